@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.22)
+project(weft VERSION 0.1.0 LANGUAGES C CXX)
+
+option(WEFT_BUILD_TESTS "Build the tests and the GPU simulator" ON)
+option(WEFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
+set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Layout.cmake)
+
+foreach(folder host ucx_backend device coll runtime mpi_shim tools examples bench)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(WEFT_HAVE_GTEST)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

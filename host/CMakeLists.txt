@@ -1,0 +1,1 @@
+add_library(weft_base STATIC base/descriptor.cpp base/status.cpp base/text.cpp)

@@ -1,0 +1,15 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+# Tests cost more to compile than to run.
+add_library(weft_test_options INTERFACE)
+target_compile_options(weft_test_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+target_link_libraries(weft_test_options INTERFACE GTest::gtest GTest::gmock Threads::Threads)
+target_compile_definitions(weft_test_options INTERFACE
+  WEFT_BINARY_DIR="${PROJECT_BINARY_DIR}"
+  WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+foreach(folder support gpusim host ucx_backend coll runtime tools mpi_shim device bench project)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

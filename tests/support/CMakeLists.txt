@@ -1,0 +1,2 @@
+add_library(weft_test_support STATIC command.cpp)
+target_link_libraries(weft_test_support PUBLIC weft_test_options weft_base)

@@ -1,0 +1,76 @@
+#include "tests/support/command.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "host/base/descriptor.h"
+
+namespace weft::test {
+namespace {
+
+Descriptor memory_file(const std::string& contents) {
+  Descriptor file(memfd_create("weft-test", MFD_CLOEXEC));
+  if (!file || pwrite(file.get(), contents.data(), contents.size(), 0) != std::ssize(contents) ||
+      fcntl(file.get(), F_SETFL, O_APPEND) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot make a memory file");
+  }
+  return file;
+}
+
+std::string contents_of(const Descriptor& file) {
+  std::string contents;
+  std::array<char, 65536> block{};
+  ssize_t count = 0;
+  while ((count = pread(file.get(), block.data(), block.size(), std::ssize(contents))) > 0) {
+    contents.append(block.data(), static_cast<std::size_t>(count));
+  }
+  return contents;
+}
+
+}  // namespace
+
+CommandResult run(const Command& command) {
+  std::vector<std::string> words = {"timeout", "-k", "5", std::to_string(command.time_limit.count()), "env"};
+  words.insert(words.end(), command.environment.begin(), command.environment.end());
+  words.insert(words.end(), command.arguments.begin(), command.arguments.end());
+  std::vector<char*> argv;
+  argv.reserve(words.size() + 1);
+  for (std::string& word : words) {
+    argv.push_back(word.data());
+  }
+  argv.push_back(nullptr);
+
+  const Descriptor input = memory_file(command.input);
+  const Descriptor output = memory_file("");
+  const Descriptor errors = memory_file("");
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, errors.get(), STDERR_FILENO);
+  pid_t child = 0;
+  const int failure = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (failure != 0) {
+    throw std::system_error(failure, std::generic_category(), "cannot start timeout");
+  }
+
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  const int exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  return {exit_code, contents_of(output), contents_of(errors)};
+}
+
+std::string built(const std::string& relative_path) {
+  return WEFT_BINARY_DIR "/" + relative_path;
+}
+
+}  // namespace weft::test
