@@ -1,1 +1,5 @@
-add_library(weft_base STATIC base/descriptor.cpp base/status.cpp base/text.cpp)
+add_library(weft_base STATIC
+  base/descriptor.cpp
+  base/status.cpp
+  base/text.cpp
+  bootstrap/pmi_message.cpp)

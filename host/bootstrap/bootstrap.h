@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/base/status.h"
+
+namespace weft {
+
+// The port to whatever started the job: a small key-value store with a fence. Its calls block.
+class Bootstrap {
+ public:
+  virtual ~Bootstrap() = default;
+
+  virtual int rank() const = 0;
+  virtual int size() const = 0;
+  // The same in all ranks, and different from that of any other job.
+  virtual std::string job_name() const = 0;
+  // For each rank a number that it shares with the ranks of its machine, if the launcher tells.
+  virtual std::optional<std::vector<int>> placement() = 0;
+
+  // `value` may hold any bytes. Other ranks can look it up once all have passed a fence.
+  virtual Status publish(std::string_view key, std::string_view value) = 0;
+  virtual Status fence() = 0;
+  virtual Result<std::string> look_up(int rank, std::string_view key) = 0;
+
+  // Tells the launcher that this rank ends in good order.
+  virtual Status finalize() = 0;
+  // Asks the launcher to end the whole job.
+  virtual void abort(int exit_code) = 0;
+};
+
+// The launcher that the environment names, or else a job of one rank.
+Result<std::unique_ptr<Bootstrap>> open_bootstrap();
+
+}  // namespace weft

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace weft {
+
+// Decides what a wait does when nothing has happened: spin, then yield, then sleep.
+//
+// It needs no knowledge of the job. A yield that takes long has let another process run, so the CPU is
+// crowded, and then spinning only delays the peer that we wait for.
+class Idler {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  // One stretch of idleness.
+  struct Spell {
+    std::uint32_t spins = 0;
+    Clock::time_point first_yield{};
+  };
+
+  Idler();
+
+  // False when it is time to stop spinning.
+  bool spin(Spell& spell) const {
+    if (crowded_yields_ != 0 || spell.spins >= kSpinLimit) {
+      return false;
+    }
+    ++spell.spins;
+    return true;
+  }
+
+  // Yields the CPU. Returns the limit of a sleep that should follow, or zero if it is too early to sleep.
+  std::chrono::nanoseconds yield(Spell& spell);
+
+ private:
+  static constexpr std::uint32_t kSpinLimit = 2000;
+
+  std::chrono::nanoseconds time_before_sleep_;
+  std::uint32_t crowded_yields_ = 0;  // quick yields still to come before the CPU counts as ours again
+};
+
+}  // namespace weft

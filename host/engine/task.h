@@ -1,0 +1,19 @@
+#pragma once
+
+#include "host/base/intrusive_list.h"
+
+namespace weft {
+
+// Work that every progress call advances, for as long as it is in the lane's list. It ends by unlinking
+// itself.
+class Task : public ListNode {
+ public:
+  virtual ~Task() = default;
+
+  // Never blocks. True if anything happened.
+  virtual bool advance() = 0;
+};
+
+using TaskList = IntrusiveList<Task>;
+
+}  // namespace weft

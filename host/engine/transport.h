@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "host/base/bytes.h"
+#include "host/base/status.h"
+#include "host/engine/completion.h"
+#include "host/memory/buffer.h"
+#include "host/peers/peer.h"
+
+namespace weft {
+
+using HandlerId = std::uint8_t;
+
+constexpr std::size_t kHandlerCount = 128;
+constexpr std::size_t kMaxHeaderBytes = 192;
+// No transport's max_payload_bytes() is below this.
+constexpr std::size_t kMinPayloadLimitBytes = 2 * kKiB;
+
+// An active message. Both parts are borrowed, and may be empty.
+struct Message {
+  HandlerId handler = 0;
+  Bytes header;
+  Bytes payload;
+};
+
+// A payload that waits at its origin until the target accepts or declines it.
+struct Offer {
+  std::size_t size_bytes = 0;
+  std::uint64_t ticket = 0;    // the transport's own
+  std::uint64_t location = 0;  // likewise
+};
+
+// What a transport reports to. A transport calls it only from poll() and check_peers(), never nested, and
+// allows every call but those two from within.
+class TransportClient {
+ public:
+  // A sender may be unknown so far: the client then makes a slot for it.
+  virtual Peer identify(ProcessId process) = 0;
+  // The bytes are valid until the call returns.
+  virtual void on_message(Peer source, const Message& message) = 0;
+  virtual void on_offer(Peer source, HandlerId handler, Bytes header, const Offer& offer) = 0;
+  // Once for a connected peer whose process or link is gone, after all that had arrived from it was
+  // delivered. `detail` may be empty.
+  virtual void on_peer_lost(Peer peer, std::string_view detail) = 0;
+
+ protected:
+  ~TransportClient() = default;
+};
+
+// The port that moves bytes to a peer. One thread uses it at a time, and no call waits for a peer.
+//
+// Messages and offers from one peer reach the client in the order in which they were sent. Large payloads
+// travel as:
+//
+//   origin                            target
+//   try_offer(header, payload) -----> on_offer(header, offer)
+//                                     accept(offer, destination), now or later
+//   completes: payload is free <----> completes: destination is filled
+//
+// An offer, also an empty one, never completes at its origin before the target has answered it. The transfers
+// with a peer that is lost complete with Code::kPeerDied, before on_peer_lost(); nothing is sent to it after
+// that.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  virtual std::string_view name() const = 0;
+  // Opaque bytes with which another process connects to this one.
+  virtual std::string address() const = 0;
+  // The limit of try_send().
+  virtual std::size_t max_payload_bytes() const = 0;
+
+  // Comes before anything is sent to `peer` or an offer from it is answered, but perhaps after messages from
+  // it have arrived. The peer need not have connected to us. Code::kPeerDied if it is known to be gone.
+  virtual Status connect(Peer peer, ProcessId process, std::string_view address) = 0;
+
+  // Both return false, with nothing sent, when resources are short: try again after poll(). The header, and
+  // the payload of try_send(), are free on return. Every buffer is on the host.
+  virtual bool try_send(Peer peer, const Message& message) = 0;
+  virtual bool try_offer(Peer peer, HandlerId handler, Bytes header, const Buffer& payload,
+                         Completion& sent) = 0;
+
+  // `destination` has the offer's size.
+  virtual void accept(Peer source, const Offer& offer, const Buffer& destination, Completion& received) = 0;
+  // For a process that is finalizing. The origin completes with Code::kPeerFinalized.
+  virtual void decline(Peer source, const Offer& offer) = 0;
+
+  // Delivers what has arrived and advances transfers. True if anything happened.
+  virtual bool poll() = 0;
+  // Looks for lost peers, where that is too dear for poll(). Called some tens of times a second, and after a
+  // sleep.
+  virtual void check_peers() = 0;
+  // Asked repeatedly, between polls, before the transport is destroyed. True once all that was sent to live
+  // peers will arrive with no further help from this process.
+  virtual bool flush() = 0;
+
+  // Becomes readable when something arrives between prepare_to_sleep() and wake_up(). Sleeps have a time
+  // limit, so a missed wake-up costs time only.
+  virtual int sleep_descriptor() const = 0;
+  // False if there is work to do first. wake_up() follows in either case.
+  virtual bool prepare_to_sleep() = 0;
+  virtual void wake_up() = 0;
+};
+
+}  // namespace weft

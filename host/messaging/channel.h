@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "host/base/hash.h"
+#include "host/peers/group.h"
+
+namespace weft {
+
+// Keeps the messages of different channels apart. It is a 64-bit hash of how the channel came about, so ranks
+// agree on a new one with no communication, and there are none to run out of.
+enum class ContextId : std::uint64_t {};
+
+constexpr ContextId derive(ContextId parent, std::uint64_t child) {
+  return ContextId{hash_combine(static_cast<std::uint64_t>(parent), child)};
+}
+
+// A private space for tagged messages among a group. It and its group outlive the operations on it.
+struct Channel {
+  const Group* group = nullptr;
+  int rank = 0;  // this process's
+  ContextId context{};
+
+  int size() const { return group->size(); }
+};
+
+constexpr int kAnySource = -1;
+constexpr int kAnyTag = -1;  // all other tags are 0 or more
+
+// What a tagged message is matched by. In a receive, the source and the tag may be wildcards.
+struct Envelope {
+  ContextId context{};
+  std::int32_t source = 0;
+  std::int32_t tag = 0;
+
+  bool accepts(const Envelope& sent) const {
+    return context == sent.context && (source == sent.source || source == kAnySource) &&
+           (tag == sent.tag || tag == kAnyTag);
+  }
+};
+static_assert(sizeof(Envelope) == 16);
+
+// What a receive or a probe found.
+struct Arrival {
+  int source = kAnySource;
+  int tag = kAnyTag;
+  std::size_t size_bytes = 0;  // of a truncated message, the bytes that were kept
+};
+
+}  // namespace weft

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "host/base/intrusive_list.h"
+#include "host/engine/request.h"
+#include "host/memory/buffer.h"
+#include "host/messaging/channel.h"
+
+namespace weft {
+
+class Lane;
+
+// Callers own requests, and may start another operation on one that is done.
+
+class SendRequest final : public Request {
+ public:
+  std::string describe() const override;
+  void complete(Status status) override {
+    if (!status.ok() || staged_) [[unlikely]] {
+      status = tidy_up(status);
+    }
+    Request::complete(std::move(status));
+  }
+
+ private:
+  friend class Messenger;
+
+  Status tidy_up(const Status& status);
+
+  const Lane* lane_ = nullptr;
+  Peer destination_{};
+  int tag_ = 0;
+  std::unique_ptr<std::byte[]> staged_;  // a host copy of a payload in another memory space
+};
+
+class ReceiveRequest final : public Request, public ListNode {
+ public:
+  // Valid once the request is done, also if the message was truncated.
+  const Arrival& arrival() const { return arrival_; }
+  bool cancelled() const { return cancelled_; }
+
+  std::string describe() const override;
+  Status obstacle() override;
+  void abandon(Status reason) override;
+  void complete(Status status) override;
+
+ private:
+  friend class Messenger;
+
+  // Readies a host buffer for a message that cannot land in the caller's, because of its size or its space.
+  Buffer stage(std::size_t size_bytes);
+  void unstage();
+
+  Lane* lane_ = nullptr;
+  const Group* group_ = nullptr;
+  Envelope wanted_;
+  Buffer buffer_;
+  Arrival arrival_;
+  bool cancelled_ = false;
+  bool unstaging_ = false;
+  std::size_t sent_bytes_ = 0;
+  std::unique_ptr<std::byte[]> staged_;
+};
+
+}  // namespace weft

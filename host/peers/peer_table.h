@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "host/base/status.h"
+#include "host/peers/peer.h"
+
+namespace weft {
+
+constexpr int kRankBits = 24;
+constexpr int kMaxJobSize = 1 << kRankBits;
+
+// An id is a hash of the job's name above the rank in that job.
+ProcessId process_id(std::string_view job_name, int rank);
+int rank_in_job(ProcessId process);
+bool same_job(ProcessId first, ProcessId second);
+
+struct PeerInfo {
+  ProcessId process{};
+  NodeKey node{};
+  bool finalized = false;
+  Status loss;  // why it can no longer be reached
+};
+
+// Every process that this one has heard of. There is no fixed world: the table only grows, and a slot keeps
+// its meaning. References into it last until the next add().
+class PeerTable {
+ public:
+  explicit PeerTable(ProcessId self) { add(self); }
+
+  static constexpr Peer self() { return Peer{0}; }
+  std::size_t size() const { return peers_.size(); }
+  PeerInfo& operator[](Peer peer) { return peers_[index_of(peer)]; }
+  const PeerInfo& operator[](Peer peer) const { return peers_[index_of(peer)]; }
+
+  // The slot of `process`, which is new if it had none.
+  Peer add(ProcessId process);
+
+  // For messages: "rank 3", by its place in its own job.
+  std::string name(Peer peer) const;
+  // A failure that says that the peer has died or finalized; success if it has done neither.
+  Status departure(Peer peer) const;
+  // Success unless the peer was lost before it finalized.
+  Status death(Peer peer) const;
+
+ private:
+  std::vector<PeerInfo> peers_;
+  std::unordered_map<ProcessId, Peer> slots_;
+};
+
+}  // namespace weft

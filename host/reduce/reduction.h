@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace weft {
+
+enum class ElementType : std::uint8_t {
+  kInt8,
+  kUint8,
+  kInt16,
+  kUint16,
+  kInt32,
+  kUint32,
+  kInt64,
+  kUint64,
+  kFloat,
+  kDouble,
+  kLongDouble,
+  kComplexFloat,
+  kComplexDouble,
+  kComplexLongDouble,
+  kBool,
+  // C structs of a value and an int, for kMinLocation and kMaxLocation. Their size includes the padding.
+  kInt16AndIndex,
+  kInt32AndIndex,
+  kInt64AndIndex,
+  kFloatAndIndex,
+  kDoubleAndIndex,
+  kLongDoubleAndIndex,
+};
+constexpr std::size_t kElementTypeCount = 21;
+
+// Integer sums and products wrap. kMin and kMax keep the left operand unless the right one compares as
+// better.
+enum class Operator : std::uint8_t {
+  kSum,
+  kProduct,
+  kMin,
+  kMax,
+  kLogicalAnd,
+  kLogicalOr,
+  kLogicalXor,
+  kBitwiseAnd,
+  kBitwiseOr,
+  kBitwiseXor,
+  kMinLocation,
+  kMaxLocation,
+};
+constexpr std::size_t kOperatorCount = 12;
+
+struct Reduction {
+  ElementType type = ElementType::kUint8;
+  Operator op = Operator::kSum;
+};
+
+std::size_t size_of(ElementType type);
+std::string_view name_of(ElementType type);
+std::string_view name_of(Operator op);
+
+// result[i] = left[i] op right[i], in host memory of any alignment. `result` may be either operand, but
+// overlaps neither in any other way. An element's result never depends on its place, its alignment or the
+// variant.
+using ReduceKernel = void (*)(std::byte* result, const std::byte* left, const std::byte* right,
+                              std::size_t size_bytes);
+
+// The kernels for one instruction set.
+struct ReduceVariant {
+  std::string_view name;
+  // Null where the operator is not defined for the type.
+  ReduceKernel (*find)(Reduction reduction);
+};
+
+// The variants that this CPU can run, the fastest first.
+std::span<const ReduceVariant> reduce_variants();
+
+// The fastest kernel, or null where the operator is not defined for the type.
+ReduceKernel reduce_kernel(Reduction reduction);
+
+}  // namespace weft

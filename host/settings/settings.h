@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/base/status.h"
+
+namespace weft {
+
+// The values of the WEFT_* variables. The table in settings.cpp names and explains them.
+struct Settings {
+  enum Transport : std::int64_t { kAutomatic, kUcxOnly };
+
+  std::int64_t transport = kAutomatic;
+  std::int64_t ranks_per_node = 0;
+  std::int64_t shm_rings = 16;
+  std::int64_t shm_ring_bytes = 256 << 10;
+  std::int64_t shm_single_copy = 1;
+  std::int64_t shm_teams = 64;
+  std::int64_t shm_team_bytes = 2 << 20;
+};
+
+struct SettingInfo {
+  enum class Kind { kChoice, kCount, kSize, kPowerOfTwoSize, kText };
+
+  std::string_view name;
+  Kind kind;
+  std::int64_t Settings::*field;  // null for text, which a tool reads for itself
+  std::int64_t least = 0;
+  std::int64_t most = 0;
+  std::string_view choices;  // such as "off|on"; the field holds the index
+  bool must_agree = false;
+  std::string_view help;
+
+  std::string value_in(const Settings& settings) const;
+  std::string allowed_values() const;
+};
+
+std::span<const SettingInfo> all_settings();
+
+// `environment` holds NAME=value entries and ends with null. A bad value is an error; an unknown WEFT_* name
+// is added to `warnings`.
+Result<Settings> read_settings(const char* const* environment, std::vector<std::string>& warnings);
+
+// The settings that must be the same in all ranks, as "NAME=value" words.
+std::string agreed_settings(const Settings& settings);
+
+}  // namespace weft

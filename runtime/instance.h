@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "coll/team.h"
+#include "host/bootstrap/bootstrap.h"
+#include "host/memory/memory_space.h"
+#include "host/messaging/messenger.h"
+#include "host/settings/settings.h"
+
+namespace weft::runtime {
+
+// Such as "0.1.0".
+std::string_view version();
+// Whether this build can take GPU buffers.
+bool built_with_gpu_support();
+
+// One running Weft: the engine, with the transports and memory spaces that this job needs.
+class Instance {
+ public:
+  // Joins the job that the environment names. Collective over that job.
+  static Result<std::unique_ptr<Instance>> start();
+  Instance(const Instance&) = delete;
+  Instance& operator=(const Instance&) = delete;
+  // Teams and requests that the caller made go first.
+  ~Instance();
+
+  // Collective. Makes progress until every rank has finalized or died. Only destruction may follow.
+  Status finalize();
+  // Ends the whole job.
+  [[noreturn]] void abort(int exit_code);
+
+  Lane& lane() { return lane_; }
+  Messenger& messenger() { return messenger_; }
+  coll::Team& world() { return *world_; }
+  coll::Team& self() { return *self_; }
+  // Whether this build takes GPU buffers and this machine has a CUDA driver.
+  bool gpu_available() const { return gpu_space_ != nullptr; }
+
+  // Finds the space of a caller's memory.
+  Buffer classify(const void* data, std::size_t size_bytes) {
+    Buffer buffer = Buffer::host(data, size_bytes);
+    if (gpu_space_ != nullptr && size_bytes != 0 && gpu_space_->owns(data)) {
+      buffer.space = gpu_space_.get();
+    }
+    return buffer;
+  }
+
+ private:
+  Instance(const Settings& settings, std::unique_ptr<Bootstrap> bootstrap);
+  Status join();
+
+  Settings settings_;
+  std::unique_ptr<Bootstrap> bootstrap_;
+  Lane lane_;
+  Messenger messenger_;
+  std::unique_ptr<MemorySpace> gpu_space_;
+  coll::TeamResources team_resources_;
+  std::unique_ptr<coll::Team> world_;
+  std::unique_ptr<coll::Team> self_;
+};
+
+}  // namespace weft::runtime
