@@ -1,0 +1,72 @@
+"""Runs the benchmark program, and checks what it says of itself."""
+
+import contextlib
+import os
+import re
+import shlex
+import signal
+import subprocess
+from dataclasses import dataclass
+
+from rows import Row
+
+
+class JobError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Output:
+    version: str
+    microseconds: dict[Row, float]
+
+
+def _stop(process: "subprocess.Popen[str]") -> None:
+    # SIGTERM first: it lets a launcher end ranks that have left its process group.
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, number)
+            process.wait(timeout=5)
+
+
+def run(command: list[str], environment: dict[str, str], time_limit_seconds: float) -> str:
+    """Returns the output of a command that succeeds within the limit."""
+    with subprocess.Popen(
+        command,
+        env={**os.environ, **environment},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        start_new_session=True,
+    ) as process:
+        try:
+            output, _ = process.communicate(timeout=time_limit_seconds)
+        except subprocess.TimeoutExpired:
+            raise JobError(f"no end after {time_limit_seconds:g} s: {shlex.join(command)}") from None
+        finally:
+            if process.returncode is None:
+                _stop(process)
+    if process.returncode != 0:
+        raise JobError(f"exit code {process.returncode}: {shlex.join(command)}\n{output}")
+    return output
+
+
+def _only_value(text: str, key: str, pattern: str) -> str:
+    values: list[str] = re.findall(rf"^{re.escape(key)} ({pattern})$", text, re.MULTILINE)
+    # Under a foreign launcher every rank is a job of its own, and every line comes several times.
+    if len(values) != 1:
+        raise JobError(f"expected one '{key}' line but found {len(values)} in:\n{text}")
+    return values[0]
+
+
+def parse_output(text: str, version_pattern: str, ranks: int, rows: list[Row]) -> Output:
+    version = " ".join(_only_value(text, "library", ".*").split())
+    if not re.match(version_pattern, version):
+        raise JobError(f"the wrong library ran: '{version}' does not match '{version_pattern}'")
+    size = int(_only_value(text, "ranks", "[0-9]+"))
+    if size != ranks:
+        raise JobError(f"the job had {size} ranks instead of {ranks}")
+    times = {row: _only_value(text, row.argument, r"[0-9]+\.[0-9]+ us") for row in rows}
+    return Output(version, {row: float(time.split()[0]) for row, time in times.items()})

@@ -1,0 +1,124 @@
+"""How to build and start the benchmark program with Weft and with each peer."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+PEERS = ("mpich", "openmpi", "impi")
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """One way to run a library. No single one is a peer's best at every size, so each row takes the best."""
+
+    name: str
+    options: list[str] = field(default_factory=list)
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Library:
+    name: str
+    title: str
+    version_pattern: str  # matches the start of MPI_Get_library_version's text
+    compiler: list[str]
+    link_flags: list[str]
+    launcher: list[str]
+    configurations: list[Configuration]
+
+
+def peer_prefix(name: str) -> Path:
+    """Where scripts/setup installs a peer."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft" / "peers" / name
+
+
+def _compiler(headers: str) -> list[str]:
+    # The peers' own mpicc would ask for conda's compiler.
+    return [os.environ.get("CC", "cc"), f"-I{peer_prefix(headers) / 'include'}"]
+
+
+def _link_flags(name: str) -> list[str]:
+    # An RPATH, unlike a RUNPATH, wins over another MPI on LD_LIBRARY_PATH.
+    folder = peer_prefix(name) / "lib"
+    return [f"-L{folder}", "-lmpi", f"-Wl,--disable-new-dtags,-rpath,{folder}"]
+
+
+def _hydra(name: str) -> list[str]:
+    launcher = str(peer_prefix(name) / "bin" / "mpiexec")
+    return [launcher, "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"]
+
+
+def weft(build: Path) -> Library:
+    settings = {name: value for name, value in os.environ.items() if name.startswith("WEFT_")}
+    return Library(
+        name="weft",
+        title="Weft",
+        version_pattern="Weft",
+        compiler=[str(build / "bin" / "mpicc")],
+        link_flags=[],
+        launcher=[str(build / "bin" / "mpiexec")],
+        configurations=[Configuration("default", environment=settings)],
+    )
+
+
+def mpich(bind: bool) -> Library:
+    shared_memory = {"UCX_TLS": "self,sm"}
+    return Library(
+        name="mpich",
+        title="MPICH",
+        version_pattern=r"MPICH Version:\s+5\.",
+        compiler=_compiler("mpich"),
+        link_flags=_link_flags("mpich"),
+        launcher=[*_hydra("mpich"), "-bind-to", "core" if bind else "none"],
+        configurations=[
+            Configuration("shm", environment=shared_memory),
+            Configuration("p2p", environment={**shared_memory, "MPIR_CVAR_DEVICE_COLLECTIVES": "none"}),
+        ],
+    )
+
+
+def _mca(**parameters: str) -> list[str]:
+    return [word for name, value in parameters.items() for word in ("--mca", name, value)]
+
+
+def openmpi(bind: bool, cpus: int) -> Library:
+    launcher = [str(peer_prefix("openmpi") / "bin" / "mpiexec"), "--allow-run-as-root"]
+    launcher += ["--host", f"localhost:{cpus}", "--oversubscribe"]
+    launcher += ["--bind-to", "core:overload-allowed" if bind else "none"]
+    ob1 = _mca(pml="ob1", btl="self,sm")
+    ucx = _mca(pml="ucx", btl="self", pml_ucx_tls="any", pml_ucx_devices="any")
+    ucc = _mca(coll_ucc_enable="1", coll_ucc_priority="100")
+    return Library(
+        name="openmpi",
+        title="Open MPI",
+        version_pattern=r"Open MPI v5\.",
+        compiler=_compiler("openmpi"),
+        link_flags=_link_flags("openmpi"),
+        launcher=launcher,
+        configurations=[
+            Configuration("ob1", ob1),
+            Configuration("sm", ob1 + _mca(coll_sm_priority="90", smsc="^cma")),
+            Configuration("ucc", ucx + ucc, {"UCX_TLS": "self,sm"}),
+        ],
+    )
+
+
+def impi(bind: bool) -> Library:
+    # Without I_MPI_ROOT, which activating the conda environment would set, it lacks its tuning files.
+    environment = {"I_MPI_ROOT": str(peer_prefix("impi")), "I_MPI_FABRICS": "shm"}
+    environment.update({"I_MPI_PIN_DOMAIN": "core"} if bind else {"I_MPI_PIN": "0"})
+    return Library(
+        name="impi",
+        title="Intel MPI",
+        version_pattern=r"Intel\(R\) MPI",
+        compiler=_compiler("mpich"),  # the package has no headers, and its ABI is MPICH's
+        link_flags=_link_flags("impi"),
+        launcher=_hydra("impi"),
+        configurations=[Configuration("shm", environment=environment)],
+    )
+
+
+def all_libraries(build: Path, ranks: int) -> list[Library]:
+    cpus = len(os.sched_getaffinity(0))
+    bind = ranks <= cpus
+    return [weft(build), mpich(bind), openmpi(bind, cpus), impi(bind)]

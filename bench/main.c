@@ -1,0 +1,102 @@
+// Times MPI operations and checks their results. It builds with any MPI; bench/compare reads its output.
+
+#include <string.h>
+
+#include "bench/measure.h"
+
+static const char kUsage[] =
+    "usage: mpiexec -n N weft_bench [--memory host|device] [--seconds S] ROW...\n"
+    "\n"
+    "Prints the microseconds that each row's operation takes.\n"
+    "  ROW        barrier, pingpong:BYTES (one way), broadcast:BYTES or allreduce:BYTES (float sum)\n"
+    "  --memory   host: malloc (the default); device: cudaMalloc, rank r on GPU r modulo their number\n"
+    "  --seconds  time to spend on each row (default 0.08)\n"
+    "\n"
+    "example: mpiexec -n 2 weft_bench pingpong:8 allreduce:262144\n";
+
+typedef struct {
+  Memory memory;
+  double budget_seconds;
+  Row* rows;
+  int row_count;
+} Options;
+
+// For what all ranks find alike: one of them says it.
+static _Noreturn void refuse(Job job, const char* argument, const char* cause) {
+  if (job.rank == 0) {
+    fprintf(stderr, "weft_bench: %s: %s\n", argument, cause);
+  }
+  MPI_Finalize();
+  exit(2);
+}
+
+static void parse_option(Job job, const char* name, const char* value, Options* options) {
+  if (strcmp(name, "--memory") == 0) {
+    if (strcmp(value, "host") != 0 && strcmp(value, "device") != 0) {
+      refuse(job, name, "must be host or device");
+    }
+    options->memory = strcmp(value, "device") == 0 ? kDevice : kHost;
+  } else if (strcmp(name, "--seconds") == 0) {
+    char* end = NULL;
+    options->budget_seconds = strtod(value, &end);
+    if (*end != '\0' || !(options->budget_seconds > 0)) {
+      refuse(job, name, "must be a positive number");
+    }
+  } else {
+    refuse(job, name, "unknown option; see --help");
+  }
+}
+
+static Options parse_arguments(Job job, int argc, char** argv, Row* rows) {
+  Options options = {.memory = kHost, .budget_seconds = 0.08, .rows = rows};
+  for (int index = 1; index < argc; ++index) {
+    const char* argument = argv[index];
+    if (argument[0] == '-') {
+      parse_option(job, argument, ++index < argc ? argv[index] : "", &options);
+      continue;
+    }
+    const char* problem = row_parse(argument, job, &options.rows[options.row_count++]);
+    if (problem != NULL) {
+      refuse(job, argument, problem);
+    }
+  }
+  if (options.row_count == 0) {
+    refuse(job, "no rows", "name at least one, such as allreduce:4096; see --help");
+  }
+  return options;
+}
+
+static void print_header(Job job, const char* memory) {
+  char version[MPI_MAX_LIBRARY_VERSION_STRING];
+  int length = 0;
+  MPI_Get_library_version(version, &length);
+  printf("library %.*s\n", (int)strcspn(version, "\n"), version);
+  printf("ranks %d\nmemory %s\n", job.size, memory);
+}
+
+int main(int argc, char** argv) {
+  if (argc == 2 && strcmp(argv[1], "--help") == 0) {
+    fputs(kUsage, stdout);
+    return 0;
+  }
+  MPI_Init(&argc, &argv);
+  Job job;
+  MPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &job.size);
+
+  Row rows[argc];
+  const Options options = parse_arguments(job, argc, argv, rows);
+  const char* memory = options.memory == kDevice ? select_device(job.rank) : "host";
+  if (job.rank == 0) {
+    print_header(job, memory);
+  }
+  for (int index = 0; index < options.row_count; ++index) {
+    const double seconds = measure(options.rows[index], job, options.memory, options.budget_seconds);
+    if (job.rank == 0) {
+      printf("%s %.4f us\n", options.rows[index].name, seconds * 1e6);
+      fflush(stdout);
+    }
+  }
+  MPI_Finalize();
+  return 0;
+}

@@ -1,0 +1,37 @@
+// A row of the comparison: one operation at one size, such as "allreduce:262144".
+#pragma once
+
+#include "bench/buffer.h"
+#include "bench/job.h"
+
+typedef enum { kPingPong, kBarrier, kBroadcast, kAllreduce } Operation;
+
+typedef struct {
+  const char* name;
+  Operation operation;
+  size_t size_bytes;
+} Row;
+
+// Returns NULL, or what is wrong with `text`.
+const char* row_parse(const char* text, Job job, Row* row);
+
+// A row's buffers and data while it runs.
+typedef struct {
+  Row row;
+  Job job;
+  Buffer input;
+  Buffer output;
+  Pattern own;
+  Pattern expected;
+  size_t shift;
+  int root;
+} Workload;
+
+void workload_create(Workload* workload, Row row, Job job, Memory memory);
+void workload_destroy(Workload* workload);
+
+// Writes the next operation's input, which differs from the last in every element.
+void workload_prepare(Workload* workload);
+void workload_run(const Workload* workload);
+// Reads this rank's whole result, and ends the job if it is wrong.
+void workload_check(const Workload* workload);
