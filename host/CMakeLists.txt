@@ -1,3 +1,5 @@
+add_subdirectory(topology)
+
 add_library(weft_base STATIC
   base/descriptor.cpp
   base/status.cpp

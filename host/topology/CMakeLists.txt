@@ -1,0 +1,8 @@
+add_library(weft_topology STATIC cpu_set.cpp placement.cpp)
+target_link_libraries(weft_topology PUBLIC weft_base)
+if(WEFT_HAVE_HWLOC)
+  target_sources(weft_topology PRIVATE cpu_tree_hwloc.cpp)
+  target_link_libraries(weft_topology PRIVATE weft::hwloc)
+else()
+  target_sources(weft_topology PRIVATE cpu_tree_unknown.cpp)
+endif()

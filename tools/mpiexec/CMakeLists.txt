@@ -1,0 +1,25 @@
+add_library(weft_launcher STATIC
+  environment.cpp
+  failure.cpp
+  guardian.cpp
+  job.cpp
+  line_merger.cpp
+  options.cpp
+  output.cpp
+  pmi_server.cpp
+  process_tree.cpp
+  program_search.cpp
+  roster.cpp
+  signals.cpp
+  spawner.cpp)
+target_link_libraries(weft_launcher PUBLIC weft_tools_common weft_topology Threads::Threads)
+
+add_executable(mpiexec main.cpp)
+target_compile_definitions(mpiexec PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(mpiexec PRIVATE weft_launcher)
+add_dependencies(mpiexec weft_redirect)
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+file(CREATE_LINK mpiexec ${PROJECT_BINARY_DIR}/bin/mpirun SYMBOLIC)
+install(TARGETS mpiexec DESTINATION bin)
+install(FILES ${PROJECT_BINARY_DIR}/bin/mpirun DESTINATION bin)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+namespace weft::launcher {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitUsage = 2;
+// The shell's conventions.
+constexpr int kExitNotExecutable = 126;
+constexpr int kExitNotFound = 127;
+constexpr int kExitSignalBase = 128;
+
+// Why a job did not succeed: the launcher's one message, and its exit code.
+struct Failure {
+  int exit_code = kExitFailure;
+  std::string message;
+};
+
+// Writes the message to standard error and returns the exit code.
+int announce(const Failure& failure);
+
+// Such as "signal 11 (Segmentation fault)".
+std::string describe_signal(int number);
+
+}  // namespace weft::launcher

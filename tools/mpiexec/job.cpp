@@ -1,0 +1,241 @@
+// A job that fails goes through these steps, and skips the rest as soon as no process is left:
+//
+//   a rank fails --- kGracePeriod ---> SIGTERM --- kTerminatePeriod ---> SIGKILL
+//
+// The grace period lets the survivors report the error and end by themselves. The blame is fixed before the
+// launcher sends any signal, so that it never falls on a rank that the launcher ended.
+
+#include "tools/mpiexec/job.h"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "tools/mpiexec/deadline.h"
+#include "tools/mpiexec/output.h"
+#include "tools/mpiexec/pmi_server.h"
+#include "tools/mpiexec/process_tree.h"
+#include "tools/mpiexec/roster.h"
+#include "tools/mpiexec/spawner.h"
+
+namespace weft::launcher {
+namespace {
+
+constexpr std::chrono::seconds kGracePeriod{2};
+constexpr std::chrono::seconds kTerminatePeriod{1};
+// How long a job that was told to stop waits for its output to be read.
+constexpr std::chrono::seconds kLastOutputPeriod{1};
+
+class Job {
+ public:
+  Job(const Options& options, const Signals& signals, Descriptor lifeline)
+      : options_(options),
+        signals_(signals),
+        lifeline_(std::move(lifeline)),
+        pmi_(roster_, options.rank_count()) {}
+
+  int run() {
+    if (const std::optional<Failure> failure = start()) {
+      signal_all(SIGKILL);
+      kill_descendants();
+      return announce(*failure);
+    }
+    const std::optional<Failure> failure = supervise();
+    if (failure) {
+      end_processes();
+    }
+    return finish(failure);
+  }
+
+ private:
+  std::optional<Failure> start() {
+    Spawner spawner(signals_);
+    Status status = prepare(spawner);
+    if (status.ok()) {
+      if (std::optional<Failure> failure = start_ranks(spawner)) {
+        return failure;
+      }
+      status = output_.start();
+    }
+    return status.ok() ? std::nullopt : std::optional(Failure{kExitFailure, std::string(status.message())});
+  }
+
+  Status prepare(Spawner& spawner) {
+    WEFT_TRY(spawner.prepare(options_));
+    signal_events_.reset(signalfd(-1, &signals_.watched(), SFD_CLOEXEC | SFD_NONBLOCK));
+    return signal_events_ ? roster_.open() : errno_error("cannot watch for signals");
+  }
+
+  std::optional<Failure> start_ranks(const Spawner& spawner) {
+    int rank = 0;
+    int program_number = 0;
+    for (const Program& program : options_.programs) {
+      for (int copy = 0; copy < program.rank_count; ++copy) {
+        std::variant<Child, Failure> started = spawner.start(program, rank++);
+        if (const Failure* failure = std::get_if<Failure>(&started)) {
+          return *failure;
+        }
+        Child& child = std::get<Child>(started);
+        roster_.add(child.process, program.arguments.front());
+        pmi_.add_rank(std::move(child.pmi), program_number);
+        output_.add_rank(std::move(child.output), std::move(child.errors));
+      }
+      ++program_number;
+    }
+    return std::nullopt;
+  }
+
+  // Returns when all ranks have ended, or when it is time to end them.
+  std::optional<Failure> supervise() {
+    Time grace_end = kNever;
+    while (true) {
+      handle_events(grace_end);
+      std::optional<Failure> failure = roster_.first_failure();
+      if (stop_request_) {
+        return grace_end != kNever && failure ? failure : stop_request_;
+      }
+      if (!failure) {
+        grace_end = kNever;
+        if (roster_.running_processes().empty()) {
+          return std::nullopt;
+        }
+        continue;
+      }
+      grace_end = std::min(grace_end, Clock::now() + kGracePeriod);
+      if (Clock::now() >= grace_end || (roster_.is_hopeless() && !roster_.awaits_exit_code())) {
+        return failure;
+      }
+    }
+  }
+
+  void end_processes() {
+    if (stop_signal_ != 0) {
+      // The terminal has sent its signal to the ranks too.
+      if (!stop_came_from_terminal_) {
+        signal_all(stop_signal_);
+      }
+      wait_for_processes(kGracePeriod);
+    }
+    if (stop_signal_ != SIGTERM) {
+      signal_all(SIGTERM);
+      wait_for_processes(kTerminatePeriod);
+    }
+    signal_all(SIGKILL);
+    kill_descendants();
+  }
+
+  void wait_for_processes(std::chrono::seconds period) {
+    const Time deadline = Clock::now() + period;
+    while (has_children() && Clock::now() < deadline) {
+      handle_events(deadline);
+    }
+  }
+
+  void signal_all(int number) const {
+    const std::vector<pid_t> processes = descendants();
+    // Without /proc, the ranks themselves are all that is known.
+    for (const pid_t process : processes.empty() ? roster_.running_processes() : processes) {
+      kill(process, number);
+    }
+  }
+
+  // The message comes last, after all that the ranks wrote.
+  int finish(std::optional<Failure> failure) {
+    output_.request_finish();
+    Time deadline = kNever;
+    do {
+      if (stop_request_) {
+        deadline = std::min(deadline, Clock::now() + kLastOutputPeriod);
+      }
+      if (Clock::now() >= deadline) {
+        _exit((failure ? failure : stop_request_)->exit_code);  // the thread is stuck in write()
+      }
+    } while (!handle_events(deadline, output_.finished_descriptor()));
+
+    if (const Status written = output_.join(); !written.ok() && !failure) {
+      failure = Failure{kExitFailure, std::string(written.message())};
+    }
+    if (!failure) {
+      return 0;
+    }
+    output_.close_error_line();
+    return announce(*failure);
+  }
+
+  // Sleeps until something happens, and deals with it. Returns whether `awaited` is readable.
+  bool handle_events(Time deadline, int awaited = -1) {
+    const int rank_count = options_.rank_count();
+    std::vector<pollfd> watched;
+    watched.reserve(rank_count + 4);
+    for (int rank = 0; rank < rank_count; ++rank) {
+      watched.push_back({pmi_.descriptor(rank), POLLIN});
+    }
+    for (const int descriptor : {lifeline_.get(), signal_events_.get(), roster_.descriptor(), awaited}) {
+      watched.push_back({descriptor, POLLIN});
+    }
+    poll(watched.data(), watched.size(), milliseconds_until(deadline));
+
+    // A dead rank had got its Ctrl-C, or sent its abort, before it was reaped, and must not be judged
+    // without that. So both are read after the last reaping.
+    do {
+      roster_.update();
+    } while (read_signals());
+    poll(watched.data(), watched.size(), 0);
+    for (int rank = 0; rank < rank_count; ++rank) {
+      if (watched[rank].revents != 0) {
+        pmi_.serve(rank);
+      }
+    }
+    if (watched[rank_count].revents != 0) {
+      lifeline_.reset();
+      stop_request_ = Failure{kExitFailure, "the launcher was killed, so the job was ended"};
+    }
+    return watched.back().revents != 0;
+  }
+
+  // Returns whether a child has ended.
+  bool read_signals() {
+    bool child_ended = false;
+    signalfd_siginfo event{};
+    while (read(signal_events_.get(), &event, sizeof event) > 0) {
+      if (event.ssi_signo == SIGCHLD) {
+        child_ended = true;
+      } else {
+        handle_signal(event);
+      }
+    }
+    return child_ended;
+  }
+
+  void handle_signal(const signalfd_siginfo& event) {
+    const int number = static_cast<int>(event.ssi_signo);
+    if (Signals::is_for_ranks(number)) {
+      for (const pid_t process : roster_.running_processes()) {
+        kill(process, number);
+      }
+    } else if (!stop_request_) {
+      stop_request_ = Failure{kExitSignalBase + number, "the job was ended by " + describe_signal(number)};
+      stop_signal_ = number;
+      stop_came_from_terminal_ = event.ssi_code == SI_KERNEL && number != SIGHUP;
+    }
+  }
+
+  const Options& options_;
+  const Signals& signals_;
+  Descriptor lifeline_;
+  Descriptor signal_events_;
+  Roster roster_;
+  PmiServer pmi_;
+  OutputForwarder output_;
+  std::optional<Failure> stop_request_;
+  int stop_signal_ = 0;
+  bool stop_came_from_terminal_ = false;
+};
+
+}  // namespace
+
+int run_job(const Options& options, const Signals& signals, Descriptor lifeline) {
+  return Job(options, signals, std::move(lifeline)).run();
+}
+
+}  // namespace weft::launcher

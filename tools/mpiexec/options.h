@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/base/status.h"
+
+namespace weft::launcher {
+
+// One part of the command line, between colons.
+struct Program {
+  int rank_count = 1;
+  std::vector<std::string> arguments;  // the first is the program's name, as typed
+  std::string path;                    // where that name was found
+};
+
+struct Options {
+  enum class Action : std::uint8_t { kRun, kHelp, kVersion };
+
+  Action action = Action::kRun;
+  bool bind = true;
+  std::vector<Program> programs;
+
+  int rank_count() const;
+};
+
+// `words` is the command line without the launcher's own name.
+Result<Options> parse_options(std::span<const std::string> words);
+
+std::string_view help_text();
+
+}  // namespace weft::launcher

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "tools/mpiexec/failure.h"
+#include "tools/mpiexec/options.h"
+
+namespace weft::launcher {
+
+// Sets `program.path`. A name without a slash is looked for on PATH, then in the current directory.
+std::optional<Failure> locate(Program& program);
+
+// The failure of executing `program` with `error_number` as errno.
+Failure cannot_execute(const Program& program, int error_number);
+
+}  // namespace weft::launcher

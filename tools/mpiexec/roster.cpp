@@ -1,0 +1,177 @@
+#include "tools/mpiexec/roster.h"
+
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace weft::launcher {
+namespace {
+
+// Empty before Linux 5.3; the order of departures then rests on the sockets alone.
+Descriptor open_pidfd(pid_t process) {
+  return Descriptor(static_cast<int>(syscall(SYS_pidfd_open, process, 0)));
+}
+
+}  // namespace
+
+Status Roster::open() {
+  departures_.reset(epoll_create1(EPOLL_CLOEXEC));
+  return departures_ ? Status() : errno_error("cannot make an epoll descriptor");
+}
+
+void Roster::add(pid_t process, std::string program_name) {
+  ranks_.push_back({process, std::move(program_name), open_pidfd(process)});
+  watch(static_cast<int>(ranks_.size()) - 1, ranks_.back().process_exit.get(), EPOLLIN);
+}
+
+void Roster::initialized(int rank, pid_t client, int socket) {
+  note_departures();
+  Rank& entry = ranks_[rank];
+  entry.stage = Stage::kInitialized;
+  uses_mpi_ = true;
+  watch(rank, socket, EPOLLRDHUP);
+  if (client != entry.process && !entry.client_exit) {
+    entry.client_exit = open_pidfd(client);
+    watch(rank, entry.client_exit.get(), EPOLLIN);
+  }
+}
+
+void Roster::finalized(int rank, int socket) {
+  ranks_[rank].stage = Stage::kFinalized;
+  ranks_[rank].client_exit.reset();
+  epoll_ctl(departures_.get(), EPOLL_CTL_DEL, socket, nullptr);
+}
+
+void Roster::entered_barrier(int rank) {
+  if (!std::exchange(ranks_[rank].in_barrier, true)) {
+    ++barrier_count_;
+  }
+}
+
+void Roster::release_barrier() {
+  for (Rank& rank : ranks_) {
+    rank.in_barrier = false;
+  }
+  barrier_count_ = 0;
+}
+
+void Roster::aborted(int rank, int exit_code, std::string_view what_it_did) {
+  note_departures();
+  depart(rank);
+  if (!ranks_[rank].abort) {
+    ranks_[rank].abort = Failure{exit_code, std::string(what_it_did)};
+  }
+}
+
+void Roster::update() {
+  note_departures();
+  int wait_status = 0;
+  pid_t process = 0;
+  while ((process = waitpid(-1, &wait_status, WNOHANG)) > 0) {
+    note_departures();
+    const auto rank = std::find_if(ranks_.begin(), ranks_.end(), [&](const Rank& candidate) {
+      return candidate.process == process && !candidate.wait_status;
+    });
+    if (rank != ranks_.end()) {
+      rank->wait_status = wait_status;
+      depart(static_cast<int>(rank - ranks_.begin()));
+    }
+  }
+}
+
+std::vector<pid_t> Roster::running_processes() const {
+  std::vector<pid_t> processes;
+  for (const Rank& rank : ranks_) {
+    if (!rank.wait_status) {
+      processes.push_back(rank.process);
+    }
+  }
+  return processes;
+}
+
+std::optional<Failure> Roster::first_failure() const {
+  for (const int rank : departure_order_) {
+    if (std::optional<Failure> failure = failure_of(ranks_[rank])) {
+      failure->message = concat("rank ", rank, " (", ranks_[rank].program_name, ") ", failure->message);
+      return failure;
+    }
+  }
+  return std::nullopt;
+}
+
+bool Roster::awaits_exit_code() const {
+  for (const int number : departure_order_) {
+    const Rank& rank = ranks_[number];
+    if (!rank.abort && !rank.wait_status) {
+      return true;
+    }
+    if (failure_of(rank)) {
+      return false;  // those who left later do not matter
+    }
+  }
+  return false;
+}
+
+bool Roster::is_hopeless() const {
+  bool all_wait = true;
+  for (const Rank& rank : ranks_) {
+    const bool never_came = rank.departed && rank.stage == Stage::kStarted;
+    if (rank.abort || (never_came && barrier_count_ > 0)) {
+      return true;
+    }
+    all_wait &= rank.wait_status || rank.in_barrier;
+  }
+  return all_wait;
+}
+
+void Roster::watch(int rank, int descriptor, std::uint32_t events) {
+  epoll_event event{.events = events | EPOLLONESHOT, .data = {.u32 = static_cast<std::uint32_t>(rank)}};
+  epoll_ctl(departures_.get(), EPOLL_CTL_ADD, descriptor, &event);
+}
+
+void Roster::note_departures() {
+  epoll_event event{};
+  while (epoll_wait(departures_.get(), &event, 1, 0) == 1) {
+    depart(static_cast<int>(event.data.u32));
+  }
+}
+
+void Roster::depart(int rank) {
+  Rank& entry = ranks_[rank];
+  if (!std::exchange(entry.departed, true)) {
+    entry.deserted = entry.stage == Stage::kInitialized;
+    departure_order_.push_back(rank);
+  }
+}
+
+std::optional<Failure> Roster::failure_of(const Rank& rank) const {
+  if (rank.abort) {
+    return rank.abort;
+  }
+  if (!rank.wait_status) {
+    return rank.deserted ? std::optional(Failure{kExitFailure, "left the job without calling MPI_Finalize"})
+                         : std::nullopt;
+  }
+  const int status = *rank.wait_status;
+  if (WIFSIGNALED(status)) {
+    return Failure{kExitSignalBase + WTERMSIG(status), "was killed by " + describe_signal(WTERMSIG(status))};
+  }
+  if (WEXITSTATUS(status) != 0) {
+    return Failure{WEXITSTATUS(status), concat("exited with code ", WEXITSTATUS(status))};
+  }
+  if (rank.stage == Stage::kInitialized || rank.deserted) {
+    return Failure{kExitFailure, "exited with code 0 without calling MPI_Finalize"};
+  }
+  if (rank.stage == Stage::kStarted && uses_mpi_) {
+    return Failure{kExitFailure, "exited with code 0 without calling MPI_Init, which other ranks called"};
+  }
+  if (barrier_count_ > 0 && !rank.in_barrier) {
+    return Failure{kExitFailure, "finalized and exited while other ranks wait for it"};
+  }
+  return std::nullopt;
+}
+
+}  // namespace weft::launcher

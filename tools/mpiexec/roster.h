@@ -1,0 +1,75 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/base/descriptor.h"
+#include "host/base/status.h"
+#include "tools/mpiexec/failure.h"
+
+namespace weft::launcher {
+
+// Knows how far each rank has come, and which one is to blame when the job fails.
+//
+// One death soon causes others, and waitpid() reports them in no useful order. An epoll set does keep the
+// order in which its members became ready, however late it is read. So one such set holds nothing but signs
+// of leaving: each process's pidfd, and the hang-up of a PMI socket that is in use.
+class Roster {
+ public:
+  Status open();
+  void add(pid_t process, std::string program_name);
+
+  // `client` is the process that speaks PMI on `socket`: the rank's own, or one below it.
+  void initialized(int rank, pid_t client, int socket);
+  void finalized(int rank, int socket);
+  void entered_barrier(int rank);
+  void release_barrier();
+  // The rank wants the job ended at once, or has made that necessary.
+  void aborted(int rank, int exit_code, std::string_view what_it_did);
+
+  // Readable when update() has a departure to note.
+  int descriptor() const { return departures_.get(); }
+  // Notes departures, and reaps all children that have ended.
+  void update();
+
+  std::vector<pid_t> running_processes() const;
+  bool barrier_is_full() const { return barrier_count_ == ranks_.size(); }
+
+  std::optional<Failure> first_failure() const;
+  // Whether a rank has left the job but its exit code is not known yet.
+  bool awaits_exit_code() const;
+  // Whether it is of no use to let the survivors of a failure go on.
+  bool is_hopeless() const;
+
+ private:
+  enum class Stage : std::uint8_t { kStarted, kInitialized, kFinalized };
+
+  struct Rank {
+    pid_t process = 0;
+    std::string program_name;
+    Descriptor process_exit;
+    Descriptor client_exit;
+    Stage stage = Stage::kStarted;
+    bool in_barrier = false;
+    bool departed = false;
+    bool deserted = false;  // left between init and finalize
+    std::optional<Failure> abort;
+    std::optional<int> wait_status;
+  };
+
+  void watch(int rank, int descriptor, std::uint32_t events);
+  void note_departures();
+  void depart(int rank);
+  std::optional<Failure> failure_of(const Rank& rank) const;
+
+  Descriptor departures_;
+  std::vector<Rank> ranks_;
+  std::vector<int> departure_order_;
+  std::size_t barrier_count_ = 0;
+  bool uses_mpi_ = false;
+};
+
+}  // namespace weft::launcher

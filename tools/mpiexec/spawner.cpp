@@ -1,0 +1,164 @@
+#include "tools/mpiexec/spawner.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "host/topology/placement.h"
+#include "tools/common/argument_vector.h"
+#include "tools/mpiexec/program_search.h"
+
+namespace weft::launcher {
+namespace {
+
+// Two pipes, the PMI socket, and pidfds of the rank and of the program under its wrapper.
+constexpr rlim_t kDescriptorsPerRank = 5;
+constexpr rlim_t kOwnDescriptors = 24;
+// Wrapper scripts feel free to redirect the descriptors up to 9.
+constexpr int kLowestPmiDescriptor = 10;
+
+struct Channel {
+  Descriptor ours;
+  Descriptor theirs;
+
+  Status open_pipe() {
+    std::array<int, 2> ends{};
+    return pipe2(ends.data(), O_CLOEXEC) == 0 ? adopt(ends) : errno_error("cannot make a pipe");
+  }
+
+  Status open_socket() {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+      return errno_error("cannot make a socket");
+    }
+    // Each request then names its sender, which under a wrapper script is not the process that we start.
+    const int enabled = 1;
+    setsockopt(ends[0], SOL_SOCKET, SO_PASSCRED, &enabled, sizeof enabled);
+    return adopt(ends);
+  }
+
+  Status adopt(const std::array<int, 2>& ends) {
+    ours.reset(ends[0]);
+    theirs.reset(ends[1]);
+    return {};
+  }
+};
+
+// A job runs without binding too, so a failure here is only a note.
+std::vector<CpuSet> plan_binding(int rank_count) {
+  Result<std::vector<CpuSet>> shares = share_cpus(allowed_cpus(), rank_count);
+  if (!shares.ok()) {
+    report(shares.status().within("ranks are not bound to CPUs").message());
+    return {};
+  }
+  return *shares;
+}
+
+Failure cannot_start(int rank, const Status& cause) {
+  return {kExitFailure, concat("cannot start rank ", rank, ": ", cause.message())};
+}
+
+}  // namespace
+
+struct Spawner::Channels {
+  Channel pmi;
+  Channel output;
+  Channel errors;
+  Channel exec_error;  // carries errno, or closes when the program starts
+
+  Status open() {
+    WEFT_TRY(pmi.open_socket());
+    WEFT_TRY(output.open_pipe());
+    WEFT_TRY(errors.open_pipe());
+    return exec_error.open_pipe();
+  }
+};
+
+Status Spawner::prepare(const Options& options) {
+  WEFT_TRY(raise_descriptor_limit(options.rank_count()));
+  no_input_.reset(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  if (!no_input_) {
+    return errno_error("cannot open /dev/null");
+  }
+  pmi_slot_.reset(fcntl(no_input_.get(), F_DUPFD_CLOEXEC, kLowestPmiDescriptor));
+  if (!pmi_slot_) {
+    return errno_error("cannot reserve a descriptor");
+  }
+  Result<Environment> environment = job_environment(options.rank_count(), pmi_slot_.get());
+  WEFT_TRY(environment.status());
+  environment_ = std::move(*environment);
+  if (options.bind) {
+    shares_ = plan_binding(options.rank_count());
+  }
+  return {};
+}
+
+Status Spawner::raise_descriptor_limit(int rank_count) {
+  getrlimit(RLIMIT_NOFILE, &original_limit_);
+  const rlimit raised{original_limit_.rlim_max, original_limit_.rlim_max};
+  const rlim_t limit = setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : original_limit_.rlim_cur;
+  const rlim_t needed = kOwnDescriptors + kDescriptorsPerRank * static_cast<rlim_t>(rank_count);
+  if (needed > limit) {
+    return error(Code::kOutOfResources, "-n ", rank_count, " needs ", needed,
+                 " file descriptors, but the limit is ", limit, " (raise it with 'ulimit -n')");
+  }
+  return {};
+}
+
+std::variant<Child, Failure> Spawner::start(const Program& program, int rank) const {
+  Channels channels;
+  if (const Status opened = channels.open(); !opened.ok()) {
+    return cannot_start(rank, opened);
+  }
+  const pid_t supervisor = getpid();
+  const pid_t process = fork();
+  if (process < 0) {
+    return cannot_start(rank, errno_error("fork"));
+  }
+  if (process == 0) {
+    enter_rank(rank, channels, supervisor);
+    const Environment environment = rank_environment(environment_, rank);
+    execve(program.path.c_str(), tools::argument_vector(program.arguments).data(),
+           tools::argument_vector(environment).data());
+    const int error_number = errno;
+    [[maybe_unused]] const ssize_t written =
+        write(channels.exec_error.theirs.get(), &error_number, sizeof error_number);
+    _exit(kExitNotExecutable);
+  }
+
+  channels.exec_error.theirs.reset();
+  int error_number = 0;
+  if (read(channels.exec_error.ours.get(), &error_number, sizeof error_number) > 0) {
+    waitpid(process, nullptr, 0);
+    return cannot_execute(program, error_number);
+  }
+  return Child{process, std::move(channels.pmi.ours), std::move(channels.output.ours),
+               std::move(channels.errors.ours)};
+}
+
+void Spawner::enter_rank(int rank, const Channels& channels, pid_t supervisor) const {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != supervisor) {
+    _exit(kExitFailure);
+  }
+  if (rank != 0) {
+    dup2(no_input_.get(), STDIN_FILENO);
+  }
+  dup2(channels.output.theirs.get(), STDOUT_FILENO);
+  dup2(channels.errors.theirs.get(), STDERR_FILENO);
+  dup2(channels.pmi.theirs.get(), pmi_slot_.get());
+  if (!shares_.empty()) {
+    if (const Status bound = bind_to(shares_[rank]); !bound.ok()) {
+      report(bound.within(concat("rank ", rank, " is not bound to CPUs")).message());
+    }
+  }
+  setrlimit(RLIMIT_NOFILE, &original_limit_);
+  signals_.restore();
+}
+
+}  // namespace weft::launcher
