@@ -1,0 +1,21 @@
+add_test(NAME bench.compare COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_compare.py)
+set_tests_properties(bench.compare PROPERTIES TIMEOUT 60 ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/bench")
+
+if(TARGET mpi_abi)
+  # Builds a program of the project again, over an MPI_Allreduce that gets one element wrong.
+  function(weft_add_faulty_copy program)
+    get_target_property(folder ${program} SOURCE_DIR)
+    get_target_property(sources ${program} SOURCES)
+    list(TRANSFORM sources PREPEND ${folder}/)
+    add_executable(${program}_faulty ${sources} faulty_allreduce.c)
+    target_link_libraries(${program}_faulty PRIVATE mpi_abi)
+  endfunction()
+  weft_add_faulty_copy(weft_bench)
+  weft_add_faulty_copy(allreduce)
+
+  add_executable(programs_test programs_test.cpp)
+  target_link_libraries(programs_test PRIVATE weft_test_support GTest::gtest_main)
+  add_test(NAME bench.program COMMAND programs_test --gtest_filter=Benchmark.*)
+  add_test(NAME examples.allreduce COMMAND programs_test --gtest_filter=Example.*)
+  set_tests_properties(bench.program examples.allreduce PROPERTIES TIMEOUT 300)
+endif()

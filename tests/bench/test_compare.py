@@ -1,0 +1,126 @@
+"""The parsing, the statistics and the job control of bench/compare."""
+
+import os
+import tempfile
+import unittest
+from pathlib import Path
+
+import jobs
+import report
+from report import Series
+from rows import DEFAULT_ROWS, KIB, MIB, Row, parse_rows
+
+ROWS = [Row("barrier"), Row("allreduce", 8)]
+OUTPUT = "library Weft  0.1\nranks 2\nmemory host\nbarrier 0.1250 us\nallreduce:8 0.2500 us\n"
+
+
+class Rows(unittest.TestCase):
+    def test_an_operation_stands_for_its_default_rows_and_repeats_are_dropped(self) -> None:
+        expected = [Row("allreduce", 3 * MIB), *(Row("broadcast", size) for size in (8, 256 * KIB, 25 * MIB))]
+        self.assertEqual(parse_rows("allreduce:3M,broadcast,broadcast:256K"), expected)
+
+    def test_a_bad_row_is_named(self) -> None:
+        for item in ("scan", "barrier:8", "allreduce:", "allreduce:-4", "allreduce:6", "allreduce:1G", ""):
+            with self.subTest(item), self.assertRaisesRegex(ValueError, f"'{item}'"):
+                parse_rows(f"barrier,{item}")
+
+    def test_default_rows_survive_the_command_line(self) -> None:
+        self.assertEqual(parse_rows(",".join(row.argument for row in DEFAULT_ROWS)), list(DEFAULT_ROWS))
+
+    def test_the_higher_target_starts_at_256_kib(self) -> None:
+        rows = parse_rows("allreduce:252K,allreduce:256K,barrier,pingpong:8,pingpong:4K,broadcast:8")
+        self.assertEqual([row.target for row in rows], [1.0, 1.5, 1.0, 1.0, None, None])
+
+
+class Parsing(unittest.TestCase):
+    def test_times_are_found_among_a_library_s_warnings(self) -> None:
+        output = jobs.parse_output("warning: no huge pages\n" + OUTPUT, "Weft", 2, ROWS)
+        self.assertEqual(output, jobs.Output("Weft 0.1", {ROWS[0]: 0.125, ROWS[1]: 0.25}))
+
+    def test_the_wrong_library_is_refused(self) -> None:
+        with self.assertRaisesRegex(jobs.JobError, "wrong library"):
+            jobs.parse_output(OUTPUT, "Open MPI", 2, ROWS)
+
+    def test_the_wrong_size_is_refused(self) -> None:
+        with self.assertRaisesRegex(jobs.JobError, "2 ranks instead of 4"):
+            jobs.parse_output(OUTPUT, "Weft", 4, ROWS)
+
+    def test_ranks_that_ran_as_separate_jobs_are_refused(self) -> None:
+        with self.assertRaisesRegex(jobs.JobError, "found 2"):
+            jobs.parse_output(OUTPUT * 2, "Weft", 2, ROWS)
+
+    def test_a_missing_row_is_refused(self) -> None:
+        with self.assertRaisesRegex(jobs.JobError, "'allreduce:80' line but found 0"):
+            jobs.parse_output(OUTPUT, "Weft", 2, [Row("allreduce", 80)])
+
+
+class Running(unittest.TestCase):
+    def test_a_failure_shows_the_exit_code_and_output(self) -> None:
+        with self.assertRaisesRegex(jobs.JobError, "(?s)exit code 3.*\nbroken"):
+            jobs.run(["sh", "-c", "echo $WORD >&2; exit 3"], {"WORD": "broken"}, 30)
+
+    def test_a_job_past_its_time_limit_is_ended(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder) / "pid"
+            with self.assertRaisesRegex(jobs.JobError, "no end after 1 s"):
+                jobs.run(["sh", "-c", 'echo $$ >"$FILE"; exec sleep 100'], {"FILE": str(file)}, 1)
+            with self.assertRaises(ProcessLookupError):
+                os.kill(int(file.read_text()), 0)
+
+
+class Statistics(unittest.TestCase):
+    def test_spread_ignores_an_outlier(self) -> None:
+        self.assertAlmostEqual(report.spread([8, 9, 10, 11, 500]), 0.1)
+        self.assertEqual(report.spread([3]), 0)
+
+    def test_the_ratio_pairs_the_rounds(self) -> None:
+        # The ratio of the medians would be 1.5.
+        self.assertEqual(report.speedup(Series("a", "", [1, 2, 10]), Series("b", "", [3, 2, 30])), 3)
+
+    def test_a_tie_meets_only_a_target_of_one(self) -> None:
+        for ratio, target, expected in [
+            (0.94, 1.0, "**missed**"),
+            (0.96, 1.0, "met (tie)"),
+            (1.04, 1.0, "met (tie)"),
+            (1.06, 1.0, "met"),
+            (1.0, 1.5, "**missed**"),
+            (1.49, 1.5, "**missed**"),
+            (1.5, 1.5, "met"),
+            (0.9, None, "slower"),
+            (1.0, None, "tie"),
+            (1.1, None, "faster"),
+        ]:
+            with self.subTest(ratio=ratio, target=target):
+                self.assertEqual(report.verdict(ratio, target), expected)
+
+    def test_times_have_three_digits_and_no_exponent(self) -> None:
+        self.assertEqual(
+            [report.format_time(time) for time in (0.08123, 12.34, 23783.2)], ["0.0812", "12.3", "23783"]
+        )
+
+
+class Table(unittest.TestCase):
+    SERIES = (
+        Series("Weft", "default", [2.0]),
+        Series("A", "slow", [9.0]),
+        Series("A", "fast", [2.999]),
+        Series("B", "only", [4.0]),
+    )
+
+    def last_line(self, series: tuple[Series, ...]) -> list[str]:
+        text = report.table({Row("allreduce", 256 * KIB): list(series)}, subject="Weft")
+        return [cell.strip() for cell in text.splitlines()[-1].strip("|").split("|")]
+
+    def test_weft_is_held_to_the_best_configuration_of_the_best_peer(self) -> None:
+        times = ["allreduce 256 KiB", "2.00 ±0%", "3.00 ±0% (fast)", "4.00 ±0%"]
+        self.assertEqual(self.last_line(self.SERIES), [*times, "A", "1.49", "1.5", "**missed**"])
+
+    def test_there_is_no_ratio_with_one_side_absent(self) -> None:
+        self.assertEqual(self.last_line(self.SERIES[:1]), ["allreduce 256 KiB", "2.00 ±0%"])
+        self.assertEqual(
+            self.last_line(self.SERIES[1:]), ["allreduce 256 KiB", "3.00 ±0% (fast)", "4.00 ±0%"]
+        )
+
+
+if __name__ == "__main__":
+    unittest.main()
