@@ -79,10 +79,10 @@ build() {
   cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:-all}"
 }
 
-# Builds what it takes to compile and start an MPI program, and the given targets.
+# build_product TARGET...: builds in build/, and says only which features are off.
 build_product() {
   local output
   output=$(configure release) || die "CMake could not configure $root/build"
   grep '^-- Weft: ' <<<"$output" | grep -v GoogleTest >&2 || true
-  build release mpiexec "$@" >&2
+  build release "$@" >&2
 }

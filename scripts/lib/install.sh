@@ -62,7 +62,7 @@ conda_install() {
   lock_cache
   [[ -d $prefix/conda-meta ]] && verb=install
   local command=("$conda" "$verb" --yes --prefix "$prefix" --override-channels -c conda-forge "$@")
-  announce "$* from conda-forge into $prefix" "${command[*]@Q}"
+  announce "$* from conda-forge into $prefix" "$(printf '%q ' "${command[@]}")"
   fill "$prefix" "${command[@]}"
 }
 
