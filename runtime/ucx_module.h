@@ -3,12 +3,12 @@
 #include <memory>
 
 #include "host/engine/transport.h"
-#include "host/settings/settings.h"
+#include "ucx_backend/module.h"
 
 namespace weft::runtime {
 
 // Loads the UCX module, which only jobs with a remote peer need, and makes its transport.
 Result<std::unique_ptr<Transport>> open_ucx_transport(TransportClient& client, ProcessId self,
-                                                      const Settings& settings);
+                                                      ucx::Reach reach);
 
 }  // namespace weft::runtime

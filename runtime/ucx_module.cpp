@@ -1,0 +1,123 @@
+#include "runtime/ucx_module.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+namespace weft::runtime {
+namespace {
+
+struct Variable {
+  const char* name;
+  const char* entry;
+};
+
+// UCX reads these while it is loaded, and by default takes over SIGSEGV, SIGBUS, SIGILL, SIGFPE and SIGHUP.
+constexpr std::array<Variable, 2> kNoSignalHandlers = {{
+    {"UCX_HANDLE_ERRORS", "UCX_HANDLE_ERRORS=none"},
+    {"UCX_DEBUG_SIGNO", "UCX_DEBUG_SIGNO=0"},
+}};
+
+// Adds those variables that the user has not set, while it lives. It swaps the whole environment, since
+// setenv() may free an array that another thread is reading.
+class LoadEnvironment {
+ public:
+  LoadEnvironment() {
+    for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+      entries().push_back(*entry);
+    }
+    for (const Variable& variable : kNoSignalHandlers) {
+      if (std::getenv(variable.name) == nullptr) {
+        entries().push_back(const_cast<char*>(variable.entry));
+        added_.push_back(variable.name);
+      }
+    }
+    entries().push_back(nullptr);
+    original_ = std::exchange(environ, entries().data());
+  }
+  LoadEnvironment(const LoadEnvironment&) = delete;
+  LoadEnvironment& operator=(const LoadEnvironment&) = delete;
+
+  ~LoadEnvironment() {
+    if (environ == entries().data()) {
+      environ = original_;
+      return;
+    }
+    // Someone has added a variable meanwhile, which must stay.
+    for (const char* name : added_) {
+      unsetenv(name);
+    }
+  }
+
+ private:
+  // Outlives the swap, for readers on other threads. A process loads the module once.
+  static std::vector<char*>& entries() {
+    static std::vector<char*> kept;
+    return kept;
+  }
+
+  char** original_ = nullptr;
+  std::vector<const char*> added_;
+};
+
+std::string folder_of(const char* file) {
+  const std::unique_ptr<char, decltype(&std::free)> resolved(realpath(file, nullptr), std::free);
+  const std::string path = resolved ? resolved.get() : file;
+  return path.substr(0, path.rfind('/'));
+}
+
+// The folders that may be Weft's lib/.
+std::vector<std::string> library_folders() {
+  Dl_info symbol{};
+  void* object = nullptr;
+  if (dladdr1(kNoSignalHandlers.data(), &symbol, &object, RTLD_DL_LINKMAP) != 0) {
+    const char* file = static_cast<const link_map*>(object)->l_name;
+    if (*file != '\0') {
+      return {folder_of(file)};
+    }
+  }
+  // The runtime is linked into a program, which lives in bin/ or in a folder such as tests/bin/.
+  const std::string programs = folder_of("/proc/self/exe");
+  return {programs + "/../lib", programs + "/../../lib"};
+}
+
+Result<std::string> find_module() {
+  const std::vector<std::string> folders = library_folders();
+  constexpr const char* kModule = "/weft/libweft_ucx.so";
+  for (const std::string& folder : folders) {
+    if (access((folder + kModule).c_str(), F_OK) == 0) {
+      return folder + kModule;
+    }
+  }
+  return error(Code::kUnsupported, "this job needs UCX, but Weft was built without it (there is no ",
+               folders.front(), kModule, "); install UCX and build Weft again");
+}
+
+// The module is never closed: UCX keeps hooks in the C library.
+Result<const ucx::Module*> load_module() {
+  Result<std::string> path = find_module();
+  WEFT_TRY(path.status());
+  const LoadEnvironment environment;
+  void* library = dlopen(path->c_str(), RTLD_NOW | RTLD_LOCAL);
+  const void* module = library == nullptr ? nullptr : dlsym(library, ucx::kModuleSymbol);
+  if (module == nullptr) {
+    return error(Code::kSystem, "this job needs UCX, but ", *path, " cannot be loaded: ", dlerror());
+  }
+  return static_cast<const ucx::Module*>(module);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Transport>> open_ucx_transport(TransportClient& client, ProcessId self,
+                                                      ucx::Reach reach) {
+  static Result<const ucx::Module*> module = load_module();
+  WEFT_TRY(module.status());
+  return (*module)->open_transport(client, self, reach);
+}
+
+}  // namespace weft::runtime

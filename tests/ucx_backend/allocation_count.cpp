@@ -1,0 +1,35 @@
+#include "tests/ucx_backend/allocation_count.h"
+
+#include <cstdlib>
+#include <new>
+
+namespace {
+
+thread_local std::size_t count = 0;
+
+}  // namespace
+
+std::size_t weft::test::allocation_count() {
+  return count;
+}
+
+void* operator new(std::size_t size_bytes, const std::nothrow_t& /*tag*/) noexcept {
+  ++count;
+  return std::malloc(size_bytes);
+}
+
+void* operator new(std::size_t size_bytes) {
+  void* memory = operator new(size_bytes, std::nothrow);
+  if (memory == nullptr) {
+    throw std::bad_alloc();
+  }
+  return memory;
+}
+
+void operator delete(void* memory) noexcept {
+  std::free(memory);
+}
+
+void operator delete(void* memory, std::size_t /*size_bytes*/) noexcept {
+  std::free(memory);
+}

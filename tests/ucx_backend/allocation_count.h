@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstddef>
+
+namespace weft::test {
+
+// How often this thread has called operator new.
+std::size_t allocation_count();
+
+}  // namespace weft::test

@@ -1,0 +1,68 @@
+#include "tests/ucx_backend/party.h"
+
+#include <stdexcept>
+#include <thread>
+
+#include "runtime/ucx_module.h"
+
+namespace weft::test {
+namespace {
+
+void require(const Status& status) {
+  if (!status.ok()) {
+    throw std::runtime_error(std::string(status.message()));
+  }
+}
+
+}  // namespace
+
+Party::Party(std::uint32_t number) : slot_{number} {
+  auto opened = runtime::open_ucx_transport(*this, ProcessId{number}, ucx::Reach::kThisMachine);
+  require(opened.status());
+  transport_ = std::move(*opened);
+  address_ = transport_->address();
+}
+
+void Party::connect(Peer peer, const std::string& address) {
+  require(transport_->connect(peer, ProcessId{index_of(peer)}, address));
+}
+
+bool Party::try_send(Peer peer, std::string_view header, std::string_view payload) {
+  return transport_->try_send(peer, {0, bytes_of_text(header), bytes_of_text(payload)});
+}
+
+void Party::poll() {
+  if (transport_ != nullptr && !transport_->poll()) {
+    std::this_thread::yield();
+  }
+}
+
+void Party::on_message(Peer source, const Message& message) {
+  ++message_count;
+  if (recording) {
+    events.push_back({Event::Kind::kMessage, source, std::string(text_of(message.header)),
+                      std::string(text_of(message.payload))});
+  }
+}
+
+void Party::on_offer(Peer source, HandlerId /*handler*/, Bytes header, const Offer& offer) {
+  events.push_back({Event::Kind::kOffer, source, std::string(text_of(header)), "", offer});
+}
+
+void Party::on_peer_lost(Peer peer, std::string_view detail) {
+  events.push_back({Event::Kind::kLoss, peer, "", std::string(detail)});
+}
+
+void poll_until(std::initializer_list<Party*> parties, const std::function<bool()>& done) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(15);
+  while (!done()) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      throw std::runtime_error("what the test waits for has not happened");
+    }
+    for (Party* party : parties) {
+      party->poll();
+    }
+  }
+}
+
+}  // namespace weft::test

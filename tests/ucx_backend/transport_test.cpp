@@ -1,0 +1,296 @@
+// What only the UCX transport has to get right. tests/host/transport checks the contract that all share.
+
+#include <gmock/gmock.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <filesystem>
+
+#include "host/base/descriptor.h"
+#include "tests/support/pattern.h"
+#include "tests/ucx_backend/allocation_count.h"
+#include "tests/ucx_backend/party.h"
+
+namespace weft::test {
+namespace {
+
+using testing::HasSubstr;
+using Kind = Party::Event::Kind;
+
+// Two parties that have connected to each other.
+struct Pair {
+  Pair() {
+    origin.connect(target);
+    target.connect(origin);
+  }
+
+  void poll_until(const std::function<bool()>& done) { test::poll_until({&origin, &target}, done); }
+
+  void offer(const std::string& payload, Completion& sent) {
+    const std::size_t before = target.events.size();
+    poll_until([&] { return origin->try_offer(target.slot(), 0, {}, buffer_of(payload), sent); });
+    poll_until([&] { return target.events.size() > before; });
+  }
+
+  Party origin{0};
+  Party target{1};
+};
+
+std::ptrdiff_t open_descriptors() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+}
+
+TEST(UcxTransport, AddressFitsTheSmallestMessage) {
+  EXPECT_LT(Party(0).address().size(), kMinPayloadLimitBytes / 2);
+}
+
+TEST(UcxTransport, EmptyAddressIsRefused) {
+  EXPECT_EQ(Party(0)->connect(Peer{1}, ProcessId{1}, "").code(), Code::kInvalidArgument);
+}
+
+TEST(UcxTransport, SendsAreRefusedWhileThePeerDoesNotPollAndOthersGoOn) {
+  Pair pair;
+  const std::string payload = pattern(pair.origin->max_payload_bytes(), 1);
+  ASSERT_TRUE(pair.origin.try_send(pair.target.slot(), "0", payload));
+  pair.poll_until([&] { return pair.target.message_count == 1; });
+  std::size_t sent = 1;
+  while (pair.origin.try_send(pair.target.slot(), concat(sent), payload)) {
+    ASSERT_LT(++sent * payload.size(), 256 * kMiB);
+    pair.origin.poll();
+  }
+
+  Party other(2);
+  pair.origin.connect(other);
+  ASSERT_TRUE(pair.origin.try_send(other.slot(), "meanwhile"));
+  poll_until({&pair.origin, &other}, [&] { return other.message_count == 1; });
+
+  pair.poll_until([&] { return pair.target.message_count == sent; });
+  for (std::size_t index = 0; index < sent; ++index) {
+    ASSERT_EQ(pair.target.events[index].header, concat(index));
+    ASSERT_TRUE(pair.target.events[index].payload == payload);
+  }
+}
+
+TEST(UcxTransport, SendsToSelfAreBoundedAndWaitForPoll) {
+  Party party(0);
+  party.connect(party);
+  std::size_t sent = 0;
+  while (party.try_send(party.slot(), "note")) {
+    ASSERT_LT(++sent, 10000U);
+  }
+  EXPECT_EQ(party.message_count, 0U);
+  poll_until({&party}, [&] { return party.message_count == sent; });
+}
+
+TEST(UcxTransport, WarmSendsAllocateNothing) {
+  Pair pair;
+  pair.target.recording = false;
+  const std::string payload = pattern(pair.origin->max_payload_bytes(), 1);
+  const auto send_one_by_one = [&] {
+    for (int round = 0; round < 200; ++round) {
+      const std::size_t before = pair.target.message_count;
+      ASSERT_TRUE(pair.origin.try_send(pair.target.slot(), "header", payload));
+      pair.poll_until([&] { return pair.target.message_count > before; });
+    }
+  };
+  send_one_by_one();
+  const std::size_t warm = allocation_count();
+  send_one_by_one();
+  EXPECT_EQ(allocation_count(), warm);
+}
+
+TEST(UcxTransport, OfferOfAnySizeWaitsForItsAnswer) {
+  Pair pair;
+  for (const std::size_t size : {0, 1, 8, 1000, 100'000, 3'000'001}) {
+    SCOPED_TRACE(size);
+    const std::string payload = pattern(size, size);
+    Completion sent;
+    pair.offer(payload, sent);
+    const Party::Event event = pair.target.events.back();
+    ASSERT_EQ(event.kind, Kind::kOffer);
+    ASSERT_EQ(event.offer.size_bytes, size);
+    const std::size_t before = pair.origin.message_count;
+    ASSERT_TRUE(pair.target.try_send(pair.origin.slot(), "seen"));
+    pair.poll_until([&] { return pair.origin.message_count > before; });
+    EXPECT_FALSE(sent.done());
+    EXPECT_FALSE(pair.origin->flush());
+
+    const std::string destination(size, '?');
+    Completion received;
+    pair.target->accept(event.peer, event.offer, buffer_of(destination), received);
+    pair.poll_until([&] { return sent.done() && received.done(); });
+    EXPECT_TRUE(sent.status().ok() && received.status().ok());
+    EXPECT_TRUE(destination == payload);
+  }
+}
+
+TEST(UcxTransport, DeclinedOfferSaysSoEvenIfTheTargetHasGone) {
+  for (const std::size_t size : {0, 100'000}) {
+    Pair pair;
+    const std::string payload = pattern(size, 1);
+    Completion sent;
+    pair.offer(payload, sent);
+    pair.target->decline(pair.origin.slot(), pair.target.events.back().offer);
+    pair.poll_until([&] { return pair.target->flush(); });
+    pair.target.end();
+    pair.poll_until([&] { return pair.origin.saw_loss(); });
+    EXPECT_EQ(sent.status().code(), Code::kPeerFinalized);
+  }
+}
+
+TEST(UcxTransport, UnansweredOfferFailsWhenTheTargetEnds) {
+  for (const bool target_connects : {true, false}) {
+    SCOPED_TRACE(target_connects);
+    Party origin(0);
+    Party target(1);
+    origin.connect(target);
+    if (target_connects) {
+      target.connect(origin);
+    }
+    const std::string payload = pattern(100'000, 1);
+    std::array<Completion, 2> sent;
+    ASSERT_TRUE(origin->try_offer(target.slot(), 0, {}, buffer_of(payload), sent[0]));
+    ASSERT_TRUE(origin->try_offer(target.slot(), 0, {}, {}, sent[1]));
+    poll_until({&origin, &target}, [&] { return target.events.size() == 2; });
+    target.end();
+    poll_until({&origin}, [&] { return origin.saw_loss(); });
+    EXPECT_EQ(sent[0].status().code(), Code::kPeerDied);
+    EXPECT_EQ(sent[1].status().code(), Code::kPeerDied);
+  }
+}
+
+TEST(UcxTransport, TransferThatIsCutOffFailsAtTheEndThatRemains) {
+  for (const bool origin_remains : {true, false}) {
+    SCOPED_TRACE(origin_remains);
+    const std::string payload(64 * kMiB, 'x');
+    const std::string destination(payload.size(), '?');
+    Completion sent;
+    Completion received;
+    Pair pair;
+    pair.offer(payload, sent);
+    pair.target->accept(pair.origin.slot(), pair.target.events.back().offer, buffer_of(destination),
+                        received);
+    pair.poll_until([&] { return destination.front() == 'x'; });
+    (origin_remains ? pair.target : pair.origin).end();
+    pair.poll_until([&] { return (origin_remains ? pair.origin : pair.target).saw_loss(); });
+    EXPECT_EQ((origin_remains ? sent : received).status().code(), Code::kPeerDied);
+    EXPECT_FALSE((origin_remains ? received : sent).done());
+  }
+}
+
+TEST(UcxTransport, FlushedMessagesOutliveTheirSenderWhileThePeerKeepsSending) {
+  Pair pair;
+  constexpr std::size_t kCount = 500;
+  const std::string payload = pattern(4000, 1);
+  for (std::size_t index = 0; index < kCount; ++index) {
+    while (!pair.origin.try_send(pair.target.slot(), "last", payload)) {
+      pair.origin.poll();
+      pair.target.poll();
+    }
+  }
+  // The target polls as little as it can, and sends into the closed connection before it polls again.
+  while (!pair.origin->flush()) {
+    pair.target.poll();
+    pair.origin.poll();
+  }
+  pair.origin.end();
+  for (int index = 0; index < 10; ++index) {
+    pair.target.try_send(pair.origin.slot(), "too late");
+  }
+  pair.poll_until([&] { return pair.target->flush(); });
+  EXPECT_EQ(pair.target.message_count, kCount);
+  EXPECT_TRUE(pair.target.saw_loss());
+}
+
+TEST(UcxTransport, ConnectingToAPeerThatHasGoneReportsItsLossOnce) {
+  Party party(0);
+  Party gone(1);
+  gone.end();
+  party.connect(gone);
+  poll_until({&party}, [&] { return party->flush(); });
+  ASSERT_EQ(party.events.size(), 1U);
+  EXPECT_TRUE(party.saw_loss());
+  EXPECT_THAT(party.events[0].payload, HasSubstr("refused"));
+}
+
+TEST(UcxTransport, PeerThatEndsBeforeItsFirstPollIsLost) {
+  Party party(0);
+  Party brief(1);
+  party.connect(brief);
+  ASSERT_TRUE(party.try_send(brief.slot(), "hello"));
+  brief.end();
+  poll_until({&party}, [&] { return party.saw_loss(); });
+}
+
+TEST(UcxTransport, EndingLeavesNoDescriptorOpen) {
+  const auto live_and_end = [] {
+    const std::string payload = pattern(100'000, 1);
+    Completion sent;
+    Pair().offer(payload, sent);
+  };
+  live_and_end();
+  const std::ptrdiff_t before = open_descriptors();
+  live_and_end();
+  EXPECT_EQ(open_descriptors(), before);
+}
+
+TEST(UcxTransport, DescriptorBecomesReadableWhenAMessageArrives) {
+  Pair pair;
+  ASSERT_TRUE(pair.origin.try_send(pair.target.slot(), "first"));
+  pair.poll_until([&] { return pair.origin->flush() && pair.target->flush(); });
+  pollfd descriptor{.fd = pair.target->sleep_descriptor(), .events = POLLIN};
+  pair.poll_until([&] { return pair.target->prepare_to_sleep() && ::poll(&descriptor, 1, 0) == 0; });
+  ASSERT_TRUE(pair.origin.try_send(pair.target.slot(), "wake up"));
+  EXPECT_EQ(::poll(&descriptor, 1, 0), 1);
+}
+
+[[noreturn]] void serve_until_killed(const Descriptor& socket) {
+  alarm(60);
+  Party party(1);
+  send(socket.get(), party.address().data(), party.address().size(), 0);
+  while (true) {
+    party.poll();
+  }
+}
+
+TEST(UcxTransport, KilledProcessWakesAPeerThatOnlySleeps) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()), 0);
+  const Descriptor ours(ends[0]);
+  Descriptor theirs(ends[1]);
+  const pid_t child = fork();
+  ASSERT_GE(child, 0);
+  if (child == 0) {
+    serve_until_killed(theirs);
+  }
+  theirs.reset();
+  std::string address(kMinPayloadLimitBytes, '\0');
+  const ssize_t address_bytes = recv(ours.get(), address.data(), address.size(), 0);
+  ASSERT_GT(address_bytes, 0);
+  address.resize(static_cast<std::size_t>(address_bytes));
+
+  Party party(0);
+  party.connect(Peer{1}, address);
+  EXPECT_TRUE(party.try_send(Peer{1}, "hello"));
+  poll_until({&party}, [&] { return party->flush(); });
+  EXPECT_FALSE(party.saw_loss());
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+
+  // Far below UCX's default keepalive interval.
+  pollfd descriptor{.fd = party->sleep_descriptor(), .events = POLLIN};
+  poll_until({&party}, [&] {
+    if (!party.saw_loss() && party->prepare_to_sleep()) {
+      EXPECT_EQ(::poll(&descriptor, 1, 2000), 1);
+    }
+    party->wake_up();
+    return party.saw_loss();
+  });
+}
+
+}  // namespace
+}  // namespace weft::test

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <ucs/config/types.h>
+#include <ucs/type/status.h>
+
+#include <string>
+
+namespace weft::ucx {
+
+// While it lives, collects the errors that UCX would print on this thread. UCX puts the cause of a failure in
+// its log, not in its status, and it logs as an error a peer that has ended in good order.
+class ErrorLog {
+ public:
+  // Fatal errors, and what is milder than `mildest`, are printed as ever.
+  explicit ErrorLog(std::string& text, ucs_log_level_t mildest = UCS_LOG_LEVEL_ERROR);
+  ErrorLog(const ErrorLog&) = delete;
+  ErrorLog& operator=(const ErrorLog&) = delete;
+  ~ErrorLog();
+
+  // Comes before the first ErrorLog. Later calls do nothing.
+  static void install();
+
+  bool takes(ucs_log_level_t level) const { return level > UCS_LOG_LEVEL_FATAL && level <= mildest_; }
+  void add(const char* line);
+
+ private:
+  std::string& text_;
+  ucs_log_level_t mildest_;
+  ErrorLog* outer_;
+};
+
+// The status in words, with what was logged about it.
+std::string explain(ucs_status_t status, const std::string& logged);
+
+}  // namespace weft::ucx

@@ -1,0 +1,18 @@
+#include "ucx_backend/module.h"
+
+#include "ucx_backend/ucx_transport.h"
+
+namespace weft::ucx {
+namespace {
+
+Result<std::unique_ptr<Transport>> open_transport(TransportClient& client, ProcessId self, Reach reach) {
+  auto transport = std::make_unique<UcxTransport>(client, self);
+  WEFT_TRY(transport->open(reach));
+  return std::unique_ptr<Transport>(std::move(transport));
+}
+
+}  // namespace
+
+extern "C" [[gnu::visibility("default")]] const Module weft_ucx_module{open_transport};
+
+}  // namespace weft::ucx

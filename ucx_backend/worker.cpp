@@ -1,0 +1,123 @@
+#include "ucx_backend/worker.h"
+
+#include <pthread.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <vector>
+
+#include "ucx_backend/error_log.h"
+
+namespace weft::ucx {
+namespace {
+
+// A thread that UCX starts meanwhile inherits the mask, and so never takes a signal meant for the program.
+class BlockedSignals {
+ public:
+  BlockedSignals() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+struct Default {
+  const char* name;  // without "UCX_"
+  const char* value;
+};
+
+bool set_by_user(const char* name) {
+  return std::getenv(concat("UCX_", name).c_str()) != nullptr;
+}
+
+std::vector<Default> defaults_for(Reach reach) {
+  std::vector<Default> defaults = {
+      // Weft has its own shared memory, and hands UCX host buffers only.
+      {"TLS", "^sm,cuda"},
+      // Where the network does not tell of a peer's death, UCX would ask only every 20 seconds.
+      {"KEEPALIVE_INTERVAL", "1s"},
+  };
+  // Transports that the user chose may need other devices.
+  if (reach == Reach::kThisMachine && !set_by_user("TLS")) {
+    defaults.push_back({"NET_DEVICES", "lo"});
+  }
+  return defaults;
+}
+
+}  // namespace
+
+Status Worker::open(Reach reach, ucp_am_recv_callback_t on_arrival, void* owner) {
+  const BlockedSignals blocked;
+  ErrorLog::install();
+  const ErrorLog log(logged_);
+  WEFT_TRY(open_context(reach));
+  WEFT_TRY(open_worker());
+  WEFT_TRY(read_address());
+  WEFT_TRY(check(ucp_worker_get_efd(get(), &event_descriptor_), "ucp_worker_get_efd"));
+
+  ucp_am_handler_param_t handler{};
+  handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+                       UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG;
+  handler.id = kActiveMessageId;
+  handler.flags = UCP_AM_FLAG_WHOLE_MSG;
+  handler.cb = on_arrival;
+  handler.arg = owner;
+  WEFT_TRY(check(ucp_worker_set_am_recv_handler(get(), &handler), "ucp_worker_set_am_recv_handler"));
+  if (!logged_.empty()) {
+    report(concat("UCX: ", logged_));
+  }
+  return {};
+}
+
+Status Worker::open_context(Reach reach) {
+  ucp_config_t* config = nullptr;
+  WEFT_TRY(check(ucp_config_read(nullptr, nullptr, &config), "ucp_config_read"));
+  const std::unique_ptr<ucp_config_t, decltype(&ucp_config_release)> owned(config, ucp_config_release);
+  for (const Default& setting : defaults_for(reach)) {
+    if (!set_by_user(setting.name)) {
+      WEFT_TRY(check(ucp_config_modify(config, setting.name, setting.value), "ucp_config_modify"));
+    }
+  }
+
+  ucp_params_t parameters{};
+  parameters.field_mask = UCP_PARAM_FIELD_FEATURES;
+  parameters.features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP;
+  ucp_context_h context = nullptr;
+  WEFT_TRY(check(ucp_init(&parameters, config, &context), "ucp_init"));
+  context_.reset(context);
+  return {};
+}
+
+Status Worker::open_worker() {
+  ucp_worker_params_t parameters{};
+  parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
+  parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;
+  ucp_worker_h worker = nullptr;
+  WEFT_TRY(check(ucp_worker_create(context_.get(), &parameters, &worker), "ucp_worker_create"));
+  worker_.reset(worker);
+  return {};
+}
+
+Status Worker::read_address() {
+  ucp_worker_attr_t attributes{};
+  attributes.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS;
+  WEFT_TRY(check(ucp_worker_query(get(), &attributes), "ucp_worker_query"));
+  address_.assign(reinterpret_cast<const char*>(attributes.address), attributes.address_length);
+  ucp_worker_release_address(get(), attributes.address);
+  return {};
+}
+
+Status Worker::check(ucs_status_t status, const char* call) const {
+  if (status == UCS_OK) {
+    return {};
+  }
+  return error(Code::kSystem, "UCX could not start: ", call, ": ", explain(status, logged_));
+}
+
+}  // namespace weft::ucx
