@@ -38,8 +38,8 @@ bool set_by_user(const char* name) {
 
 std::vector<Default> defaults_for(Reach reach) {
   std::vector<Default> defaults = {
-      // Weft has its own shared memory, and hands UCX host buffers only.
-      {"TLS", "^sm,cuda"},
+      // Weft has its own shared memory.
+      {"TLS", "^sm"},
       // Where the network does not tell of a peer's death, UCX would ask only every 20 seconds.
       {"KEEPALIVE_INTERVAL", "1s"},
   };
