@@ -42,6 +42,9 @@ std::vector<Default> defaults_for(Reach reach) {
       {"TLS", "^sm"},
       // Where the network does not tell of a peer's death, UCX would ask only every 20 seconds.
       {"KEEPALIVE_INTERVAL", "1s"},
+      // UCX's TCP transport completes a zero-copy active message twice if the peer dies in the middle of it
+      // (uct_tcp_ep_sendv). Rendezvous by RDMA does not depend on this threshold.
+      {"ZCOPY_THRESH", "inf"},
   };
   // Transports that the user chose may need other devices.
   if (reach == Reach::kThisMachine && !set_by_user("TLS")) {
