@@ -1,0 +1,84 @@
+if(NOT WEFT_HAVE_CUDA)
+  return()
+endif()
+
+# The libraries are preloaded into programs of every kind, so they never depend on a sanitizer's runtime. They
+# are optimised in every build, and fuse no floating-point operations.
+add_library(gpusim_options INTERFACE)
+target_compile_options(gpusim_options INTERFACE -O2 -ftree-vectorize -ffp-contract=off -fno-sanitize=all
+  -fno-semantic-interposition -fvisibility-inlines-hidden)
+target_link_options(gpusim_options INTERFACE -fno-sanitize=all)
+target_include_directories(gpusim_options SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
+
+add_library(gpusim_common STATIC
+  common/diagnostics.cpp
+  ${PROJECT_SOURCE_DIR}/host/base/descriptor.cpp
+  ${PROJECT_SOURCE_DIR}/host/base/text.cpp)
+target_link_libraries(gpusim_common PUBLIC gpusim_options)
+
+find_path(GPUSIM_CUDA_HEADERS cuda.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH REQUIRED)
+
+# Builds one stand-in library from the given sources and the exports of `folder`.
+function(gpusim_add_library folder name version)
+  set(target gpusim_${folder})
+  set(generator ${CMAKE_CURRENT_SOURCE_DIR}/generate_exports.py)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/exports.map)
+  add_custom_command(OUTPUT ${folder}_exports.cpp DEPENDS ${generator}
+    COMMAND Python3::Interpreter ${generator} ${folder} ${GPUSIM_CUDA_HEADERS} ${folder}_exports.cpp)
+  add_library(${target} SHARED ${ARGN} ${folder}_exports.cpp)
+  target_link_libraries(${target} PRIVATE gpusim_common Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports},-z,defs,-Bsymbolic)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version} LINK_DEPENDS ${exports}
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/lib)
+endfunction()
+
+gpusim_add_library(driver cuda 1
+  driver/allocation.cpp
+  driver/arena.cpp
+  driver/call.cpp
+  driver/context.cpp
+  driver/copy.cpp
+  driver/device.cpp
+  driver/event.cpp
+  driver/ipc.cpp
+  driver/kernel_launch.cpp
+  driver/memory.cpp
+  driver/module.cpp
+  driver/pointer.cpp
+  driver/stream.cpp
+  interpreter/access.cpp
+  interpreter/block.cpp
+  interpreter/builder.cpp
+  interpreter/device_library.cpp
+  interpreter/floating.cpp
+  interpreter/instructions/arithmetic.cpp
+  interpreter/instructions/atomic.cpp
+  interpreter/instructions/bitwise.cpp
+  interpreter/instructions/collective.cpp
+  interpreter/instructions/comparison.cpp
+  interpreter/instructions/control.cpp
+  interpreter/instructions/conversion.cpp
+  interpreter/instructions/integer.cpp
+  interpreter/instructions/memory.cpp
+  interpreter/instructions/move.cpp
+  interpreter/launch.cpp
+  interpreter/register_packing.cpp
+  interpreter/translation.cpp
+  interpreter/warp.cpp
+  ptx/image.cpp
+  ptx/lexer.cpp
+  ptx/parser.cpp
+  ptx/syntax.cpp)
+
+gpusim_add_library(runtime cudart 13
+  runtime/call.cpp
+  runtime/device.cpp
+  runtime/kernel.cpp
+  runtime/memory.cpp
+  runtime/stream.cpp)
+target_link_libraries(gpusim_runtime PRIVATE gpusim_driver)
+
+add_executable(gpusim command/main.cpp)
+target_link_libraries(gpusim PRIVATE gpusim_common)
+add_dependencies(gpusim gpusim_driver gpusim_runtime)
+set_target_properties(gpusim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <cstdint>
+#include <optional>
+
+namespace weft::gpusim {
+
+// What this process has asked of its simulated GPUs so far. Work counts when it is queued. Bytes are those of
+// copy calls, not of kernels; pinned memory counts as host and managed memory as device.
+struct Counters {
+  std::uint64_t launches = 0;
+  std::uint64_t stream_synchronizations = 0;  // of a stream or an event, and copies that make the caller wait
+  std::uint64_t device_synchronizations = 0;  // of a whole context, as freeing memory also does
+  std::uint64_t bytes_host_to_device = 0;
+  std::uint64_t bytes_device_to_host = 0;
+  std::uint64_t bytes_device_to_device = 0;
+  std::uint64_t allocations = 0;  // device, managed and pinned
+  std::uint64_t ipc_mappings = 0;
+};
+
+// Empty unless the process runs on the simulator.
+inline std::optional<Counters> read_counters() {
+  void* function = dlsym(RTLD_DEFAULT, "gpusim_read_counters");
+  if (function == nullptr) {
+    return std::nullopt;
+  }
+  Counters counters;
+  reinterpret_cast<void (*)(Counters*)>(function)(&counters);
+  return counters;
+}
+
+}  // namespace weft::gpusim

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+
+namespace weft::gpusim {
+
+// The addresses of device memory: one range that is mapped without access, so the CPU faults on any of them.
+// The bytes themselves are mapped elsewhere.
+class Arena {
+ public:
+  Arena();
+
+  static bool holds(std::uint64_t address);
+
+  // Takes the lowest range that fits, so freed addresses soon come back. Unused addresses follow each range.
+  std::uint64_t take(std::size_t size_bytes);
+  void give_back(std::uint64_t base) { ends_.erase(base); }
+
+ private:
+  std::map<std::uint64_t, std::uint64_t> ends_;  // of the taken ranges, by base
+};
+
+}  // namespace weft::gpusim

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "tests/gpusim/counters.h"
+
+// One mutex guards all of the driver's state. Every call holds it except while it waits, and a stream's
+// thread holds it except while it runs a kernel or a copy.
+namespace weft::gpusim {
+
+// The driver's one object of a type. It is never destroyed, since streams may still run when the process
+// exits.
+template <class T>
+T& instance() {
+  static T* const object = new T();
+  return *object;
+}
+
+struct Driver {
+  std::mutex mutex;
+  std::condition_variable_any work_finished;
+  bool is_initialized = false;
+  Counters counters;
+};
+
+inline Driver& driver() {
+  return instance<Driver>();
+}
+
+// Thrown to end a call with an error.
+struct Failure {
+  CUresult result;
+};
+
+inline void require(bool condition, CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
+  if (!condition) {
+    throw Failure{otherwise};
+  }
+}
+
+// Fills an output parameter that must not be null.
+template <class T, class Value>
+void give(T* output, const Value& value) {
+  require(output != nullptr);
+  *output = static_cast<T>(value);
+}
+
+template <class T, class Value>
+void give_if_wanted(T* output, const Value& value) {
+  if (output != nullptr) {
+    give(output, value);
+  }
+}
+
+// Runs the body of a driver function.
+CUresult call(const std::function<void()>& body);
+
+// The live objects of one kind, so that a stale handle is an error and not a crash.
+template <class Handle, class Object>
+class HandleTable {
+ public:
+  Handle add(const std::shared_ptr<Object>& object) {
+    return objects_.emplace(reinterpret_cast<Handle>(object.get()), object).first->first;
+  }
+
+  const std::shared_ptr<Object>& find(Handle handle) const {
+    const auto found = objects_.find(handle);
+    require(found != objects_.end(), CUDA_ERROR_INVALID_HANDLE);
+    return found->second;
+  }
+
+  void remove(Handle handle) { require(objects_.erase(handle) == 1, CUDA_ERROR_INVALID_HANDLE); }
+
+  template <class Predicate>
+  void remove_if(Predicate is_doomed) {
+    std::erase_if(objects_, [&](const auto& entry) { return is_doomed(*entry.second); });
+  }
+
+ private:
+  std::unordered_map<Handle, std::shared_ptr<Object>> objects_;
+};
+
+}  // namespace weft::gpusim

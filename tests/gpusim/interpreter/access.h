@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "tests/gpusim/interpreter/translation.h"
+#include "tests/gpusim/interpreter/warp.h"
+
+namespace weft::gpusim {
+
+// Where a space starts among generic addresses: far above any address of the process.
+constexpr std::uint64_t generic_base(ptx::Space space) {
+  const bool is_global = space == ptx::Space::kGlobal || space == ptx::Space::kGeneric;
+  return is_global ? 0 : static_cast<std::uint64_t>(space) << 60;
+}
+
+constexpr ptx::Space space_of(std::uint64_t generic_address) {
+  for (const ptx::Space space : {ptx::Space::kShared, ptx::Space::kLocal, ptx::Space::kParameter}) {
+    if ((generic_address ^ generic_base(space)) >> 56 == 0) {
+      return space;
+    }
+  }
+  return ptx::Space::kGlobal;
+}
+
+// Checks the addresses of one instruction's lanes and finds their bytes. Every access of a kernel comes here.
+class Access {
+ public:
+  enum Kind : std::uint8_t { kRead, kWrite, kUpdate };
+
+  // `bytes` is a power of two.
+  Access(Warp& warp, ptx::Space space, std::uint64_t bytes, Kind kind)
+      : warp_(warp),
+        space_(space),
+        bytes_(bytes),
+        kind_(kind),
+        address_mask_(generic_base(space) == 0 ? ~std::uint64_t{0} : ~std::uint32_t{0}) {}
+
+  std::byte* locate(int lane, std::uint64_t address) {
+    address &= address_mask_;
+    if (address - base_ >= start_limit_ || (address & (bytes_ - 1)) != 0) [[unlikely]] {
+      find_window(lane, address);
+    }
+    return data_ + (address - base_) + lane * lane_stride_;
+  }
+
+ private:
+  void find_window(int lane, std::uint64_t address);
+  [[noreturn]] void fail(Fault::Kind kind, int lane, std::uint64_t address, std::string_view why) const;
+
+  Warp& warp_;
+  ptx::Space space_;
+  std::uint64_t bytes_;
+  Kind kind_;
+  std::uint64_t address_mask_;  // offsets within a space may come in 32-bit registers
+
+  // The window of the last lane, which is nearly always that of the next.
+  std::uint64_t base_ = 0;
+  std::uint64_t start_limit_ = 0;
+  std::byte* data_ = nullptr;
+  std::size_t lane_stride_ = 0;
+};
+
+// Takes the modifiers for order and scope. True if they make the access more than a plain one.
+bool take_ordering(Translation& translation);
+
+// Emits a step whose first input, with its offset and space, is the address in the given operand.
+Instruction& emit_access(Translation& translation, Handler handler, std::size_t address_operand);
+
+}  // namespace weft::gpusim

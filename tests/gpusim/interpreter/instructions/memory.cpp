@@ -1,0 +1,169 @@
+// Loads, stores, fences and address conversions.
+//
+// Other threads and processes use the same bytes, so memory is read with acquire and written with release
+// order, in indivisible pieces of up to 8 bytes. That is at least as strong as any PTX access asks for.
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "tests/gpusim/interpreter/access.h"
+#include "tests/gpusim/interpreter/lanewise.h"
+
+namespace weft::gpusim {
+namespace {
+
+template <std::size_t kBytes>
+using Piece =
+    std::conditional_t<kBytes == 1, std::uint8_t,
+                       std::conditional_t<kBytes == 2, std::uint16_t,
+                                          std::conditional_t<kBytes == 4, std::uint32_t, std::uint64_t>>>;
+
+template <class T, std::size_t kCount>
+struct Transfer {
+  static constexpr std::size_t kBytes = sizeof(T) * kCount;
+  static constexpr std::size_t kPerPiece = sizeof(Piece<kBytes>) / sizeof(T);
+
+  static void load(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+    Access access(warp, instruction.space, kBytes, Access::kRead);
+    const Row& base = warp.input(instruction.inputs[0]);
+    const Bits offset = instruction.offset;
+    std::array<Row*, kCount> results{};
+    for (std::size_t element = 0; element < kCount; ++element) {
+      results[element] = &warp.result(instruction.results[element]);
+    }
+    Bits fingerprint = 0;
+    for_each_lane(lanes, [&](int lane) {
+      const auto* pieces = reinterpret_cast<const Piece<kBytes>*>(access.locate(lane, base[lane] + offset));
+      fingerprint += base[lane];
+      for (std::size_t first = 0; first < kCount; first += kPerPiece) {
+        const Bits piece = __atomic_load_n(pieces++, __ATOMIC_ACQUIRE);
+        fingerprint += piece;
+        for (std::size_t part = 0; part < kPerPiece; ++part) {
+          (*results[first + part])[lane] = to_bits(from_bits<T>(piece >> (8 * sizeof(T) * part)));
+        }
+      }
+    });
+    if (instruction.polls) {
+      warp.note_poll(fingerprint);
+    }
+  }
+
+  static void store(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+    Access access(warp, instruction.space, kBytes, Access::kWrite);
+    const Row& base = warp.input(instruction.inputs[0]);
+    const Bits offset = instruction.offset;
+    std::array<const Row*, kCount> values{};
+    for (std::size_t element = 0; element < kCount; ++element) {
+      values[element] = &warp.input(instruction.inputs[element + 1]);
+    }
+    for_each_lane(lanes, [&](int lane) {
+      auto* pieces = reinterpret_cast<Piece<kBytes>*>(access.locate(lane, base[lane] + offset));
+      for (std::size_t first = 0; first < kCount; first += kPerPiece) {
+        Bits piece = 0;
+        for (std::size_t part = 0; part < kPerPiece; ++part) {
+          piece |= to_bits(from_bits<T>((*values[first + part])[lane])) << (8 * sizeof(T) * part);
+        }
+        __atomic_store_n(pieces++, static_cast<Piece<kBytes>>(piece), __ATOMIC_RELEASE);
+      }
+    });
+  }
+};
+
+// Only a load cares about the sign.
+template <class Unsigned, std::size_t kCount>
+Handler choose_direction(bool is_load, bool is_signed) {
+  if (!is_load) {
+    return Transfer<Unsigned, kCount>::store;
+  }
+  return is_signed ? Transfer<std::make_signed_t<Unsigned>, kCount>::load : Transfer<Unsigned, kCount>::load;
+}
+
+template <std::size_t kCount>
+Handler choose_width(bool is_load, ptx::Type type) {
+  switch (type.bytes()) {
+    case 1:
+      return choose_direction<std::uint8_t, kCount>(is_load, type.is_signed());
+    case 2:
+      return choose_direction<std::uint16_t, kCount>(is_load, type.is_signed());
+    case 4:
+      return choose_direction<std::uint32_t, kCount>(is_load, type.is_signed());
+    case 8:
+      return choose_direction<std::uint64_t, kCount>(is_load, false);
+    default:
+      return nullptr;
+  }
+}
+
+Handler choose_transfer(Translation& translation, bool is_load, std::size_t count) {
+  if (translation.take("v4")) {
+    return count == 4 ? choose_width<4>(is_load, translation.type()) : nullptr;
+  }
+  if (translation.take("v2")) {
+    return count == 2 ? choose_width<2>(is_load, translation.type()) : nullptr;
+  }
+  return count == 1 ? choose_width<1>(is_load, translation.type()) : nullptr;
+}
+
+void take_cache_hints(Translation& translation) {
+  translation.take("nc");
+  translation.take_one_of({"ca", "cg", "cs", "lu", "wb", "wt"});
+  translation.take_one_of({"L1::no_allocate", "L1::evict_first", "L1::evict_last", "L1::evict_normal"});
+  translation.take_one_of({"L2::64B", "L2::128B", "L2::256B"});
+}
+
+void decode_load(Translation& translation) {
+  take_cache_hints(translation);
+  const std::vector<ptx::Operand> elements = elements_of(translation.operand(0));
+  Instruction& instruction = emit_access(translation, choose_transfer(translation, true, elements.size()), 1);
+  instruction.polls = take_ordering(translation) || translation.take("cv");
+  for (std::size_t element = 0; element < elements.size(); ++element) {
+    instruction.results[element] = translation.result(elements[element]);
+  }
+}
+
+void decode_store(Translation& translation) {
+  take_cache_hints(translation);
+  take_ordering(translation);
+  std::vector<Slot> values;
+  for (const ptx::Operand& element : elements_of(translation.operand(1))) {
+    values.push_back(translation.input(element));
+  }
+  Instruction& instruction = emit_access(translation, choose_transfer(translation, false, values.size()), 0);
+  std::copy(values.begin(), values.end(), instruction.inputs.begin() + 1);
+}
+
+void fence(Warp&, const Instruction&, LaneMask) {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+bool is_in_space(Bits address, Bits space) {
+  return space_of(address) == static_cast<ptx::Space>(space);
+}
+
+}  // namespace
+
+bool decode_memory(Translation& translation) {
+  const std::string_view opcode = translation.opcode();
+  if (opcode == "ld" || opcode == "ldu") {
+    decode_load(translation);
+  } else if (opcode == "st") {
+    decode_store(translation);
+  } else if (opcode == "cvta") {
+    const Bits base = generic_base(translation.take_space());
+    const Slot shift = translation.constant(translation.take("to") ? 0 - base : base);
+    translation.emit(kLanewise<operation::add>, translation.result(), {translation.input(1), shift});
+  } else if (opcode == "isspacep") {
+    const Slot space = translation.constant(static_cast<Bits>(translation.take_space()));
+    translation.emit(kLanewise<is_in_space>, translation.result(), {translation.input(1), space});
+  } else if (opcode == "fence" || opcode == "membar") {
+    take_ordering(translation);
+    translation.take("gl");
+    translation.emit(fence, {}, {});
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace weft::gpusim

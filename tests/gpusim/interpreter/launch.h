@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tests/gpusim/interpreter/program.h"
+
+namespace weft::gpusim {
+
+using Extent = std::array<std::uint32_t, 3>;
+
+inline std::uint64_t volume(const Extent& extent) {
+  return std::uint64_t{extent[0]} * extent[1] * extent[2];
+}
+
+// Addresses that a kernel may use, and where the simulator keeps their bytes.
+struct Window {
+  std::uint64_t base = 0;
+  std::uint64_t size_bytes = 0;
+  std::byte* data = nullptr;
+
+  bool holds(std::uint64_t address, std::uint64_t bytes) const {
+    return address - base < size_bytes && bytes <= size_bytes - (address - base);
+  }
+};
+
+// What a running kernel needs from the driver.
+class Environment {
+ public:
+  virtual ~Environment() = default;
+
+  // The allocation around `address`, valid until the kernel ends; empty if the kernel may not use it.
+  virtual Window find_global(std::uint64_t address) = 0;
+  // Why an access at `address` was refused.
+  virtual std::string explain(std::uint64_t address) = 0;
+  virtual bool is_cancelled() = 0;
+};
+
+struct Launch {
+  const Program* program = nullptr;
+  Extent grid{};
+  Extent block{};
+  std::size_t dynamic_shared_bytes = 0;
+  std::vector<std::byte> parameters;
+};
+
+// What ends a kernel early. Handlers throw it.
+struct Fault {
+  enum Kind : std::uint8_t { kIllegalAddress, kMisalignedAddress, kAssertion, kTrap, kDeadlock };
+
+  Kind kind;
+  std::string message;
+};
+
+// Only this many blocks per multiprocessor run at once, as on a real card.
+int resident_blocks_per_multiprocessor(std::uint64_t threads, std::size_t shared_bytes);
+
+// Runs a kernel to its end on the calling thread.
+std::optional<Fault> execute(Launch& launch, Environment& environment);
+
+}  // namespace weft::gpusim

@@ -1,0 +1,187 @@
+// What nvcc's generated code calls: the registration of fat binaries, kernels and variables, and launches.
+
+#include <deque>
+#include <map>
+#include <mutex>
+#include <unordered_map>
+
+#include "tests/gpusim/runtime/call.h"
+
+namespace weft::gpusim::runtime {
+namespace {
+
+struct FatBinary {
+  const void* image = nullptr;
+  std::map<unsigned long long, CUmodule> modules;  // by context id; loaded on first use
+};
+
+// A kernel or a variable.
+struct Symbol {
+  FatBinary* binary = nullptr;
+  const char* name = nullptr;
+};
+
+struct Registry {
+  std::mutex mutex;
+  std::deque<FatBinary> binaries;
+  std::unordered_map<const void*, Symbol> symbols;  // by the address of the host's stand-in
+};
+
+// Never destroyed: exit handlers unregister after static objects are gone.
+Registry& registry() {
+  static auto* const object = new Registry();
+  return *object;
+}
+
+void register_symbol(void** binary, const void* host_address, const char* name) {
+  const std::lock_guard lock(registry().mutex);
+  registry().symbols[host_address] = {reinterpret_cast<FatBinary*>(binary), name};
+}
+
+// Calls `use` with the symbol's module in the current context, and its name.
+CUresult with_symbol(const void* host_address, cudaError_t if_unknown,
+                     const std::function<CUresult(CUmodule, const char*)>& use) {
+  const std::lock_guard lock(registry().mutex);
+  const auto found = registry().symbols.find(host_address);
+  if (found == registry().symbols.end()) {
+    return static_cast<CUresult>(if_unknown);
+  }
+  unsigned long long context_id = 0;
+  cuCtxGetId(nullptr, &context_id);
+  FatBinary& binary = *found->second.binary;
+  CUmodule& module = binary.modules[context_id];
+  const CUresult result = module == nullptr ? cuModuleLoadData(&module, binary.image) : CUDA_SUCCESS;
+  return result == CUDA_SUCCESS ? use(module, found->second.name) : result;
+}
+
+cudaError_t with_kernel(const void* host_function, const std::function<CUresult(CUfunction)>& use) {
+  return call_in_context([&] {
+    return with_symbol(host_function, cudaErrorInvalidDeviceFunction, [&](CUmodule module, const char* name) {
+      CUfunction function = nullptr;
+      const CUresult result = cuModuleGetFunction(&function, module, name);
+      return result == CUDA_SUCCESS ? use(function) : result;
+    });
+  });
+}
+
+struct Configuration {
+  dim3 grid;
+  dim3 block;
+  std::size_t shared_bytes = 0;
+  cudaStream_t stream = nullptr;
+};
+
+// A stack, since a launch's arguments may launch kernels too.
+thread_local std::deque<Configuration> configurations;
+
+}  // namespace
+}  // namespace weft::gpusim::runtime
+
+using namespace weft::gpusim::runtime;
+
+cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                             std::size_t shared_bytes, cudaStream_t stream) {
+  return with_kernel(kernel, [&](CUfunction function) {
+    return cuLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared_bytes, stream,
+                          arguments, nullptr);
+  });
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel, int threads,
+                                                          std::size_t shared_bytes) {
+  return with_kernel(kernel, [&](CUfunction function) {
+    return cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared_bytes);
+  });
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* kernel,
+                                                                   int threads, std::size_t shared_bytes,
+                                                                   unsigned /*flags*/) {
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, kernel, threads, shared_bytes);
+}
+
+cudaError_t cudaGetSymbolAddress(void** pointer, const void* symbol) {
+  return call_in_context([&] {
+    return with_symbol(symbol, cudaErrorInvalidSymbol, [&](CUmodule module, const char* name) {
+      return cuModuleGetGlobal(reinterpret_cast<CUdeviceptr*>(pointer), nullptr, module, name);
+    });
+  });
+}
+
+cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, std::size_t size_bytes,
+                               std::size_t offset, cudaMemcpyKind kind) {
+  void* variable = nullptr;
+  const cudaError_t error = cudaGetSymbolAddress(&variable, symbol);
+  return error == cudaSuccess ? cudaMemcpy(static_cast<char*>(variable) + offset, from, size_bytes, kind)
+                              : error;
+}
+
+cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, std::size_t size_bytes, std::size_t offset,
+                                 cudaMemcpyKind kind) {
+  void* variable = nullptr;
+  const cudaError_t error = cudaGetSymbolAddress(&variable, symbol);
+  return error == cudaSuccess ? cudaMemcpy(to, static_cast<char*>(variable) + offset, size_bytes, kind)
+                              : error;
+}
+
+extern "C" {
+
+void** __cudaRegisterFatBinary(void* image) {
+  const std::lock_guard lock(registry().mutex);
+  return reinterpret_cast<void**>(&registry().binaries.emplace_back(FatBinary{image}));
+}
+
+void __cudaRegisterFatBinaryEnd(void** /*binary*/) {}
+
+void __cudaUnregisterFatBinary(void** binary) {
+  const std::lock_guard lock(registry().mutex);
+  std::erase_if(registry().symbols, [&](const auto& entry) {
+    return entry.second.binary == reinterpret_cast<FatBinary*>(binary);
+  });
+}
+
+char __cudaInitModule(void** /*binary*/) {
+  return 1;
+}
+
+// Callers pass more arguments to these two, which the simulator has no use for.
+void __cudaRegisterFunction(void** binary, const char* host_function, char* /*device_function*/,
+                            const char* name) {
+  register_symbol(binary, host_function, name);
+}
+
+void __cudaRegisterVar(void** binary, char* host_variable, char* /*device_variable*/, const char* name) {
+  register_symbol(binary, host_variable, name);
+}
+
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, std::size_t shared_bytes, cudaStream_t stream) {
+  configurations.push_back({grid, block, shared_bytes, stream});
+  return 0;
+}
+
+cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, std::size_t* shared_bytes,
+                                       cudaStream_t* stream) {
+  if (configurations.empty()) {
+    return cudaErrorMissingConfiguration;
+  }
+  const Configuration configuration = configurations.back();
+  configurations.pop_back();
+  *grid = configuration.grid;
+  *block = configuration.block;
+  *shared_bytes = configuration.shared_bytes;
+  *stream = configuration.stream;
+  return cudaSuccess;
+}
+
+// A kernel's handle is the address of its host function.
+cudaError_t __cudaGetKernel(cudaKernel_t* kernel, const void* host_function) {
+  *kernel = static_cast<cudaKernel_t>(const_cast<void*>(host_function));
+  return cudaSuccess;
+}
+
+cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void** arguments,
+                               std::size_t shared_bytes, cudaStream_t stream) {
+  return cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, stream);
+}
+
+}  // extern "C"
