@@ -3,12 +3,18 @@
 #include <cstdio>
 #include <cstring>
 
-#include "host/base/text.h"
-
 namespace weft::launcher {
 
+std::string Failure::line() const {
+  return concat("mpiexec: ", message, '\n');
+}
+
+Failure own_failure(const Status& cause) {
+  return {kExitFailure, std::string(cause.message())};
+}
+
 int announce(const Failure& failure) {
-  std::fputs(concat("mpiexec: ", failure.message, '\n').c_str(), stderr);
+  std::fputs(failure.line().c_str(), stderr);
   return failure.exit_code;
 }
 

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "host/base/status.h"
+
 namespace weft::launcher {
 
 constexpr int kExitFailure = 1;
@@ -15,7 +17,13 @@ constexpr int kExitSignalBase = 128;
 struct Failure {
   int exit_code = kExitFailure;
   std::string message;
+
+  // As the user sees it, with a newline.
+  std::string line() const;
 };
+
+// A failure of the launcher itself.
+Failure own_failure(const Status& cause);
 
 // Writes the message to standard error and returns the exit code.
 int announce(const Failure& failure);

@@ -42,7 +42,7 @@ void die_of_interrupt(const Signals& signals) {
 int run_guarded(const Signals& signals, const std::function<int(Descriptor lifeline)>& supervise) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) {
-    return announce({kExitFailure, std::string(errno_error("cannot make a pipe").message())});
+    return announce(own_failure(errno_error("cannot make a pipe")));
   }
   Descriptor lifeline(ends[0]);
   Descriptor held_end(ends[1]);
@@ -52,7 +52,7 @@ int run_guarded(const Signals& signals, const std::function<int(Descriptor lifel
   adopt_orphans();
   const pid_t supervisor = fork();
   if (supervisor < 0) {
-    return announce({kExitFailure, std::string(errno_error("cannot start a process").message())});
+    return announce(own_failure(errno_error("cannot start a process")));
   }
   if (supervisor == 0) {
     held_end.reset();

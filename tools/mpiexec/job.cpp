@@ -50,14 +50,14 @@ class Job {
  private:
   std::optional<Failure> start() {
     Spawner spawner(signals_);
-    Status status = prepare(spawner);
-    if (status.ok()) {
-      if (std::optional<Failure> failure = start_ranks(spawner)) {
-        return failure;
-      }
-      status = output_.start();
+    if (const Status prepared = prepare(spawner); !prepared.ok()) {
+      return own_failure(prepared);
     }
-    return status.ok() ? std::nullopt : std::optional(Failure{kExitFailure, std::string(status.message())});
+    if (std::optional<Failure> failure = start_ranks(spawner)) {
+      return failure;
+    }
+    const Status forwarding = output_.start();
+    return forwarding.ok() ? std::nullopt : std::optional(own_failure(forwarding));
   }
 
   Status prepare(Spawner& spawner) {
@@ -92,6 +92,7 @@ class Job {
       handle_events(grace_end);
       std::optional<Failure> failure = roster_.first_failure();
       if (stop_request_) {
+        // Ranks that the same signal ended are not to blame; one that had failed before still is.
         return grace_end != kNever && failure ? failure : stop_request_;
       }
       if (!failure) {
@@ -109,6 +110,7 @@ class Job {
   }
 
   void end_processes() {
+    // A signal that the launcher got is passed on first, and gets a grace period of its own.
     if (stop_signal_ != 0) {
       // The terminal has sent its signal to the ranks too.
       if (!stop_came_from_terminal_) {
@@ -140,8 +142,8 @@ class Job {
   }
 
   // The message comes last, after all that the ranks wrote.
-  int finish(std::optional<Failure> failure) {
-    output_.request_finish();
+  int finish(const std::optional<Failure>& failure) {
+    output_.request_finish(failure ? failure->line() : "");
     Time deadline = kNever;
     do {
       if (stop_request_) {
@@ -152,14 +154,11 @@ class Job {
       }
     } while (!handle_events(deadline, output_.finished_descriptor()));
 
-    if (const Status written = output_.join(); !written.ok() && !failure) {
-      failure = Failure{kExitFailure, std::string(written.message())};
+    const Status written = output_.join();
+    if (failure) {
+      return failure->exit_code;
     }
-    if (!failure) {
-      return 0;
-    }
-    output_.close_error_line();
-    return announce(*failure);
+    return written.ok() ? 0 : announce(own_failure(written));
   }
 
   // Sleeps until something happens, and deals with it. Returns whether `awaited` is readable.

@@ -64,7 +64,7 @@ OutputForwarder::OutputForwarder()
 
 OutputForwarder::~OutputForwarder() {
   if (thread_.joinable()) {
-    request_finish();
+    request_finish("");
     thread_.join();
   }
 }
@@ -82,10 +82,11 @@ Status OutputForwarder::start() {
     return errno_error("cannot make an event descriptor");
   }
   try {
-    thread_ = std::thread([this] {
+    thread_ = std::thread([this, last_line = last_line_.get_future()]() mutable {
       while (forward_once()) {
       }
       drain();
+      write_last_line(last_line.get());
       eventfd_write(finished_.get(), 1);
     });
   } catch (const std::system_error& failure) {
@@ -94,8 +95,11 @@ Status OutputForwarder::start() {
   return {};
 }
 
-void OutputForwarder::request_finish() {
-  eventfd_write(finish_requested_.get(), 1);
+void OutputForwarder::request_finish(std::string last_line) {
+  if (!std::exchange(is_finishing_, true)) {
+    last_line_.set_value(std::move(last_line));
+    eventfd_write(finish_requested_.get(), 1);
+  }
 }
 
 Status OutputForwarder::join() {
@@ -141,6 +145,13 @@ void OutputForwarder::drain() {
   }
   for (Sink& sink : sinks_) {
     sink.lines.flush();
+  }
+}
+
+void OutputForwarder::write_last_line(const std::string& line) {
+  if (!line.empty()) {
+    error_sink_->lines.close_line();
+    error_sink_->write_all(line);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <future>
 #include <thread>
 #include <vector>
 
@@ -24,17 +25,15 @@ class OutputForwarder {
   // Call it after the last add_rank().
   Status start();
 
-  // Has the thread write what the pipes hold now, and stop. It does not wait for the pipes to close.
-  void request_finish();
+  // Has the thread write what the pipes hold now, then `last_line` on standard error, and stop. It does not
+  // wait for the pipes to close.
+  void request_finish(std::string last_line);
 
   // Readable once the thread has stopped.
   int finished_descriptor() const { return finished_.get(); }
 
   // Waits for the thread to stop. Fails if output was lost, unless its reader had left.
   Status join();
-
-  // After join(): puts standard error at the start of a line.
-  void close_error_line() { error_sink_->lines.close_line(); }
 
  private:
   struct Sink {
@@ -59,12 +58,15 @@ class OutputForwarder {
 
   bool forward_once();
   void drain();
+  void write_last_line(const std::string& line);
 
   std::array<Sink, 2> sinks_;
   Sink* error_sink_;
   std::vector<Source> sources_;
   Descriptor finish_requested_;
   Descriptor finished_;
+  std::promise<std::string> last_line_;
+  bool is_finishing_ = false;
   std::thread thread_;
 };
 

@@ -140,9 +140,7 @@ void Roster::note_departures() {
 }
 
 void Roster::depart(int rank) {
-  Rank& entry = ranks_[rank];
-  if (!std::exchange(entry.departed, true)) {
-    entry.deserted = entry.stage == Stage::kInitialized;
+  if (!std::exchange(ranks_[rank].departed, true)) {
     departure_order_.push_back(rank);
   }
 }
@@ -152,8 +150,9 @@ std::optional<Failure> Roster::failure_of(const Rank& rank) const {
     return rank.abort;
   }
   if (!rank.wait_status) {
-    return rank.deserted ? std::optional(Failure{kExitFailure, "left the job without calling MPI_Finalize"})
-                         : std::nullopt;
+    // The rank's process goes on, but the MPI program in it, or under it, may have gone.
+    const Failure deserted{kExitFailure, "left the job without calling MPI_Finalize"};
+    return rank.stage == Stage::kInitialized ? std::optional(deserted) : std::nullopt;
   }
   const int status = *rank.wait_status;
   if (WIFSIGNALED(status)) {
@@ -162,7 +161,7 @@ std::optional<Failure> Roster::failure_of(const Rank& rank) const {
   if (WEXITSTATUS(status) != 0) {
     return Failure{WEXITSTATUS(status), concat("exited with code ", WEXITSTATUS(status))};
   }
-  if (rank.stage == Stage::kInitialized || rank.deserted) {
+  if (rank.stage == Stage::kInitialized) {
     return Failure{kExitFailure, "exited with code 0 without calling MPI_Finalize"};
   }
   if (rank.stage == Stage::kStarted && uses_mpi_) {

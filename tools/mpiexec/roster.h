@@ -55,7 +55,6 @@ class Roster {
     Stage stage = Stage::kStarted;
     bool in_barrier = false;
     bool departed = false;
-    bool deserted = false;  // left between init and finalize
     std::optional<Failure> abort;
     std::optional<int> wait_status;
   };
@@ -63,6 +62,7 @@ class Roster {
   void watch(int rank, int descriptor, std::uint32_t events);
   void note_departures();
   void depart(int rank);
+  // For a rank that has departed.
   std::optional<Failure> failure_of(const Rank& rank) const;
 
   Descriptor departures_;

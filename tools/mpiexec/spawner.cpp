@@ -60,7 +60,7 @@ std::vector<CpuSet> plan_binding(int rank_count) {
 }
 
 Failure cannot_start(int rank, const Status& cause) {
-  return {kExitFailure, concat("cannot start rank ", rank, ": ", cause.message())};
+  return own_failure(cause.within(concat("cannot start rank ", rank)));
 }
 
 }  // namespace
