@@ -4,7 +4,6 @@
 #include <link.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstdlib>
 #include <string>
 #include <vector>
@@ -17,11 +16,17 @@ struct Variable {
   const char* entry;
 };
 
-// UCX reads these while it is loaded, and by default takes over SIGSEGV, SIGBUS, SIGILL, SIGFPE and SIGHUP.
-constexpr std::array<Variable, 2> kNoSignalHandlers = {{
-    {"UCX_HANDLE_ERRORS", "UCX_HANDLE_ERRORS=none"},
-    {"UCX_DEBUG_SIGNO", "UCX_DEBUG_SIGNO=0"},
-}};
+// What UCX reads while it is loaded, before any of its functions could be called.
+std::vector<Variable> load_time_defaults() {
+  // Else it takes over SIGSEGV, SIGBUS, SIGILL, SIGFPE and SIGHUP.
+  std::vector<Variable> defaults = {{"UCX_HANDLE_ERRORS", "UCX_HANDLE_ERRORS=none"},
+                                    {"UCX_DEBUG_SIGNO", "UCX_DEBUG_SIGNO=0"}};
+  // It patches the C library's memory calls, which is slow, for a registration cache that only RDMA needs.
+  if (access("/dev/infiniband", F_OK) != 0) {
+    defaults.push_back({"UCX_MEM_EVENTS", "UCX_MEM_EVENTS=n"});
+  }
+  return defaults;
+}
 
 // Adds those variables that the user has not set, while it lives. It swaps the whole environment, since
 // setenv() may free an array that another thread is reading.
@@ -31,7 +36,7 @@ class LoadEnvironment {
     for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
       entries().push_back(*entry);
     }
-    for (const Variable& variable : kNoSignalHandlers) {
+    for (const Variable& variable : load_time_defaults()) {
       if (std::getenv(variable.name) == nullptr) {
         entries().push_back(const_cast<char*>(variable.entry));
         added_.push_back(variable.name);
@@ -75,7 +80,7 @@ std::string folder_of(const char* file) {
 std::vector<std::string> library_folders() {
   Dl_info symbol{};
   void* object = nullptr;
-  if (dladdr1(kNoSignalHandlers.data(), &symbol, &object, RTLD_DL_LINKMAP) != 0) {
+  if (dladdr1(reinterpret_cast<void*>(&library_folders), &symbol, &object, RTLD_DL_LINKMAP) != 0) {
     const char* file = static_cast<const link_map*>(object)->l_name;
     if (*file != '\0') {
       return {folder_of(file)};
