@@ -1,0 +1,78 @@
+# The rules are built once, as libweft_mpi. Each ABI is a thin library of generated entry points on top.
+
+file(GLOB_RECURSE generator_inputs CONFIGURE_DEPENDS generator/*.py table/*.txt abi/*.inc)
+set(generator ${Python3_EXECUTABLE} -B -m generator)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+
+add_custom_command(
+  OUTPUT ${generated}/mpi_shim/names.h
+  COMMAND ${generator} names ${generated}/mpi_shim
+  DEPENDS ${generator_inputs}
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+
+add_library(weft_mpi SHARED
+  ${generated}/mpi_shim/names.h
+  rules/collectives.cpp
+  rules/communicators.cpp
+  rules/completion.cpp
+  rules/datatypes.cpp
+  rules/environment.cpp
+  rules/error.cpp
+  rules/error_handling.cpp
+  rules/groups.cpp
+  rules/info.cpp
+  rules/operations.cpp
+  rules/point_to_point.cpp
+  rules/process.cpp)
+target_include_directories(weft_mpi SYSTEM PUBLIC ${generated})
+target_compile_options(weft_mpi PUBLIC -fno-plt PRIVATE -fno-semantic-interposition)
+target_link_libraries(weft_mpi PUBLIC weft)
+target_link_options(weft_mpi PRIVATE LINKER:-Bsymbolic-functions)
+install(TARGETS weft_mpi LIBRARY DESTINATION lib)
+
+# Adds the library of one ABI, in `directory` of the build tree and of an installation. Its mpi.h goes to
+# `include`. Linking the target gives that header.
+function(weft_add_abi target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "ABI;NAME;SOVERSION;DIRECTORY;INCLUDE" "SOURCES")
+  set(sources ${generated}/${arg_ABI})
+  set(outputs
+    ${arg_INCLUDE}/mpi.h ${arg_INCLUDE}/mpi-ext.h
+    ${sources}/generated_codecs.h ${sources}/values.cpp ${sources}/entries.cpp ${sources}/unsupported.cpp)
+  add_custom_command(
+    OUTPUT ${outputs}
+    COMMAND ${generator} ${arg_ABI} ${sources} ${arg_INCLUDE}
+    DEPENDS ${generator_inputs}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_source_files_properties(${sources}/unsupported.cpp PROPERTIES
+    COMPILE_OPTIONS "-O0;-fno-sanitize=all;-Wno-unused-parameter")
+
+  add_library(${target} SHARED ${outputs} abi/failure.cpp abi/inquiries.cpp ${arg_SOURCES})
+  target_include_directories(${target} SYSTEM PUBLIC ${arg_INCLUDE} PRIVATE ${sources})
+  target_include_directories(${target} PRIVATE abi/${arg_ABI})
+  target_link_libraries(${target} PRIVATE weft_mpi)
+  # Never -Bsymbolic here: an executable's copy of an exported object must win.
+  target_link_options(${target} PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.map LINKER:--no-undefined)
+  file(RELATIVE_PATH to_lib /${arg_DIRECTORY} /lib)
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${arg_NAME}
+    SOVERSION ${arg_SOVERSION}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${arg_DIRECTORY}
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.map
+    BUILD_RPATH_USE_ORIGIN ON
+    INSTALL_RPATH "$ORIGIN/${to_lib}")
+  install(TARGETS ${target} LIBRARY DESTINATION ${arg_DIRECTORY})
+endfunction()
+
+weft_add_abi(mpi_abi ABI standard NAME mpi_abi SOVERSION 1 DIRECTORY lib INCLUDE ${PROJECT_BINARY_DIR}/include)
+install(FILES ${PROJECT_BINARY_DIR}/include/mpi.h ${PROJECT_BINARY_DIR}/include/mpi-ext.h DESTINATION include)
+
+weft_add_abi(mpi_mpich ABI mpich NAME mpi SOVERSION 12 DIRECTORY lib/weft/mpich
+  INCLUDE ${generated}/mpich/include SOURCES abi/fortran_sentinels.cpp abi/mpich/symbols.cpp)
+# Debian's name for the same library.
+add_custom_command(TARGET mpi_mpich POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E create_symlink libmpi.so.12 $<TARGET_FILE_DIR:mpi_mpich>/libmpich.so.12)
+install(FILES $<TARGET_FILE_DIR:mpi_mpich>/libmpich.so.12 DESTINATION lib/weft/mpich)
+
+weft_add_abi(mpi_openmpi ABI openmpi NAME mpi SOVERSION 40 DIRECTORY lib/weft/openmpi
+  INCLUDE ${generated}/openmpi/include SOURCES abi/fortran_sentinels.cpp abi/openmpi/symbols.cpp)

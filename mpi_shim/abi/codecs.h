@@ -1,0 +1,91 @@
+#pragma once
+
+// A codec translates one kind of value: decode() from the ABI's spelling to the rules', and encode() back.
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "mpi_shim/abi/handle_map.h"
+#include "mpi_shim/rules/error.h"
+
+namespace weft::mpi::abi {
+
+template <Integer kInRules, Integer kInAbi>
+struct Symbol {
+  static constexpr Integer kValue = kInRules;
+  static constexpr Integer kNative = kInAbi;
+};
+
+// A number, among whose values some are symbols such as MPI_ANY_SOURCE.
+template <class... Symbols>
+struct IntegerCodec {
+  using Value = Integer;
+  static constexpr Value kUnset = kFirstSymbol - 1;
+
+  static Value decode(Integer native) {
+    Value value = native;
+    ((value = native == Symbols::kNative ? Symbols::kValue : value), ...);
+    return value;
+  }
+
+  // A value too large for its type becomes MPI_UNDEFINED, as the standard asks of counts and sizes.
+  template <class Native>
+  static Native encode(Value value) {
+    Integer native = value;
+    ((native = value == Symbols::kValue ? Symbols::kNative : native), ...);
+    return std::in_range<Native>(native) ? static_cast<Native>(native) : MPI_UNDEFINED;
+  }
+};
+
+template <Kind kKind>
+struct HandleCodec {
+  using Value = Handle<kKind>;
+  static constexpr Value kUnset = Value::wild(0);
+
+  template <class Native>
+  static Value decode(Native native) {
+    return HandleMap<kKind>::kInstance.from_bits(bits_of(native));
+  }
+
+  template <class Native>
+  static Native encode(Value value) {
+    const std::uintptr_t bits = HandleMap<kKind>::kInstance.to_bits(value);
+    if constexpr (std::is_pointer_v<Native>) {
+      return reinterpret_cast<Native>(bits);
+    } else {
+      return static_cast<Native>(bits);
+    }
+  }
+};
+
+// An error code is its class, so programs that compare the two directly work.
+struct ErrorCodec {
+  using Value = ErrorClass;
+  using Codes = std::array<int, std::size(kErrorClasses)>;
+  static constexpr Value kUnset{std::size(kErrorClasses)};
+  static constexpr int kAbsent = -1;
+  static const Codes kCodes;
+
+  static Value decode(int code) {
+    const auto* found = std::find(kCodes.begin(), kCodes.end(), code);
+    if (code == kAbsent || found == kCodes.end()) {
+      reject(ErrorClass::kArg, "errorcode is ", code, ", which is not an error code");
+    }
+    return static_cast<Value>(found - kCodes.begin());
+  }
+
+  // The class itself, or the one that this ABI has in its place.
+  static Value nearest(Value value) {
+    return kCodes[static_cast<std::size_t>(value)] == kAbsent ? ErrorClass::kOther : value;
+  }
+
+  template <class Native>
+  static Native encode(Value value) {
+    return kCodes[static_cast<std::size_t>(nearest(value))];
+  }
+};
+
+}  // namespace weft::mpi::abi

@@ -1,0 +1,16 @@
+#pragma once
+
+// All that the generated entry points use.
+
+#include "mpi_shim/abi/failure.h"
+#include "mpi_shim/abi/inquiries.h"
+#include "mpi_shim/abi/marshal.h"
+#include "mpi_shim/rules/collectives.h"
+#include "mpi_shim/rules/communicators.h"
+#include "mpi_shim/rules/completion.h"
+#include "mpi_shim/rules/datatypes.h"
+#include "mpi_shim/rules/environment.h"
+#include "mpi_shim/rules/error_handling.h"
+#include "mpi_shim/rules/groups.h"
+#include "mpi_shim/rules/info.h"
+#include "mpi_shim/rules/point_to_point.h"

@@ -1,0 +1,24 @@
+#pragma once
+
+// The few calls whose answers depend on the ABI.
+
+#include "generated_codecs.h"
+
+namespace weft::mpi::abi {
+
+void get_version(Integer& version, Integer& subversion);
+void get_abi_version(Integer& major, Integer& minor);
+void get_abi_info(InfoHandle& info);
+void comm_get_attr(CommHandle comm, Integer keyval, void* attribute_val, Integer& flag);
+
+template <Kind kKind>
+Integer to_int(Handle<kKind> handle) {
+  return HandleMap<kKind>::kInstance.to_number(handle);
+}
+
+template <Kind kKind>
+Handle<kKind> from_int(Integer number) {
+  return HandleMap<kKind>::kInstance.from_number(static_cast<int>(number));
+}
+
+}  // namespace weft::mpi::abi

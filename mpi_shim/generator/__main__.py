@@ -1,0 +1,53 @@
+"""python -m generator names DIRECTORY, or python -m generator ABI DIRECTORY INCLUDE_DIRECTORY."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from .codecs import codecs_header, values_source
+from .entries import entries_source
+from .functions import read_functions
+from .headers import extensions_header, mpi_header
+from .names import names_header
+from .tables import ABIS, TableError, Tables
+
+
+def write(path: Path, text: str) -> None:
+    """Leaves a file that would not change alone, so that nothing is rebuilt for it."""
+    text = f"/* Generated from Weft's MPI tables. Do not edit. */\n\n{text}\n"
+    if not path.exists() or path.read_text() != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+
+def write_abi(tables: Tables, abi: str, sources: Path, include: Path) -> None:
+    functions = read_functions(tables, abi)
+    implemented = [function for function in functions if function.rule]
+    unsupported = [function for function in functions if not function.rule]
+    write(include / "mpi.h", mpi_header(tables, functions, abi))
+    write(include / "mpi-ext.h", extensions_header(functions))
+    write(sources / "generated_codecs.h", codecs_header(tables, abi))
+    write(sources / "values.cpp", values_source(tables, abi))
+    write(sources / "entries.cpp", entries_source(implemented, "entry.h"))
+    write(sources / "unsupported.cpp", entries_source(unsupported, "failure.h"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="generator")
+    parser.add_argument("what", choices=("names", *ABIS))
+    parser.add_argument("directory", type=Path)
+    parser.add_argument("include_directory", type=Path, nargs="?")
+    options = parser.parse_args()
+    try:
+        tables = Tables()
+        if options.what == "names":
+            write(options.directory / "names.h", names_header(tables))
+        else:
+            write_abi(tables, options.what, options.directory, options.include_directory or options.directory)
+    except TableError as error:
+        sys.exit(f"mpi_shim/table: {error}")
+
+
+main()

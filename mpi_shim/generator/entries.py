@@ -1,0 +1,97 @@
+"""Writes an ABI's entry points. Each marshals its arguments and calls one rule."""
+
+from __future__ import annotations
+
+from .codecs import codec_name
+from .functions import Function, Parameter
+from .tables import TableError
+
+
+def _string_argument(parameter: Parameter) -> str:
+    name, length = parameter.name, parameter.length or ""
+    if not length.startswith("MPI_MAX_"):
+        return name  # the rule knows the length
+    adapter = "text_in" if parameter.direction == "in" else "text_out"
+    return f'{adapter}({name}, {length}, "{name}")'
+
+
+def _array_argument(parameter: Parameter, function: Function) -> str:
+    name, length = parameter.name, parameter.length
+    if length not in (other.name for other in function.parameters):
+        raise TableError(f"{function.name}: no parameter gives the length of {name}")
+    if parameter.kind.form == "status":
+        return f'statuses({name}, {length}, "{name}", "{length}")'
+    return f'array<{codec_name(parameter.kind)}>({name}, {length}, "{name}", "{length}")'
+
+
+def _argument(parameter: Parameter, function: Function) -> str:
+    name, form = parameter.name, parameter.kind.form
+    if form == "pending":
+        raise TableError(f"{function.name}: the kind {parameter.kind.name} has no marshalling")
+    if form == "plain":
+        return name
+    if form == "buffer":
+        return f"address_in({name})"
+    if form == "string":
+        return _string_argument(parameter)
+    if parameter.length:
+        return _array_argument(parameter, function)
+    if form == "status":
+        return f'{"status_in" if parameter.direction == "in" else "StatusOut"}({name}, "{name}")'
+    codec = codec_name(parameter.kind)
+    if parameter.direction == "in":
+        return f"{codec}::decode({name})"
+    return f'{parameter.direction}<{codec}>({name}, "{name}")'
+
+
+def _communicator(function: Function) -> str:
+    """The trailing argument that says whose error handler applies, if the function has a communicator."""
+    for parameter in function.parameters:
+        if parameter.kind.name == "comm" and parameter.direction != "out":
+            return f", {parameter.name}"
+    return ""
+
+
+def _body(function: Function) -> list[str]:
+    name = function.name
+    if not function.rule:
+        # The tool interface never calls an error handler.
+        refusal = "unsupported_tool" if name.startswith("MPI_T_") else "unsupported"
+        return [f'  return {refusal}("{name}"{_communicator(function)});']
+
+    arguments = ", ".join(_argument(parameter, function) for parameter in function.parameters)
+    call = f"weft::mpi::{function.rule}({arguments})"
+    if result := function.result:
+        value = call if result.form == "plain" else f"{codec_name(result)}::encode<{result.c_type}>({call})"
+        return [f"  return {value};"]
+    return [
+        "  try {",
+        f"    {call};",
+        "    return MPI_SUCCESS;",
+        "  } catch (...) {",
+        f'    return fail("{name}"{_communicator(function)});',
+        "  }",
+    ]
+
+
+def _entry_point(function: Function) -> list[str]:
+    name = function.name
+    return [
+        f"{function.signature('P')} {{",
+        *_body(function),
+        "}",
+        f'decltype(P{name}) {name} __attribute__((weak, alias("P{name}")));',
+    ]
+
+
+def entries_source(functions: list[Function], header: str) -> str:
+    lines = [
+        f'#include "mpi_shim/abi/{header}"',
+        "#include <mpi-ext.h>",
+        "using namespace weft::mpi::abi;",
+        "using weft::mpi::Kind;",
+        'extern "C" {',
+        *(line for function in functions for line in _entry_point(function)),
+        "}",
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,65 @@
+#pragma once
+
+// The forms in which the rules see arguments. Scalars are Integers and Handles, by reference if they are
+// outputs.
+
+#include <optional>
+#include <string_view>
+
+#include "mpi_shim/names.h"
+
+namespace weft::mpi {
+
+// MPI_IN_PLACE.
+inline void* in_place() {
+  return reinterpret_cast<void*>(std::numeric_limits<std::uintptr_t>::max());
+}
+
+// An MPI_Status. By default it is the standard's empty one.
+struct Receipt {
+  Integer source = symbol::kAnySource;
+  Integer tag = symbol::kAnyTag;
+  std::size_t size_bytes = 0;
+  bool cancelled = false;
+  std::optional<ErrorClass> error;  // most calls must leave MPI_ERROR alone
+};
+
+// Views of a caller's array that translate one element at a time, so that no call needs a copy.
+template <class T>
+struct ArrayIn {
+  const void* elements;
+  Integer size;
+  T (*load)(const void* elements, Integer index);
+
+  T operator[](Integer index) const { return load(elements, index); }
+};
+
+template <class T>
+struct ArrayOut {
+  void* targets;
+  void (*store)(void* targets, Integer index, const T& value);
+
+  void set(Integer index, const T& value) const { store(targets, index, value); }
+};
+
+template <class T>
+struct Array : ArrayIn<T>, ArrayOut<T> {};
+
+struct TextIn {
+  std::string_view text;
+  std::size_t limit;  // the caller's ABI's; the text may be longer
+};
+
+struct TextOut {
+  char* data;
+  std::size_t capacity;  // with the terminator, so at least 1
+
+  // Writes as much as fits, and returns how much that was.
+  Integer assign(std::string_view text) const {
+    const std::size_t length = text.copy(data, capacity - 1);
+    data[length] = '\0';
+    return static_cast<Integer>(length);
+  }
+};
+
+}  // namespace weft::mpi

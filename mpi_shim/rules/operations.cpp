@@ -1,0 +1,65 @@
+#include "mpi_shim/rules/operations.h"
+
+#include "mpi_shim/rules/datatypes.h"
+
+namespace weft::mpi {
+namespace {
+
+template <class... Families>
+constexpr unsigned set_of(Families... families) {
+  return ((1U << static_cast<unsigned>(families)) | ...);
+}
+
+struct Definition {
+  Operator op = Operator::kSum;
+  unsigned families = 0;  // none for a handle that is not a reduction
+};
+
+// The table of "Predefined Reduction Operations" in the standard.
+constexpr auto kOperations = [] {
+  constexpr unsigned kIntegers = set_of(Family::kCInteger, Family::kOtherInteger);
+  constexpr unsigned kOrdered = kIntegers | set_of(Family::kFloatingPoint);
+  constexpr unsigned kNumbers = kOrdered | set_of(Family::kComplex);
+  constexpr unsigned kTruthValues = set_of(Family::kCInteger, Family::kLogical);
+  constexpr unsigned kBits = kIntegers | set_of(Family::kByte);
+
+  std::array<Definition, std::size(Predefined<Kind::kOp>::kNames)> all{};
+  all[predefined::kSum.id] = {Operator::kSum, kNumbers};
+  all[predefined::kProd.id] = {Operator::kProduct, kNumbers};
+  all[predefined::kMin.id] = {Operator::kMin, kOrdered};
+  all[predefined::kMax.id] = {Operator::kMax, kOrdered};
+  all[predefined::kLand.id] = {Operator::kLogicalAnd, kTruthValues};
+  all[predefined::kLor.id] = {Operator::kLogicalOr, kTruthValues};
+  all[predefined::kLxor.id] = {Operator::kLogicalXor, kTruthValues};
+  all[predefined::kBand.id] = {Operator::kBitwiseAnd, kBits};
+  all[predefined::kBor.id] = {Operator::kBitwiseOr, kBits};
+  all[predefined::kBxor.id] = {Operator::kBitwiseXor, kBits};
+  all[predefined::kMinloc.id] = {Operator::kMinLocation, set_of(Family::kPair)};
+  all[predefined::kMaxloc.id] = {Operator::kMaxLocation, set_of(Family::kPair)};
+  return all;
+}();
+
+[[noreturn, gnu::cold]] void reject_pair(ErrorClass error_class, OpHandle op, const char* complaint,
+                                         DatatypeHandle datatype) {
+  reject(error_class, "op is ", Predefined<Kind::kOp>::kNames[op.id], complaint,
+         Predefined<Kind::kDatatype>::kNames[datatype.id]);
+}
+
+}  // namespace
+
+Reduction checked_reduction(OpHandle op, DatatypeHandle datatype) {
+  const Datatype& type = datatype_of(datatype);
+  if (op.id >= kOperations.size() || kOperations[op.id].families == 0) [[unlikely]] {
+    reject_handle(op, "op");
+  }
+  if ((kOperations[op.id].families & set_of(type.family)) == 0) [[unlikely]] {
+    reject_pair(ErrorClass::kOp, op, ", which is not defined for the datatype ", datatype);
+  }
+  if (!type.element) [[unlikely]] {
+    reject_pair(ErrorClass::kUnsupportedOperation, op, ", which Weft does not implement for the datatype ",
+                datatype);
+  }
+  return {*type.element, kOperations[op.id].op};
+}
+
+}  // namespace weft::mpi
