@@ -82,3 +82,5 @@ add_executable(gpusim command/main.cpp)
 target_link_libraries(gpusim PRIVATE gpusim_common)
 add_dependencies(gpusim gpusim_driver gpusim_runtime)
 set_target_properties(gpusim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_subdirectory(tests)

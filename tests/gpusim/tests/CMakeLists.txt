@@ -1,0 +1,44 @@
+# CMake before 3.25.2 does not know this flag of nvcc.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+
+# The programs link NVIDIA's runtime, as a user's do, and the command replaces it.
+add_library(gpusim_cuda INTERFACE)
+target_link_libraries(gpusim_cuda INTERFACE CUDA::cudart gpusim_driver ${CMAKE_DL_LIBS})
+
+add_library(gpusim_kernel_test OBJECT kernel_test.cpp)
+target_link_libraries(gpusim_kernel_test PUBLIC weft_test_options gpusim_cuda GTest::gtest_main)
+
+# The two targets have different instructions. Between them, these programs have every kind of compression.
+function(gpusim_add_kernel_test architecture compression)
+  set(target gpusim_test_${architecture})
+  add_library(gpusim_kernels_${architecture} OBJECT kernels.cu)
+  add_executable(${target} floating_operations.cu integer_operations.cu ${ARGN})
+  target_link_libraries(${target} PRIVATE gpusim_kernel_test gpusim_kernels_${architecture})
+  foreach(part ${target} gpusim_kernels_${architecture})
+    set_target_properties(${part} PROPERTIES CUDA_ARCHITECTURES ${architecture}-virtual)
+    target_compile_options(${part} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:${compression} -Xcompiler=-O0>)
+  endforeach()
+  add_test(NAME gpusim.compute_${architecture} COMMAND gpusim --devices 2 $<TARGET_FILE:${target}>)
+  set_tests_properties(gpusim.compute_${architecture} PROPERTIES TIMEOUT 120)
+endfunction()
+
+gpusim_add_kernel_test(80 --compress-mode=default driver_test.cpp stream_test.cpp)
+gpusim_add_kernel_test(90 --compress-mode=speed)
+
+add_executable(gpusim_scenarios scenarios.cu)
+add_executable(gpusim_scenarios_without_ptx scenarios.cu)
+set_target_properties(gpusim_scenarios PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+set_target_properties(gpusim_scenarios_without_ptx PROPERTIES CUDA_ARCHITECTURES 90-real)
+target_compile_options(gpusim_scenarios PRIVATE --no-compress -lineinfo)
+target_link_libraries(gpusim_scenarios PRIVATE gpusim_cuda)
+target_link_libraries(gpusim_scenarios_without_ptx PRIVATE gpusim_cuda)
+
+add_executable(gpusim_ipc_pair ipc_pair.cpp)
+target_link_libraries(gpusim_ipc_pair PRIVATE gpusim_kernels_80 weft_test_options gpusim_cuda)
+
+add_executable(gpusim_command_test command_test.cpp)
+target_link_libraries(gpusim_command_test PRIVATE weft_test_support GTest::gtest_main)
+add_dependencies(gpusim_command_test gpusim gpusim_scenarios gpusim_scenarios_without_ptx gpusim_ipc_pair)
+add_test(NAME gpusim.command COMMAND gpusim_command_test)
+set_tests_properties(gpusim.command PROPERTIES TIMEOUT 120)

@@ -1,0 +1,230 @@
+// Memory, contexts and modules, on two devices.
+
+#include <string>
+#include <thread>
+
+#include "tests/gpusim/tests/kernels.h"
+#include "tests/gpusim/tests/support.h"
+
+namespace weft::gpusim::test {
+namespace {
+
+struct PointerFacts {
+  unsigned type = 99;
+  unsigned is_managed = 99;
+  CUcontext context = nullptr;
+  unsigned long long id = 99;
+  CUdeviceptr base = 99;
+  std::size_t size_bytes = 99;
+};
+
+PointerFacts facts_of(CUdeviceptr pointer) {
+  PointerFacts facts;
+  CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                 CU_POINTER_ATTRIBUTE_CONTEXT,          CU_POINTER_ATTRIBUTE_BUFFER_ID,
+                                 CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+  void* values[] = {&facts.type, &facts.is_managed, &facts.context,
+                    &facts.id,   &facts.base,       &facts.size_bytes};
+  check(cuPointerGetAttributes(std::size(names), names, values, pointer));
+  return facts;
+}
+
+CUcontext current_context() {
+  CUcontext context = nullptr;
+  check(cuCtxGetCurrent(&context));
+  return context;
+}
+
+class Driver : public testing::Test {
+ protected:
+  void SetUp() override { check(cudaSetDevice(0)); }
+  void TearDown() override {
+    check(cudaSetDevice(0));
+    cudaGetLastError();
+  }
+};
+
+TEST_F(Driver, AnInnerPointerNamesItsAllocation) {
+  const DeviceArray<char> bytes(1000);
+  const PointerFacts facts = facts_of(address(bytes.data() + 999));
+  EXPECT_EQ(facts.type, CU_MEMORYTYPE_DEVICE);
+  EXPECT_EQ(facts.is_managed, 0U);
+  EXPECT_EQ(facts.context, current_context());
+  EXPECT_EQ(facts.base, address(bytes.data()));
+  EXPECT_EQ(facts.size_bytes, 1000U);
+}
+
+TEST_F(Driver, OnlyThePluralQueryAcceptsPlainHostMemory) {
+  unsigned type = 0;
+  EXPECT_EQ(facts_of(address(&type)).type, 0U);
+  EXPECT_EQ(cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address(&type)),
+            CUDA_ERROR_INVALID_VALUE);
+}
+
+TEST_F(Driver, AFreedAddressComesBackWithANewId) {
+  CUdeviceptr first = 0;
+  CUdeviceptr second = 0;
+  check(cuMemAlloc(&first, 4096));
+  const unsigned long long id = facts_of(first).id;
+  check(cuMemFree(first));
+  EXPECT_EQ(cuMemFree(first), CUDA_ERROR_INVALID_VALUE);
+  check(cuMemAlloc(&second, 4096));
+  EXPECT_EQ(second, first);
+  EXPECT_NE(facts_of(second).id, id);
+  check(cuMemFree(second));
+}
+
+TEST_F(Driver, FreshMemoryIsNotZeroUntilItIsSet) {
+  CUdeviceptr words = 0;
+  check(cuMemAlloc(&words, 12));
+  check(cuMemsetD32(words + 4, 7, 1));
+  EXPECT_EQ(download(reinterpret_cast<unsigned*>(words), 3), (std::vector{0xcdcdcdcdU, 7U, 0xcdcdcdcdU}));
+  check(cuMemFree(words));
+}
+
+TEST_F(Driver, ManagedMemoryServesTheCpuAndKernelsButIsNotExported) {
+  void* memory = nullptr;
+  check(cudaMallocManaged(&memory, sizeof(unsigned), cudaMemAttachGlobal));
+  check(launch(set_flag, {}, static_cast<unsigned*>(memory), 9));
+  check(cudaDeviceSynchronize());
+  EXPECT_EQ(*static_cast<unsigned*>(memory), 9U);
+  EXPECT_EQ(facts_of(address(memory)).type, CU_MEMORYTYPE_DEVICE);
+  EXPECT_EQ(facts_of(address(memory)).is_managed, 1U);
+  CUipcMemHandle handle;
+  EXPECT_EQ(cuIpcGetMemHandle(&handle, address(memory)), CUDA_ERROR_INVALID_VALUE);
+  check(cudaFree(memory));
+}
+
+TEST_F(Driver, PoolMemoryHasNoContextAndIsNotExported) {
+  CUdeviceptr memory = 0;
+  check(cuMemAllocAsync(&memory, 64, nullptr));
+  EXPECT_EQ(facts_of(memory).context, nullptr);
+  CUipcMemHandle handle;
+  EXPECT_EQ(cuIpcGetMemHandle(&handle, memory), CUDA_ERROR_INVALID_VALUE);
+  check(cuMemFreeAsync(memory, nullptr));
+  check(cuCtxSynchronize());
+  EXPECT_EQ(facts_of(memory).type, 0U);
+}
+
+TEST_F(Driver, KernelsReachRegisteredHostMemory) {
+  unsigned words[2] = {};
+  check(cuMemHostRegister(words, sizeof words, CU_MEMHOSTREGISTER_DEVICEMAP));
+  EXPECT_EQ(cuMemHostRegister(words + 1, 4, 0), CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+  EXPECT_EQ(facts_of(address(words)).type, CU_MEMORYTYPE_HOST);
+  CUdeviceptr mapped = 0;
+  check(cuMemHostGetDevicePointer(&mapped, words + 1, 0));
+  check(launch(set_flag, {}, reinterpret_cast<unsigned*>(mapped), 3));
+  check(cuMemHostUnregister(words));
+  EXPECT_EQ(words[1], 3U);
+}
+
+TEST_F(Driver, BadSizesAndPointersAreRefused) {
+  const DeviceArray<char> bytes(8);
+  char host[16] = {};
+  EXPECT_EQ(cuMemcpyHtoD(address(bytes.data()), host, 9), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_EQ(cuMemcpyHtoD(address(host), host + 8, 8), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_EQ(cuMemcpy(address(host), address(bytes.data() + 8), 1), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_EQ(cuMemsetD8(address(bytes.data() + 4), 0, 5), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_EQ(cuMemFree(address(bytes.data() + 1)), CUDA_ERROR_INVALID_VALUE);
+  CUdeviceptr pointer = 0;
+  EXPECT_EQ(cuMemAlloc(&pointer, 0), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_EQ(cuMemAlloc(&pointer, SIZE_MAX), CUDA_ERROR_OUT_OF_MEMORY);
+  EXPECT_EQ(cudaSetDevice(2), cudaErrorInvalidDevice);
+}
+
+TEST_F(Driver, TheExporterCannotOpenItsOwnHandle) {
+  const DeviceArray<char> bytes(8);
+  CUipcMemHandle handle;
+  check(cuIpcGetMemHandle(&handle, address(bytes.data())));
+  CUdeviceptr mapped = 0;
+  EXPECT_EQ(cuIpcOpenMemHandle(&mapped, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS),
+            CUDA_ERROR_INVALID_CONTEXT);
+}
+
+TEST_F(Driver, EachThreadHasItsOwnContextStack) {
+  CUcontext context = current_context();
+  std::thread([&] {
+    CUdeviceptr pointer = 0;
+    EXPECT_EQ(cuMemAlloc(&pointer, 1), CUDA_ERROR_INVALID_CONTEXT);
+    check(cuCtxPushCurrent(context));
+    EXPECT_EQ(current_context(), context);
+    check(cuCtxPopCurrent(nullptr));
+    EXPECT_EQ(current_context(), nullptr);
+    EXPECT_EQ(cuCtxPopCurrent(nullptr), CUDA_ERROR_INVALID_CONTEXT);
+  }).join();
+  EXPECT_EQ(current_context(), context);
+}
+
+TEST_F(Driver, AFaultLastsUntilAResetWhichFreesEverything) {
+  check(cudaSetDevice(1));
+  CUdeviceptr memory = 0;
+  check(cuMemAlloc(&memory, 4));
+  check(launch(set_flag, {}, nullptr, 1));
+  EXPECT_EQ(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
+  EXPECT_EQ(cuMemsetD8(memory, 0, 4), CUDA_ERROR_ILLEGAL_ADDRESS);
+
+  check(cudaDeviceReset());
+  unsigned flags = 0;
+  int is_active = 1;
+  check(cuDevicePrimaryCtxGetState(1, &flags, &is_active));
+  EXPECT_EQ(is_active, 0);
+  EXPECT_EQ(facts_of(memory).type, 0U);
+  const DeviceArray<unsigned> word(1);
+  check(launch(set_flag, {}, word.data(), 6));
+  EXPECT_EQ(word.read()[0], 6U);
+}
+
+TEST_F(Driver, AKernelReachesAPeerOnceAccessIsEnabled) {
+  const DeviceArray<unsigned> word(1);
+  check(cudaSetDevice(1));
+  check(cudaDeviceEnablePeerAccess(0, 0));
+  EXPECT_EQ(cudaDeviceEnablePeerAccess(0, 0), cudaErrorPeerAccessAlreadyEnabled);
+  check(launch(set_flag, {}, word.data(), 4));
+  EXPECT_EQ(word.read()[0], 4U);
+  check(cudaDeviceDisablePeerAccess(0));
+}
+
+TEST_F(Driver, AModuleLoadsFromPtxText) {
+  constexpr const char* kText = R"(
+    .version 8.0
+    .target sm_80
+    .address_size 64
+    .visible .entry store(.param .u64 .ptr .align 1 target) {
+      .reg .b64 %rd<2>;
+      ld.param.u64 %rd1, [target];
+      st.global.u32 [%rd1+-4], 0x2a;  /* the word before */
+    })";
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
+  check(cuModuleLoadData(&module, kText));
+  EXPECT_EQ(cuModuleGetFunction(&function, module, "load"), CUDA_ERROR_NOT_FOUND);
+  check(cuModuleGetFunction(&function, module, "store"));
+  check(cuFuncLoad(function));
+  const DeviceArray<unsigned> word(1);
+  unsigned* after = word.data() + 1;
+  void* arguments[] = {static_cast<void*>(&after)};
+  check(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
+  EXPECT_EQ(word.read()[0], 42U);
+  check(cuModuleUnload(module));
+  EXPECT_EQ(cuFuncLoad(function), CUDA_ERROR_INVALID_HANDLE);
+}
+
+TEST_F(Driver, TextThatIsNoPtxIsRefused) {
+  CUmodule module = nullptr;
+  for (const char* text :
+       {"", "hello", ".version 8.0\n.entry cut(.param .u32", ".version 8.0\n.entry open() { {"}) {
+    EXPECT_EQ(cuModuleLoadData(&module, text), CUDA_ERROR_INVALID_PTX) << text;
+  }
+}
+
+TEST_F(Driver, ErrorsHaveNamesAndWords) {
+  const char* text = nullptr;
+  check(cuGetErrorName(CUDA_ERROR_OUT_OF_MEMORY, &text));
+  EXPECT_STREQ(text, "CUDA_ERROR_OUT_OF_MEMORY");
+  check(cuGetErrorString(CUDA_ERROR_OUT_OF_MEMORY, &text));
+  EXPECT_STREQ(text, "out of memory");
+  EXPECT_STREQ(cudaGetErrorString(cudaErrorIllegalAddress), "illegal address");
+}
+
+}  // namespace
+}  // namespace weft::gpusim::test

@@ -1,0 +1,110 @@
+// Programs for command_test.cpp, most of them faulty on purpose. The first argument names one.
+
+#include <cuda.h>
+
+#include <cstdio>
+#include <map>
+#include <string>
+
+#undef NDEBUG
+#include <cassert>
+
+namespace {
+
+__global__ void write_word(char* bytes, int offset) {
+  *reinterpret_cast<int*>(bytes + offset) = 1;
+}
+
+__global__ void read_shared(int* result, int index) {
+  __shared__ int words[4];
+  words[threadIdx.x] = index;
+  __syncthreads();
+  *result = words[index];
+}
+
+__global__ void wait_at_two_barriers() {
+  asm volatile("bar.sync %0;" ::"r"(threadIdx.x / 32));
+}
+
+__global__ void print_and_assert(int value) {
+  printf("%s %3d %.1f %llx%%\n", "values", value, 2.5, 1ULL << 40);
+  assert(value == 0);
+}
+
+__global__ void use_unknown_instruction() {
+  asm volatile("pmevent 7;");
+}
+
+__global__ void use_unknown_modifier(int* result) {
+  asm volatile("prmt.b32.f4e %0, %0, %0, 1;" : "+r"(*result));
+}
+
+template <class T = char>
+T* allocate(std::size_t size_bytes) {
+  T* pointer = nullptr;
+  cudaMalloc(&pointer, size_bytes);
+  return pointer;
+}
+
+void use_after_free() {
+  char* bytes = allocate(4);
+  write_word<<<1, 1>>>(bytes, 0);
+  cudaFree(bytes);
+  write_word<<<1, 1>>>(bytes, 0);
+}
+
+void write_to_peer() {
+  char* bytes = allocate(4);
+  cudaSetDevice(1);
+  write_word<<<1, 1>>>(bytes, 0);
+}
+
+void write_to_pageable_memory() {
+  static int word;
+  write_word<<<1, 1>>>(reinterpret_cast<char*>(&word), 0);
+}
+
+void query_before_init() {
+  unsigned type = 0;
+  const char* name = nullptr;
+  cuGetErrorName(cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 1), &name);
+  std::puts(name);
+}
+
+void list_devices() {
+  int count = 0;
+  cudaGetDeviceCount(&count);
+  for (int device = 0; device < count; ++device) {
+    cudaDeviceProp properties;
+    cudaGetDeviceProperties(&properties, device);
+    int reaches_first = 0;
+    cudaDeviceCanAccessPeer(&reaches_first, device, 0);
+    std::printf("%s, uuid %02x, peer %d\n", properties.name, properties.uuid.bytes[0], reaches_first);
+  }
+}
+
+}  // namespace
+
+int main(int /*argc*/, char** argv) {
+  const std::map<std::string, void (*)()> scenarios = {
+      {"last-word", [] { write_word<<<1, 1>>>(allocate(100), 96); }},
+      {"past-the-end", [] { write_word<<<1, 1>>>(allocate(102), 100); }},
+      {"misaligned", [] { write_word<<<1, 1>>>(allocate(100), 2); }},
+      {"past-shared-memory", [] { read_shared<<<1, 4>>>(allocate<int>(4), 4); }},
+      {"use-after-free", use_after_free},
+      {"peer", write_to_peer},
+      {"pageable", write_to_pageable_memory},
+      {"deadlock", [] { wait_at_two_barriers<<<1, 64>>>(); }},
+      {"assert", [] { print_and_assert<<<1, 1>>>(7); }},
+      {"cpu-read", [] { std::putchar(*allocate(1)); }},
+      {"unknown-instruction", [] { use_unknown_instruction<<<1, 1>>>(); }},
+      {"unknown-modifier", [] { use_unknown_modifier<<<1, 1>>>(allocate<int>(4)); }},
+      {"unknown-driver-call", [] { cuArrayDestroy(nullptr); }},
+      {"unknown-runtime-call", [] { cudaFreeArray(nullptr); }},
+      {"before-init", query_before_init},
+      {"list", list_devices},
+  };
+  scenarios.at(argv[1])();
+  cudaDeviceSynchronize();
+  std::puts(cudaGetErrorName(cudaGetLastError()));
+}
