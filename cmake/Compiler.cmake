@@ -9,7 +9,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
-set(weft_host_flags -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+set(weft_host_flags -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-semantic-interposition -fno-plt)
 if(WEFT_WARNINGS_AS_ERRORS)
   list(APPEND weft_host_flags -Werror)
 endif()

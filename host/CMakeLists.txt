@@ -5,3 +5,42 @@ add_library(weft_base STATIC
   base/status.cpp
   base/text.cpp
   bootstrap/pmi_message.cpp)
+
+add_library(weft_host STATIC
+  base/system.cpp
+  bootstrap/bootstrap.cpp
+  bootstrap/pmi_client.cpp
+  engine/idler.cpp
+  engine/job.cpp
+  engine/lane_connections.cpp
+  engine/lane_messages.cpp
+  engine/lane_progress.cpp
+  memory/copy.cpp
+  messaging/departures.cpp
+  messaging/messenger.cpp
+  messaging/requests.cpp
+  messaging/setup_collectives.cpp
+  peers/card.cpp
+  peers/group.cpp
+  peers/peer_table.cpp
+  reduce/kernels_portable.cpp
+  reduce/reduction.cpp
+  settings/settings.cpp
+  shm/door.cpp
+  shm/mailbox.cpp
+  shm/neighbourhood.cpp
+  shm/outlet.cpp
+  shm/segment.cpp
+  shm/shm_transport.cpp
+  shm/transfers.cpp)
+target_link_libraries(weft_host PUBLIC weft_base Threads::Threads)
+
+# A fused multiply-add would round a complex product differently in different variants.
+set(kernel_options -ffp-contract=off)
+set_source_files_properties(reduce/kernels_portable.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options}")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(weft_host PRIVATE reduce/kernels_avx2.cpp reduce/kernels_avx512.cpp)
+  set_source_files_properties(reduce/kernels_avx2.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options};-mavx2")
+  set_source_files_properties(reduce/kernels_avx512.cpp PROPERTIES
+    COMPILE_OPTIONS "${kernel_options};-mavx512f;-mavx512bw;-mavx512dq")
+endif()

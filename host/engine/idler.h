@@ -27,6 +27,9 @@ class Idler {
       return false;
     }
     ++spell.spins;
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
     return true;
   }
 
@@ -34,10 +37,13 @@ class Idler {
   std::chrono::nanoseconds yield(Spell& spell);
 
  private:
-  static constexpr std::uint32_t kSpinLimit = 2000;
+  static constexpr std::uint32_t kSpinLimit = 1000;
+
+  bool was_switched_out();
 
   std::chrono::nanoseconds time_before_sleep_;
   std::uint32_t crowded_yields_ = 0;  // quick yields still to come before the CPU counts as ours again
+  long context_switches_ = 0;
 };
 
 }  // namespace weft

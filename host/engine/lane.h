@@ -51,6 +51,8 @@ class Lane final : public TransportClient {
   // addresses.
   void open(Card card, std::unique_ptr<Transport> near, std::unique_ptr<Transport> far, Directory directory);
   const Card& card() const { return card_; }
+  // Gives a slot to a process that the directory knows.
+  Peer identify(ProcessId process) override;
   // Makes a process of another job reachable.
   Peer introduce(const Card& card);
   // Opens the connection unless it is open, after which the peer's death or goodbye is noticed. A failure is
@@ -69,8 +71,11 @@ class Lane final : public TransportClient {
   const PeerTable& peers() const { return peers_; }
   // Whether any peer is known to have died or finalized.
   bool saw_departure() const { return saw_departure_; }
-  // The name of the transport to a peer, or "none".
-  std::string_view route(Peer peer);
+  // The transport to a peer; null if it could not be connected.
+  const Transport* route(Peer peer) {
+    watch(peer);
+    return links_[index_of(peer)].transport;
+  }
 
   // ---- Active messages (lane_messages.cpp). Those to one peer arrive in order.
 
@@ -133,7 +138,6 @@ class Lane final : public TransportClient {
     std::list<Outgoing> backlog;
   };
 
-  Peer identify(ProcessId process) override;
   void on_message(Peer source, const Message& message) override;
   void on_offer(Peer source, HandlerId handler, Bytes header, const Offer& offer) override;
   void on_peer_lost(Peer peer, std::string_view detail) override;
@@ -156,7 +160,7 @@ class Lane final : public TransportClient {
 
   Status wait_for_pending(Request& request);
   Status idle(Awaited& awaited, Idler::Spell& spell, FunctionRef<bool()> done);
-  void sleep(std::chrono::nanoseconds limit, FunctionRef<bool()> done);
+  bool sleep(std::chrono::nanoseconds limit, FunctionRef<bool()> done);
   void check_peers();
   void check_peers_if_due();
 
@@ -178,7 +182,7 @@ class Lane final : public TransportClient {
 
   std::unique_ptr<Transport> near_;
   std::unique_ptr<Transport> far_;
-  std::vector<Transport*> transports_;
+  std::vector<Transport*> transports_;  // those of the two that exist
 };
 
 template <class Done>

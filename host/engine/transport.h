@@ -76,6 +76,9 @@ class Transport {
   // Comes before anything is sent to `peer` or an offer from it is answered, but perhaps after messages from
   // it have arrived. The peer need not have connected to us. Code::kPeerDied if it is known to be gone.
   virtual Status connect(Peer peer, ProcessId process, std::string_view address) = 0;
+  // True once connect() has had to wait for its peer's progress, the one exception to the rule above. All
+  // connections are then opened at start-up, while every rank makes progress.
+  virtual bool connect_needs_peer() const { return false; }
 
   // Both return false, with nothing sent, when resources are short: try again after poll(). The header, and
   // the payload of try_send(), are free on return. Every buffer is on the host.

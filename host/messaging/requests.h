@@ -44,14 +44,21 @@ class ReceiveRequest final : public Request, public ListNode {
   std::string describe() const override;
   Status obstacle() override;
   void abandon(Status reason) override;
-  void complete(Status status) override;
+  void complete(Status status) override {
+    if (!status.ok() || staged_) [[unlikely]] {
+      complete_slowly(std::move(status));
+    } else {
+      Request::complete({});
+    }
+  }
 
  private:
   friend class Messenger;
 
-  // Readies a host buffer for a message that cannot land in the caller's, because of its size or its space.
-  Buffer stage(std::size_t size_bytes);
-  void unstage();
+  // Notes the message that has matched, and gives the place for it: the caller's buffer or else a staging
+  // buffer.
+  Buffer match(const Envelope& sent, std::size_t size_bytes);
+  void complete_slowly(Status status);
 
   Lane* lane_ = nullptr;
   const Group* group_ = nullptr;
@@ -61,7 +68,8 @@ class ReceiveRequest final : public Request, public ListNode {
   bool cancelled_ = false;
   bool unstaging_ = false;
   std::size_t sent_bytes_ = 0;
-  std::unique_ptr<std::byte[]> staged_;
+  std::unique_ptr<std::byte[]>
+      staged_;  // holds a message that is too long, or is bound for another memory space
 };
 
 }  // namespace weft

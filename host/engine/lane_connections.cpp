@@ -1,0 +1,171 @@
+// A connection opens on first use, from either end:
+//
+//   A: finds B's card, compares it, connects, sends hello(A's card) ---> B: connects back, sends hello
+//   A: finalizes, sends goodbye after all its messages               ---> B: marks A as finalized
+
+#include <utility>
+
+#include "host/engine/lane.h"
+
+namespace weft {
+namespace {
+
+// The first NAME=value word that differs.
+std::pair<std::string_view, std::string_view> first_difference(std::string_view theirs,
+                                                               std::string_view ours) {
+  while (true) {
+    const std::string_view their_word = theirs.substr(0, theirs.find(' '));
+    const std::string_view our_word = ours.substr(0, ours.find(' '));
+    if (their_word != our_word || their_word.size() == theirs.size() || our_word.size() == ours.size()) {
+      return {their_word, our_word};
+    }
+    theirs.remove_prefix(their_word.size() + 1);
+    ours.remove_prefix(our_word.size() + 1);
+  }
+}
+
+// Within a job the launcher's placement decides, so that all ranks see the same nodes.
+bool are_neighbours(const Card& first, const Card& second) {
+  return same_job(first.process, second.process) ? first.node == second.node : first.locale == second.locale;
+}
+
+}  // namespace
+
+Lane::Lane(ProcessId self) : peers_(self), links_(1) {}
+
+Lane::~Lane() = default;
+
+void Lane::open(Card card, std::unique_ptr<Transport> near, std::unique_ptr<Transport> far,
+                Directory directory) {
+  card_ = std::move(card);
+  directory_ = std::move(directory);
+  near_ = std::move(near);
+  far_ = std::move(far);
+  card_.near_address = near_->address();
+  transports_.push_back(near_.get());
+  if (far_) {
+    card_.far_address = far_->address();
+    transports_.push_back(far_.get());
+  }
+  introduce(card_);
+}
+
+Peer Lane::identify(ProcessId process) {
+  const Peer peer = peers_.add(process);
+  links_.resize(peers_.size());
+  return peer;
+}
+
+Peer Lane::introduce(const Card& card) {
+  const Peer peer = identify(card.process);
+  Link& link = links_[index_of(peer)];
+  if (link.state == Link::State::kNew) {
+    peers_[peer].node = card.node;
+    link.card = std::make_unique<Card>(card);
+  }
+  return peer;
+}
+
+void Lane::connect(Peer peer) {
+  const Status status = open_link(peer);
+  if (status.code() == Code::kPeerDied) {
+    on_peer_lost(peer, "");
+  } else if (!status.ok()) {
+    lose(peer, status.within(concat("cannot connect to ", peers_.name(peer))));
+  } else if (finalizing_) {
+    post(peer, {.handler = kGoodbyeHandler});
+  }
+}
+
+Result<Card> Lane::find_card(Peer peer) {
+  if (const std::unique_ptr<Card> known = std::move(links_[index_of(peer)].card)) {
+    return *known;
+  }
+  Result<std::string> encoded = directory_(peers_[peer].process);
+  if (!encoded.ok()) {
+    return encoded.status();
+  }
+  return Card::decode(*encoded);
+}
+
+Status Lane::open_link(Peer peer) {
+  Result<Card> theirs = find_card(peer);
+  WEFT_TRY(theirs.status());
+  if (theirs->agreed_settings != card_.agreed_settings) {
+    const auto [their_setting, our_setting] =
+        first_difference(theirs->agreed_settings, card_.agreed_settings);
+    return error(Code::kMismatch, "it has ", their_setting, " and this process has ", our_setting,
+                 ", but all ranks must agree on this setting");
+  }
+
+  const bool is_near = are_neighbours(*theirs, card_);
+  if (!is_near && (!far_ || theirs->far_address.empty())) {
+    return error(Code::kUnsupported, "it is on another node, and one of the two jobs started without UCX");
+  }
+  Transport& transport = is_near ? *near_ : *far_;
+  Card ours = card_;
+  (is_near ? ours.far_address : ours.near_address).clear();
+  const std::string hello = ours.encode();
+  if (hello.size() > transport.max_payload_bytes()) {
+    return error(Code::kUnsupported, "our ", transport.name(), " address of ", hello.size(),
+                 " bytes is over the limit of ", transport.max_payload_bytes(), "; narrow UCX_NET_DEVICES");
+  }
+  WEFT_TRY(transport.connect(peer, theirs->process, is_near ? theirs->near_address : theirs->far_address));
+
+  Link& link = links_[index_of(peer)];
+  link.state = Link::State::kClear;
+  link.transport = &transport;
+  link.max_payload_bytes = transport.max_payload_bytes();
+  post(peer, {.handler = kHelloHandler, .payload = bytes_of_text(hello)});
+  return {};
+}
+
+void Lane::on_control_message(Peer source, const Message& message) {
+  if (message.handler == kGoodbyeHandler) {
+    peers_[source].finalized = true;
+    saw_departure_ = true;
+    return;
+  }
+  // A sender has compared our card with its own, so its hello can be decoded.
+  if (Result<Card> card = Card::decode(text_of(message.payload)); card.ok()) {
+    introduce(*card);
+  }
+  watch(source);
+}
+
+void Lane::say_goodbye() {
+  finalizing_ = true;
+  for (std::size_t slot = 0; slot < links_.size(); ++slot) {
+    if (links_[slot].state != Link::State::kNew) {
+      post(static_cast<Peer>(slot), {.handler = kGoodbyeHandler});
+    }
+  }
+}
+
+void Lane::on_peer_lost(Peer peer, std::string_view detail) {
+  if (peers_[peer].finalized) {
+    lose(peer, peers_.departure(peer));
+    return;
+  }
+  lose(peer, error(Code::kPeerDied, peers_.name(peer), " has died",
+                   detail.empty() ? "" : concat(" (", detail, ")")));
+}
+
+void Lane::lose(Peer peer, const Status& cause) {
+  Link& link = links_[index_of(peer)];
+  link.state = Link::State::kLost;
+  peers_[peer].loss = cause;
+  saw_departure_ = true;
+  for (const Outgoing& outgoing : std::exchange(link.backlog, {})) {
+    if (outgoing.completion != nullptr) {
+      outgoing.completion->complete(cause);
+    }
+  }
+  for (Handler* handler : handlers_) {
+    if (handler != nullptr) {
+      handler->on_peer_lost(peer);
+    }
+  }
+}
+
+}  // namespace weft

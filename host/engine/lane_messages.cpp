@@ -1,0 +1,134 @@
+// Sending never waits and never polls, so handlers may send. What a transport has no room for joins the
+// peer's backlog, and everything after it queues behind it.
+
+#include <algorithm>
+
+#include "host/engine/lane.h"
+
+namespace weft {
+
+void Lane::post(Peer peer, const Message& message) {
+  if (!try_send(peer, message)) {
+    send_later(peer, message, nullptr);
+  }
+}
+
+void Lane::send_later(Peer peer, const Message& message, Completion* sent) {
+  Outgoing outgoing{.handler = message.handler,
+                    .header = std::string(text_of(message.header)),
+                    .payload = Buffer::host(message.payload),
+                    .completion = sent};
+  if (sent == nullptr) {
+    outgoing.payload_copy.assign(message.payload.begin(), message.payload.end());
+    outgoing.payload = Buffer::host(outgoing.payload_copy);
+  }
+  enqueue(peer, std::move(outgoing));
+}
+
+void Lane::offer(Peer peer, HandlerId handler, Bytes header, const Buffer& payload, Completion& sent) {
+  watch(peer);
+  const Link& link = links_[index_of(peer)];
+  if (link.state == Link::State::kClear && link.transport->try_offer(peer, handler, header, payload, sent)) {
+    return;
+  }
+  enqueue(peer, {.handler = handler,
+                 .is_offer = true,
+                 .header = std::string(text_of(header)),
+                 .payload = payload,
+                 .completion = &sent});
+}
+
+void Lane::accept(Peer source, const Offer& offer, const Buffer& destination, Completion& received) {
+  const Link& link = links_[index_of(source)];
+  if (link.state == Link::State::kLost) {
+    received.complete(peers_[source].loss);
+    return;
+  }
+  link.transport->accept(source, offer, destination, received);
+}
+
+void Lane::decline(Peer source, const Offer& offer) {
+  const Link& link = links_[index_of(source)];
+  if (link.state != Link::State::kLost) {
+    link.transport->decline(source, offer);
+  }
+}
+
+void Lane::enqueue(Peer peer, Outgoing outgoing) {
+  Link& link = links_[index_of(peer)];
+  if (link.state == Link::State::kLost) {
+    if (outgoing.completion != nullptr) {
+      outgoing.completion->complete(peers_[peer].loss);
+    }
+    return;
+  }
+  if (link.state == Link::State::kClear) {
+    link.state = Link::State::kBacklogged;
+    backlogged_.push_back(peer);
+  }
+  link.backlog.push_back(std::move(outgoing));
+}
+
+bool Lane::drain_backlogs() {
+  bool sent_any = false;
+  // By index: a completion may send, and so add a peer.
+  for (std::size_t index = 0; index < backlogged_.size();) {
+    const Peer peer = backlogged_[index];
+    sent_any |= drain_backlog(peer);
+    Link& link = links_[index_of(peer)];
+    if (!link.backlog.empty()) {
+      ++index;
+      continue;
+    }
+    if (link.state == Link::State::kBacklogged) {
+      link.state = Link::State::kClear;
+    }
+    backlogged_[index] = backlogged_.back();
+    backlogged_.pop_back();
+  }
+  return sent_any;
+}
+
+bool Lane::drain_backlog(Peer peer) {
+  bool sent_any = false;
+  while (!links_[index_of(peer)].backlog.empty()) {
+    Link& link = links_[index_of(peer)];
+    const Outgoing& next = link.backlog.front();
+    const Bytes header = bytes_of_text(next.header);
+    const bool sent =
+        next.is_offer ? link.transport->try_offer(peer, next.handler, header, next.payload, *next.completion)
+                      : link.transport->try_send(peer, {next.handler, header, next.payload.bytes()});
+    if (!sent) {
+      break;
+    }
+    sent_any = true;
+    Completion* finished = next.is_offer ? nullptr : next.completion;
+    link.backlog.pop_front();
+    if (finished != nullptr) {
+      finished->complete({});
+    }
+  }
+  return sent_any;
+}
+
+void Lane::on_message(Peer source, const Message& message) {
+  if (Handler* handler = handlers_[message.handler]) [[likely]] {
+    handler->on_message(source, message);
+  } else if (message.handler <= kGoodbyeHandler) {
+    on_control_message(source, message);
+  } else {
+    report(
+        concat("dropped a message from ", peers_.name(source), " for the unknown handler ", message.handler));
+  }
+}
+
+void Lane::on_offer(Peer source, HandlerId handler, Bytes header, const Offer& offer) {
+  if (handlers_[handler] != nullptr) {
+    handlers_[handler]->on_offer(source, header, offer);
+    return;
+  }
+  report(concat("declined an offer from ", peers_.name(source), " for the unknown handler ", handler));
+  decline(source, offer);
+}
+
+}  // namespace weft

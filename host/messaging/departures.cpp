@@ -1,0 +1,42 @@
+#include "host/messaging/departures.h"
+
+namespace weft {
+namespace {
+
+// Watches only the first member that is still there, so that a wildcard does not connect to a whole job.
+Status wildcard_obstacle(Lane& lane, const Group& group) {
+  if (lane.saw_departure()) {
+    for (const Peer member : group.members()) {
+      WEFT_TRY(lane.peers().death(member));
+    }
+  }
+  Status departure;
+  for (const Peer member : group.members()) {
+    if (member == PeerTable::self()) {
+      continue;
+    }
+    lane.watch(member);
+    departure = lane.peers().departure(member);
+    if (departure.ok()) {
+      return {};
+    }
+  }
+  return group.size() > 2 ? departure.within("no other rank is left") : departure;
+}
+
+}  // namespace
+
+Status source_obstacle(Lane& lane, const Group& group, int source) {
+  if (source == kAnySource) {
+    return wildcard_obstacle(lane, group);
+  }
+  lane.watch(group[source]);
+  return lane.peers().departure(group[source]);
+}
+
+std::string describe_source(const PeerTable& peers, const Group& group, const Envelope& wanted) {
+  return concat("from ", wanted.source == kAnySource ? "any rank" : peers.name(group[wanted.source]),
+                " with ", wanted.tag == kAnyTag ? "any tag" : concat("tag ", wanted.tag));
+}
+
+}  // namespace weft

@@ -1,0 +1,240 @@
+#include "host/messaging/messenger.h"
+
+#include <algorithm>
+
+#include "host/memory/copy.h"
+#include "host/messaging/departures.h"
+
+namespace weft {
+namespace {
+
+class Probing final : public Awaited {
+ public:
+  Probing(Lane& lane, const Group& group, const Envelope& wanted)
+      : lane_(lane), group_(group), wanted_(wanted) {}
+
+  std::string describe() const override { return "probe " + describe_source(lane_.peers(), group_, wanted_); }
+  Status obstacle() override { return source_obstacle(lane_, group_, wanted_.source); }
+
+ private:
+  Lane& lane_;
+  const Group& group_;
+  Envelope wanted_;
+};
+
+}  // namespace
+
+Messenger::Messenger(Lane& lane) : lane_(lane) {
+  lane_.set_handler(kTaggedHandler, *this);
+  lane_.set_handler(kTaggedFailureHandler, *this);
+}
+
+void Messenger::send(const Channel& channel, int destination, int tag, const Buffer& payload,
+                     SendRequest& request, SendMode mode) {
+  const Peer peer = (*channel.group)[destination];
+  request.rearm();
+  request.lane_ = &lane_;
+  request.destination_ = peer;
+  request.tag_ = tag;
+
+  Buffer source = payload;
+  if (!payload.on_host()) [[unlikely]] {
+    Result<Buffer> staged = stage(payload, request);
+    if (!staged.ok()) {
+      request.complete(staged.status());
+      return;
+    }
+    source = *staged;
+  }
+  const Envelope envelope{channel.context, channel.rank, tag};
+  if (mode == SendMode::kStandard && source.size <= lane_.max_payload_bytes(peer)) [[likely]] {
+    lane_.send(peer, {kTaggedHandler, bytes_of(envelope), source.bytes()}, request);
+  } else {
+    lane_.offer(peer, kTaggedHandler, bytes_of(envelope), source, request);
+  }
+}
+
+// Waits for the copy, so that the message keeps its place in the order.
+Result<Buffer> Messenger::stage(const Buffer& payload, SendRequest& request) {
+  request.staged_ = std::make_unique_for_overwrite<std::byte[]>(payload.size);
+  const Buffer staged = Buffer::host(request.staged_.get(), payload.size);
+  WEFT_TRY(copy_and_wait(lane_, staged, payload));
+  return staged;
+}
+
+void Messenger::send_failure(const Channel& channel, int destination, int tag, const Status& failure) {
+  const Envelope envelope{channel.context, channel.rank, tag};
+  const std::string text =
+      concat(static_cast<char>(failure.code()), failure.message().substr(0, kMinPayloadLimitBytes - 1));
+  lane_.post((*channel.group)[destination], {kTaggedFailureHandler, bytes_of(envelope), bytes_of_text(text)});
+}
+
+void Messenger::receive(const Channel& channel, int source, int tag, const Buffer& buffer,
+                        ReceiveRequest& request) {
+  request.rearm();
+  request.lane_ = &lane_;
+  request.group_ = channel.group;
+  request.wanted_ = {channel.context, source, tag};
+  request.buffer_ = buffer;
+  request.arrival_ = {};
+  request.cancelled_ = false;
+  if (!unexpected_.empty() && match_unexpected(request)) {
+    return;
+  }
+  if (source != kAnySource) {
+    const Peer peer = (*channel.group)[source];
+    lane_.watch(peer);
+    if (lane_.saw_departure()) [[unlikely]] {
+      if (Status death = lane_.peers().death(peer); !death.ok()) {
+        request.abandon(std::move(death));
+        return;
+      }
+    }
+  }
+  posted_.push_back(request);
+}
+
+void Messenger::cancel(ReceiveRequest& request) {
+  if (request.linked()) {
+    request.cancelled_ = true;
+    request.abandon({});
+  }
+}
+
+std::optional<Arrival> Messenger::probe(const Channel& channel, int source, int tag) {
+  const auto found = find_unexpected({channel.context, source, tag});
+  if (found == unexpected_.end()) {
+    return std::nullopt;
+  }
+  const bool is_offer = found->kind == Unexpected::Kind::kOffer;
+  return Arrival{found->envelope.source, found->envelope.tag,
+                 is_offer ? found->offer.size_bytes : found->payload.size()};
+}
+
+Result<Arrival> Messenger::wait_for_message(const Channel& channel, int source, int tag) {
+  Probing awaited(lane_, *channel.group, {channel.context, source, tag});
+  std::optional<Arrival> arrival;
+  WEFT_TRY(lane_.wait_until(awaited, [&] {
+    arrival = probe(channel, source, tag);
+    return arrival.has_value();
+  }));
+  return *arrival;
+}
+
+void Messenger::close() {
+  closed_ = true;
+  std::erase_if(unexpected_, [&](const Unexpected& message) {
+    const bool is_offer = message.kind == Unexpected::Kind::kOffer;
+    if (is_offer) {
+      lane_.decline(message.source, message.offer);
+    }
+    return is_offer;
+  });
+}
+
+void Messenger::on_message(Peer /*source*/, const Message& message) {
+  const auto sent = read_as<Envelope>(message.header);
+  const bool is_failure = message.handler == kTaggedFailureHandler;
+  ReceiveRequest* request = take_posted(sent);
+  if (request == nullptr) {
+    Unexpected& kept = add_unexpected();
+    kept.envelope = sent;
+    kept.kind = is_failure ? Unexpected::Kind::kFailure : Unexpected::Kind::kPayload;
+    kept.payload.assign(text_of(message.payload));
+  } else if (is_failure) [[unlikely]] {
+    deliver_failure(*request, sent, message.payload);
+  } else {
+    deliver(*request, sent, message.payload);
+  }
+}
+
+void Messenger::on_offer(Peer source, Bytes header, const Offer& offer) {
+  const auto sent = read_as<Envelope>(header);
+  if (ReceiveRequest* request = take_posted(sent)) {
+    fetch(*request, sent, source, offer);
+  } else if (closed_) {
+    lane_.decline(source, offer);
+  } else {
+    Unexpected& kept = add_unexpected();
+    kept.envelope = sent;
+    kept.kind = Unexpected::Kind::kOffer;
+    kept.source = source;
+    kept.offer = offer;
+  }
+}
+
+void Messenger::on_peer_lost(Peer peer) {
+  const Status death = lane_.peers().death(peer);
+  if (death.ok()) {
+    return;
+  }
+  posted_.for_each([&](ReceiveRequest& request) {
+    if (request.wanted_.source != kAnySource && (*request.group_)[request.wanted_.source] == peer) {
+      request.abandon(death);
+    }
+  });
+}
+
+ReceiveRequest* Messenger::take_posted(const Envelope& sent) {
+  ReceiveRequest* request =
+      posted_.find([&](const ReceiveRequest& posted) { return posted.wanted_.accepts(sent); });
+  if (request != nullptr) {
+    request->unlink();
+  }
+  return request;
+}
+
+std::list<Messenger::Unexpected>::iterator Messenger::find_unexpected(const Envelope& wanted) {
+  return std::find_if(unexpected_.begin(), unexpected_.end(),
+                      [&](const Unexpected& message) { return wanted.accepts(message.envelope); });
+}
+
+Messenger::Unexpected& Messenger::add_unexpected() {
+  if (spare_.empty()) {
+    return unexpected_.emplace_back();
+  }
+  unexpected_.splice(unexpected_.end(), spare_, spare_.begin());
+  return unexpected_.back();
+}
+
+bool Messenger::match_unexpected(ReceiveRequest& request) {
+  constexpr std::size_t kMostSpareNodes = 256;
+
+  const auto found = find_unexpected(request.wanted_);
+  if (found == unexpected_.end()) {
+    return false;
+  }
+  switch (found->kind) {
+    case Unexpected::Kind::kPayload:
+      deliver(request, found->envelope, bytes_of_text(found->payload));
+      break;
+    case Unexpected::Kind::kOffer:
+      fetch(request, found->envelope, found->source, found->offer);
+      break;
+    case Unexpected::Kind::kFailure:
+      deliver_failure(request, found->envelope, bytes_of_text(found->payload));
+      break;
+  }
+  if (spare_.size() < kMostSpareNodes) {
+    spare_.splice(spare_.begin(), unexpected_, found);
+  } else {
+    unexpected_.erase(found);
+  }
+  return true;
+}
+
+void Messenger::deliver(ReceiveRequest& request, const Envelope& sent, Bytes payload) {
+  copy_bytes(request.match(sent, payload.size()).data, payload.data(), payload.size());
+  request.complete({});
+}
+
+void Messenger::deliver_failure(ReceiveRequest& request, const Envelope& sent, Bytes payload) {
+  request.arrival_ = {sent.source, sent.tag};
+  request.abandon({static_cast<Code>(payload.front()), std::string(text_of(payload.subspan(1)))});
+}
+
+void Messenger::fetch(ReceiveRequest& request, const Envelope& sent, Peer source, const Offer& offer) {
+  lane_.accept(source, offer, request.match(sent, offer.size_bytes), request);
+}
+
+}  // namespace weft

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "host/base/descriptor.h"
+#include "host/peers/peer.h"
+#include "host/shm/door.h"
+#include "host/shm/mailbox.h"
+#include "host/shm/segment.h"
+
+namespace weft::shm {
+
+// Wakes one neighbour if it sleeps.
+//
+// There is no fence between a sender's message and its look at the flag, since that would slow every send. If
+// the neighbour falls asleep in just that instant, its sleep ends by its time limit, which is short at first.
+class Doorbell {
+ public:
+  Doorbell() = default;
+  Doorbell(std::atomic<bool>& sleeping, const Door& ours, DoorName theirs)
+      : sleeping_(&sleeping), ours_(&ours), theirs_(theirs) {}
+
+  void ring() const {
+    if (sleeping_->load(std::memory_order_relaxed) && sleeping_->exchange(false, std::memory_order_relaxed))
+        [[unlikely]] {
+      ours_->ring(theirs_);
+    }
+  }
+
+ private:
+  std::atomic<bool>* sleeping_ = nullptr;
+  const Door* ours_ = nullptr;
+  DoorName theirs_{};
+};
+
+// The processes that this one can share memory with: reaching their memory, waking them, and noticing their
+// end. A Peer that is passed here has been added.
+class Neighbourhood {
+ public:
+  struct Shared {
+    Segment segment;
+    SegmentHandle handle;
+  };
+
+  static Result<std::unique_ptr<Neighbourhood>> open(const Settings& settings);
+  Neighbourhood(const Neighbourhood&) = delete;
+  Neighbourhood& operator=(const Neighbourhood&) = delete;
+  ~Neighbourhood();
+
+  std::string address() const;
+  Status add(Peer peer, std::string_view address);
+  // Whether a neighbour had to be asked for a segment.
+  bool had_to_ask() const { return had_to_ask_; }
+
+  Mailbox own_mailbox() const { return {mailbox_.segment.data(), settings_}; }
+  Mailbox mailbox(Peer peer) const;
+  Doorbell doorbell(Peer peer) const;
+
+  // Neighbours can open the segment until it is withdrawn.
+  Result<Shared> share(std::size_t size_bytes);
+  void withdraw(const SegmentHandle& handle) { door_.withdraw(handle.id); }
+  Result<Segment> open_shared(Peer owner, const SegmentHandle& handle);
+
+  // Copies from a neighbour's private memory. False where the system forbids it.
+  bool read_memory(Peer owner, std::uint64_t address, std::span<std::byte> destination);
+
+  // Readable when the door has a note or a neighbour's process has ended.
+  int events_descriptor() const { return events_.get(); }
+  // Answers the door, and gives the neighbours that have gone since the last call.
+  std::vector<Peer> take_departures();
+
+ private:
+  struct Address;
+  struct Neighbour;
+
+  Neighbourhood(const Settings& settings, Door door, Descriptor events);
+  Result<Segment> open_segment(const Neighbour& owner, const SegmentHandle& handle);
+  bool watch(int descriptor, std::uint64_t token);
+
+  Settings settings_;
+  Door door_;
+  Descriptor events_;
+  Shared mailbox_;
+  std::uint64_t pid_namespace_;
+  std::uint64_t net_namespace_;
+  std::vector<std::unique_ptr<Neighbour>> neighbours_;  // by slot
+  std::vector<Peer> present_;                           // those that were added and have not gone
+  bool had_to_ask_ = false;
+};
+
+}  // namespace weft::shm

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "host/shm/mailbox.h"
+#include "host/shm/neighbourhood.h"
+
+namespace weft::shm {
+
+// The transport's own messages, above the ids of handlers.
+enum : HandlerId { kRingClaimed = kHandlerCount, kOffered, kFetched, kDeclined, kPulled, kPiece };
+
+// The way to one neighbour: its inbox at first, and then a ring, if one is left.
+class Outlet {
+ public:
+  Outlet() = default;
+  Outlet(ProcessId sender, const Mailbox& mailbox, const Doorbell& doorbell)
+      : doorbell_(doorbell), mailbox_(mailbox), sender_(sender) {}
+
+  bool try_send(const Message& message) {
+    if (!(state_ == State::kRing ? ring_.try_write(message) : try_send_without_ring(message))) {
+      return false;
+    }
+    doorbell_.ring();
+    return true;
+  }
+
+  void wake() const { doorbell_.ring(); }
+
+ private:
+  enum class State : std::uint8_t { kInbox, kRingUnannounced, kRing };
+
+  bool try_send_without_ring(const Message& message);
+
+  State state_ = State::kInbox;
+  RingWriter ring_;
+  Doorbell doorbell_;
+  Mailbox mailbox_;
+  ProcessId sender_{};
+  std::uint64_t inbox_messages_ = 0;
+  std::uint32_t ring_index_ = 0;
+};
+
+}  // namespace weft::shm

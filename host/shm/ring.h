@@ -1,0 +1,184 @@
+// A queue from one writer to one reader, in shared memory:
+//
+//   | reader's position | cell 0 | cell 1 | ... | data ...................... | overhang |
+//
+// A message is one cell, a cache line that holds its stamp and, if they fit, its header and payload; what
+// does not fit goes to the data area. The stamp is stored last and carries the message's number, so a cell
+// never needs clearing. A record that reaches the end of the data area runs on into the overhang, and so is
+// never split.
+
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+
+#include "host/base/bytes.h"
+#include "host/engine/transport.h"
+
+namespace weft::shm {
+
+// Counts of what has passed. They wrap.
+struct alignas(8) Position {
+  std::uint32_t cells = 0;
+  std::uint32_t data_bytes = 0;
+};
+
+struct alignas(8) Stamp {
+  std::uint32_t number;  // of the message, from 1
+  HandlerId handler;
+  std::uint8_t header_bytes;
+  std::uint16_t payload_bytes;
+};
+
+struct alignas(kCacheLineBytes) Cell {
+  static constexpr std::size_t kBodyBytes = 56;
+
+  std::atomic<Stamp> stamp;  // released by the writer, acquired by the reader
+  std::byte body[kBodyBytes];
+};
+static_assert(sizeof(Cell) == kCacheLineBytes && std::atomic<Stamp>::is_always_lock_free);
+
+// Two lines, since CPUs fetch them in pairs.
+struct alignas(2 * kCacheLineBytes) RingControl {
+  std::atomic<Position> read;  // released by the reader, acquired by a writer that finds the ring full
+  std::atomic<bool> writer_is_blocked;
+};
+
+// Where the parts of one ring lie.
+class Ring {
+ public:
+  Ring() = default;
+  // `data_bytes` is a power of two.
+  Ring(std::byte* start, std::size_t data_bytes)
+      : control_(reinterpret_cast<RingControl*>(start)),
+        cells_(reinterpret_cast<Cell*>(control_ + 1)),
+        data_(reinterpret_cast<std::byte*>(cells_ + cell_count(data_bytes))),
+        cell_mask_(static_cast<std::uint32_t>(cell_count(data_bytes) - 1)),
+        data_mask_(static_cast<std::uint32_t>(data_bytes - 1)) {}
+
+  static constexpr std::size_t cell_count(std::size_t data_bytes) { return data_bytes / kKiB; }
+  static constexpr std::size_t max_payload_bytes(std::size_t data_bytes) {
+    return std::min(data_bytes / 8, 32 * kKiB);
+  }
+  static constexpr std::size_t footprint(std::size_t data_bytes) {
+    const std::size_t overhang = max_payload_bytes(data_bytes) + 256;
+    return sizeof(RingControl) + cell_count(data_bytes) * sizeof(Cell) + data_bytes + overhang;
+  }
+
+ protected:
+  struct Record {
+    std::byte* header;
+    std::byte* payload;
+    Position end;
+  };
+
+  Cell& cell_at(Position position) const { return cells_[position.cells & cell_mask_]; }
+
+  // Writer and reader place a message by the same rule, from its two sizes.
+  Record place(Position position, std::size_t header_bytes, std::size_t payload_bytes) const {
+    std::byte* body = cell_at(position).body;
+    const std::size_t payload_offset = round_up(header_bytes, 8);
+    if (payload_offset + payload_bytes <= Cell::kBodyBytes) [[likely]] {
+      return {body, body + payload_offset, {position.cells + 1, position.data_bytes}};
+    }
+    std::byte* data = data_ + (position.data_bytes & data_mask_);
+    const bool header_fits = header_bytes <= Cell::kBodyBytes;
+    const std::size_t skipped = header_fits ? 0 : round_up(header_bytes, kCacheLineBytes);
+    const auto used = static_cast<std::uint32_t>(skipped + round_up(payload_bytes, kCacheLineBytes));
+    return {header_fits ? body : data, data + skipped, {position.cells + 1, position.data_bytes + used}};
+  }
+
+  RingControl* control_ = nullptr;
+  Cell* cells_ = nullptr;
+  std::byte* data_ = nullptr;
+  std::uint32_t cell_mask_ = 0;
+  std::uint32_t data_mask_ = 0;
+};
+
+class RingWriter : private Ring {
+ public:
+  RingWriter() = default;
+  explicit RingWriter(const Ring& ring) : Ring(ring) {}
+
+  bool try_write(const Message& message) {
+    const Record record = place(written_, message.header.size(), message.payload.size());
+    if (!has_room_until(record.end) && !look_for_room_until(record.end)) [[unlikely]] {
+      return false;
+    }
+    // The payload first: the reader polls the cell, so its stores should follow each other closely.
+    copy_bytes(record.payload, message.payload.data(), message.payload.size());
+    copy_bytes(record.header, message.header.data(), message.header.size());
+    cell_at(written_).stamp.store(
+        {record.end.cells, message.handler, static_cast<std::uint8_t>(message.header.size()),
+         static_cast<std::uint16_t>(message.payload.size())},
+        std::memory_order_release);
+    written_ = record.end;
+    return true;
+  }
+
+  // For writers that take turns under a lock.
+  Position position() const { return written_; }
+  void resume_at(Position position) {
+    written_ = position;
+    read_ = control_->read.load(std::memory_order_acquire);
+    // A writer that died may have stamped a cell and not recorded it.
+    const Stamp stamp = cell_at(written_).stamp.load(std::memory_order_relaxed);
+    if (stamp.number == written_.cells + 1) {
+      written_ = place(written_, stamp.header_bytes, stamp.payload_bytes).end;
+    }
+  }
+
+ private:
+  bool has_room_until(Position end) const {
+    return end.cells - read_.cells <= cell_mask_ + 1 && end.data_bytes - read_.data_bytes <= data_mask_ + 1;
+  }
+
+  bool look_for_room_until(Position end) {
+    read_ = control_->read.load(std::memory_order_acquire);
+    if (has_room_until(end)) {
+      return true;
+    }
+    if (!control_->writer_is_blocked.load(std::memory_order_relaxed)) {
+      control_->writer_is_blocked.store(true, std::memory_order_relaxed);
+    }
+    return false;
+  }
+
+  Position written_;
+  Position read_;  // as last seen
+};
+
+class RingReader : private Ring {
+ public:
+  RingReader() = default;
+  explicit RingReader(const Ring& ring) : Ring(ring) {}
+
+  bool has_message() const {
+    return cell_at(read_).stamp.load(std::memory_order_acquire).number == read_.cells + 1;
+  }
+
+  // After has_message(). The message is valid during `consume`.
+  template <class Consume>
+  void read(Consume consume) {
+    const Stamp stamp = cell_at(read_).stamp.load(std::memory_order_relaxed);
+    const Record record = place(read_, stamp.header_bytes, stamp.payload_bytes);
+    consume(
+        Message{stamp.handler, {record.header, stamp.header_bytes}, {record.payload, stamp.payload_bytes}});
+    read_ = record.end;
+    control_->read.store(read_, std::memory_order_release);
+  }
+
+  // True once for each time that the writer found no room.
+  bool take_blocked_writer() {
+    if (!control_->writer_is_blocked.load(std::memory_order_relaxed)) [[likely]] {
+      return false;
+    }
+    control_->writer_is_blocked.store(false, std::memory_order_relaxed);
+    return true;
+  }
+
+ private:
+  Position read_;
+};
+
+}  // namespace weft::shm

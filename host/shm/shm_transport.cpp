@@ -1,0 +1,176 @@
+#include "host/shm/shm_transport.h"
+
+namespace weft::shm {
+namespace {
+
+// A busy sender must not keep the others, or the caller, waiting.
+constexpr std::size_t kMostMessagesAtOnce = 8;
+
+}  // namespace
+
+ShmTransport::Link::Link(Peer peer, ShmTransport& transport)
+    : outlet(transport.self_, transport.neighbourhood().mailbox(peer),
+             transport.neighbourhood().doorbell(peer)),
+      transfers(peer, outlet, transport.neighbourhood(), transport.max_payload_bytes_) {}
+
+Result<std::unique_ptr<ShmTransport>> ShmTransport::open(TransportClient& client, ProcessId self,
+                                                         const Settings& settings) {
+  Result<std::unique_ptr<Neighbourhood>> neighbourhood = Neighbourhood::open(settings);
+  WEFT_TRY(neighbourhood.status());
+  return std::unique_ptr<ShmTransport>(new ShmTransport(client, self, settings, std::move(*neighbourhood)));
+}
+
+ShmTransport::ShmTransport(TransportClient& client, ProcessId self, const Settings& settings,
+                           std::unique_ptr<Neighbourhood> neighbourhood)
+    : client_(client),
+      self_(self),
+      max_payload_bytes_(Ring::max_payload_bytes(static_cast<std::size_t>(settings.shm_ring_bytes))),
+      cells_per_ring_(Ring::cell_count(static_cast<std::size_t>(settings.shm_ring_bytes))),
+      neighbourhood_(std::move(neighbourhood)),
+      inbox_(neighbourhood_->own_mailbox().inbox()) {}
+
+Status ShmTransport::connect(Peer peer, ProcessId /*process*/, std::string_view address) {
+  WEFT_TRY(neighbourhood_->add(peer, address));
+  links_.resize(std::max(links_.size(), index_of(peer) + 1));
+  links_[index_of(peer)] = std::make_unique<Link>(peer, *this);
+  return {};
+}
+
+bool ShmTransport::try_send(Peer peer, const Message& message) {
+  return links_[index_of(peer)]->outlet.try_send(message);
+}
+
+bool ShmTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const Buffer& payload,
+                             Completion& sent) {
+  Link& link = *links_[index_of(peer)];
+  return !link.lost && link.transfers.try_offer(handler, header, payload, sent);
+}
+
+void ShmTransport::accept(Peer source, const Offer& offer, const Buffer& destination, Completion& received) {
+  Link& link = *links_[index_of(source)];
+  if (link.lost) {
+    received.complete(error(Code::kPeerDied, "the peer has died"));
+    return;
+  }
+  link.transfers.accept(offer, destination, received);
+  note_unsent(link);
+}
+
+void ShmTransport::decline(Peer source, const Offer& offer) {
+  Link& link = *links_[index_of(source)];
+  if (!link.lost) {
+    link.transfers.decline(offer);
+    note_unsent(link);
+  }
+}
+
+bool ShmTransport::poll() {
+  bool happened = receive();
+  if (!senders_with_work_.empty()) [[unlikely]] {
+    happened |= send_more();
+  }
+  return happened;
+}
+
+bool ShmTransport::receive() {
+  bool received = false;
+  if (inbox_.has_message()) [[unlikely]] {
+    read_inbox();
+    received = true;
+  }
+  for (IncomingRing& ring : rings_) {
+    if (ring.reader.has_message()) {
+      read_ring(ring);
+      received = true;
+    }
+  }
+  return received;
+}
+
+void ShmTransport::read_inbox() {
+  for (std::size_t count = 0; count < kMostMessagesAtOnce && inbox_.has_message(); ++count) {
+    inbox_.read([&](const Message& message) {
+      const Peer source = client_.identify(read_as<ProcessId>(message.header));
+      dispatch(source, {message.handler, message.header.subspan(sizeof(ProcessId)), message.payload});
+    });
+  }
+}
+
+void ShmTransport::read_ring(IncomingRing& ring) {
+  std::size_t count = 0;
+  do {
+    ring.reader.read([&](const Message& message) { dispatch(ring.source, message); });
+  } while (++count < kMostMessagesAtOnce && ring.reader.has_message());
+
+  if (ring.reader.take_blocked_writer()) [[unlikely]] {
+    if (const Link* link = find_link(ring.source)) {
+      link->outlet.wake();
+    }
+  }
+}
+
+void ShmTransport::dispatch(Peer source, const Message& message) {
+  if (message.handler < kHandlerCount) [[likely]] {
+    client_.on_message(source, message);
+  } else {
+    on_own_message(source, message);
+  }
+}
+
+void ShmTransport::on_own_message(Peer source, const Message& message) {
+  if (message.handler == kRingClaimed) {
+    const Ring ring = neighbourhood_->own_mailbox().open_ring(read_as<std::uint32_t>(message.payload));
+    rings_.push_back({RingReader(ring), source});
+  } else if (Link* link = find_link(source)) {
+    link->transfers.on_message(message, client_);
+    note_unsent(*link);
+  }
+}
+
+// Null for a sender that had died by the time we tried to connect, or has since.
+ShmTransport::Link* ShmTransport::find_link(Peer peer) const {
+  Link* link = index_of(peer) < links_.size() ? links_[index_of(peer)].get() : nullptr;
+  return link != nullptr && !link->lost ? link : nullptr;
+}
+
+void ShmTransport::note_unsent(Link& link) {
+  if (link.transfers.has_unsent() && !std::exchange(link.has_work, true)) {
+    senders_with_work_.push_back(&link);
+  }
+}
+
+bool ShmTransport::send_more() {
+  bool sent = false;
+  // By index: a completion may add a link.
+  for (std::size_t index = 0; index < senders_with_work_.size(); ++index) {
+    sent |= senders_with_work_[index]->transfers.send_more();
+  }
+  std::erase_if(senders_with_work_, [](Link* link) {
+    link->has_work = link->transfers.has_unsent();
+    return !link->has_work;
+  });
+  return sent;
+}
+
+void ShmTransport::check_peers() {
+  for (const Peer peer : neighbourhood_->take_departures()) {
+    // Its last messages may fill the inbox and then a ring. Others may keep sending, so this is bounded.
+    for (std::size_t round = 0; round <= 2 * cells_per_ring_ / kMostMessagesAtOnce && receive(); ++round) {
+    }
+    Link& link = *links_[index_of(peer)];
+    link.lost = true;
+    link.transfers.fail_all();
+    client_.on_peer_lost(peer, "");
+  }
+}
+
+bool ShmTransport::prepare_to_sleep() {
+  neighbourhood_->own_mailbox().flags().sleeping.store(true, std::memory_order_seq_cst);
+  return true;
+}
+
+void ShmTransport::wake_up() {
+  neighbourhood_->own_mailbox().flags().sleeping.store(false, std::memory_order_relaxed);
+}
+
+}  // namespace weft::shm

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "host/engine/transport.h"
+#include "host/settings/settings.h"
+#include "host/shm/neighbourhood.h"
+#include "host/shm/transfers.h"
+
+namespace weft::shm {
+
+// The transport to this process and its neighbours.
+class ShmTransport final : public Transport {
+ public:
+  static Result<std::unique_ptr<ShmTransport>> open(TransportClient& client, ProcessId self,
+                                                    const Settings& settings);
+
+  Neighbourhood& neighbourhood() { return *neighbourhood_; }
+
+  std::string_view name() const override { return "shared memory"; }
+  std::string address() const override { return neighbourhood_->address(); }
+  std::size_t max_payload_bytes() const override { return max_payload_bytes_; }
+
+  Status connect(Peer peer, ProcessId process, std::string_view address) override;
+  bool connect_needs_peer() const override { return neighbourhood_->had_to_ask(); }
+
+  bool try_send(Peer peer, const Message& message) override;
+  bool try_offer(Peer peer, HandlerId handler, Bytes header, const Buffer& payload,
+                 Completion& sent) override;
+  void accept(Peer source, const Offer& offer, const Buffer& destination, Completion& received) override;
+  void decline(Peer source, const Offer& offer) override;
+
+  bool poll() override;
+  void check_peers() override;
+  bool flush() override { return senders_with_work_.empty(); }
+
+  int sleep_descriptor() const override { return neighbourhood_->events_descriptor(); }
+  bool prepare_to_sleep() override;
+  void wake_up() override;
+
+ private:
+  struct Link {
+    Link(Peer peer, ShmTransport& transport);
+
+    Outlet outlet;
+    Transfers transfers;
+    bool has_work = false;  // it is in senders_with_work_
+    bool lost = false;
+  };
+  struct IncomingRing {
+    RingReader reader;
+    Peer source;
+  };
+
+  ShmTransport(TransportClient& client, ProcessId self, const Settings& settings,
+               std::unique_ptr<Neighbourhood> neighbourhood);
+  Link* find_link(Peer peer) const;
+  bool receive();
+  void read_inbox();
+  void read_ring(IncomingRing& ring);
+  void dispatch(Peer source, const Message& message);
+  void on_own_message(Peer source, const Message& message);
+  void note_unsent(Link& link);
+  bool send_more();
+
+  TransportClient& client_;
+  ProcessId self_;
+  std::size_t max_payload_bytes_;
+  std::size_t cells_per_ring_;
+  std::unique_ptr<Neighbourhood> neighbourhood_;
+  RingReader inbox_;
+  std::vector<IncomingRing> rings_;
+  std::vector<std::unique_ptr<Link>> links_;  // by slot
+  std::vector<Link*> senders_with_work_;
+};
+
+}  // namespace weft::shm

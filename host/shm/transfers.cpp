@@ -1,0 +1,120 @@
+#include "host/shm/transfers.h"
+
+namespace weft::shm {
+namespace {
+
+struct Description {
+  Offer offer;
+  std::uint64_t handler;
+};
+static_assert(sizeof(Description) == 32);
+
+// The list is in order before the completion runs, which may start another transfer.
+template <class Transfer>
+void finish_first(std::list<Transfer>& transfers) {
+  Completion* completion = transfers.front().completion;
+  transfers.pop_front();
+  completion->complete({});
+}
+
+}  // namespace
+
+bool Transfers::try_offer(HandlerId handler, Bytes header, const Buffer& payload, Completion& sent) {
+  const Description description{{payload.size, next_ticket_, reinterpret_cast<std::uintptr_t>(payload.data)},
+                                handler};
+  if (!outlet_.try_send({kOffered, header, bytes_of(description)})) {
+    return false;
+  }
+  offered_.emplace(next_ticket_++, Transfer{payload, &sent});
+  return true;
+}
+
+void Transfers::accept(const Offer& offer, const Buffer& destination, Completion& received) {
+  if (neighbourhood_.read_memory(peer_, offer.location, {destination.data, destination.size})) {
+    reply(kFetched, offer.ticket);
+    received.complete({});
+  } else {
+    incoming_.push_back({destination, &received});
+    reply(kPulled, offer.ticket);
+  }
+}
+
+void Transfers::on_message(const Message& message, TransportClient& client) {
+  if (message.handler == kPiece) {
+    on_piece(message.payload);
+    return;
+  }
+  if (message.handler == kOffered) {
+    const auto description = read_as<Description>(message.payload);
+    client.on_offer(peer_, static_cast<HandlerId>(description.handler), message.header, description.offer);
+    return;
+  }
+  const Transfer answered = offered_.extract(read_as<std::uint64_t>(message.header)).mapped();
+  if (message.handler == kPulled) {
+    outgoing_.push_back(answered);
+  } else if (message.handler == kFetched) {
+    answered.completion->complete({});
+  } else {
+    answered.completion->complete(error(Code::kPeerFinalized, "the target has finalized"));
+  }
+}
+
+void Transfers::on_piece(Bytes piece) {
+  Buffer& rest = incoming_.front().rest;
+  copy_bytes(rest.data, piece.data(), piece.size());
+  rest = rest.slice(piece.size(), rest.size - piece.size());
+  if (rest.size == 0) {
+    finish_first(incoming_);
+  }
+}
+
+void Transfers::reply(HandlerId kind, std::uint64_t ticket) {
+  if (!replies_.empty() || !outlet_.try_send({kind, bytes_of(ticket)})) {
+    replies_.push_back({kind, ticket});
+  }
+}
+
+bool Transfers::send_more() {
+  const bool replied = send_replies();
+  return send_pieces() || replied;
+}
+
+bool Transfers::send_replies() {
+  const std::size_t before = replies_.size();
+  while (!replies_.empty() && outlet_.try_send({replies_.front().kind, bytes_of(replies_.front().ticket)})) {
+    replies_.pop_front();
+  }
+  return replies_.size() != before;
+}
+
+bool Transfers::send_pieces() {
+  // Then it is the turn of what comes the other way.
+  constexpr int kMostPiecesAtOnce = 4;
+  int sent = 0;
+  for (; sent < kMostPiecesAtOnce && !outgoing_.empty(); ++sent) {
+    Buffer& rest = outgoing_.front().rest;
+    const Bytes piece = rest.bytes().first(std::min(piece_bytes_, rest.size));
+    if (!outlet_.try_send({.handler = kPiece, .payload = piece})) {
+      break;
+    }
+    rest = rest.slice(piece.size(), rest.size - piece.size());
+    if (rest.size == 0) {
+      finish_first(outgoing_);
+    }
+  }
+  return sent != 0;
+}
+
+void Transfers::fail_all() {
+  replies_.clear();
+  std::list<Transfer> failed = std::exchange(incoming_, {});
+  failed.splice(failed.end(), outgoing_);
+  for (const auto& [ticket, transfer] : std::exchange(offered_, {})) {
+    failed.push_back(transfer);
+  }
+  for (const Transfer& transfer : failed) {
+    transfer.completion->complete(error(Code::kPeerDied, "the peer has died"));
+  }
+}
+
+}  // namespace weft::shm

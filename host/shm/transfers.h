@@ -1,0 +1,64 @@
+// The large payloads between this process and one neighbour:
+//
+//   origin                                   target
+//   offered(ticket, address, size) --------> accept: reads the origin's memory, one copy
+//                                  <-------- fetched(ticket)
+//   or, where that is forbidden or slower:
+//                                  <-------- pulled(ticket)
+//   piece, piece, ...              --------> two copies that overlap; payloads come in the order they were
+//   pulled
+
+#pragma once
+
+#include <list>
+#include <unordered_map>
+
+#include "host/engine/transport.h"
+#include "host/shm/outlet.h"
+
+namespace weft::shm {
+
+class Transfers {
+ public:
+  Transfers(Peer peer, Outlet& outlet, Neighbourhood& neighbourhood, std::size_t piece_bytes)
+      : peer_(peer), outlet_(outlet), neighbourhood_(neighbourhood), piece_bytes_(piece_bytes) {}
+
+  bool try_offer(HandlerId handler, Bytes header, const Buffer& payload, Completion& sent);
+  void accept(const Offer& offer, const Buffer& destination, Completion& received);
+  void decline(const Offer& offer) { reply(kDeclined, offer.ticket); }
+
+  // Takes any of the messages drawn above.
+  void on_message(const Message& message, TransportClient& client);
+
+  bool has_unsent() const { return !replies_.empty() || !outgoing_.empty(); }
+  // True if anything was sent.
+  bool send_more();
+  void fail_all();
+
+ private:
+  struct Transfer {
+    Buffer rest;
+    Completion* completion;
+  };
+  struct Reply {
+    HandlerId kind;
+    std::uint64_t ticket;
+  };
+
+  void reply(HandlerId kind, std::uint64_t ticket);
+  bool send_replies();
+  bool send_pieces();
+  void on_piece(Bytes piece);
+
+  Peer peer_;
+  Outlet& outlet_;
+  Neighbourhood& neighbourhood_;
+  std::size_t piece_bytes_;
+  std::uint64_t next_ticket_ = 0;
+  std::unordered_map<std::uint64_t, Transfer> offered_;
+  std::list<Transfer> outgoing_;
+  std::list<Transfer> incoming_;
+  std::list<Reply> replies_;  // for which there was no room
+};
+
+}  // namespace weft::shm
