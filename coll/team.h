@@ -16,6 +16,7 @@ class Neighbourhood;
 namespace weft::coll {
 
 class Hierarchy;
+class NodeCollectives;
 class ScheduleRun;
 
 // What all teams of a lane share. It outlives them.
@@ -43,7 +44,7 @@ class Team {
   // For the program's own tagged messages.
   const Channel& channel() const { return channel_; }
 
-  Status run(const Collective& call);
+  Status run(const Collective& call) { return run_stage(call, {}); }
   // The buffers and the request stay in place until the request is done.
   std::unique_ptr<Request> start(const Collective& call);
   // How the last collective ran, such as "shared memory, one-shot".
@@ -57,9 +58,17 @@ class Team {
   Result<std::unique_ptr<Team>> split(std::optional<std::int64_t> colour, int key);
 
  private:
-  Status run_on_node(const Collective& call);
-  Status run_across_nodes(const Collective& call);
-  Status run_schedule(const Collective& call);
+  friend class Hierarchy;
+
+  // How barriers, broadcasts and allreduces run. The first of them decides.
+  enum class Route : std::uint8_t { kUndecided, kSharedMemory, kHierarchy, kMessages, kBroken };
+
+  // `so_far` is the outcome of a call's earlier stages. A failure there is passed on to the other members.
+  Status run_stage(const Collective& call, const Status& so_far);
+  Status run_schedule(const Collective& call, const Status& so_far);
+  Route choose_route();
+  Status break_down(const Status& failure);
+  int next_tag();
   ContextId next_child_context();
 
   TeamResources& resources_;
@@ -67,9 +76,12 @@ class Team {
   Channel channel_;
   Channel collective_channel_;
   std::uint64_t children_ = 0;
-  int next_tag_ = 0;
+  std::uint32_t tags_ = 0;
   std::string_view last_path_ = "none";
-  std::unique_ptr<Hierarchy> hierarchy_;       // made by the first collective that can use it
+  Route route_ = Route::kUndecided;
+  Status breakdown_;
+  std::unique_ptr<NodeCollectives> node_;
+  std::unique_ptr<Hierarchy> hierarchy_;
   std::unique_ptr<ScheduleRun> blocking_run_;  // keeps its storage from call to call
 };
 

@@ -1,0 +1,11 @@
+add_library(weft_coll STATIC
+  collective.cpp
+  hierarchy.cpp
+  node/board.cpp
+  node/node_collectives.cpp
+  node/signature.cpp
+  schedule/algorithms.cpp
+  schedule/schedule_run.cpp
+  staging.cpp
+  team.cpp)
+target_link_libraries(weft_coll PUBLIC weft_host)
