@@ -5,6 +5,7 @@
 
 #include "coll/team.h"
 #include "host/bootstrap/bootstrap.h"
+#include "host/engine/job.h"
 #include "host/memory/memory_space.h"
 #include "host/messaging/messenger.h"
 #include "host/settings/settings.h"
@@ -55,6 +56,7 @@ class Instance {
   std::unique_ptr<Bootstrap> bootstrap_;
   Lane lane_;
   Messenger messenger_;
+  Job job_;
   std::unique_ptr<MemorySpace> gpu_space_;
   coll::TeamResources team_resources_;
   std::unique_ptr<coll::Team> world_;

@@ -1,0 +1,17 @@
+add_library(weft_ucx_loader STATIC ucx_module.cpp)
+target_link_libraries(weft_ucx_loader PUBLIC weft_base ${CMAKE_DL_LIBS})
+if(WEFT_HAVE_UCX)
+  add_dependencies(weft_ucx_loader weft_ucx)
+endif()
+
+add_library(weft SHARED instance.cpp gpu_support_off.cpp)
+target_compile_definitions(weft PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
+# Whole, since the front doors call into every layer.
+target_link_libraries(weft PRIVATE
+  -Wl,--whole-archive weft_coll weft_host weft_base -Wl,--no-whole-archive
+  weft_ucx_loader)
+target_link_options(weft PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LINKER:-Bsymbolic-functions)
+set_target_properties(weft PROPERTIES SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+install(TARGETS weft LIBRARY DESTINATION lib)

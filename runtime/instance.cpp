@@ -1,0 +1,81 @@
+#include "runtime/instance.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "host/shm/shm_transport.h"
+#include "runtime/gpu_support.h"
+#include "runtime/ucx_module.h"
+
+namespace weft::runtime {
+
+std::string_view version() {
+  return WEFT_VERSION;
+}
+
+Result<std::unique_ptr<Instance>> Instance::start() {
+  Result<std::unique_ptr<Bootstrap>> bootstrap = open_bootstrap();
+  WEFT_TRY(bootstrap.status());
+  std::vector<std::string> warnings;
+  Result<Settings> settings = read_settings(environ, warnings);
+  if ((*bootstrap)->rank() == 0) {
+    for (const std::string& warning : warnings) {
+      report(warning);
+    }
+  }
+  WEFT_TRY(settings.status());
+
+  std::unique_ptr<Instance> instance(new Instance(*settings, std::move(*bootstrap)));
+  WEFT_TRY(instance->join());
+  return instance;
+}
+
+Instance::Instance(const Settings& settings, std::unique_ptr<Bootstrap> bootstrap)
+    : settings_(settings),
+      bootstrap_(std::move(bootstrap)),
+      lane_(process_id(bootstrap_->job_name(), bootstrap_->rank())),
+      messenger_(lane_),
+      team_resources_{messenger_, settings_} {}
+
+Instance::~Instance() = default;
+
+Status Instance::join() {
+  const ProcessId self = lane_.peers()[PeerTable::self()].process;
+  const auto open_shared_memory = [&]() -> Result<std::unique_ptr<Transport>> {
+    Result<std::unique_ptr<shm::ShmTransport>> transport = shm::ShmTransport::open(lane_, self, settings_);
+    WEFT_TRY(transport.status());
+    team_resources_.neighbourhood = &(*transport)->neighbourhood();
+    return std::unique_ptr<Transport>(std::move(*transport));
+  };
+  const auto open_ucx = [&](bool on_one_machine) {
+    return open_ucx_transport(lane_, self, on_one_machine ? ucx::Reach::kThisMachine : ucx::Reach::kAnywhere);
+  };
+  Result<Job> job = join_job(messenger_, *bootstrap_, settings_, {open_shared_memory, open_ucx});
+  WEFT_TRY(job.status());
+  job_ = *job;
+
+  GpuSupport gpu = open_gpu_support(settings_, lane_.tasks());
+  gpu_space_ = std::move(gpu.space);
+  team_resources_.make_resident = std::move(gpu.make_resident);
+
+  const ContextId context = job_.channel.context;
+  world_ = std::make_unique<coll::Team>(team_resources_, job_.group, derive(context, 0));
+  self_ = std::make_unique<coll::Team>(
+      team_resources_, std::make_shared<const Group>(std::vector{PeerTable::self()}), derive(context, 1));
+  return {};
+}
+
+Status Instance::finalize() {
+  WEFT_TRY(leave_job(messenger_, job_));
+  return bootstrap_->finalize();
+}
+
+void Instance::abort(int exit_code) {
+  std::fflush(nullptr);
+  bootstrap_->abort(exit_code);
+  // A shell sees only the low byte, in which a failure must not look like success.
+  _exit(exit_code != 0 && exit_code % 256 == 0 ? 1 : exit_code);
+}
+
+}  // namespace weft::runtime
