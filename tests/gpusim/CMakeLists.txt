@@ -30,6 +30,17 @@ function(gpusim_add_library folder name version)
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports},-z,defs,-Bsymbolic)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version} LINK_DEPENDS ${exports}
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/lib)
+
+  # Most of the compile time would go to the standard headers, so each folder is compiled as one file.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP EXPORT_COMPILE_COMMANDS OFF)
+  foreach(source ${ARGN})
+    cmake_path(GET source PARENT_PATH source_folder)
+    string(MAKE_C_IDENTIFIER ${source_folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  # Tells clang-tidy and editors how to compile the single files.
+  add_library(${target}_files OBJECT EXCLUDE_FROM_ALL ${ARGN})
+  target_link_libraries(${target}_files PRIVATE gpusim_options)
 endfunction()
 
 gpusim_add_library(driver cuda 1
@@ -46,6 +57,7 @@ gpusim_add_library(driver cuda 1
   driver/module.cpp
   driver/pointer.cpp
   driver/stream.cpp
+  driver/virtual_memory.cpp
   interpreter/access.cpp
   interpreter/block.cpp
   interpreter/builder.cpp

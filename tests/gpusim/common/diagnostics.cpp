@@ -17,7 +17,7 @@ void unsupported(std::string_view what) {
 }
 
 std::string hex(std::uint64_t number) {
-  return concat(reinterpret_cast<const void*>(number));
+  return number == 0 ? "0x0" : concat(reinterpret_cast<const void*>(number));
 }
 
 }  // namespace weft::gpusim

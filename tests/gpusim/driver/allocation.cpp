@@ -32,8 +32,15 @@ Window map_bytes(int descriptor, std::size_t size_bytes, int flags) {
 
 }  // namespace
 
+Descriptor create_memory_file(std::size_t size_bytes) {
+  Descriptor file(memfd_create("gpusim", MFD_CLOEXEC));
+  require_resource(static_cast<bool>(file), "memfd_create");
+  require_resource(ftruncate(file.get(), static_cast<off_t>(size_bytes)) == 0, "ftruncate");
+  return file;
+}
+
 Allocation::~Allocation() {
-  if (kind != kRegistered && window.data != nullptr) {
+  if (kind != kRegistered && kind != kMapped && window.data != nullptr) {
     munmap(window.data, window.size_bytes);
   }
 }
@@ -43,9 +50,7 @@ AllocationPointer Allocations::allocate(Allocation::Kind kind, Context& context,
   auto allocation = std::make_shared<Allocation>(kind, context);
   require(!allocation->is_hidden_from_cpu() || size_bytes <= free_bytes(context), CUDA_ERROR_OUT_OF_MEMORY);
   if (kind == Allocation::kDevice) {
-    allocation->file.reset(memfd_create("gpusim", MFD_CLOEXEC));
-    require_resource(static_cast<bool>(allocation->file), "memfd_create");
-    require_resource(ftruncate(allocation->file.get(), static_cast<off_t>(size_bytes)) == 0, "ftruncate");
+    allocation->file = create_memory_file(size_bytes);
   }
   allocation->window = map_bytes(allocation->file.get(), size_bytes,
                                  allocation->file ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS);
@@ -66,9 +71,8 @@ AllocationPointer Allocations::map_file(Context& context, int descriptor, std::s
 void Allocations::register_host(Context& context, void* start, std::size_t size_bytes) {
   const auto base = reinterpret_cast<std::uint64_t>(start);
   require(start != nullptr && size_bytes > 0);
-  const AllocationPointer below = find_below(base + size_bytes - 1);
-  if (below != nullptr && below->window.base + below->window.size_bytes > base) {
-    throw Failure{below->kind == Allocation::kRegistered ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
+  if (const AllocationPointer other = find_overlap(base, size_bytes)) {
+    throw Failure{other->kind == Allocation::kRegistered ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
                                                          : CUDA_ERROR_INVALID_VALUE};
   }
   auto allocation = std::make_shared<Allocation>(Allocation::kRegistered, context);
@@ -77,7 +81,7 @@ void Allocations::register_host(Context& context, void* start, std::size_t size_
 }
 
 AllocationPointer Allocations::add(AllocationPointer allocation) {
-  if (allocation->is_hidden_from_cpu()) {
+  if (allocation->owns_address()) {
     allocation->window.base = instance<Arena>().take(allocation->window.size_bytes);
   }
   allocation->id = ++last_id_;
@@ -95,12 +99,17 @@ AllocationPointer Allocations::find_below(std::uint64_t address) const {
   return above == table_.begin() ? nullptr : std::prev(above)->second;
 }
 
+AllocationPointer Allocations::find_overlap(std::uint64_t start, std::size_t size_bytes) const {
+  AllocationPointer below = find_below(start + size_bytes - 1);
+  return below != nullptr && below->window.base + below->window.size_bytes > start ? below : nullptr;
+}
+
 std::size_t Allocations::free_bytes(const Context& context) const {
   std::size_t bytes = kDeviceBytes;
   for (const auto& [base, allocation] : table_) {
     if (allocation->context == &context && allocation->is_hidden_from_cpu() &&
         allocation->kind != Allocation::kImported) {
-      bytes -= allocation->window.size_bytes;
+      bytes -= std::min<std::size_t>(bytes, allocation->window.size_bytes);
     }
   }
   return bytes;
@@ -111,7 +120,7 @@ void Allocations::remove(const Allocation& allocation) {
   if (found == table_.end() || found->second.get() != &allocation) {
     return;  // a reset or another thread was first
   }
-  if (allocation.is_hidden_from_cpu()) {
+  if (allocation.owns_address()) {
     instance<Arena>().give_back(allocation.window.base);
   }
   table_.erase(found);
@@ -119,7 +128,7 @@ void Allocations::remove(const Allocation& allocation) {
 
 void Allocations::remove_all(const Context& context) {
   for (const auto& [base, allocation] : Table(table_)) {
-    if (allocation->context == &context) {
+    if (allocation->context == &context && allocation->kind != Allocation::kMapped) {
       remove(*allocation);
     }
   }

@@ -26,6 +26,7 @@ struct Allocation {
     kPool,      // stream-ordered: it reports no context and cannot be exported
     kVariable,  // of a module
     kImported,
+    kMapped,  // a piece of a reservation: it has no context either
     kManaged,
     kPinned,
     kRegistered,
@@ -38,6 +39,8 @@ struct Allocation {
 
   bool is_on_host() const { return kind == kPinned || kind == kRegistered; }
   bool is_hidden_from_cpu() const { return !is_on_host() && kind != kManaged; }
+  bool owns_address() const { return is_hidden_from_cpu() && kind != kMapped; }
+  bool has_context() const { return kind != kPool && kind != kMapped; }
   std::byte* bytes_at(std::uint64_t address) const { return window.data + (address - window.base); }
 
   Kind kind;
@@ -45,9 +48,11 @@ struct Allocation {
   Window window;
   std::uint64_t id = 0;
   bool synchronous_memops = false;
-  Descriptor file;  // kDevice
-  Export source;    // kImported
-  int opens = 0;    // kImported
+  Descriptor file;                            // kDevice
+  Export source;                              // kImported
+  int opens = 0;                              // kImported
+  Window reservation;                         // kMapped
+  std::bitset<kMostDevices> granted_devices;  // kMapped
 };
 
 using AllocationPointer = std::shared_ptr<Allocation>;
@@ -59,10 +64,13 @@ class Allocations {
   AllocationPointer allocate(Allocation::Kind kind, Context& context, std::size_t size_bytes);
   AllocationPointer map_file(Context& context, int descriptor, std::size_t size_bytes, bool loses_writes);
   void register_host(Context& context, void* start, std::size_t size_bytes);
+  AllocationPointer add(AllocationPointer allocation);
 
-  // The allocation that holds the address, or the last one below it; null if there is none.
+  // Each gives null if there is none. find_below gives the last allocation that starts at or below the
+  // address.
   AllocationPointer find(std::uint64_t address) const;
   AllocationPointer find_below(std::uint64_t address) const;
+  AllocationPointer find_overlap(std::uint64_t start, std::size_t size_bytes) const;
   const Table& all() const { return table_; }
   std::size_t free_bytes(const Context& context) const;
 
@@ -70,12 +78,12 @@ class Allocations {
   void remove_all(const Context& context);
 
  private:
-  AllocationPointer add(AllocationPointer allocation);
-
   Table table_;
   std::uint64_t last_id_ = 0;
 };
 
 Allocations& allocations();
+
+Descriptor create_memory_file(std::size_t size_bytes);
 
 }  // namespace weft::gpusim

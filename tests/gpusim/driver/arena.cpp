@@ -13,7 +13,6 @@
 namespace weft::gpusim {
 namespace {
 
-constexpr std::size_t kArenaBytes = std::size_t{64} << 30;
 constexpr std::size_t kGranuleBytes = 64 << 10;
 
 // For the signal handler.
@@ -46,7 +45,7 @@ void on_segmentation_fault(int signal, siginfo_t* details, void* state) {
 }  // namespace
 
 Arena::Arena() {
-  void* start = mmap(nullptr, kArenaBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* start = mmap(nullptr, kBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED) {
     unsupported("a process that may not reserve 64 GiB of addresses; see ulimit -v");
   }
@@ -58,7 +57,7 @@ Arena::Arena() {
 }
 
 bool Arena::holds(std::uint64_t address) {
-  return arena_base != 0 && address - arena_base < kArenaBytes;
+  return arena_base != 0 && address - arena_base < kBytes;
 }
 
 std::uint64_t Arena::take(std::size_t size_bytes) {
@@ -70,7 +69,7 @@ std::uint64_t Arena::take(std::size_t size_bytes) {
     }
     base = taken_end;
   }
-  require(base + span <= arena_base + kArenaBytes, CUDA_ERROR_OUT_OF_MEMORY);
+  require(base + span <= arena_base + kBytes, CUDA_ERROR_OUT_OF_MEMORY);
   ends_[base] = base + span;
   return base;
 }

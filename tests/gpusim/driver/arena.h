@@ -10,6 +10,8 @@ namespace weft::gpusim {
 // The bytes themselves are mapped elsewhere.
 class Arena {
  public:
+  static constexpr std::size_t kBytes = std::size_t{64} << 30;
+
   Arena();
 
   static bool holds(std::uint64_t address);

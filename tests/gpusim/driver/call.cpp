@@ -19,6 +19,9 @@ CUresult call(const std::function<void()>& body) {
 
 namespace {
 
+// Made before any thread starts: ThreadSanitizer cannot see the guard that would order a later construction.
+[[maybe_unused]] const Driver& early_driver = driver();
+
 CUresult describe(CUresult error, const char** text, const char* ErrorName::*field) {
   if (text == nullptr) {
     return CUDA_ERROR_INVALID_VALUE;

@@ -32,13 +32,6 @@ struct ContextStack {
 
 thread_local ContextStack stack;
 
-Context& primary_context(CUdevice device) {
-  card_of(device);
-  Context& context = instance<Contexts>().primary[device];
-  context.device = device;
-  return context;
-}
-
 Context& find_context(CUcontext handle) {
   for (Context& context : instance<Contexts>().primary) {
     if (context.handle() == handle) {
@@ -81,6 +74,13 @@ void set_flags(Context& context, unsigned flags) {
 void Context::require_healthy() const {
   const CUresult result = fault;
   require(result == CUDA_SUCCESS, result);
+}
+
+Context& primary_context(CUdevice device) {
+  card_of(device);
+  Context& context = instance<Contexts>().primary[device];
+  context.device = device;
+  return context;
 }
 
 Context& current_context() {

@@ -24,6 +24,8 @@ struct Context {
   void require_healthy() const;
 };
 
+Context& primary_context(CUdevice device);
+
 // Fails the call unless the thread has a context that is active and has had no fault.
 Context& current_context();
 

@@ -32,13 +32,28 @@ struct End {
   Side side;
 };
 
+// A range may go on through further pieces of a reservation.
+bool covers(const Allocation& first, std::uint64_t start, std::size_t size_bytes) {
+  if (first.kind != Allocation::kMapped) {
+    return first.window.holds(start, size_bytes);
+  }
+  for (std::uint64_t next = start; next - start < size_bytes;) {
+    const AllocationPointer piece = allocations().find(next);
+    if (piece == nullptr || piece->granted_devices.none()) {
+      return false;
+    }
+    next = piece->window.base + piece->window.size_bytes;
+  }
+  return true;
+}
+
 Span resolve(End end, std::size_t size_bytes) {
   AllocationPointer allocation = allocations().find(end.address);
   if (allocation == nullptr) {
     require(end.side != Side::kDevice && end.address != 0 && !Arena::holds(end.address));
     return {nullptr, reinterpret_cast<std::byte*>(end.address)};
   }
-  require(allocation->window.holds(end.address, size_bytes));
+  require(covers(*allocation, end.address, size_bytes));
   require(end.side != Side::kHost || !allocation->is_hidden_from_cpu());
   std::byte* data = allocation->bytes_at(end.address);
   return {std::move(allocation), data};

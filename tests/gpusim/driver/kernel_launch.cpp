@@ -58,6 +58,9 @@ class RunningKernel final : public Environment {
       return "it is in no device, managed or pinned allocation";
     }
     if (below->window.holds(address, 1) && !may_use(*below)) {
+      if (below->kind == Allocation::kMapped) {
+        return concat("cuMemSetAccess has not opened it to device ", context_.device);
+      }
       return concat("it belongs to device ", below->context->device, ", to which device ", context_.device,
                     " has not enabled peer access");
     }
@@ -69,6 +72,9 @@ class RunningKernel final : public Environment {
 
  private:
   bool may_use(const Allocation& allocation) const {
+    if (allocation.kind == Allocation::kMapped) {
+      return allocation.granted_devices[context_.device];
+    }
     const bool is_peer_mapped =
         allocation.kind != Allocation::kPool && context_.enabled_peers[allocation.context->device];
     return !allocation.is_hidden_from_cpu() || allocation.context == &context_ || is_peer_mapped;

@@ -24,8 +24,7 @@ struct Description {
 };
 
 Description describe(const Allocation& allocation, CUdeviceptr address) {
-  const bool is_from_pool = allocation.kind == Allocation::kPool;
-  return {.context = is_from_pool ? nullptr : allocation.context->handle(),
+  return {.context = allocation.has_context() ? allocation.context->handle() : nullptr,
           .memory_type = allocation.is_on_host() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
           .device_pointer = address,
           .host_pointer = allocation.is_hidden_from_cpu() ? 0 : address,
@@ -35,8 +34,8 @@ Description describe(const Allocation& allocation, CUdeviceptr address) {
           .is_managed = allocation.kind == Allocation::kManaged,
           .is_exportable = allocation.kind == Allocation::kDevice,
           .synchronous_memops = allocation.synchronous_memops,
-          .pool = is_from_pool ? allocation.context : nullptr,
-          .range = allocation.window};
+          .pool = allocation.kind == Allocation::kPool ? allocation.context : nullptr,
+          .range = allocation.kind == Allocation::kMapped ? allocation.reservation : allocation.window};
 }
 
 template <class T>
@@ -108,6 +107,7 @@ CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute,
   return call([&] {
     const AllocationPointer allocation = allocations().find(pointer);
     require(value != nullptr && allocation != nullptr && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
+    require(allocation->kind != Allocation::kMapped, CUDA_ERROR_NOT_SUPPORTED);
     allocation->synchronous_memops = *static_cast<const unsigned*>(value) != 0;
   });
 }

@@ -57,6 +57,13 @@ class Translation {
   std::vector<ptx::Type> types_;
 };
 
+// A row of a decoder's table.
+struct Operation {
+  std::string_view opcode;
+  std::size_t inputs;
+  Handler handler;
+};
+
 // The operands in braces, or the one operand that stands alone.
 std::vector<ptx::Operand> elements_of(const ptx::Operand& operand);
 

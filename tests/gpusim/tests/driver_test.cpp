@@ -106,6 +106,38 @@ TEST_F(Driver, PoolMemoryHasNoContextAndIsNotExported) {
   EXPECT_EQ(facts_of(memory).type, 0U);
 }
 
+TEST_F(Driver, OneBufferCanSpanMappedPiecesOnceAccessIsGranted) {
+  const CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                       .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+  std::size_t piece = 0;
+  check(cuMemGetAllocationGranularity(&piece, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+  CUdeviceptr base = 0;
+  check(cuMemAddressReserve(&base, 3 * piece, 0, 0, 0));
+  for (const CUdeviceptr start : {base, base + piece}) {
+    CUmemGenericAllocationHandle handle = 0;
+    check(cuMemCreate(&handle, piece, &properties, 0));
+    check(cuMemMap(start, piece, 0, handle, 0));
+    EXPECT_EQ(cuMemMap(start, piece, 0, handle, 0), CUDA_ERROR_INVALID_VALUE);
+    check(cuMemRelease(handle));
+  }
+  EXPECT_EQ(cuMemsetD8(base, 0, 1), CUDA_ERROR_INVALID_VALUE);
+  const CUmemAccessDesc grant{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  check(cuMemSetAccess(base, 2 * piece, &grant, 1));
+
+  int* across = reinterpret_cast<int*>(base + piece) - 2;
+  check(launch(number_threads, {1, 4}, across));
+  EXPECT_EQ(download(across, 4), (std::vector{0, 1, 2, 3}));
+  EXPECT_EQ(cuMemsetD8(base + piece, 0, piece + 1), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_EQ(facts_of(base + piece).context, nullptr);
+  EXPECT_EQ(facts_of(base + piece).base, base);
+  const unsigned enable = 1;
+  EXPECT_EQ(cuPointerSetAttribute(&enable, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, base), CUDA_ERROR_NOT_SUPPORTED);
+
+  EXPECT_EQ(cuMemAddressFree(base, 3 * piece), CUDA_ERROR_INVALID_VALUE);
+  check(cuMemUnmap(base, 2 * piece));
+  check(cuMemAddressFree(base, 3 * piece));
+}
+
 TEST_F(Driver, KernelsReachRegisteredHostMemory) {
   unsigned words[2] = {};
   check(cuMemHostRegister(words, sizeof words, CU_MEMHOSTREGISTER_DEVICEMAP));

@@ -51,12 +51,6 @@ double fused_to_odd(double left, double right, double addend) {
   return std::nextafter(sum, error > 0 ? HUGE_VAL : -HUGE_VAL);
 }
 
-struct Operation {
-  std::string_view opcode;
-  std::size_t inputs;
-  Handler handler;
-};
-
 template <class T>
 constexpr Operation kOperations[] = {
     {"add", 2, kLanewise<Arithmetic<T>::add>},

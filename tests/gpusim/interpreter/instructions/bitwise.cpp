@@ -104,12 +104,6 @@ int find_top_bit(T value, bool as_shift) {
   return as_shift ? std::countl_zero(bits) : static_cast<int>(kWidth<T>) - 1 - std::countl_zero(bits);
 }
 
-struct Operation {
-  std::string_view opcode;
-  std::size_t inputs;
-  Handler handler;
-};
-
 constexpr Operation kUntypedOperations[] = {
     {"and", 2, kLanewise<operation::bit_and>}, {"or", 2, kLanewise<operation::bit_or>},
     {"xor", 2, kLanewise<operation::bit_xor>}, {"not", 1, kLanewise<bit_not>},
