@@ -80,7 +80,7 @@ TEST_F(Redirect, EveryAbiGetsWeftsLibraryPastAnRpath) {
 }
 
 TEST_F(Redirect, ALibraryOpenedByPathOrThroughALinkIsRedirectedToo) {
-  const std::string core = library("lib/libweft.so", R"(const char* name(void) { return "Weft"; })");
+  const std::string core = library("lib/libweft_mpi.so", R"(const char* name(void) { return "Weft"; })");
   library("lib/weft/mpich/libmpi.so.12",
           "const char* name(void); const char* vendor(void) { return name(); }",
           {core, "-Wl,-rpath,$ORIGIN/../.."});

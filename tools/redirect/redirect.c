@@ -83,8 +83,8 @@ char* la_objsearch(const char* name, uintptr_t* cookie, unsigned int flag) {
   if (is_unversioned_mpi(name)) {
     target = target_behind_link(name);
   } else if (flag == LA_SER_ORIG) {
-    // A library swapped in the middle of a search keeps the other's name, so its $ORIGIN misses libweft.
-    const bool is_misled = is_unversioned_mpi(requester->l_name) && is_version_of(name, "libweft.so");
+    // A library swapped in the middle of a search keeps the other's name, so its $ORIGIN misses Weft.
+    const bool is_misled = is_unversioned_mpi(requester->l_name) && strstr(name, "libweft") == name;
     target = is_misled ? name : target_of(name);
   }
   if (target == NULL) {
