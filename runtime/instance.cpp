@@ -1,5 +1,7 @@
 #include "runtime/instance.h"
 
+#include <stdio_ext.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -9,6 +11,19 @@
 #include "runtime/ucx_module.h"
 
 namespace weft::runtime {
+namespace {
+
+// A launcher gives a rank a pipe, for which the C library holds output back in blocks: it would come late, and be
+// lost if the job is killed.
+void write_output_by_lines() {
+  struct stat output {};
+  const bool is_unbuffered = __fbufsize(stdout) == 1;
+  if (fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode) && !is_unbuffered) {
+    std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  }
+}
+
+}  // namespace
 
 std::string_view version() {
   return WEFT_VERSION;
@@ -25,6 +40,9 @@ Result<std::unique_ptr<Instance>> Instance::start() {
     }
   }
   WEFT_TRY(settings.status());
+  if ((*bootstrap)->size() > 1) {
+    write_output_by_lines();
+  }
 
   std::unique_ptr<Instance> instance(new Instance(*settings, std::move(*bootstrap)));
   WEFT_TRY(instance->join());

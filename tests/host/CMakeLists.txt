@@ -1,0 +1,8 @@
+add_executable(host_test ring_test.cpp reduction_test.cpp settings_test.cpp start_up_test.cpp)
+target_link_libraries(host_test PRIVATE weft_test_support weft_host GTest::gtest_main)
+add_test(NAME host COMMAND host_test)
+set_tests_properties(host PROPERTIES TIMEOUT 120 LABELS threads)
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/transport/CMakeLists.txt)
+  add_subdirectory(transport)
+endif()

@@ -1,0 +1,115 @@
+#include "host/shm/ring.h"
+
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <random>
+#include <thread>
+
+#include "host/shm/mailbox.h"
+#include "host/shm/segment.h"
+#include "tests/support/pattern.h"
+
+namespace weft::shm {
+namespace {
+
+constexpr std::size_t kDataBytes = 16 * kKiB;
+
+Segment zeroed_segment(std::size_t size_bytes) {
+  return std::move(*Segment::map(*Segment::create_file(1, size_bytes), size_bytes));
+}
+
+// The same sequence for the writer and the reader.
+class Messages {
+ public:
+  Message next() {
+    const std::size_t most = random_() % 2 == 0 ? 64 : Ring::max_payload_bytes(kDataBytes);
+    header_ = test::pattern(random_() % (std::min(most, kMaxHeaderBytes) + 1), random_());
+    payload_ = test::pattern(random_() % (most + 1), random_());
+    return {static_cast<HandlerId>(random_()), bytes_of_text(header_), bytes_of_text(payload_)};
+  }
+
+ private:
+  std::mt19937_64 random_{7};
+  std::string header_;
+  std::string payload_;
+};
+
+bool same(const Message& first, const Message& second) {
+  return first.handler == second.handler && text_of(first.header) == text_of(second.header) &&
+         text_of(first.payload) == text_of(second.payload);
+}
+
+// Both ends use one mapping, so ThreadSanitizer sees the ordering.
+TEST(Ring, CarriesMessagesOfAnySizeInOrderBetweenThreads) {
+  constexpr int kCount = 20000;
+  const Segment segment = zeroed_segment(Ring::footprint(kDataBytes));
+  const Ring ring(segment.data(), kDataBytes);
+  std::thread sender([&] {
+    RingWriter writer(ring);
+    Messages messages;
+    for (int index = 0; index < kCount; ++index) {
+      for (const Message message = messages.next(); !writer.try_write(message);) {
+        std::this_thread::yield();
+      }
+    }
+  });
+
+  RingReader reader(ring);
+  Messages expected;
+  int wrong = 0;
+  for (int index = 0; index < kCount; ++index) {
+    while (!reader.has_message()) {
+      std::this_thread::yield();
+    }
+    reader.read([&](const Message& message) { wrong += same(message, expected.next()) ? 0 : 1; });
+  }
+  sender.join();
+  EXPECT_EQ(wrong, 0);
+  EXPECT_FALSE(reader.has_message());
+}
+
+TEST(Ring, RefusesWhenFullAndTellsTheReader) {
+  const Segment segment = zeroed_segment(Ring::footprint(kDataBytes));
+  RingWriter writer({segment.data(), kDataBytes});
+  RingReader reader({segment.data(), kDataBytes});
+  std::size_t accepted = 0;
+  while (writer.try_write({})) {
+    ++accepted;
+  }
+  EXPECT_EQ(accepted, Ring::cell_count(kDataBytes));
+  EXPECT_TRUE(reader.take_blocked_writer());
+  EXPECT_FALSE(reader.take_blocked_writer());
+  reader.read([](const Message& /*message*/) {});
+  EXPECT_TRUE(writer.try_write({}));
+  EXPECT_FALSE(writer.try_write({}));
+}
+
+TEST(Inbox, SurvivesAWriterThatDiesHoldingTheLock) {
+  const Settings settings{.shm_rings = 0, .shm_ring_bytes = kDataBytes};
+  const Segment segment = zeroed_segment(Mailbox::footprint(settings));
+  const Mailbox mailbox(segment.data(), settings);
+  mailbox.initialize();
+
+  const pid_t child = fork();
+  if (child == 0) {
+    // It has stamped its message, and not yet recorded the position.
+    pthread_mutex_lock(&reinterpret_cast<InboxLock*>(&mailbox.flags() + 1)->mutex);
+    RingWriter(mailbox.inbox()).try_write({.handler = 1, .payload = bytes_of_text(std::string(500, 'a'))});
+    _exit(0);
+  }
+  ASSERT_EQ(waitpid(child, nullptr, 0), child);
+  ASSERT_TRUE(mailbox.try_write_to_inbox(ProcessId{9},
+                                         {.handler = 2, .payload = bytes_of_text(std::string(300, 'b'))}));
+
+  RingReader reader(mailbox.inbox());
+  std::vector<std::string> payloads;
+  while (reader.has_message()) {
+    reader.read([&](const Message& message) { payloads.emplace_back(text_of(message.payload)); });
+  }
+  EXPECT_EQ(payloads, (std::vector{std::string(500, 'a'), std::string(300, 'b')}));
+}
+
+}  // namespace
+}  // namespace weft::shm

@@ -1,0 +1,5 @@
+add_executable(weft_command main.cpp)
+target_link_libraries(weft_command PRIVATE weft)
+target_compile_definitions(weft_command PRIVATE WEFT_HAVE_UCX=$<BOOL:${WEFT_HAVE_UCX}> WEFT_HAVE_HWLOC=$<BOOL:${WEFT_HAVE_HWLOC}>)
+set_target_properties(weft_command PROPERTIES OUTPUT_NAME weft)
+install(TARGETS weft_command DESTINATION bin)
