@@ -3,9 +3,14 @@ if(NOT WEFT_HAVE_UCX)
 endif()
 
 add_executable(ucx_test allocation_count.cpp loading_test.cpp party.cpp transport_test.cpp)
-target_link_libraries(ucx_test PRIVATE weft_test_ucx weft_test_support GTest::gtest_main)
+target_link_libraries(ucx_test PRIVATE weft_ucx_loader weft_test_support GTest::gtest_main)
+
+add_executable(ucx_ending_job ending_job.cpp)
+target_link_libraries(ucx_ending_job PRIVATE weft_ucx_loader weft_host)
 
 add_test(NAME ucx.transport COMMAND ucx_test --gtest_filter=UcxTransport.*)
 add_test(NAME ucx.loading COMMAND ucx_test --gtest_filter=UcxLoading.*)
-set_tests_properties(ucx.transport ucx.loading PROPERTIES TIMEOUT 120)
-weft_tests_use_ucx(ucx.transport ucx.loading)
+add_test(NAME ucx.ending COMMAND ${PROJECT_BINARY_DIR}/bin/mpiexec -n 32 $<TARGET_FILE:ucx_ending_job>)
+set_tests_properties(ucx.ending PROPERTIES FAIL_REGULAR_EXPRESSION ".")
+set_tests_properties(ucx.transport ucx.loading ucx.ending PROPERTIES TIMEOUT 120)
+weft_tests_use_ucx(ucx.transport ucx.loading ucx.ending)
