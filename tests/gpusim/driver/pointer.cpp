@@ -3,6 +3,7 @@
 #include "tests/gpusim/common/diagnostics.h"
 #include "tests/gpusim/driver/allocation.h"
 #include "tests/gpusim/driver/call.h"
+#include "tests/gpusim/driver/stream.h"
 
 namespace weft::gpusim {
 namespace {
@@ -109,5 +110,8 @@ CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute,
     require(value != nullptr && allocation != nullptr && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
     require(allocation->kind != Allocation::kMapped, CUDA_ERROR_NOT_SUPPORTED);
     allocation->synchronous_memops = *static_cast<const unsigned*>(value) != 0;
+    if (allocation->synchronous_memops) {
+      wait_for_default_streams(*allocation->context);
+    }
   });
 }

@@ -147,6 +147,18 @@ void synchronize(Context& context) {
   context.require_healthy();
 }
 
+void wait_for_default_streams(Context& context) {
+  std::vector<Mark> tails;
+  for (const auto& [owner, stream] : streams().defaults) {
+    if (owner.first == &context) {
+      tails.push_back(stream->tail());
+    }
+  }
+  for (const Mark& tail : tails) {
+    tail.wait();
+  }
+}
+
 void destroy_streams(Context& context) {
   drain(context);
   for (const auto& stream : streams().running) {

@@ -74,6 +74,9 @@ CUresult query(const std::function<bool()>& is_ready);
 // Waits for all of a context's streams, and fails the call if it has had a fault.
 void synchronize(Context& context);
 
+// Waits for the streams in which a context's synchronous copies and fills run.
+void wait_for_default_streams(Context& context);
+
 void destroy_streams(Context& context);
 void destroy_events(Context& context);
 
