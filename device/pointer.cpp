@@ -1,0 +1,88 @@
+#include "device/pointer.h"
+
+#include <array>
+
+#include "device/context.h"
+
+namespace weft::device {
+namespace {
+
+// Unlike its singular form, the call succeeds for memory that CUDA does not know.
+template <class... Values>
+bool query(const Driver& driver, const void* address,
+           std::array<CUpointer_attribute, sizeof...(Values)> attributes, Values&... values) {
+  void* places[] = {&values...};
+  return driver.pointer_get_attributes(attributes.size(), attributes.data(), places,
+                                       device_address(address)) == CUDA_SUCCESS;
+}
+
+}  // namespace
+
+PointerFacts examine(const Driver& driver, const void* address) {
+  PointerFacts facts;
+  const bool known = query(
+      driver, address,
+      {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+       CU_POINTER_ATTRIBUTE_BUFFER_ID, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS},
+      facts.memory_type, facts.context, facts.ordinal, facts.buffer_id, facts.sync_memops);
+  return known ? facts : PointerFacts();
+}
+
+bool is_pinned(const Driver& driver, const void* address, std::size_t size_bytes) {
+  unsigned int memory_type = 0;
+  CUdeviceptr start = 0;
+  std::size_t range_bytes = 0;
+  const bool known = query(driver, address,
+                           {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                            CU_POINTER_ATTRIBUTE_RANGE_SIZE},
+                           memory_type, start, range_bytes);
+  return known && memory_type == CU_MEMORYTYPE_HOST && device_address(address) >= start &&
+         device_address(address) + size_bytes <= start + range_bytes;
+}
+
+Status synchronize_memory_operations(const Driver& driver, CUcontext context, const void* address) {
+  const CurrentContext current(driver, context);
+  WEFT_TRY(current.status());
+  unsigned int flags = 0;
+  WEFT_TRY(driver.call(&Driver::ctx_get_flags, &flags));
+  if ((flags & CU_CTX_SYNC_MEMOPS) != 0) {
+    return {};
+  }
+  const unsigned int on = 1;
+  if (driver.pointer_set_attribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, device_address(address)) ==
+      CUDA_SUCCESS) {
+    return {};
+  }
+  // Memory from cuMemCreate has no such attribute, and the context's flag does not promise to wait for the
+  // operations under way. Those are in the default stream.
+  const Status flagged = driver.call(&Driver::ctx_set_flags, flags | CU_CTX_SYNC_MEMOPS);
+  WEFT_TRY(driver.call(&Driver::stream_synchronize, CU_STREAM_LEGACY));
+  return flagged;
+}
+
+Result<CUcontext> context_for(const Driver& driver, const PointerFacts& memory) {
+  if (memory.context != nullptr) {
+    return memory.context;
+  }
+  CUdevice device = 0;
+  WEFT_TRY(driver.call(&Driver::device_get, &device, memory.ordinal));
+  CUcontext context = nullptr;
+  CUdevice current_device = 0;
+  if (driver.ctx_get_current(&context) == CUDA_SUCCESS && context != nullptr &&
+      driver.ctx_get_device(&current_device) == CUDA_SUCCESS && current_device == device) {
+    return context;
+  }
+  unsigned int flags = 0;
+  int active = 0;
+  WEFT_TRY(driver.call(&Driver::device_primary_ctx_get_state, device, &flags, &active));
+  if (active == 0) {
+    return error(Code::kInvalidArgument, "the buffer is on GPU ", memory.ordinal,
+                 ", where the program has no CUDA context");
+  }
+  // The program's own reference keeps the context alive.
+  WEFT_TRY(driver.call(&Driver::device_primary_ctx_retain, &context, device));
+  WEFT_TRY(driver.call(&Driver::device_primary_ctx_release, device));
+  return context;
+}
+
+}  // namespace weft::device

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+
+#include "device/driver.h"
+
+namespace weft::device {
+
+// What the driver knows about an address, which may lie anywhere in an allocation. Nothing is cached, as a
+// freed address comes back as other memory.
+struct PointerFacts {
+  unsigned int memory_type = 0;  // a CUmemorytype, or 0 for memory that CUDA does not know
+  CUcontext context = nullptr;   // null for pools and for virtual memory management
+  int ordinal = 0;
+  unsigned long long buffer_id = 0;  // never repeats within a process
+  unsigned int sync_memops = 0;
+
+  // Managed memory counts too.
+  bool on_device() const { return memory_type == CU_MEMORYTYPE_DEVICE; }
+};
+
+// Needs no current context. Before the program has initialised CUDA, all memory is unknown.
+PointerFacts examine(const Driver& driver, const void* address);
+
+// Whether all of a host buffer is pinned. A program may have registered only a part of it.
+bool is_pinned(const Driver& driver, const void* address, std::size_t size_bytes);
+
+// Makes cudaMemcpy and cudaMemset on the allocation return only when their data has landed, and waits for
+// those under way. Programs rely on that when they communicate straight after one.
+Status synchronize_memory_operations(const Driver& driver, CUcontext context, const void* address);
+
+// The context in which to work on device memory. Never creates one.
+Result<CUcontext> context_for(const Driver& driver, const PointerFacts& memory);
+
+}  // namespace weft::device
