@@ -6,6 +6,28 @@ set(CMAKE_CUDA_ARCHITECTURES 80-virtual CACHE STRING "GPU targets of the example
 # The simulator can stand in for the shared runtime only.
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 enable_language(CUDA)
+if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
+  # CMake knows this flag from 3.25.2.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+endif()
 find_package(CUDAToolkit REQUIRED)
 add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:SHELL:-Werror all-warnings>")
 set(WEFT_HAVE_CUDA ON)
+
+# Compiles the kernels of `source` into `image`, for cuModuleLoadData. The machine code spares users the
+# driver's compiler, and makes a spill an error of the build; the PTX serves newer GPUs and the simulator.
+function(weft_add_kernel_image image source)
+  set(targets)
+  foreach(architecture 80 90)
+    list(APPEND targets "-gencode=arch=compute_${architecture},code=[compute_${architecture},sm_${architecture}]")
+  endforeach()
+  add_custom_command(OUTPUT ${image}
+    COMMAND ${CMAKE_CUDA_COMPILER} -fatbin --no-compress -std=c++20 ${targets} -I${PROJECT_SOURCE_DIR}
+            -Werror all-warnings -Xptxas --warn-on-spills,--warn-on-local-memory-usage,--warning-as-error
+            -MD -MF ${image}.d -o ${image} ${source}
+    DEPENDS ${source}
+    DEPFILE ${image}.d
+    COMMENT "Building the GPU kernels of ${source}"
+    VERBATIM)
+endfunction()

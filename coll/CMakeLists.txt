@@ -9,3 +9,7 @@ add_library(weft_coll STATIC
   staging.cpp
   team.cpp)
 target_link_libraries(weft_coll PUBLIC weft_host)
+
+if(WEFT_HAVE_CUDA)
+  add_subdirectory(gpu)
+endif()

@@ -4,12 +4,18 @@ if(WEFT_HAVE_UCX)
   add_dependencies(weft_ucx_loader weft_ucx)
 endif()
 
-add_library(weft SHARED instance.cpp gpu_support_off.cpp)
+add_library(weft SHARED instance.cpp)
 target_compile_definitions(weft PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 # Whole, since the front doors call into every layer.
 target_link_libraries(weft PRIVATE
   -Wl,--whole-archive weft_coll weft_host weft_base -Wl,--no-whole-archive
   weft_ucx_loader)
+if(WEFT_HAVE_CUDA)
+  target_sources(weft PRIVATE gpu_support.cpp)
+  target_link_libraries(weft PRIVATE weft_coll_gpu)
+else()
+  target_sources(weft PRIVATE gpu_support_off.cpp)
+endif()
 target_link_options(weft PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:-Bsymbolic-functions)

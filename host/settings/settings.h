@@ -21,6 +21,12 @@ struct Settings {
   std::int64_t shm_single_copy = 1;
   std::int64_t shm_teams = 64;
   std::int64_t shm_team_bytes = 2 << 20;
+  std::int64_t gpu = 1;
+  std::int64_t gpu_blocks = 64;
+  std::int64_t gpu_copy_bytes = 1 << 20;
+  std::int64_t gpu_one_shot_bytes = 64 << 10;
+  std::int64_t gpu_round_bytes = 16 << 20;
+  std::int64_t gpu_teams = 16;
 };
 
 struct SettingInfo {

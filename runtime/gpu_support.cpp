@@ -1,0 +1,23 @@
+#include "runtime/gpu_support.h"
+
+#include "coll/gpu/gpu_collectives.h"
+#include "device/cuda_space.h"
+#include "runtime/instance.h"
+
+namespace weft::runtime {
+
+bool built_with_gpu_support() {
+  return true;
+}
+
+GpuSupport open_gpu_support(const Settings& settings, TaskList& tasks) {
+  std::unique_ptr<device::Driver> driver = settings.gpu != 0 ? device::Driver::open() : nullptr;
+  if (driver == nullptr) {
+    return {};
+  }
+  auto space = std::make_unique<device::CudaSpace>(std::move(driver), tasks, settings.gpu_copy_bytes);
+  coll::ResidentFactory make_resident = coll::gpu::resident_factory(*space, settings);
+  return {std::move(space), std::move(make_resident)};
+}
+
+}  // namespace weft::runtime
