@@ -1,0 +1,39 @@
+# These programs use no GoogleTest, so that scripts/gpu-check can build them on any machine with a GPU.
+if(NOT WEFT_HAVE_CUDA)
+  return()
+endif()
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+add_library(weft_gpu_test_support STATIC local_team.cpp reference.cpp test_buffer.cpp)
+target_link_libraries(weft_gpu_test_support PUBLIC weft_coll_gpu CUDA::cudart Threads::Threads)
+
+add_executable(gpu_kernel_test kernel_test.cpp)
+add_executable(gpu_kernel_bench kernel_bench.cpp)
+add_executable(gpu_scenarios
+  allreduce_scenarios.cpp
+  driver_probes.cpp
+  job.cpp
+  job_scenarios.cpp
+  memory_scenarios.cpp
+  scenarios_main.cpp)
+target_link_libraries(gpu_scenarios PRIVATE mpi_abi)
+foreach(program gpu_kernel_test gpu_kernel_bench gpu_scenarios)
+  target_link_libraries(${program} PRIVATE weft_gpu_test_support)
+  target_compile_options(${program} PRIVATE -O0)
+endforeach()
+
+function(weft_add_gpu_test group)
+  add_test(NAME device.${group}
+    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/gpu_jobs.py ${PROJECT_BINARY_DIR} ${group})
+  set_tests_properties(device.${group} PROPERTIES TIMEOUT 600)
+endfunction()
+
+if(TARGET gpusim)
+  foreach(group kernels allreduce memory fallback failure driver)
+    weft_add_gpu_test(${group})
+  endforeach()
+  if(WEFT_HAVE_UCX)
+    weft_add_gpu_test(ucx)
+    weft_tests_use_ucx(device.ucx)
+  endif()
+endif()

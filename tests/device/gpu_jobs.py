@@ -1,0 +1,216 @@
+"""The jobs that test GPU support. ctest runs them on the simulator, and scripts/gpu-check on real cards."""
+
+import argparse
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Optional
+
+# With these, small buffers reach both algorithms, take several rounds and fill the ring of pinned memory.
+SHRUNK = {"WEFT_GPU_ONE_SHOT_BYTES": "16384", "WEFT_GPU_ROUND_BYTES": "65536", "WEFT_GPU_COPY_BYTES": "16384"}
+# The simulator lacks much of what UCX's CUDA module calls, and Weft gives UCX host memory only.
+UCX = {**SHRUNK, "UCX_MODULES": "^cuda", "UCX_NET_DEVICES": "lo"}
+NOTE = "goes through the host"
+
+SHAPES = ("AnyCountWorksInPlaceOrNot", "FloatingSumsFollowRankOrder", "EachBufferMayHaveItsOwnAlignment")
+OPERATORS = ("EveryTypeAndOperatorMatchesTheReference", "ReductionsWithoutAKernelAreStaged")
+STAGED = ("MessagesPassBetweenAnyTwoMemories", "ManyMessagesMayBeInFlight", "OtherCollectivesTakeGpuBuffers")
+MEMORY = ("KernelsTakeEveryKindOfGpuMemory", "OneHostBufferMakesAllRanksStage", "AFreedAddressMayComeBack")
+CONTEXTS = (
+    "AHostOnlyProgramLeavesCudaAlone",
+    "OnlyTheProgramsGpuHasAContext",
+    "AThreadNeedsNoCurrentContext",
+    "RanksMayMoveToOtherGpus",
+    "TheProgramMayResetItsGpu",
+)
+PROBES = (
+    "PointersAreKnownInAThreadWithoutAContext",
+    "ACopyJustBeforeACallIsSeen",
+    "AResetIsNoticedThroughPinnedMemory",
+    "AMappingOutlivesTheExportersContext",
+)
+COSTS = ("AWarmCallIsOneLaunchAndNoCopy",)
+WITHOUT_KERNELS = ("--staged", "AnyCountWorksInPlaceOrNot")
+
+
+@dataclass(frozen=True)
+class Job:
+    group: str
+    title: str
+    ranks: int  # 0 for a program that is not started by mpiexec
+    gpus: int  # a real machine may have fewer, and then more ranks share one
+    arguments: Sequence[str]
+    program: str = "tests/bin/gpu_scenarios"
+    settings: Mapping[str, str] = field(default_factory=SHRUNK.copy)
+    simulator_options: Optional[Sequence[str]] = None  # a job that has them runs on the simulator only
+    one_gpu_visible: bool = False
+    succeeds: bool = True
+    # How often each pattern must be found in the output.
+    patterns: Mapping[str, int] = field(default_factory=lambda: {NOTE: 0})
+
+
+def allreduce_jobs() -> list[Job]:
+    group = "allreduce"
+    layouts = [(2, 2), (3, 3), (5, 5), (8, 8), (2, 1), (5, 1), (8, 1), (4, 3)]
+    example_output = {"Buffers: GPU memory": 1, "GPU kernel, two-shot": 1, "All results are correct": 1}
+    return [
+        *(Job(group, "counts and alignments", ranks, gpus, SHAPES) for ranks, gpus in layouts),
+        Job(group, "types and operators", 3, 3, OPERATORS),
+        Job(group, "types and operators", 2, 1, OPERATORS),
+        Job(group, "one rank", 1, 1, ["AnyCountWorksInPlaceOrNot"]),
+        Job(group, "default settings", 2, 2, ["ALargeBufferIsReduced", *SHAPES], settings={}),
+        Job(group, "communicators", 5, 4, ["CommunicatorsMayInterleave"]),
+        *(Job(group, "costs", 2, gpus, COSTS, simulator_options=[]) for gpus in (2, 1)),
+        Job(group, "the example", 2, 2, ["256K"], "examples/allreduce", settings={}, patterns=example_output),
+    ]
+
+
+def memory_jobs() -> list[Job]:
+    return [
+        Job("memory", "kinds of memory", 3, 3, MEMORY + STAGED),
+        Job("memory", "kinds of memory", 2, 1, MEMORY + STAGED),
+        Job("memory", "contexts", 3, 4, CONTEXTS),
+        Job("memory", "contexts", 2, 1, CONTEXTS),
+    ]
+
+
+def fallback_jobs() -> list[Job]:
+    group = "fallback"
+
+    def on_faulty_machine(option: str, cause: str) -> Job:
+        patterns = {NOTE: 1, cause: 1}
+        return Job(group, option, 3, 3, WITHOUT_KERNELS, simulator_options=[option], patterns=patterns)
+
+    one_team = {**SHRUNK, "WEFT_GPU_TEAMS": "1"}
+    too_many = {NOTE: 1, "at most 16 ranks": 1}
+    return [
+        on_faulty_machine("--no-peer-access", "cannot map the GPU memory of rank 1"),
+        on_faulty_machine("--lose-peer-writes", "a trial write from the GPU of rank 1 did not arrive"),
+        Job(group, "own GPU only", 2, 2, ["AllreduceIsRightOnAnyPath"], one_gpu_visible=True, patterns={}),
+        Job(group, "scratch", 2, 2, ["ScratchIsBoundedAndPassesOn"], settings=one_team, patterns={NOTE: 1}),
+        Job(group, "too many ranks", 17, 2, WITHOUT_KERNELS, simulator_options=[], patterns=too_many),
+    ]
+
+
+def other_jobs() -> list[Job]:
+    death = ["ADeathInTheKernelIsAnErrorForTheOthers"]
+    survivors = {"survived with a working GPU": 2}
+    all_staged = WITHOUT_KERNELS + STAGED
+    return [
+        Job("kernels", "ranks in one process", 0, 1, [], "tests/bin/gpu_kernel_test"),
+        *(Job("driver", probe, 2, 2, [probe]) for probe in PROBES),
+        *(Job("failure", "a death", 3, gpus, death, succeeds=False, patterns=survivors) for gpus in (3, 1)),
+        Job("ucx", "pretend nodes", 4, 4, all_staged, settings={**UCX, "WEFT_RANKS_PER_NODE": "2"}),
+        Job("ucx", "UCX only", 2, 2, all_staged, settings={**UCX, "WEFT_TRANSPORT": "ucx"}),
+    ]
+
+
+JOBS = [*other_jobs(), *allreduce_jobs(), *memory_jobs(), *fallback_jobs()]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exit_code: Optional[int]  # none past the time limit
+    output: str
+    seconds: float
+
+
+def run(
+    command: Sequence[str], limit_seconds: float, settings: Optional[Mapping[str, str]] = None
+) -> Outcome:
+    """Runs a command in a process group of its own, which is killed at the time limit."""
+    start = time.monotonic()
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        try:
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env={**os.environ, **(settings or {})},
+                start_new_session=True,
+            )
+        except OSError as failure:
+            return Outcome(127, f"{failure}\n", 0)
+        try:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(limit_seconds)
+        finally:
+            exit_code = process.poll()
+            if exit_code is None:
+                os.killpg(process.pid, signal.SIGKILL)
+        log.seek(0)
+        return Outcome(exit_code, log.read(), time.monotonic() - start)
+
+
+@dataclass(frozen=True)
+class Machine:
+    programs: Path  # a build folder
+    simulator: Optional[Path] = None
+    gpus: Sequence[str] = ()  # of a real machine, as CUDA_VISIBLE_DEVICES names them
+
+    def gpus_for(self, job: Job) -> Sequence[str]:
+        return [str(gpu) for gpu in range(job.gpus)] if self.simulator else self.gpus[: job.gpus]
+
+    def describe(self, job: Job) -> str:
+        ranks = f"ranks: {job.ranks}, " if job.ranks else ""
+        return f"{job.group}: {job.title} ({ranks}GPUs: {len(self.gpus_for(job))})"
+
+    def run(self, job: Job, limit_seconds: float) -> Outcome:
+        gpus = self.gpus_for(job)
+        command = [str(self.programs / job.program), *job.arguments]
+        if job.one_gpu_visible:
+            choose = f"gpus=({' '.join(gpus)}); CUDA_VISIBLE_DEVICES=${{gpus[PMI_RANK % {len(gpus)}]}}"
+            command = ["bash", "-c", f'{choose} exec "$@"', "bash", *command]
+        if job.ranks:
+            command = [str(self.programs / "bin/mpiexec"), "-n", str(job.ranks), *command]
+        if self.simulator:
+            command = [
+                str(self.simulator),
+                "--devices",
+                str(job.gpus),
+                *(job.simulator_options or ()),
+                *command,
+            ]
+        return run(command, limit_seconds, {**job.settings, "CUDA_VISIBLE_DEVICES": ",".join(gpus)})
+
+
+def fault_in(job: Job, outcome: Outcome) -> Optional[str]:
+    if outcome.exit_code is None:
+        return "it ran out of time"
+    if (outcome.exit_code == 0) != job.succeeds:
+        return f"exit code {outcome.exit_code}"
+    for pattern, expected in job.patterns.items():
+        if (found := len(re.findall(pattern, outcome.output))) != expected:
+            return f"'{pattern}' is {found} times in the output, not {expected}"
+    return None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Runs one group of jobs on the simulator.")
+    parser.add_argument("build_folder", type=Path)
+    parser.add_argument("group", choices=sorted({job.group for job in JOBS}))
+    options = parser.parse_args()
+    machine = Machine(options.build_folder, options.build_folder / "bin/gpusim")
+    failed = False
+    for job in JOBS:
+        if job.group == options.group:
+            outcome = machine.run(job, limit_seconds=240)
+            fault = fault_in(job, outcome)
+            verdict = f"FAILED: {fault}" if fault else "passed"
+            print(f"== {machine.describe(job)}, {outcome.seconds:.1f} s: {verdict}")
+            print(outcome.output, flush=True)
+            failed = failed or fault is not None
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

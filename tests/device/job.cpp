@@ -1,0 +1,119 @@
+#include "tests/device/job.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <set>
+
+#include "host/base/bytes.h"
+#include "host/settings/settings.h"
+
+namespace weft::test {
+namespace {
+
+MPI_Datatype mpi_type(ElementType type) {
+  const std::array types{MPI_INT8_T,   MPI_UINT8_T, MPI_INT16_T,  MPI_UINT16_T, MPI_INT32_T,
+                         MPI_UINT32_T, MPI_INT64_T, MPI_UINT64_T, MPI_FLOAT,    MPI_DOUBLE};
+  return types.at(static_cast<std::size_t>(type));
+}
+
+MPI_Op mpi_operator(Operator op) {
+  const std::array operators{MPI_SUM, MPI_PROD, MPI_MIN,  MPI_MAX, MPI_LAND,
+                             MPI_LOR, MPI_LXOR, MPI_BAND, MPI_BOR, MPI_BXOR};
+  return operators.at(static_cast<std::size_t>(op));
+}
+
+}  // namespace
+
+Job Job::over(MPI_Comm comm, bool staged) {
+  Job job{.comm = comm, .staged = staged};
+  MPI_Comm_rank(comm, &job.rank);
+  MPI_Comm_size(comm, &job.size);
+  int device = 0;
+  cudaDeviceProp properties{};
+  check(cudaGetDevice(&device), "cudaGetDevice");
+  check(cudaGetDeviceProperties(&properties, device), "cudaGetDeviceProperties");
+  using Uuid = std::array<char, sizeof(properties.uuid)>;
+  std::vector<Uuid> gpus(job.size);
+  MPI_Allgather(&properties.uuid, sizeof(Uuid), MPI_BYTE, gpus.data(), sizeof(Uuid), MPI_BYTE, comm);
+  job.shares_a_gpu = std::set(gpus.begin(), gpus.end()).size() < gpus.size();
+  return job;
+}
+
+std::string Job::last_path() const {
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_Comm_get_info(comm, &info);
+  std::array<char, 128> path{};
+  int capacity = path.size();
+  int found = 0;
+  MPI_Info_get_string(info, "weft_last_path", &capacity, path.data(), &found);
+  MPI_Info_free(&info);
+  expect(found != 0, "the communicator has no weft_last_path");
+  return path.data();
+}
+
+void Job::expect_path(std::size_t size_bytes) const {
+  const std::string path = last_path();
+  if (staged || size == 1) {
+    expect(!path.starts_with("GPU kernel"), size_bytes, " bytes took the path ", quote(path));
+  } else if (size_bytes != 0) {
+    const std::string expected =
+        concat("GPU kernel, ", size_bytes <= one_shot_bytes() ? "one-shot" : "two-shot",
+               shares_a_gpu ? " (shared GPU)" : "");
+    expect(path == expected, size_bytes, " bytes took the path ", quote(path), ", not ", quote(expected));
+  }
+}
+
+int select_gpu(int shift) {
+  int rank = 0;
+  int devices = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  check(cudaGetDeviceCount(&devices), "cudaGetDeviceCount");
+  const int device = (rank + shift) % devices;
+  check(cudaSetDevice(device), "cudaSetDevice");
+  return device;
+}
+
+std::size_t one_shot_bytes() {
+  const char* setting = std::getenv("WEFT_GPU_ONE_SHOT_BYTES");
+  const std::size_t asked_bytes = setting != nullptr ? std::stoul(setting) : Settings().gpu_one_shot_bytes;
+  int multiprocessors = 0;
+  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0),
+        "cudaDeviceGetAttribute");
+  return std::min(asked_bytes, multiprocessors * 8 * kKiB);
+}
+
+std::size_t large_count() {
+  return one_shot_bytes() / sizeof(int) + 1001;
+}
+
+Problem new_problem(std::size_t count, Reduction reduction) {
+  static std::uint64_t seed = 0;
+  return {reduction, count, ++seed};
+}
+
+void check_result(const Job& job, const Problem& problem, const Placement& placement) {
+  const Data mine = problem.input(job.rank);
+  const TestBuffer input(placement.input, mine.size(), placement.input_misalignment);
+  const TestBuffer output(placement.output, mine.size(), placement.output_misalignment);
+  (placement.in_place ? output : input).write(mine);
+  MPI_Allreduce(placement.in_place ? MPI_IN_PLACE : input.data(), output.data(),
+                static_cast<int>(problem.count), mpi_type(problem.reduction.type),
+                mpi_operator(problem.reduction.op), job.comm);
+  expect_same(output.read(), problem.result(job.size), concat("the result for ", problem.describe()));
+  if (!placement.in_place) {
+    expect_same(input.read(), mine, concat("the input for ", problem.describe()));
+  }
+}
+
+void check_allreduce(const Job& job, const Problem& problem, const Placement& placement) {
+  check_result(job, problem, placement);
+  job.expect_path(problem.size_bytes());
+}
+
+void check_both_algorithms(const Job& job, const Placement& placement) {
+  check_allreduce(job, new_problem(kSmallCount), placement);
+  check_allreduce(job, new_problem(large_count()), placement);
+}
+
+}  // namespace weft::test

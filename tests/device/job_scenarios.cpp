@@ -1,0 +1,109 @@
+// Communicators, and ranks that fail.
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <thread>
+
+#include "host/base/bytes.h"
+#include "tests/device/job.h"
+
+namespace weft::test {
+namespace {
+
+Job duplicate(const Job& job) {
+  Job copy = job;
+  MPI_Comm_dup(job.comm, &copy.comm);
+  return copy;
+}
+
+void communicators_may_interleave(const Job& job) {
+  Job copy = duplicate(job);
+  MPI_Comm half_comm = MPI_COMM_NULL;
+  MPI_Comm_split(job.comm, job.rank % 2, -job.rank, &half_comm);
+  Job half = Job::over(half_comm, job.staged);
+  for (int round = 0; round < 2; ++round) {
+    for (const Job& each : {job, half, copy}) {
+      check_both_algorithms(each);
+    }
+  }
+  MPI_Comm_free(&half.comm);
+  MPI_Comm_free(&copy.comm);
+}
+
+// For set-ups in which it is up to the driver whether ranks can map each other's memory.
+void allreduce_is_right_on_any_path(const Job& job) {
+  for (const std::size_t count : {kSmallCount, large_count()}) {
+    check_result(job, new_problem(count));
+    if (job.rank == 0) {
+      std::printf("%zu ints: %s\n", count, job.last_path().c_str());
+    }
+  }
+}
+
+// Needs WEFT_GPU_TEAMS=1.
+void scratch_is_bounded_and_passes_on(const Job& job) {
+  for (int round = 0; round < 3; ++round) {
+    Job first = duplicate(job);
+    Job second = duplicate(job);
+    check_both_algorithms(first);
+    check_both_algorithms(second.expecting_no_kernel());
+    MPI_Comm_free(&first.comm);
+    MPI_Comm_free(&second.comm);
+  }
+}
+
+// Kills the process as soon as a kernel has written the first int of `output`, which is zero.
+void die_when_written(const std::byte* output) {
+  cudaStream_t stream = nullptr;
+  void* seen = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+  check(cudaMallocHost(&seen, sizeof(int)), "cudaMallocHost");
+  std::thread([=] {
+    select_gpu();
+    do {
+      std::this_thread::yield();
+      check(cudaMemcpyAsync(seen, output, sizeof(int), cudaMemcpyDefault, stream), "cudaMemcpyAsync");
+      check(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
+    } while (*static_cast<int*>(seen) == 0);
+    std::raise(SIGKILL);
+  }).detach();
+}
+
+// With the tests' settings the call has hundreds of rounds, and rank 1 dies after the first.
+void a_death_in_the_kernel_is_an_error_for_the_others(const Job& job) {
+  constexpr int kCount = 16 * kMiB / sizeof(int);
+  const TestBuffer input(Memory::kDevice, kCount * sizeof(int));
+  const TestBuffer output(Memory::kDevice, kCount * sizeof(int));
+  output.write(Data(kCount * sizeof(int)));
+  check_both_algorithms(job);
+  if (job.rank == 1) {
+    die_when_written(output.data());
+  }
+  MPI_Comm_set_errhandler(job.comm, MPI_ERRORS_RETURN);
+  int code = MPI_SUCCESS;
+  while (code == MPI_SUCCESS) {
+    code = MPI_Allreduce(input.data(), output.data(), kCount, MPI_INT, MPI_SUM, job.comm);
+  }
+  check(cudaDeviceSynchronize(), "cudaDeviceSynchronize after the failure");
+  std::array<char, MPI_MAX_ERROR_STRING> message{};
+  int length = 0;
+  MPI_Error_string(code, message.data(), &length);
+  std::printf("rank %d survived with a working GPU: %s\n", job.rank, message.data());
+  std::fflush(stdout);
+  std::_Exit(0);
+}
+
+}  // namespace
+
+std::span<const Scenario> job_scenarios() {
+  static constexpr Scenario kScenarios[] = {
+      {"CommunicatorsMayInterleave", communicators_may_interleave},
+      {"AllreduceIsRightOnAnyPath", allreduce_is_right_on_any_path},
+      {"ScratchIsBoundedAndPassesOn", scratch_is_bounded_and_passes_on},
+      {"ADeathInTheKernelIsAnErrorForTheOthers", a_death_in_the_kernel_is_an_error_for_the_others},
+  };
+  return kScenarios;
+}
+
+}  // namespace weft::test

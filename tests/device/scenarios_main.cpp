@@ -1,0 +1,66 @@
+// usage: mpiexec -n N gpu_scenarios [--staged] SCENARIO...
+//
+// Runs the named scenarios in turn, on real or simulated GPUs. --staged expects that no kernel runs.
+
+#include <cstdio>
+
+#include "tests/device/job.h"
+
+namespace weft::test {
+namespace {
+
+// Unlike the scenarios, this must come before any CUDA call.
+constexpr std::string_view kHostOnly = "AHostOnlyProgramLeavesCudaAlone";
+
+void a_host_only_program_leaves_cuda_alone() {
+  std::vector<int> numbers(100000, 1);
+  MPI_Allreduce(MPI_IN_PLACE, numbers.data(), static_cast<int>(numbers.size()), MPI_INT, MPI_SUM,
+                MPI_COMM_WORLD);
+  int devices = 0;
+  const CUresult result = driver_function<decltype(cuDeviceGetCount)>("cuDeviceGetCount")(&devices);
+  expect(result == CUDA_ERROR_NOT_INITIALIZED, "CUDA was initialised: the driver says ",
+         static_cast<int>(result));
+}
+
+void run_scenario(std::string_view name, bool staged) {
+  if (name == kHostOnly) {
+    a_host_only_program_leaves_cuda_alone();
+    return;
+  }
+  for (const auto scenarios : {allreduce_scenarios(), memory_scenarios(), job_scenarios(), driver_probes()}) {
+    for (const Scenario& scenario : scenarios) {
+      if (scenario.name == name) {
+        select_gpu();
+        scenario.run(Job::over(MPI_COMM_WORLD, staged));
+        return;
+      }
+    }
+  }
+  expect(false, "there is no such scenario");
+}
+
+}  // namespace
+}  // namespace weft::test
+
+int main(int argc, char** argv) {
+  int provided = 0;
+  int rank = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  const bool staged = argc > 1 && std::string_view(argv[1]) == "--staged";
+  for (int index = staged ? 2 : 1; index < argc; ++index) {
+    try {
+      weft::test::run_scenario(argv[index], staged);
+    } catch (const std::exception& failure) {
+      std::fprintf(stderr, "%s failed in rank %d: %s\n", argv[index], rank, failure.what());
+      MPI_Abort(MPI_COMM_WORLD, 1);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0) {
+      std::printf("%s passed\n", argv[index]);
+      std::fflush(stdout);
+    }
+  }
+  MPI_Finalize();
+  return 0;
+}
