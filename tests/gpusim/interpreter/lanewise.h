@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 #include <utility>
@@ -28,7 +29,7 @@ template <class T>
 Bits to_bits(T value) {
   if constexpr (std::is_same_v<T, float>) {
     constexpr std::uint32_t kCanonicalNan = 0x7fffffff;  // the only NaN that f32 arithmetic gives on a GPU
-    return value != value ? kCanonicalNan : std::bit_cast<std::uint32_t>(value);
+    return std::isnan(value) ? kCanonicalNan : std::bit_cast<std::uint32_t>(value);
   } else if constexpr (std::is_same_v<T, double>) {
     return std::bit_cast<Bits>(value);
   } else {

@@ -86,11 +86,11 @@ template <class Chooser>
 auto with_integer_type(const Translation& translation, ptx::Type type, Chooser choose) {
   switch (type.is_floating() ? 0 : type.bits) {
     case 16:
-      return type.is_signed() ? choose(std::int16_t()) : choose(std::uint16_t());
+      return type.is_signed() ? choose(std::int16_t{}) : choose(std::uint16_t{});
     case 32:
-      return type.is_signed() ? choose(std::int32_t()) : choose(std::uint32_t());
+      return type.is_signed() ? choose(std::int32_t{}) : choose(std::uint32_t{});
     case 64:
-      return type.is_signed() ? choose(std::int64_t()) : choose(std::uint64_t());
+      return type.is_signed() ? choose(std::int64_t{}) : choose(std::uint64_t{});
     default:
       translation.reject();
   }

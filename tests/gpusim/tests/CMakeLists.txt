@@ -4,7 +4,9 @@ set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 
 # The programs link NVIDIA's runtime, as a user's do, and the command replaces it.
 add_library(gpusim_cuda INTERFACE)
-target_link_libraries(gpusim_cuda INTERFACE CUDA::cudart gpusim_driver ${CMAKE_DL_LIBS})
+target_link_libraries(gpusim_cuda INTERFACE CUDA::cudart ${CMAKE_DL_LIBS}
+  -Wl,$<TARGET_FILE:gpusim_driver>)  # as a flag, which keeps its folder out of the RPATH
+add_dependencies(gpusim_cuda gpusim)
 
 add_library(gpusim_kernel_test OBJECT kernel_test.cpp)
 target_link_libraries(gpusim_kernel_test PUBLIC weft_test_options gpusim_cuda GTest::gtest_main)
@@ -41,4 +43,6 @@ add_executable(gpusim_command_test command_test.cpp)
 target_link_libraries(gpusim_command_test PRIVATE weft_test_support GTest::gtest_main)
 add_dependencies(gpusim_command_test gpusim gpusim_scenarios gpusim_scenarios_without_ptx gpusim_ipc_pair)
 add_test(NAME gpusim.command COMMAND gpusim_command_test)
-set_tests_properties(gpusim.command PROPERTIES TIMEOUT 120)
+# ThreadSanitizer would sleep for a second at the end of each program, because the streams' threads still live.
+set_tests_properties(gpusim.command PROPERTIES TIMEOUT 120
+  ENVIRONMENT_MODIFICATION TSAN_OPTIONS=path_list_prepend:atexit_sleep_ms=0)

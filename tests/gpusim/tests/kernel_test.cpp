@@ -122,11 +122,11 @@ TEST(Kernel, AtomicsAndASpinLockLoseNoUpdate) {
   const DeviceArray<Totals> outputs(1);
   check(launch(use_atomics, {7, 99}, inputs.data(), outputs.data()));
   const Totals totals = outputs.read()[0];
-  EXPECT_EQ(totals.sum, std::accumulate(values.begin(), values.end(), 0U));
+  EXPECT_EQ(static_cast<std::int64_t>(totals.sum), std::accumulate(values.begin(), values.end(), 0));
   EXPECT_EQ(totals.float_sum, static_cast<float>(totals.sum));
   EXPECT_EQ(totals.least, -*std::max_element(values.begin(), values.end()));
   EXPECT_EQ(totals.wrapped, kCount % 10);
-  EXPECT_EQ(totals.bits, std::accumulate(values.begin(), values.end(), 0U, std::bit_xor<>()));
+  EXPECT_EQ(totals.bits, std::accumulate(values.begin(), values.end(), 0, std::bit_xor<>()));
   EXPECT_EQ(totals.locked_count, kCount);
 }
 

@@ -30,7 +30,7 @@ struct Totals {
   unsigned long long sum;
   int least;
   unsigned wrapped;  // counts modulo 10
-  unsigned bits;
+  int bits;
   float float_sum;
   int lock;
   int locked_count;

@@ -52,7 +52,7 @@ double fused_to_odd(double left, double right, double addend) {
 }
 
 template <class T>
-constexpr Operation kOperations[] = {
+constexpr std::array kOperations = std::to_array<Operation>({
     {"add", 2, kLanewise<Arithmetic<T>::add>},
     {"sub", 2, kLanewise<Arithmetic<T>::subtract>},
     {"mul", 2, kLanewise<Arithmetic<T>::multiply>},
@@ -72,7 +72,7 @@ constexpr Operation kOperations[] = {
     {"sin", 1, kLanewise<Arithmetic<T>::sine>},
     {"cos", 1, kLanewise<Arithmetic<T>::cosine>},
     {"tanh", 1, kLanewise<Arithmetic<T>::tanh>},
-};
+});
 
 class ArithmeticDecoder {
  public:

@@ -22,7 +22,7 @@ using Piece =
 template <class T, std::size_t kCount>
 struct Transfer {
   static constexpr std::size_t kBytes = sizeof(T) * kCount;
-  static constexpr std::size_t kPerPiece = sizeof(Piece<kBytes>) / sizeof(T);
+  static constexpr std::size_t kPerPiece = std::min(kCount, 8 / sizeof(T));
 
   static void load(Warp& warp, const Instruction& instruction, LaneMask lanes) {
     Access access(warp, instruction.space, kBytes, Access::kRead);
