@@ -74,7 +74,8 @@ class Transport {
   virtual std::size_t max_payload_bytes() const = 0;
 
   // Comes before anything is sent to `peer` or an offer from it is answered, but perhaps after messages from
-  // it have arrived. The peer need not have connected to us. Code::kPeerDied if it is known to be gone.
+  // it have arrived. The peer need not have connected to us. Code::kPeerDied only if it is gone and has left
+  // nothing to deliver; on_peer_lost() may tell of that as well.
   virtual Status connect(Peer peer, ProcessId process, std::string_view address) = 0;
   // True once connect() has had to wait for its peer's progress, the one exception to the rule above. All
   // connections are then opened at start-up, while every rank makes progress.

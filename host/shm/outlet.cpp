@@ -3,6 +3,9 @@
 namespace weft::shm {
 
 bool Outlet::try_send_without_ring(const Message& message) {
+  if (state_ == State::kClosed) {
+    return false;
+  }
   constexpr std::uint64_t kMessagesOfBusySender = 16;
 
   if (state_ == State::kRingUnannounced) {

@@ -11,7 +11,8 @@ enum : HandlerId { kRingClaimed = kHandlerCount, kOffered, kFetched, kDeclined, 
 // The way to one neighbour: its inbox at first, and then a ring, if one is left.
 class Outlet {
  public:
-  Outlet() = default;
+  // One that leads nowhere, and so never has room.
+  Outlet() : state_(State::kClosed) {}
   Outlet(ProcessId sender, const Mailbox& mailbox, const Doorbell& doorbell)
       : doorbell_(doorbell), mailbox_(mailbox), sender_(sender) {}
 
@@ -26,7 +27,7 @@ class Outlet {
   void wake() const { doorbell_.ring(); }
 
  private:
-  enum class State : std::uint8_t { kInbox, kRingUnannounced, kRing };
+  enum class State : std::uint8_t { kInbox, kRingUnannounced, kRing, kClosed };
 
   bool try_send_without_ring(const Message& message);
 

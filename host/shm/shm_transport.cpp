@@ -8,10 +8,12 @@ constexpr std::size_t kMostMessagesAtOnce = 8;
 
 }  // namespace
 
-ShmTransport::Link::Link(Peer peer, ShmTransport& transport)
-    : outlet(transport.self_, transport.neighbourhood().mailbox(peer),
-             transport.neighbourhood().doorbell(peer)),
-      transfers(peer, outlet, transport.neighbourhood(), transport.max_payload_bytes_) {}
+ShmTransport::Link::Link(Peer peer, ShmTransport& transport, bool is_gone)
+    : outlet(is_gone ? Outlet()
+                     : Outlet(transport.self_, transport.neighbourhood().mailbox(peer),
+                              transport.neighbourhood().doorbell(peer))),
+      transfers(peer, outlet, transport.neighbourhood(), transport.max_payload_bytes_),
+      lost(is_gone) {}
 
 Result<std::unique_ptr<ShmTransport>> ShmTransport::open(TransportClient& client, ProcessId self,
                                                          const Settings& settings) {
@@ -30,9 +32,16 @@ ShmTransport::ShmTransport(TransportClient& client, ProcessId self, const Settin
       inbox_(neighbourhood_->own_mailbox().inbox()) {}
 
 Status ShmTransport::connect(Peer peer, ProcessId /*process*/, std::string_view address) {
-  WEFT_TRY(neighbourhood_->add(peer, address));
+  const Status added = neighbourhood_->add(peer, address);
+  const bool is_gone = added.code() == Code::kPeerDied;
+  if (is_gone) {
+    // It may have left messages, so check_peers() reports the loss, after those.
+    gone_before_connecting_.push_back(peer);
+  } else {
+    WEFT_TRY(added);
+  }
   links_.resize(std::max(links_.size(), index_of(peer) + 1));
-  links_[index_of(peer)] = std::make_unique<Link>(peer, *this);
+  links_[index_of(peer)] = std::make_unique<Link>(peer, *this, is_gone);
   return {};
 }
 
@@ -103,7 +112,7 @@ void ShmTransport::read_ring(IncomingRing& ring) {
   } while (++count < kMostMessagesAtOnce && ring.reader.has_message());
 
   if (ring.reader.take_blocked_writer()) [[unlikely]] {
-    if (const Link* link = find_link(ring.source)) {
+    if (const Link* link = find_link(ring.source); link != nullptr && !link->lost) {
       link->outlet.wake();
     }
   }
@@ -121,16 +130,17 @@ void ShmTransport::on_own_message(Peer source, const Message& message) {
   if (message.handler == kRingClaimed) {
     const Ring ring = neighbourhood_->own_mailbox().open_ring(read_as<std::uint32_t>(message.payload));
     rings_.push_back({RingReader(ring), source});
-  } else if (Link* link = find_link(source)) {
+  } else if (Link* link = find_link(source);
+             link != nullptr && (!link->lost || message.handler == kOffered)) {
+    // The offer of a sender that has gone cannot be fetched, but it keeps its place in the order.
     link->transfers.on_message(message, client_);
     note_unsent(*link);
   }
 }
 
-// Null for a sender that had died by the time we tried to connect, or has since.
+// Null for a sender that we could not connect to.
 ShmTransport::Link* ShmTransport::find_link(Peer peer) const {
-  Link* link = index_of(peer) < links_.size() ? links_[index_of(peer)].get() : nullptr;
-  return link != nullptr && !link->lost ? link : nullptr;
+  return index_of(peer) < links_.size() ? links_[index_of(peer)].get() : nullptr;
 }
 
 void ShmTransport::note_unsent(Link& link) {
@@ -153,7 +163,10 @@ bool ShmTransport::send_more() {
 }
 
 void ShmTransport::check_peers() {
-  for (const Peer peer : neighbourhood_->take_departures()) {
+  std::vector<Peer> gone = neighbourhood_->take_departures();
+  gone.insert(gone.end(), gone_before_connecting_.begin(), gone_before_connecting_.end());
+  gone_before_connecting_.clear();
+  for (const Peer peer : gone) {
     // Its last messages may fill the inbox and then a ring. Others may keep sending, so this is bounded.
     for (std::size_t round = 0; round <= 2 * cells_per_ring_ / kMostMessagesAtOnce && receive(); ++round) {
     }

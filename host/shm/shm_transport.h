@@ -41,7 +41,7 @@ class ShmTransport final : public Transport {
 
  private:
   struct Link {
-    Link(Peer peer, ShmTransport& transport);
+    Link(Peer peer, ShmTransport& transport, bool is_gone);
 
     Outlet outlet;
     Transfers transfers;
@@ -73,6 +73,7 @@ class ShmTransport final : public Transport {
   std::vector<IncomingRing> rings_;
   std::vector<std::unique_ptr<Link>> links_;  // by slot
   std::vector<Link*> senders_with_work_;
+  std::vector<Peer> gone_before_connecting_;  // not yet reported
 };
 
 }  // namespace weft::shm
