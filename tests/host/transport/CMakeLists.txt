@@ -1,0 +1,19 @@
+add_executable(transport_test
+  active_message_test.cpp
+  departure_test.cpp
+  matching_test.cpp
+  offer_test.cpp
+  suite.cpp)
+target_link_libraries(transport_test PRIVATE weft_test_cluster GTest::gtest_main)
+
+set(networks shm test)
+if(WEFT_HAVE_UCX)
+  list(APPEND networks ucx)
+endif()
+foreach(network ${networks})
+  add_test(NAME host.transport.${network} COMMAND transport_test --gtest_filter=*/${network}_*)
+  set_tests_properties(host.transport.${network} PROPERTIES TIMEOUT 300 LABELS threads)
+endforeach()
+if(WEFT_HAVE_UCX)
+  weft_tests_use_ucx(host.transport.ucx)
+endif()

@@ -1,0 +1,140 @@
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "tests/host/transport/suite.h"
+
+// Ranks 0 and 2 are on different pretend nodes, so these jobs have three ranks.
+
+namespace weft::test {
+namespace {
+
+constexpr int kOrigin = 0;
+constexpr int kTarget = 2;
+
+struct Transfer {
+  std::string bytes;
+  Completion completion;
+};
+
+void offer(Member& member, int target, const std::string& header, Transfer& transfer) {
+  member.lane().offer(member.peer(target), Recorder::kId, bytes_of_text(header), buffer_of(transfer.bytes),
+                      transfer.completion);
+}
+
+void accept(Member& member, const Recorder::Entry& entry, Transfer& transfer) {
+  transfer.bytes.assign(entry.offer.value().size_bytes, '?');
+  member.lane().accept(member.peer(entry.source), *entry.offer, buffer_of(transfer.bytes),
+                       transfer.completion);
+}
+
+TEST_P(EveryTransport, OfferOfAnySizeCompletesOnlyAfterItIsAccepted) {
+  run(3, [](Member& member) {
+    Recorder recorder(member);
+    std::size_t round = 0;
+    for (const std::size_t size : {0, 1, 63, 2048, 8193, 65'536, 300'001, 5'000'003}) {
+      SCOPED_TRACE(size);
+      const std::string header = pattern(round % 2 == 0 ? kMaxHeaderBytes : 0, size);
+      ++round;
+      Transfer transfer;
+      if (member.rank() == kOrigin) {
+        transfer.bytes = pattern(size, size);
+        offer(member, kTarget, header, transfer);
+        recorder.wait_for(round);
+        EXPECT_FALSE(transfer.completion.done());
+        member.lane().post(member.peer(kTarget), message_of("accept now"));
+        EXPECT_TRUE(succeeds(finish(member, transfer.completion)));
+        transfer.bytes.assign(size, '!');
+      } else if (member.rank() == kTarget) {
+        recorder.wait_for(2 * round - 1);
+        member.lane().post(member.peer(kOrigin), message_of("seen"));
+        recorder.wait_for(2 * round);
+        const Recorder::Entry& entry = recorder.entries[2 * round - 2];
+        EXPECT_TRUE(entry.header == header);
+        accept(member, entry, transfer);
+        EXPECT_TRUE(succeeds(finish(member, transfer.completion)));
+        EXPECT_TRUE(transfer.bytes == pattern(size, size));
+      }
+    }
+  });
+}
+
+TEST_P(EveryTransport, ManyOffersKeepTheirPlaceAmongMessagesAndAreAcceptedInAnyOrder) {
+  run(3, [](Member& member) {
+    constexpr std::size_t kCount = 150;
+    const auto payload_for = [](std::size_t index) {
+      return pattern(index % 5 * (index * 97 % 9000), index);
+    };
+    Recorder recorder(member);
+    const int ahead = (member.rank() + 1) % 3;
+    std::vector<Transfer> outgoing(kCount);
+    for (std::size_t index = 0; index < kCount; ++index) {
+      outgoing[index].bytes = payload_for(index);
+      offer(member, ahead, concat(2 * index), outgoing[index]);
+      member.lane().post(member.peer(ahead), message_of(concat(2 * index + 1)));
+    }
+    recorder.wait_for(2 * kCount);
+    for (std::size_t index = 0; index < 2 * kCount; ++index) {
+      EXPECT_EQ(recorder.entries[index].header, concat(index));
+    }
+
+    std::vector<std::size_t> order(kCount);
+    std::iota(order.begin(), order.end(), 0);
+    std::shuffle(order.begin(), order.end(), std::mt19937_64(member.seed()));
+    std::vector<Transfer> incoming(kCount);
+    for (const std::size_t index : order) {
+      accept(member, recorder.entries[2 * index], incoming[index]);
+    }
+    for (std::size_t index = 0; index < kCount; ++index) {
+      EXPECT_TRUE(succeeds(finish(member, incoming[index].completion)));
+      EXPECT_TRUE(succeeds(finish(member, outgoing[index].completion)));
+      EXPECT_TRUE(incoming[index].bytes == payload_for(index)) << "offer " << index;
+    }
+  });
+}
+
+TEST_P(EveryTransport, HandlersAcceptOffersFromAllRanksAndFromTheirOwn) {
+  run(4, [](Member& member) {
+    std::vector<Transfer> outgoing(4);
+    std::vector<Transfer> incoming(4);
+    Recorder recorder(member);
+    recorder.react = [&](const Recorder::Entry& entry) { accept(member, entry, incoming[entry.source]); };
+    member.meet();
+    for (int rank = 0; rank < 4; ++rank) {
+      outgoing[rank].bytes = pattern(kLargeBytes, 4 * member.rank() + rank);
+      offer(member, rank, "", outgoing[rank]);
+    }
+    for (int rank = 0; rank < 4; ++rank) {
+      EXPECT_TRUE(succeeds(finish(member, outgoing[rank].completion)));
+      EXPECT_TRUE(succeeds(finish(member, incoming[rank].completion)));
+      EXPECT_TRUE(incoming[rank].bytes == pattern(kLargeBytes, 4 * rank + member.rank()));
+    }
+  });
+}
+
+TEST_P(EveryTransport, DeclinedOfferFailsAndLeavesTheOthersAlone) {
+  run(3, [](Member& member) {
+    std::vector<Transfer> transfers(3);
+    Recorder recorder(member);
+    if (member.rank() == kOrigin) {
+      transfers[1].bytes = pattern(kLargeBytes, 1);
+      transfers[2].bytes = pattern(kLargeBytes, 2);
+      for (Transfer& transfer : transfers) {
+        offer(member, kTarget, "", transfer);
+      }
+      EXPECT_TRUE(fails_with(finish(member, transfers[0].completion), Code::kPeerFinalized));
+      EXPECT_TRUE(fails_with(finish(member, transfers[1].completion), Code::kPeerFinalized));
+      EXPECT_TRUE(succeeds(finish(member, transfers[2].completion)));
+    } else if (member.rank() == kTarget) {
+      recorder.wait_for(3);
+      member.lane().decline(member.peer(kOrigin), recorder.entries[1].offer.value());
+      member.lane().decline(member.peer(kOrigin), recorder.entries[0].offer.value());
+      accept(member, recorder.entries[2], transfers[2]);
+      EXPECT_TRUE(succeeds(finish(member, transfers[2].completion)));
+      EXPECT_TRUE(transfers[2].bytes == pattern(kLargeBytes, 2));
+    }
+  });
+}
+
+}  // namespace
+}  // namespace weft::test
