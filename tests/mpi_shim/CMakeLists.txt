@@ -1,0 +1,70 @@
+# One suite, built for each ABI against the header that the generator makes from its description.
+foreach(abi abi mpich openmpi)
+  add_executable(mpi_suite_${abi}
+    world.cpp collectives_test.cpp errors_test.cpp objects_test.cpp point_to_point_test.cpp)
+  target_link_libraries(mpi_suite_${abi} PRIVATE mpi_${abi} weft_test_options)
+  # As one translation unit it parses GoogleTest once.
+  set_target_properties(mpi_suite_${abi} PROPERTIES UNITY_BUILD ON)
+endforeach()
+# Like most programs, this one then holds its own copies of Open MPI's predefined objects.
+set_target_properties(mpi_suite_openmpi PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+
+add_executable(mpi_scenarios scenarios.cpp)
+target_link_libraries(mpi_scenarios PRIVATE mpi_abi Threads::Threads)
+target_compile_options(mpi_scenarios PRIVATE -O0)
+
+add_executable(mpi_job_test job_test.cpp)
+target_link_libraries(mpi_job_test PRIVATE weft_test_support GTest::gtest_main)
+add_dependencies(mpi_job_test mpi_scenarios)
+
+set(mpiexec ${PROJECT_BINARY_DIR}/bin/mpiexec)
+
+# UCX names a setting that sends traffic through it. Such a test exists only in a build with UCX.
+function(weft_add_mpi_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "UCX" "COMMAND")
+  if(arg_UCX AND NOT WEFT_HAVE_UCX)
+    return()
+  endif()
+  add_test(NAME mpi.${name} COMMAND ${arg_COMMAND})
+  set_tests_properties(mpi.${name} PROPERTIES TIMEOUT 180 ENVIRONMENT "${arg_UCX}")
+  if(arg_UCX)
+    weft_tests_use_ucx(mpi.${name})
+  endif()
+endfunction()
+
+function(weft_add_suite_run name abi ranks)
+  weft_add_mpi_test(${name}.${ranks} COMMAND ${mpiexec} -n ${ranks} $<TARGET_FILE:mpi_suite_${abi}> ${ranks} ${ARGN})
+endfunction()
+
+foreach(ranks 1 2 3 5 8 32)
+  weft_add_suite_run(shared_memory abi ${ranks})
+  weft_add_suite_run(ucx abi ${ranks} UCX WEFT_TRANSPORT=ucx)
+endforeach()
+weft_add_suite_run(nodes_of_1 abi 2 UCX WEFT_RANKS_PER_NODE=1)
+weft_add_suite_run(nodes_of_2 abi 3 UCX WEFT_RANKS_PER_NODE=2)
+weft_add_suite_run(nodes_of_2 abi 5 UCX WEFT_RANKS_PER_NODE=2)
+weft_add_suite_run(nodes_of_3 abi 8 UCX WEFT_RANKS_PER_NODE=3)
+weft_add_suite_run(nodes_of_8 abi 32 UCX WEFT_RANKS_PER_NODE=8)
+weft_add_suite_run(mpich_abi mpich 3)
+weft_add_suite_run(openmpi_abi openmpi 3)
+weft_add_mpi_test(mixed_abis COMMAND ${mpiexec}
+  -n 1 $<TARGET_FILE:mpi_suite_abi> 3 : -n 1 $<TARGET_FILE:mpi_suite_mpich> 3 :
+  -n 1 $<TARGET_FILE:mpi_suite_openmpi> 3)
+
+weft_add_mpi_test(jobs COMMAND mpi_job_test --gtest_filter=-Huge.*)
+weft_add_mpi_test(jobs_ucx UCX WEFT_TRANSPORT=ucx COMMAND mpi_job_test --gtest_filter=Pair*)
+
+# The sanitizers have their own allocators, and multiply the memory that a program needs.
+if(NOT WEFT_SANITIZE)
+  weft_add_mpi_test(huge COMMAND mpi_job_test --gtest_filter=Huge.*)
+  add_executable(mpi_allocations allocations.cpp)
+  target_link_libraries(mpi_allocations PRIVATE mpi_abi)
+  weft_add_mpi_test(allocations COMMAND ${mpiexec} -n 2 $<TARGET_FILE:mpi_allocations>)
+endif()
+
+foreach(name exports peers)
+  weft_add_mpi_test(${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+  set_property(TEST mpi.${name} APPEND PROPERTY ENVIRONMENT
+    BUILD_FOLDER=${PROJECT_BINARY_DIR} CC=${CMAKE_C_COMPILER} NM=${CMAKE_NM} SANITIZE=${WEFT_SANITIZE})
+endforeach()
+set_tests_properties(mpi.peers PROPERTIES LABELS peers SKIP_RETURN_CODE 77)

@@ -1,0 +1,108 @@
+// Judges the programs of scenarios.cpp from outside.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <csignal>
+
+#include "tests/support/command.h"
+
+namespace weft::test {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using Words = std::vector<std::string>;
+
+CommandResult run_alone(Words arguments) {
+  arguments.insert(arguments.begin(), built("tests/bin/mpi_scenarios"));
+  return run({.arguments = arguments, .time_limit = std::chrono::seconds(30)});
+}
+
+CommandResult run_pair(Words arguments) {
+  arguments.insert(arguments.begin(), {built("bin/mpiexec"), "-n", "2", built("tests/bin/mpi_scenarios")});
+  return run({.arguments = arguments, .time_limit = std::chrono::seconds(60)});
+}
+
+void expect_success(const CommandResult& result, const std::string& output) {
+  EXPECT_EQ(result.exit_code, 0);
+  EXPECT_EQ(result.errors, "");
+  EXPECT_EQ(result.output, output);
+}
+
+TEST(Alone, AProgramWithNoLauncherIsAJobOfOneRank) {
+  expect_success(run_alone({"sum"}), "sum 1\n");
+}
+
+TEST(Alone, ThePhaseAndTheThreadLevelCanBeAskedFor) {
+  expect_success(run_alone({"phases"}),
+                 "initialized 0, finalized 0\nserialized 1\nmain 1\nmain 0\n"
+                 "initialized 1, finalized 0\ninitialized 1, finalized 1\n");
+}
+
+TEST(Alone, ACallBeforeInitOrAfterFinalizeIsFatal) {
+  const CommandResult before = run_alone({"outside", "before"});
+  EXPECT_EQ(before.exit_code, 1);
+  EXPECT_EQ(before.errors, "weft: MPI_Barrier: called before MPI_Init (MPI_ERR_OTHER)\n");
+  const CommandResult after = run_alone({"outside", "after"});
+  EXPECT_EQ(after.exit_code, 1);
+  EXPECT_EQ(after.errors, "weft: rank 0: MPI_Barrier: called after MPI_Finalize (MPI_ERR_OTHER)\n");
+}
+
+TEST(Pair, TheDefaultHandlerNamesTheRankTheCallAndTheCause) {
+  const CommandResult result = run_pair({"spoil", "bad-rank"});
+  EXPECT_EQ(result.exit_code, 1);
+  EXPECT_THAT(result.errors,
+              HasSubstr("weft: rank 0: MPI_Send: dest is 99, but comm has ranks 0 to 1 (MPI_ERR_RANK)\n"));
+}
+
+TEST(Pair, AFunctionThatIsNotWrittenGoesThroughTheHandler) {
+  const CommandResult result = run_pair({"spoil", "unsupported"});
+  EXPECT_EQ(result.exit_code, 1);
+  EXPECT_THAT(result.errors, ContainsRegex("MPI_Win_fence: .*MPI_ERR_UNSUPPORTED_OPERATION"));
+}
+
+TEST(Pair, AbortGivesItsCodeButNeverPassesForSuccess) {
+  EXPECT_EQ(run_pair({"spoil", "abort", "7"}).exit_code, 7);
+  EXPECT_EQ(run_pair({"spoil", "abort", "256"}).exit_code, 1);
+}
+
+TEST(Pair, FinalizingWhileAnotherRankWaitsFailsTheJob) {
+  const CommandResult result = run_pair({"spoil", "finalize"});
+  EXPECT_EQ(result.exit_code, 1);
+  EXPECT_THAT(result.errors, ContainsRegex("rank 1: MPI_Barrier: .*rank 0.*finalized"));
+}
+
+TEST(Pair, AForkedChildThatExitsDoesNoHarm) {
+  expect_success(run_pair({"fork"}), "sum 3\nchild 0\nsum 3\n");
+}
+
+TEST(Pair, FinalizeCompletesASendWhoseRequestWasFreed) {
+  expect_success(run_pair({"freed-send"}), "last 42\n");
+}
+
+class Departure : public testing::TestWithParam<const char*> {};
+
+INSTANTIATE_TEST_SUITE_P(Pair, Departure,
+                         testing::Values("recv", "probe", "ssend", "sendrecv", "barrier", "allreduce",
+                                         "waitany"),
+                         [](const auto& each) { return std::string(each.param); });
+
+TEST_P(Departure, WaitingForADeadRankIsAnErrorThatNamesIt) {
+  const CommandResult result = run_pair({"leave", "die", GetParam()});
+  EXPECT_EQ(result.exit_code, 128 + SIGKILL) << result.errors;
+  EXPECT_THAT(result.output, ContainsRegex("^a process has died; latest: MPI_.*rank 1")) << result.errors;
+}
+
+TEST_P(Departure, WaitingForAFinalizedRankIsAnErrorButItsMessagesArrive) {
+  const CommandResult result = run_pair({"leave", "finalize", GetParam()});
+  EXPECT_EQ(result.exit_code, 0) << result.errors;
+  EXPECT_THAT(result.output, ContainsRegex("rank 1.*finalized.*\nearlier message 42\n")) << result.errors;
+}
+
+TEST(Huge, TransfersOfMoreThanTwoGibibytesArrive) {
+  expect_success(run_pair({"huge"}), "undefined 1, count 2147483656, last 1\nlast 2\nlast 3\n");
+}
+
+}  // namespace
+}  // namespace weft::test

@@ -1,0 +1,226 @@
+// Whole MPI programs, which job_test.cpp starts and judges by their output and exit code.
+//
+// usage: mpi_scenarios NAME [ARGUMENT...]
+
+#include <mpi.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace {
+
+using Arguments = std::vector<std::string>;
+
+constexpr int kLargeCount = 1 << 18;  // too large to be sent eagerly
+
+int start() {
+  int rank = -1;
+  MPI_Init(nullptr, nullptr);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  return rank;
+}
+
+void print_sum(int rank) {
+  int sum = rank + 1;
+  MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  if (rank == 0) {
+    std::printf("sum %d\n", sum);
+    std::fflush(stdout);
+  }
+}
+
+void sum(const Arguments& /*arguments*/) {
+  print_sum(start());
+  MPI_Finalize();
+}
+
+int wait_for_rank_1(const std::string& call) {
+  std::vector<int> values(kLargeCount);
+  int* data = values.data();
+  if (call == "recv") {
+    return MPI_Recv(data, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  if (call == "probe") {
+    return MPI_Probe(1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  if (call == "ssend") {
+    return MPI_Ssend(data, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+  }
+  if (call == "sendrecv") {
+    return MPI_Sendrecv_replace(data, kLargeCount, MPI_INT, 1, 0, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  if (call == "barrier") {
+    return MPI_Barrier(MPI_COMM_WORLD);
+  }
+  if (call == "allreduce") {
+    return MPI_Allreduce(MPI_IN_PLACE, data, kLargeCount, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  }
+  int index = 0;
+  MPI_Request request;
+  MPI_Ibarrier(MPI_COMM_WORLD, &request);
+  return MPI_Waitany(1, &request, &index, MPI_STATUS_IGNORE);
+}
+
+// Rank 1 dies or finalizes, after sending one message. Arguments: which of the two, and rank 0's call.
+void leave(const Arguments& arguments) {
+  int word = 42;
+  if (start() == 1) {
+    MPI_Ssend(nullptr, 0, MPI_INT, 0, 1, MPI_COMM_WORLD);
+    if (arguments.at(0) == "die") {
+      std::raise(SIGKILL);
+    }
+    MPI_Send(&word, 1, MPI_INT, 0, 2, MPI_COMM_WORLD);
+    MPI_Finalize();
+    return;
+  }
+  MPI_Recv(nullptr, 0, MPI_INT, 1, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  const int code = wait_for_rank_1(arguments.at(1));
+  char text[MPI_MAX_ERROR_STRING];
+  int length = 0;
+  MPI_Error_string(code, text, &length);
+  std::printf("%s\n", text);
+  if (code == MPI_ERR_OTHER) {
+    word = 0;
+    MPI_Recv(&word, 1, MPI_INT, 1, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    std::printf("earlier message %d\n", word);
+  }
+  std::fflush(stdout);
+  MPI_Finalize();
+}
+
+// Rank 0 does what the argument says while the others are in a barrier.
+void spoil(const Arguments& arguments) {
+  const std::string& how = arguments.at(0);
+  if (start() != 0) {
+    MPI_Barrier(MPI_COMM_WORLD);
+  } else if (how == "bad-rank") {
+    MPI_Send(nullptr, 0, MPI_INT, 99, 0, MPI_COMM_WORLD);
+  } else if (how == "unsupported") {
+    MPI_Win_fence(0, MPI_WIN_NULL);
+  } else if (how == "abort") {
+    MPI_Abort(MPI_COMM_WORLD, std::stoi(arguments.at(1)));
+  }
+  MPI_Finalize();
+}
+
+void outside_lifetime(const Arguments& arguments) {
+  if (arguments.at(0) == "after") {
+    start();
+    MPI_Finalize();
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+void print_phase() {
+  int initialized = -1;
+  int finalized = -1;
+  MPI_Initialized(&initialized);
+  MPI_Finalized(&finalized);
+  std::printf("initialized %d, finalized %d\n", initialized, finalized);
+}
+
+// Finalizes from an exit handler, as language bindings do.
+void phases(const Arguments& /*arguments*/) {
+  std::atexit([] {
+    MPI_Finalize();
+    print_phase();
+  });
+  print_phase();
+  int provided = -1;
+  int queried = -2;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
+  MPI_Query_thread(&queried);
+  std::printf("serialized %d\n", provided == MPI_THREAD_SERIALIZED && queried == provided);
+  const auto print_is_main = [] {
+    int is_main = -1;
+    MPI_Is_thread_main(&is_main);
+    std::printf("main %d\n", is_main);
+  };
+  print_is_main();
+  std::thread(print_is_main).join();
+  print_phase();
+}
+
+void fork_a_child(const Arguments& /*arguments*/) {
+  const int rank = start();
+  print_sum(rank);
+  if (rank == 0) {
+    const pid_t child = fork();
+    if (child == 0) {
+      std::exit(0);  // runs the exit handlers and static destructors
+    }
+    int outcome = -1;
+    waitpid(child, &outcome, 0);
+    std::printf("child %d\n", outcome);
+  }
+  print_sum(rank);
+  MPI_Finalize();
+}
+
+// The sender never learns that its send is complete. MPI_Finalize must see to it.
+void freed_send(const Arguments& /*arguments*/) {
+  std::vector<int> values(kLargeCount);
+  if (start() == 1) {
+    MPI_Request request;
+    values.back() = 42;
+    MPI_Isend(values.data(), kLargeCount, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
+    MPI_Request_free(&request);
+  } else {
+    MPI_Recv(values.data(), kLargeCount, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    std::printf("last %d\n", values.back());
+  }
+  MPI_Finalize();
+}
+
+// Rank 1 only reads, so its untouched pages cost no memory.
+void huge(const Arguments& /*arguments*/) {
+  constexpr MPI_Count kBytes = (MPI_Count{1} << 31) + 8;
+  constexpr int kInts = kBytes / sizeof(int);
+  auto* values = static_cast<int*>(
+      mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  int& last = values[kInts - 1];
+  if (start() == 1) {
+    last = 1;
+    MPI_Send_c(values, kBytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+    last = 2;
+    MPI_Bcast(values, kInts, MPI_INT, 1, MPI_COMM_WORLD);
+    last = 3;
+    MPI_Gather(values + kInts / 2, kInts / 2, MPI_INT, nullptr, 0, MPI_INT, 0, MPI_COMM_WORLD);
+  } else {
+    MPI_Status status;
+    int count = 0;
+    MPI_Count large_count = 0;
+    MPI_Recv_c(values, kBytes, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &status);
+    MPI_Get_count(&status, MPI_BYTE, &count);
+    MPI_Get_count_c(&status, MPI_BYTE, &large_count);
+    std::printf("undefined %d, count %lld, last %d\n", count == MPI_UNDEFINED,
+                static_cast<long long>(large_count), last);
+    MPI_Bcast(values, kInts, MPI_INT, 1, MPI_COMM_WORLD);
+    std::printf("last %d\n", last);
+    MPI_Gather(MPI_IN_PLACE, 0, MPI_INT, values, kInts / 2, MPI_INT, 0, MPI_COMM_WORLD);
+    std::printf("last %d\n", last);
+  }
+  MPI_Finalize();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::map<std::string, void (*)(const Arguments&)> scenarios = {
+      {"sum", sum},       {"leave", leave},       {"spoil", spoil},           {"outside", outside_lifetime},
+      {"phases", phases}, {"fork", fork_a_child}, {"freed-send", freed_send}, {"huge", huge}};
+  if (argc < 2 || !scenarios.contains(argv[1])) {
+    std::fputs("unknown scenario\n", stderr);
+    return 2;
+  }
+  scenarios.at(argv[1])(Arguments(argv + 2, argv + argc));
+}

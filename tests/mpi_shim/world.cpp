@@ -1,0 +1,97 @@
+// usage: mpiexec -n RANKS PROGRAM RANKS [GoogleTest's options]
+
+#include "tests/mpi_shim/world.h"
+
+#include <cstdio>
+
+namespace weft::test {
+namespace {
+
+// The other ranks would wait for one that has failed, so the first failure ends the job.
+class AbortOnFailure : public testing::EmptyTestEventListener {
+  void OnTestPartResult(const testing::TestPartResult& result) override {
+    if (result.failed()) {
+      std::fprintf(stderr, "%s:%d: in %s: %s\n", result.file_name(), result.line_number(), test_.c_str(),
+                   result.message());
+      MPI_Abort(MPI_COMM_WORLD, 1);
+    }
+  }
+  void OnTestStart(const testing::TestInfo& test) override { test_ = test.name(); }
+
+  std::string test_;
+};
+
+void set_handlers(MPI_Comm comm, MPI_Errhandler handler) {
+  MPI_Comm_set_errhandler(comm, handler);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+}
+
+}  // namespace
+
+int rank_in(MPI_Comm comm) {
+  int rank = -1;
+  MPI_Comm_rank(comm, &rank);
+  return rank;
+}
+
+int size_of(MPI_Comm comm) {
+  int size = -1;
+  MPI_Comm_size(comm, &size);
+  return size;
+}
+
+std::vector<int> World::pattern(int count, int seed) {
+  std::vector<int> values(static_cast<std::size_t>(count));
+  int value = seed * 1000;
+  for (int& each : values) {
+    each = value++;
+  }
+  return values;
+}
+
+WorldWithErrors::WorldWithErrors() {
+  set_handlers(comm, MPI_ERRORS_RETURN);
+}
+
+WorldWithErrors::~WorldWithErrors() {
+  set_handlers(comm, MPI_ERRORS_ARE_FATAL);
+}
+
+std::string error_text(int code) {
+  char text[MPI_MAX_ERROR_STRING];
+  int length = 0;
+  MPI_Error_string(code, text, &length);
+  return {text, static_cast<std::size_t>(length)};
+}
+
+void expect_error(int code, int error_class, const std::string& words) {
+  int found = MPI_SUCCESS;
+  MPI_Error_class(code, &found);
+  EXPECT_EQ(found, error_class) << "expected: " << words << "\ngot: " << error_text(code);
+  EXPECT_THAT(error_text(code), testing::HasSubstr(words));
+}
+
+int count_of(const MPI_Status& status, MPI_Datatype datatype) {
+  int count = -1;
+  MPI_Get_count(&status, datatype, &count);
+  return count;
+}
+
+}  // namespace weft::test
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  MPI_Init(&argc, &argv);
+  if (argc != 2 || std::to_string(weft::test::size_of(MPI_COMM_WORLD)) != argv[1]) {
+    std::fputs("the job does not have the size that the argument gives\n", stderr);
+    MPI_Abort(MPI_COMM_WORLD, 2);
+  }
+  testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
+  if (weft::test::rank_in(MPI_COMM_WORLD) != 0) {
+    delete listeners.Release(listeners.default_result_printer());
+  }
+  listeners.Append(new weft::test::AbortOnFailure);
+  const int exit_code = RUN_ALL_TESTS();
+  MPI_Finalize();
+  return exit_code;
+}
