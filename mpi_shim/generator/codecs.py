@@ -23,7 +23,11 @@ def _handle_map(tables: Tables, kind: str, abi: str) -> list[str]:
             number = exported[1] if exported else f"static_cast<int>(bits_of({handle.name}))"
             entries.append(f"  {{predefined::k{camel_case(handle.name)}, bits_of({handle.name}), {number}}},")
     enumerator = f"Kind::k{camel_case(kind)}"
-    return [f"template <> const HandleMap<{enumerator}> HandleMap<{enumerator}>::kInstance = {{", *entries, "};"]
+    return [
+        f"template <> const HandleMap<{enumerator}> HandleMap<{enumerator}>::kInstance = {{",
+        *entries,
+        "};",
+    ]
 
 
 def codecs_header(tables: Tables, abi: str) -> str:

@@ -17,7 +17,7 @@ def _string_argument(parameter: Parameter) -> str:
 
 def _array_argument(parameter: Parameter, function: Function) -> str:
     name, length = parameter.name, parameter.length
-    if length not in (other.name for other in function.parameters):
+    if all(other.name != length for other in function.parameters):
         raise TableError(f"{function.name}: no parameter gives the length of {name}")
     if parameter.kind.form == "status":
         return f'statuses({name}, {length}, "{name}", "{length}")'

@@ -35,7 +35,9 @@ class Abi:
 
     def prototypes(self) -> dict[str, str]:
         """By name, without attributes."""
-        found = re.findall(r"\b(\w+\s+(P?MPI_[A-Z][a-z_]\w*)\s*\([^()]*(?:\(\*\w+\)[^()]*)?\))", self.preprocessed())
+        found = re.findall(
+            r"\b(\w+\s+(P?MPI_[A-Z][a-z_]\w*)\s*\([^()]*(?:\(\*\w+\)[^()]*)?\))", self.preprocessed()
+        )
         return {name: prototype for prototype, name in found if not re.search("_function(_c)?$", name)}
 
 

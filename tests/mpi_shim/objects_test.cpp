@@ -33,6 +33,15 @@ std::optional<int> attribute(int keyval) {
   return found != 0 ? std::optional(*value) : std::nullopt;
 }
 
+int ranks_per_node() {
+  const char* transport = std::getenv("WEFT_TRANSPORT");
+  if (transport != nullptr && std::string(transport) == "ucx") {
+    return 1;
+  }
+  const char* setting = std::getenv("WEFT_RANKS_PER_NODE");
+  return setting != nullptr ? std::stoi(setting) : size_of(MPI_COMM_WORLD);
+}
+
 using Communicators = World;
 
 TEST_F(Communicators, ADuplicateHasItsOwnMessages) {
@@ -76,8 +85,7 @@ TEST_F(Communicators, SplitGroupsByColourAndOrdersByKey) {
 }
 
 TEST_F(Communicators, SplitBySharedMemoryFollowsTheNodes) {
-  const char* setting = std::getenv("WEFT_RANKS_PER_NODE");
-  const int per_node = setting != nullptr ? std::atoi(setting) : size;
+  const int per_node = ranks_per_node();
   MPI_Comm node;
   MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
   EXPECT_EQ(rank_in(node), rank % per_node);

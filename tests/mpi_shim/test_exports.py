@@ -20,7 +20,9 @@ class Exports(unittest.TestCase):
     def test_the_abi_libraries_export_only_mpi_names(self) -> None:
         for name, abi in WEFT.items():
             with self.subTest(name):
-                self.assertEqual([symbol for symbol in exports(abi.library) if not MPI_NAME.match(symbol)], [])
+                self.assertEqual(
+                    [symbol for symbol in exports(abi.library) if not MPI_NAME.match(symbol)], []
+                )
 
     def test_the_libraries_below_export_none(self) -> None:
         for library in ("libweft.so", "libweft_mpi.so"):
@@ -34,7 +36,14 @@ class Exports(unittest.TestCase):
     def test_the_installed_headers_suit_old_and_strict_compilers(self) -> None:
         for standard in ("c89", "c99", "c11"):
             with self.subTest(standard):
-                flags = [f"-std={standard}", "-pedantic", "-Wall", "-Wextra", "-Wstrict-prototypes", "-Werror"]
+                flags = [
+                    f"-std={standard}",
+                    "-pedantic",
+                    "-Wall",
+                    "-Wextra",
+                    "-Wstrict-prototypes",
+                    "-Werror",
+                ]
                 output_of(CC, *flags, "-fsyntax-only", f"-I{BUILD}/include", BUILD / "include/mpi-ext.h")
 
 

@@ -56,7 +56,11 @@ int main(void) {
 
 def constants(abi: Abi) -> set[str]:
     """The names in capitals, be they macros, enumerators or variables."""
-    return set(re.findall(r"\bMPI_[A-Z0-9_]+\b", abi.preprocessed("-dD"))) - {"MPI_SOURCE", "MPI_TAG", "MPI_ERROR"}
+    return set(re.findall(r"\bMPI_[A-Z0-9_]+\b", abi.preprocessed("-dD"))) - {
+        "MPI_SOURCE",
+        "MPI_TAG",
+        "MPI_ERROR",
+    }
 
 
 class Peers(unittest.TestCase):
@@ -71,7 +75,9 @@ class Peers(unittest.TestCase):
         program = self.folder / name
         link = f"-Wl,--disable-new-dtags,-z,now,--allow-shlib-undefined,-rpath,{abi.library.parent}"
         include = ["-D_GNU_SOURCE", f"-I{abi.header.parent}", "-include", str(abi.header)]
-        output_of(CC, *include, *flags, "-xc", "-", "-xnone", abi.library, link, "-ldl", "-o", program, stdin=source)
+        output_of(
+            CC, *include, *flags, "-xc", "-", "-xnone", abi.library, link, "-ldl", "-o", program, stdin=source
+        )
         return program
 
     def values(self, abi: Abi, expressions: list[str]) -> dict[str, str]:
@@ -85,9 +91,13 @@ class Peers(unittest.TestCase):
                 shared = constants(WEFT[name]) & constants(theirs)
                 if name == "openmpi":  # its header turns these into compile errors or leaves them out
                     shared -= {"MPI_LB", "MPI_UB", "MPI_REAL2", "MPI_COMPLEX4", "MPI_INTEGER16"}
-                expressions = sorted(shared - {each for each in shared if re.match("MPI_F(08)?_STATUS.*IGN", each)})
+                expressions = sorted(
+                    shared - {each for each in shared if re.match("MPI_F(08)?_STATUS.*IGN", each)}
+                )
                 self.assertGreater(len(expressions), 300)
-                self.assertEqual(self.values(WEFT[name], expressions + LAYOUT), self.values(theirs, expressions + LAYOUT))
+                self.assertEqual(
+                    self.values(WEFT[name], expressions + LAYOUT), self.values(theirs, expressions + LAYOUT)
+                )
 
     def test_no_constant_of_the_standard_is_missing(self) -> None:
         standard = constants(THEIRS["standard"]) - {"MPI_H_ABI"}
@@ -114,7 +124,8 @@ class Peers(unittest.TestCase):
                 public = {
                     symbol: size
                     for symbol, size in exports(theirs.library).items()
-                    if symbol in named and re.match("MPI_[A-Z][a-z_]|MPI_(F|UNW|WEI)|MPIR_Dup|ompi_|OMPI_C_", symbol)
+                    if symbol in named
+                    and re.match("MPI_[A-Z][a-z_]|MPI_(F|UNW|WEI)|MPIR_Dup|ompi_|OMPI_C_", symbol)
                 }
                 self.assertEqual({symbol: ours.get(symbol) for symbol in public}, public)
 
