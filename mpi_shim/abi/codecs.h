@@ -24,8 +24,12 @@ template <class... Symbols>
 struct IntegerCodec {
   using Value = Integer;
   static constexpr Value kUnset = kFirstSymbol - 1;
+  static constexpr bool kAllNegative = ((Symbols::kNative < 0) && ...);
 
   static Value decode(Integer native) {
+    if (kAllNegative && native >= 0) [[likely]] {
+      return native;
+    }
     Value value = native;
     ((value = native == Symbols::kNative ? Symbols::kValue : value), ...);
     return value;
@@ -34,6 +38,9 @@ struct IntegerCodec {
   // A value too large for its type becomes MPI_UNDEFINED, as the standard asks of counts and sizes.
   template <class Native>
   static Native encode(Value value) {
+    if (value >= 0 && std::in_range<Native>(value)) [[likely]] {
+      return static_cast<Native>(value);
+    }
     Integer native = value;
     ((native = value == Symbols::kValue ? Symbols::kNative : native), ...);
     return std::in_range<Native>(native) ? static_cast<Native>(native) : MPI_UNDEFINED;

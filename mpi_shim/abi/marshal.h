@@ -55,8 +55,8 @@ inline void check_array(const void* data, Integer size, const char* name, const 
 }
 
 template <class Codec, class Native>
-ArrayIn<typename Codec::Value> array(const Native* data, Integer size, const char* name,
-                                     const char* size_name) {
+inline ArrayIn<typename Codec::Value> array(const Native* data, Integer size, const char* name,
+                                            const char* size_name) {
   check_array(data, size, name, size_name);
   const auto load = [](const void* all, Integer index) {
     return Codec::decode(static_cast<const Native*>(all)[index]);
@@ -65,7 +65,8 @@ ArrayIn<typename Codec::Value> array(const Native* data, Integer size, const cha
 }
 
 template <class Codec, class Native>
-Array<typename Codec::Value> array(Native* data, Integer size, const char* name, const char* size_name) {
+inline Array<typename Codec::Value> array(Native* data, Integer size, const char* name,
+                                          const char* size_name) {
   const auto store = [](void* all, Integer index, const typename Codec::Value& value) {
     static_cast<Native*>(all)[index] = Codec::template encode<Native>(value);
   };

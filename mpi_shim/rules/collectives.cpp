@@ -40,14 +40,15 @@ Collective broadcast_call(const Team& team, void* buffer, Integer count, Datatyp
           .root = checked_root(team, root)};
 }
 
-inline Collective allreduce_call(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle datatype,
-                                 OpHandle op) {
+[[gnu::always_inline]] inline Collective allreduce_call(const void* sendbuf, void* recvbuf, Integer count,
+                                                        DatatypeHandle datatype, OpHandle op) {
   const std::size_t size_bytes = checked_size(count, datatype, kOnlyBuffer);
   Collective call{.kind = Collective::Kind::kAllreduce,
                   .output = checked_buffer(recvbuf, size_bytes, "recvbuf"),
                   .reduction = checked_reduction(op, datatype)};
   if (sendbuf == in_place()) {
-    call.input = call.output;
+    // A copy of the whole Buffer would stall on store forwarding.
+    call.input = call.output.slice(0, size_bytes);
   } else {
     call.input = checked_buffer(sendbuf, size_bytes, "sendbuf");
     check_apart(call.input, call.output);

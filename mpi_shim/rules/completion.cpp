@@ -1,5 +1,7 @@
 #include "mpi_shim/rules/completion.h"
 
+#include <algorithm>
+
 #include "mpi_shim/rules/error_handling.h"
 #include "mpi_shim/rules/process.h"
 #include "mpi_shim/rules/receipts.h"
@@ -13,21 +15,16 @@ Operation& operation_of(RequestHandle request) {
   return process().operations.get(request, "request");
 }
 
-// Null for MPI_REQUEST_NULL.
-Operation* operation_at(const Requests& requests, Integer index) {
-  const RequestHandle request = requests[index];
-  Operation* operation = process().operations.find(request);
-  if (operation == nullptr && !request.is_null()) [[unlikely]] {
-    reject_handle(request, concat("array_of_requests[", index, "]"));
+inline void describe(const Operation& operation, Receipt& receipt) {
+  if (operation.request == nullptr) [[unlikely]] {
+    receipt = kFromProcNull;
+  } else if (operation.request != &operation.receive) {
+    fill(receipt, {});
+  } else if (operation.receive.cancelled()) [[unlikely]] {
+    receipt = {.cancelled = true};
+  } else {
+    fill(receipt, operation.receive.arrival());
   }
-  return operation;
-}
-
-Receipt receipt_of(const Operation& operation) {
-  if (operation.request == &operation.receive) {
-    return mpi::receipt_of(operation.receive);
-  }
-  return operation.request == nullptr ? kFromProcNull : Receipt{};
 }
 
 // The error goes to the handler of the request's communicator, even if the program has freed that.
@@ -37,9 +34,9 @@ Receipt receipt_of(const Operation& operation) {
   return error;
 }
 
-void block_on(Operation& operation) {
-  if (!operation.done()) {
-    static_cast<void>(process().lane().wait(*operation.request));  // the request keeps its status
+inline void finish(const Operation& operation) {
+  if (operation.request != nullptr) {
+    block_on(*operation.request);
   }
 }
 
@@ -53,7 +50,7 @@ bool poll(const Operation& operation) {
 // Ends a request that is done, for the calls that complete one.
 void retire(RequestHandle request, Receipt& status) {
   const Operation& operation = process().operations[request];
-  status = receipt_of(operation);
+  describe(operation, status);
   if (operation.failed()) [[unlikely]] {
     Error error = failure_of(operation);
     process().release(request);
@@ -62,131 +59,142 @@ void retire(RequestHandle request, Receipt& status) {
   process().release(request);
 }
 
-// Where an array of requests stands.
-struct Survey {
-  Integer active = 0;
-  Integer done = 0;
-  Integer first_done = symbol::kUndefined;
-  bool any_failed = false;
-};
-
-Survey survey(const Requests& requests) {
-  process();
-  Survey found;
-  for (Integer index = 0; index < requests.size; ++index) {
-    const Operation* operation = operation_at(requests, index);
-    if (operation == nullptr) {
-      continue;
-    }
-    ++found.active;
-    if (operation->done()) {
-      found.first_done = found.done == 0 ? index : found.first_done;
-      ++found.done;
-      found.any_failed = found.any_failed || operation->failed();
-    }
-  }
-  return found;
-}
-
-Survey survey_after_progress(const Requests& requests) {
-  process().lane().progress_politely();
-  return survey(requests);
-}
-
-// Waits until a request is done, unless none is active.
-Survey survey_after_any(const Requests& requests) {
-  if (const Survey found = survey(requests); found.done != 0 || found.active == 0) {
-    return found;
-  }
-  std::vector<Request*>& awaited = process().awaited;
-  awaited.clear();
-  for (Integer index = 0; index < requests.size; ++index) {
-    if (const Operation* operation = operation_at(requests, index)) {
-      awaited.push_back(operation->request);
-    }
-  }
-  process().lane().wait_any(awaited);
-  return survey(requests);
-}
-
-// Ends requests for the calls that complete several. These set MPI_ERROR in every status or in none.
-class Batch {
+// A caller's array of requests, looked up once.
+class RequestList {
  public:
-  Batch(const Requests& requests, const Survey& found) : requests_(requests), any_failed_(found.any_failed) {}
-
-  Receipt retire(Integer index, const Operation& operation) {
-    Receipt receipt = receipt_of(operation);
-    if (any_failed_) [[unlikely]] {
-      receipt.error = operation.failed() ? note_failure(index, operation) : ErrorClass::kSuccess;
+  explicit RequestList(const Requests& requests) : requests_(requests), active_(process().listed) {
+    active_.clear();
+    for (Integer index = 0; index < requests.size; ++index) {
+      if (const RequestHandle handle = requests[index]; !handle.is_null()) {
+        ListedRequest& listed = active_.emplace_back();
+        listed.index = index;
+        listed.handle = handle;
+        listed.operation = &look_up(listed);
+      }
     }
-    process().release(requests_[index]);
-    requests_.set(index, predefined::kRequestNull);
-    return receipt;
   }
 
-  void finish() const {
+  bool empty() const { return active_.empty(); }
+  bool any_done() const { return std::any_of(active_.begin(), active_.end(), is_done); }
+  bool all_done() const { return std::all_of(active_.begin(), active_.end(), is_done); }
+  bool any_failed() const {
+    return std::any_of(active_.begin(), active_.end(),
+                       [](const auto& each) { return each.operation->failed(); });
+  }
+
+  void wait_for_any() const {
+    if (empty() || any_done()) {
+      return;
+    }
+    std::vector<Request*>& awaited = process().awaited;
+    awaited.clear();
+    for (const ListedRequest& each : active_) {
+      awaited.push_back(each.operation->request);
+    }
+    process().lane().wait_any(awaited);
+  }
+
+  void wait_for_all() const {
+    for (const ListedRequest& each : active_) {
+      finish(*each.operation);
+      // After any failure but a truncation, the others may never complete.
+      if (each.operation->failed() && each.operation->request->status().code() != Code::kTruncated)
+          [[unlikely]] {
+        return;
+      }
+    }
+  }
+
+  void retire_first(Integer& index, Receipt& status) const {
+    const auto first = std::find_if(active_.begin(), active_.end(), is_done);
+    index = first != active_.end() ? first->index : symbol::kUndefined;
+    if (first != active_.end()) {
+      requests_.set(index, predefined::kRequestNull);
+      retire(first->handle, status);
+    } else if (empty()) {
+      status = kOfNullRequest;
+    }
+  }
+
+  // Requests are still pending here only if another has failed.
+  void retire_all(ArrayOut<Receipt> statuses) {
+    report_outcomes_ = any_failed();
+    auto next = active_.begin();
+    for (Integer index = 0; index < requests_.size; ++index) {
+      if (next == active_.end() || next->index != index) {
+        statuses.set(index, kOfNullRequest);
+      } else if (const ListedRequest& each = *next++; is_done(each)) [[likely]] {
+        retire_one_of_several(each, statuses, index);
+      } else {
+        statuses.set(index, {.error = ErrorClass::kPending});
+      }
+    }
+    throw_first_failure();
+  }
+
+  void retire_some(Integer& outcount, ArrayOut<Integer> indices, ArrayOut<Receipt> statuses) {
+    report_outcomes_ = any_failed();
+    outcount = empty() ? symbol::kUndefined : 0;
+    for (const ListedRequest& each : active_) {
+      if (is_done(each)) {
+        indices.set(outcount, each.index);
+        retire_one_of_several(each, statuses, outcount);
+        ++outcount;
+      }
+    }
+    throw_first_failure();
+  }
+
+ private:
+  static bool is_done(const ListedRequest& listed) { return listed.operation->done(); }
+  static std::string name_of(const ListedRequest& listed) {
+    return concat("array_of_requests[", listed.index, "]");
+  }
+
+  static Operation& look_up(const ListedRequest& listed) {
+    Operation* operation = process().operations.find(listed.handle);
+    if (operation == nullptr) [[unlikely]] {
+      reject_listed(listed);
+    }
+    return *operation;
+  }
+
+  [[noreturn, gnu::cold]] static void reject_listed(const ListedRequest& listed) {
+    reject_handle(listed.handle, name_of(listed));
+  }
+
+  void retire_one_of_several(const ListedRequest& listed, ArrayOut<Receipt> statuses, Integer place) {
+    const Operation& operation = look_up(listed);  // again, in case the array holds it twice
+    Receipt receipt;
+    describe(operation, receipt);
+    if (report_outcomes_) [[unlikely]] {
+      receipt.error = operation.failed() ? note_failure(listed) : ErrorClass::kSuccess;
+    }
+    statuses.set(place, receipt);
+    process().release(listed.handle);
+    requests_.set(listed.index, predefined::kRequestNull);
+  }
+
+  [[gnu::cold]] ErrorClass note_failure(const ListedRequest& listed) {
+    const Error error = failure_of(*listed.operation);
+    remember(error, {});
+    if (!first_failure_) {
+      first_failure_ = {ErrorClass::kInStatus, concat(name_of(listed), ": ", error.message), error.handler};
+    }
+    return error.error_class;
+  }
+
+  void throw_first_failure() const {
     if (first_failure_) [[unlikely]] {
       throw Error(*first_failure_);
     }
   }
 
- private:
-  ErrorClass note_failure(Integer index, const Operation& operation) {
-    const Error error = failure_of(operation);
-    remember(error, {});
-    if (!first_failure_) {
-      first_failure_ = {ErrorClass::kInStatus, concat("array_of_requests[", index, "]: ", error.message),
-                        error.handler};
-    }
-    return error.error_class;
-  }
-
   const Requests& requests_;
-  bool any_failed_;
+  std::vector<ListedRequest>& active_;
+  bool report_outcomes_ = false;  // MPI_ERROR is set in every status or in none
   std::optional<Error> first_failure_;
 };
-
-void retire_first(const Requests& requests, const Survey& found, Integer& index, Receipt& status) {
-  index = found.first_done;
-  if (found.done != 0) {
-    const RequestHandle request = requests[index];
-    requests.set(index, predefined::kRequestNull);
-    retire(request, status);
-  } else if (found.active == 0) {
-    status = kOfNullRequest;
-  }
-}
-
-// Requests are still pending here only if another has failed.
-void retire_all(const Requests& requests, const Survey& found, ArrayOut<Receipt> statuses) {
-  Batch batch(requests, found);
-  for (Integer index = 0; index < requests.size; ++index) {
-    const Operation* operation = operation_at(requests, index);
-    if (operation == nullptr) {
-      statuses.set(index, kOfNullRequest);
-    } else if (operation->done()) {
-      statuses.set(index, batch.retire(index, *operation));
-    } else {
-      statuses.set(index, {.error = ErrorClass::kPending});
-    }
-  }
-  batch.finish();
-}
-
-void retire_some(const Requests& requests, const Survey& found, Integer& outcount, ArrayOut<Integer> indices,
-                 ArrayOut<Receipt> statuses) {
-  outcount = found.active == 0 ? symbol::kUndefined : 0;
-  Batch batch(requests, found);
-  for (Integer index = 0; index < requests.size; ++index) {
-    const Operation* operation = operation_at(requests, index);
-    if (operation != nullptr && operation->done()) {
-      indices.set(outcount, index);
-      statuses.set(outcount, batch.retire(index, *operation));
-      ++outcount;
-    }
-  }
-  batch.finish();
-}
 
 // The standard forbids both calls that use this on a collective.
 Operation& point_to_point_operation(RequestHandle request) {
@@ -205,36 +213,27 @@ void wait(RequestHandle& request, Receipt& status) {
     status = kOfNullRequest;
     return;
   }
-  block_on(operation_of(request));
+  finish(operation_of(request));
   retire(std::exchange(request, predefined::kRequestNull), status);
 }
 
 void waitany(Integer /*count*/, const Requests& requests, Integer& index, Receipt& status) {
-  retire_first(requests, survey_after_any(requests), index, status);
+  const RequestList list(requests);
+  list.wait_for_any();
+  list.retire_first(index, status);
 }
 
-void waitall(Integer count, const Requests& requests, ArrayOut<Receipt> statuses) {
-  Survey found = survey(requests);  // finds a bad handle before anything blocks
-  if (found.done != found.active) {
-    for (Integer index = 0; index < count; ++index) {
-      Operation* operation = operation_at(requests, index);
-      if (operation == nullptr) {
-        continue;
-      }
-      block_on(*operation);
-      // After any failure but a truncation, the others may never complete.
-      if (operation->failed() && operation->request->status().code() != Code::kTruncated) [[unlikely]] {
-        break;
-      }
-    }
-    found = survey(requests);
-  }
-  retire_all(requests, found, statuses);
+void waitall(Integer /*count*/, const Requests& requests, ArrayOut<Receipt> statuses) {
+  RequestList list(requests);
+  list.wait_for_all();
+  list.retire_all(statuses);
 }
 
 void waitsome(Integer /*incount*/, const Requests& requests, Integer& outcount, ArrayOut<Integer> indices,
               ArrayOut<Receipt> statuses) {
-  retire_some(requests, survey_after_any(requests), outcount, indices, statuses);
+  RequestList list(requests);
+  list.wait_for_any();
+  list.retire_some(outcount, indices, statuses);
 }
 
 void test(RequestHandle& request, Integer& flag, Receipt& status) {
@@ -245,22 +244,25 @@ void test(RequestHandle& request, Integer& flag, Receipt& status) {
 }
 
 void testany(Integer /*count*/, const Requests& requests, Integer& index, Integer& flag, Receipt& status) {
-  const Survey found = survey_after_progress(requests);
-  flag = found.done != 0 || found.active == 0 ? 1 : 0;
-  retire_first(requests, found, index, status);
+  process().lane().progress_politely();
+  const RequestList list(requests);
+  flag = list.empty() || list.any_done() ? 1 : 0;
+  list.retire_first(index, status);
 }
 
 void testall(Integer /*count*/, const Requests& requests, Integer& flag, ArrayOut<Receipt> statuses) {
-  const Survey found = survey_after_progress(requests);
-  flag = found.done == found.active ? 1 : 0;
-  if (flag != 0 || found.any_failed) {
-    retire_all(requests, found, statuses);
+  process().lane().progress_politely();
+  RequestList list(requests);
+  flag = list.all_done() ? 1 : 0;
+  if (flag != 0 || list.any_failed()) {
+    list.retire_all(statuses);
   }
 }
 
 void testsome(Integer /*incount*/, const Requests& requests, Integer& outcount, ArrayOut<Integer> indices,
               ArrayOut<Receipt> statuses) {
-  retire_some(requests, survey_after_progress(requests), outcount, indices, statuses);
+  process().lane().progress_politely();
+  RequestList(requests).retire_some(outcount, indices, statuses);
 }
 
 void request_get_status(RequestHandle request, Integer& flag, Receipt& status) {
@@ -272,7 +274,7 @@ void request_get_status(RequestHandle request, Integer& flag, Receipt& status) {
   const Operation& operation = operation_of(request);
   flag = poll(operation) ? 1 : 0;
   if (flag != 0) {
-    status = receipt_of(operation);
+    describe(operation, status);
   }
   if (operation.failed()) {
     throw failure_of(operation);

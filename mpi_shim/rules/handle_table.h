@@ -65,7 +65,8 @@ class HandleTable {
   static constexpr std::uint64_t kNoId = 1U << 30;  // no handle has this id
   static constexpr std::uint32_t kMaxSlots = 1U << kIndexBits;
 
-  struct Slot {
+  // A power of two in size, so that a look-up multiplies nothing.
+  struct alignas(32) Slot {
     std::uint64_t id = kNoId;
     // Kinds start apart, so that a handle of one kind rarely passes for another where all are ints.
     std::uint32_t generation = static_cast<std::uint32_t>(kKind) * 11;

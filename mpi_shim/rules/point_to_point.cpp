@@ -52,11 +52,12 @@ Messenger& messenger() {
   return process().instance->messenger();
 }
 
-inline void send_and_wait(const Partner& to, const Buffer& payload, SendMode mode) {
+[[gnu::always_inline]] inline void send_and_wait(const Partner& to, const Buffer& payload, SendMode mode) {
   if (to.exists()) [[likely]] {
-    SendRequest request;
+    SendRequest& request = process().blocking_send;
     messenger().send(*to.channel, to.rank, to.tag, payload, request, mode);
-    check(process().lane().wait(request));
+    block_on(request);
+    check(request.status());
   }
 }
 
@@ -71,9 +72,9 @@ inline RequestHandle start_send(CommHandle comm, const Partner& to, const Buffer
 }
 
 inline void finish_receive(ReceiveRequest& request, Receipt& status) {
-  const Status outcome = process().lane().wait(request);
-  status = receipt_of(request);
-  check(outcome);
+  block_on(request);
+  fill(status, request.arrival());
+  check(request.status());
 }
 
 void exchange(const Partner& to, const Buffer& payload, const Partner& from, const Buffer& buffer,
@@ -83,14 +84,14 @@ void exchange(const Partner& to, const Buffer& payload, const Partner& from, con
     status = kFromProcNull;
     return;
   }
-  ReceiveRequest request;
+  ReceiveRequest& request = process().blocking_receive;
   messenger().receive(*from.channel, from.rank, from.tag, buffer, request);
   try {
     send_and_wait(to, payload, SendMode::kStandard);
   } catch (...) {
-    // The request is on this stack, so it must end here. The send's failure is the one to report.
+    // The receive must not outlive the call. The send's failure is the one to report.
     Messenger::cancel(request);
-    static_cast<void>(process().lane().wait(request));
+    block_on(request);
     throw;
   }
   finish_receive(request, status);
@@ -133,7 +134,7 @@ void recv(void* buf, Integer count, DatatypeHandle datatype, Integer source, Int
     status = kFromProcNull;
     return;
   }
-  ReceiveRequest request;
+  ReceiveRequest& request = process().blocking_receive;
   messenger().receive(*from.channel, from.rank, from.tag, buffer, request);
   finish_receive(request, status);
 }
@@ -199,7 +200,7 @@ void probe(Integer source, Integer tag, CommHandle comm, Receipt& status) {
   }
   Result<Arrival> arrival = messenger().wait_for_message(*from.channel, from.rank, from.tag);
   check(arrival.status());
-  status = receipt_of(*arrival);
+  fill(status, *arrival);
 }
 
 void iprobe(Integer source, Integer tag, CommHandle comm, Integer& flag, Receipt& status) {
@@ -213,7 +214,7 @@ void iprobe(Integer source, Integer tag, CommHandle comm, Integer& flag, Receipt
   const std::optional<Arrival> arrival = messenger().probe(*from.channel, from.rank, from.tag);
   flag = arrival ? 1 : 0;
   if (arrival) {
-    status = receipt_of(*arrival);
+    fill(status, *arrival);
   }
 }
 

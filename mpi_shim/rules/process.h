@@ -29,6 +29,13 @@ struct Operation {
   bool failed() const { return request != nullptr && request->done() && !request->status().ok(); }
 };
 
+// An active element of a caller's array of requests.
+struct ListedRequest {
+  Integer index = 0;
+  RequestHandle handle;
+  Operation* operation = nullptr;
+};
+
 // All that exists between MPI_Init and MPI_Finalize. Members are destroyed before what they use.
 class Process {
  public:
@@ -51,15 +58,14 @@ class Process {
       sweep_orphans();
     }
     const RequestHandle handle = operations.add();
-    Operation& operation = operations[handle];
-    operation.comm = comm;
-    operation.request = nullptr;
+    operations[handle].comm = comm;
     ++communicators[comm].users;
     return handle;
   }
   // For an operation that is done.
   void release(RequestHandle handle) {
     Operation& operation = operations[handle];
+    operation.request = nullptr;
     operation.collective.reset();
     release(operation.comm);
     operations.recycle(handle);
@@ -73,7 +79,12 @@ class Process {
   HandleTable<Kind::kGroup, std::shared_ptr<const Group>> groups;
   HandleTable<Kind::kComm, Communicator> communicators;
   HandleTable<Kind::kRequest, Operation> operations;
-  std::vector<Request*> awaited;  // scratch of MPI_Waitany and MPI_Waitsome
+
+  // Scratch of the call in progress. Making a request anew would cost as much as all of a call's checks.
+  SendRequest blocking_send;
+  ReceiveRequest blocking_receive;
+  std::vector<ListedRequest> listed;
+  std::vector<Request*> awaited;
 
  private:
   void define_communicator(CommHandle handle, coll::Team& team);
@@ -95,6 +106,13 @@ inline Process& process() {
     reject_outside_lifetime();
   }
   return *running_process;
+}
+
+// The outcome stays in the request.
+inline void block_on(Request& request) {
+  if (!request.done()) {
+    static_cast<void>(process().lane().wait(request));
+  }
 }
 
 inline Communicator& communicator(CommHandle comm, const char* name = "comm") {

@@ -36,7 +36,8 @@ class Abi:
     def prototypes(self) -> dict[str, str]:
         """By name, without attributes."""
         found = re.findall(
-            r"\b(\w+\s+(P?MPI_[A-Z][a-z_]\w*)\s*\([^()]*(?:\(\*\w+\)[^()]*)?\))", self.preprocessed()
+            r"\b((?!typedef)\w+\s+(P?MPI_[A-Z][a-z_]\w*)\s*\([^()]*(?:\(\*\w+\)[^()]*)?\))",
+            self.preprocessed(),
         )
         return {name: prototype for prototype, name in found if not re.search("_function(_c)?$", name)}
 

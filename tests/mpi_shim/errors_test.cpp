@@ -98,7 +98,9 @@ TEST_F(Errors, AFreedHandleIsRefusedEvenAfterItsSlotIsReused) {
   MPI_Irecv(values, 1, MPI_INT, MPI_PROC_NULL, 0, comm, &request);
   expect_error(MPI_Wait(&stale[1], &status), MPI_ERR_REQUEST, "which was freed");
   expect_error(MPI_Waitall(2, stale, MPI_STATUSES_IGNORE), MPI_ERR_REQUEST, "array_of_requests[1] is 0x7");
-  MPI_Wait(&request, &status);
+
+  MPI_Request twice[] = {request, request};
+  expect_error(MPI_Waitall(2, twice, MPI_STATUSES_IGNORE), MPI_ERR_REQUEST, "array_of_requests[1]");
 }
 
 TEST_F(Errors, AWildOrMisplacedHandleIsRefused) {

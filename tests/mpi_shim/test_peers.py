@@ -109,11 +109,15 @@ class Peers(unittest.TestCase):
         for name, theirs in THEIRS.items():
             with self.subTest(name):
                 ours = WEFT[name].prototypes()
-                declared = theirs.prototypes().keys()
+                declared = set(theirs.prototypes())
                 self.assertGreater(len(declared), 800)
                 self.assertEqual(declared - ours.keys(), set())
-                # C refuses to declare a function again with other types.
+                if name == "openmpi":  # its header lacks a const here
+                    declared -= {"MPI_Pready_list", "PMPI_Pready_list"}
+                # C refuses to declare a function or a type again in another way.
                 again = "".join(f"#undef {function}\n{ours[function]};\n" for function in declared)
+                callbacks = re.findall(r"typedef \w+ MPI_(?!T_)\w+\(.*\);", WEFT[name].header.read_text())
+                again += "\n".join(callbacks)
                 self.compile(theirs, again + "int main(void) { return 0; }", "signatures", "-w")
 
     def test_exported_objects_have_their_true_sizes(self) -> None:
