@@ -1,7 +1,6 @@
 #include "tests/gpusim/interpreter/warp.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "host/base/text.h"
 #include "tests/gpusim/interpreter/block.h"
@@ -41,13 +40,20 @@ Activity Warp::run_slice() {
   while (select_lanes()) {
     run_selected_lanes();
   }
-  if (has_polled_ && std::exchange(last_fingerprint_, fingerprint_) != fingerprint_) {
-    return Activity::kProgress;
-  }
-  if (has_progressed_) {
+  if ((has_polled_ && remember_fingerprint()) || has_progressed_) {
     return Activity::kProgress;
   }
   return has_polled_ ? Activity::kWaiting : Activity::kNone;
+}
+
+// True if it is a new one.
+bool Warp::remember_fingerprint() {
+  if (std::count(recent_fingerprints_.begin(), recent_fingerprints_.end(), fingerprint_) != 0) {
+    return false;
+  }
+  std::shift_left(recent_fingerprints_.begin(), recent_fingerprints_.end(), 1);
+  recent_fingerprints_.back() = fingerprint_;
+  return true;
 }
 
 bool Warp::select_lanes() {

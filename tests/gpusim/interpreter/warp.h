@@ -83,6 +83,7 @@ class Warp {
 
  private:
   LaneMask unblocked_lanes() const { return live_ & ~(barrier_wait_.lanes | gathering_ | synchronizing_); }
+  bool remember_fingerprint();
   bool select_lanes();
   void run_selected_lanes();
   void suspend(LaneMask lanes, std::uint32_t counter);
@@ -113,7 +114,7 @@ class Warp {
   bool has_progressed_ = false;
   bool has_polled_ = false;
   std::uint64_t fingerprint_ = 0;
-  std::uint64_t last_fingerprint_ = 0;
+  std::array<std::uint64_t, 4> recent_fingerprints_{};  // a loop with barriers spans several slices
 };
 
 }  // namespace weft::gpusim

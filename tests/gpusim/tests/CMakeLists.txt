@@ -1,7 +1,3 @@
-# CMake before 3.25.2 does not know this flag of nvcc.
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
-
 # The programs link NVIDIA's runtime, as a user's do, and the command replaces it.
 add_library(gpusim_cuda INTERFACE)
 target_link_libraries(gpusim_cuda INTERFACE CUDA::cudart ${CMAKE_DL_LIBS}
