@@ -5,12 +5,20 @@ endif()
 add_executable(ucx_test allocation_count.cpp loading_test.cpp party.cpp transport_test.cpp)
 target_link_libraries(ucx_test PRIVATE weft_ucx_loader weft_test_support GTest::gtest_main)
 
+# Apart from the rest, since it links UCX, which the others must see being loaded.
+add_executable(ucx_order_test order_test.cpp party.cpp
+  ${PROJECT_SOURCE_DIR}/ucx_backend/error_log.cpp
+  ${PROJECT_SOURCE_DIR}/ucx_backend/worker.cpp)
+target_link_libraries(ucx_order_test PRIVATE weft_test_options weft_ucx_loader weft::ucx GTest::gtest_main)
+
 add_executable(ucx_ending_job ending_job.cpp)
-target_link_libraries(ucx_ending_job PRIVATE weft_ucx_loader weft_host)
+target_link_libraries(ucx_ending_job PRIVATE weft_test_options weft_ucx_loader weft_host)
 
 add_test(NAME ucx.transport COMMAND ucx_test --gtest_filter=UcxTransport.*)
 add_test(NAME ucx.loading COMMAND ucx_test --gtest_filter=UcxLoading.*)
+add_test(NAME ucx.order COMMAND ucx_order_test)
+set_tests_properties(ucx.order PROPERTIES ENVIRONMENT "UCX_HANDLE_ERRORS=none;UCX_MEM_EVENTS=n")
 add_test(NAME ucx.ending COMMAND ${PROJECT_BINARY_DIR}/bin/mpiexec -n 32 $<TARGET_FILE:ucx_ending_job>)
 set_tests_properties(ucx.ending PROPERTIES FAIL_REGULAR_EXPRESSION ".")
-set_tests_properties(ucx.transport ucx.loading ucx.ending PROPERTIES TIMEOUT 120)
-weft_tests_use_ucx(ucx.transport ucx.loading ucx.ending)
+set_tests_properties(ucx.transport ucx.loading ucx.order ucx.ending PROPERTIES TIMEOUT 120)
+weft_tests_use_ucx(ucx.transport ucx.loading ucx.order ucx.ending)
