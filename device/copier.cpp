@@ -49,7 +49,7 @@ bool Copier::advance() {
 bool Copier::drive_stream() {
   if (!context_.alive()) [[unlikely]] {
     for (Job& job : jobs_) {
-      job.status = error(Code::kSystem, "the program destroyed its CUDA context during a copy");
+      job.status = error(Code::kSystem, "the CUDA context failed or was destroyed during a copy");
       job.slots_in_use = 0;
     }
     slots_retired_ = slots_filled_;

@@ -55,7 +55,7 @@ Status synchronize_memory_operations(const Driver& driver, CUcontext context, co
   }
   // Memory from cuMemCreate has no such attribute, and the context's flag does not promise to wait for the
   // operations under way. Those are in the default stream.
-  const Status flagged = driver.call(&Driver::ctx_set_flags, flags | CU_CTX_SYNC_MEMOPS);
+  Status flagged = driver.call(&Driver::ctx_set_flags, flags | CU_CTX_SYNC_MEMOPS);
   WEFT_TRY(driver.call(&Driver::stream_synchronize, CU_STREAM_LEGACY));
   return flagged;
 }

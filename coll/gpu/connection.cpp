@@ -157,7 +157,8 @@ Status Connection::run_on_stream(FunctionRef<Status(CUstream)> enqueue) {
     return outcome != CUDA_ERROR_NOT_READY;
   });
   if (waited.ok()) {
-    return driver.check(outcome, "allreduce on the GPU");
+    return outcome == CUDA_SUCCESS ? Status()
+                                   : driver.check(outcome, concat("the GPU of rank ", ranks_.rank()));
   }
   // Pairs with the load in spin_until().
   std::atomic_ref(scratch_->mailbox().abort).store(1, std::memory_order_relaxed);

@@ -46,7 +46,7 @@ class Job:
     group: str
     title: str
     ranks: int  # 0 for a program that is not started by mpiexec
-    gpus: int  # a real machine may have fewer, and then more ranks share one
+    gpus: int  # a machine may have fewer, and then more ranks share one
     arguments: Sequence[str]
     program: str = "tests/bin/gpu_scenarios"
     settings: Mapping[str, str] = field(default_factory=SHRUNK.copy)
@@ -91,7 +91,18 @@ def fallback_jobs() -> list[Job]:
 
     one_team = {**SHRUNK, "WEFT_GPU_TEAMS": "1"}
     too_many = {NOTE: 1, "at most 16 ranks": 1}
+    no_room = Job(
+        group,
+        "no room for scratch",
+        2,
+        2,
+        ["ARankWithoutRoomForScratchMakesAllStage"],
+        settings={"WEFT_GPU_ROUND_BYTES": "1G"},
+        simulator_options=[],
+        patterns={NOTE: 1, "rank 1: cuMemAlloc.*out of memory": 1},
+    )
     return [
+        no_room,
         on_faulty_machine("--no-peer-access", "cannot map the GPU memory of rank 1"),
         on_faulty_machine("--lose-peer-writes", "a trial write from the GPU of rank 1 did not arrive"),
         Job(group, "own GPU only", 2, 2, ["AllreduceIsRightOnAnyPath"], one_gpu_visible=True, patterns={}),
@@ -108,6 +119,7 @@ def other_jobs() -> list[Job]:
         Job("kernels", "ranks in one process", 0, 1, [], "tests/bin/gpu_kernel_test"),
         *(Job("driver", probe, 2, 2, [probe]) for probe in PROBES),
         *(Job("failure", "a death", 3, gpus, death, succeeds=False, patterns=survivors) for gpus in (3, 1)),
+        Job("failure", "CUDA errors", 3, 3, ["CudaErrorsComeBackWithTheirCause"], simulator_options=[]),
         Job("ucx", "pretend nodes", 4, 4, all_staged, settings={**UCX, "WEFT_RANKS_PER_NODE": "2"}),
         Job("ucx", "UCX only", 2, 2, all_staged, settings={**UCX, "WEFT_TRANSPORT": "ucx"}),
     ]
@@ -154,11 +166,11 @@ def run(
 @dataclass(frozen=True)
 class Machine:
     programs: Path  # a build folder
+    gpus: Sequence[str]  # as CUDA_VISIBLE_DEVICES names them
     simulator: Optional[Path] = None
-    gpus: Sequence[str] = ()  # of a real machine, as CUDA_VISIBLE_DEVICES names them
 
     def gpus_for(self, job: Job) -> Sequence[str]:
-        return [str(gpu) for gpu in range(job.gpus)] if self.simulator else self.gpus[: job.gpus]
+        return self.gpus[: job.gpus]
 
     def describe(self, job: Job) -> str:
         ranks = f"ranks: {job.ranks}, " if job.ranks else ""
@@ -173,13 +185,8 @@ class Machine:
         if job.ranks:
             command = [str(self.programs / "bin/mpiexec"), "-n", str(job.ranks), *command]
         if self.simulator:
-            command = [
-                str(self.simulator),
-                "--devices",
-                str(job.gpus),
-                *(job.simulator_options or ()),
-                *command,
-            ]
+            options = ["--devices", str(len(gpus)), *(job.simulator_options or ())]
+            command = [str(self.simulator), *options, *command]
         return run(command, limit_seconds, {**job.settings, "CUDA_VISIBLE_DEVICES": ",".join(gpus)})
 
 
@@ -199,7 +206,7 @@ def main() -> int:
     parser.add_argument("build_folder", type=Path)
     parser.add_argument("group", choices=sorted({job.group for job in JOBS}))
     options = parser.parse_args()
-    machine = Machine(options.build_folder, options.build_folder / "bin/gpusim")
+    machine = Machine(options.build_folder, list("01234567"), options.build_folder / "bin/gpusim")
     failed = False
     for job in JOBS:
         if job.group == options.group:

@@ -17,6 +17,13 @@ Job duplicate(const Job& job) {
   return copy;
 }
 
+std::string message_of(int code) {
+  std::array<char, MPI_MAX_ERROR_STRING> message{};
+  int length = 0;
+  MPI_Error_string(code, message.data(), &length);
+  return message.data();
+}
+
 void communicators_may_interleave(const Job& job) {
   Job copy = duplicate(job);
   MPI_Comm half_comm = MPI_COMM_NULL;
@@ -53,6 +60,32 @@ void scratch_is_bounded_and_passes_on(const Job& job) {
   }
 }
 
+// Needs WEFT_GPU_ROUND_BYTES=1G, and the simulator's cards of 4 GiB.
+void a_rank_without_room_for_scratch_makes_all_stage(const Job& job) {
+  void* ballast = nullptr;
+  check(cudaMalloc(&ballast, job.rank == 1 ? 3072 * kMiB : 1), "cudaMalloc");
+  check_both_algorithms(job.expecting_no_kernel());
+  check(cudaFree(ballast), "cudaFree");
+}
+
+// Rank 1 passes a buffer that is too short, first to a copy and then to a kernel.
+void cuda_errors_come_back_with_their_cause(const Job& job) {
+  constexpr int kCount = kMiB;
+  const TestBuffer buffer(Memory::kDevice, job.rank == 1 ? 1 : kCount * sizeof(int));
+  MPI_Comm_set_errhandler(job.comm, MPI_ERRORS_RETURN);
+  if (job.rank == 1) {
+    std::vector<int> received(kCount);
+    const std::string message = message_of(MPI_Sendrecv(buffer.data(), kCount, MPI_INT, 1, 0, received.data(),
+                                                        kCount, MPI_INT, 1, 0, job.comm, MPI_STATUS_IGNORE));
+    expect(message.find("CUDA_ERROR_INVALID_VALUE") != std::string::npos, "the copy gave: ", message);
+  }
+  const std::string message =
+      message_of(MPI_Allreduce(MPI_IN_PLACE, buffer.data(), kCount, MPI_INT, MPI_SUM, job.comm));
+  for (const char* part : {"the GPU of rank 1", "CUDA_ERROR_ILLEGAL_ADDRESS"}) {
+    expect(message.find(part) != std::string::npos, "the kernel gave: ", message);
+  }
+}
+
 // Kills the process as soon as a kernel has written the first int of `output`, which is zero.
 void die_when_written(const std::byte* output) {
   cudaStream_t stream = nullptr;
@@ -75,6 +108,7 @@ void a_death_in_the_kernel_is_an_error_for_the_others(const Job& job) {
   constexpr int kCount = 16 * kMiB / sizeof(int);
   const TestBuffer input(Memory::kDevice, kCount * sizeof(int));
   const TestBuffer output(Memory::kDevice, kCount * sizeof(int));
+  input.write(Data(kCount * sizeof(int), std::byte{1}));
   output.write(Data(kCount * sizeof(int)));
   check_both_algorithms(job);
   if (job.rank == 1) {
@@ -86,10 +120,7 @@ void a_death_in_the_kernel_is_an_error_for_the_others(const Job& job) {
     code = MPI_Allreduce(input.data(), output.data(), kCount, MPI_INT, MPI_SUM, job.comm);
   }
   check(cudaDeviceSynchronize(), "cudaDeviceSynchronize after the failure");
-  std::array<char, MPI_MAX_ERROR_STRING> message{};
-  int length = 0;
-  MPI_Error_string(code, message.data(), &length);
-  std::printf("rank %d survived with a working GPU: %s\n", job.rank, message.data());
+  std::printf("rank %d survived with a working GPU: %s\n", job.rank, message_of(code).c_str());
   std::fflush(stdout);
   std::_Exit(0);
 }
@@ -101,6 +132,8 @@ std::span<const Scenario> job_scenarios() {
       {"CommunicatorsMayInterleave", communicators_may_interleave},
       {"AllreduceIsRightOnAnyPath", allreduce_is_right_on_any_path},
       {"ScratchIsBoundedAndPassesOn", scratch_is_bounded_and_passes_on},
+      {"ARankWithoutRoomForScratchMakesAllStage", a_rank_without_room_for_scratch_makes_all_stage},
+      {"CudaErrorsComeBackWithTheirCause", cuda_errors_come_back_with_their_cause},
       {"ADeathInTheKernelIsAnErrorForTheOthers", a_death_in_the_kernel_is_an_error_for_the_others},
   };
   return kScenarios;

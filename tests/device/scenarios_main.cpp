@@ -47,6 +47,9 @@ int main(int argc, char** argv) {
   int rank = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  // A scenario may leave MPI_COMM_WORLD in a failed state.
+  MPI_Comm healthy = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &healthy);
   const bool staged = argc > 1 && std::string_view(argv[1]) == "--staged";
   for (int index = staged ? 2 : 1; index < argc; ++index) {
     try {
@@ -55,12 +58,13 @@ int main(int argc, char** argv) {
       std::fprintf(stderr, "%s failed in rank %d: %s\n", argv[index], rank, failure.what());
       MPI_Abort(MPI_COMM_WORLD, 1);
     }
-    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(healthy);
     if (rank == 0) {
       std::printf("%s passed\n", argv[index]);
       std::fflush(stdout);
     }
   }
+  MPI_Comm_free(&healthy);
   MPI_Finalize();
   return 0;
 }
