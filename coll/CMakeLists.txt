@@ -3,6 +3,7 @@ add_library(weft_coll STATIC
   hierarchy.cpp
   node/board.cpp
   node/node_collectives.cpp
+  node/shared_allreduce.cpp
   node/signature.cpp
   schedule/algorithms.cpp
   schedule/schedule_run.cpp

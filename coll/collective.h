@@ -26,7 +26,7 @@ struct Collective {
   Buffer input;
   Buffer output;
   int root = 0;
-  Reduction reduction;  // has a kernel, where the kind reduces
+  Reduction reduction;  // is defined, where the kind reduces
 
   // The size on which all ranks agree.
   std::size_t size_bytes() const { return kind == Kind::kBroadcast ? output.size : input.size; }

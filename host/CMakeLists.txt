@@ -15,6 +15,8 @@ add_library(weft_host STATIC
   engine/lane_connections.cpp
   engine/lane_messages.cpp
   engine/lane_progress.cpp
+  kernels/kernels.cpp
+  kernels/portable.cpp
   memory/copy.cpp
   messaging/departures.cpp
   messaging/messenger.cpp
@@ -23,7 +25,6 @@ add_library(weft_host STATIC
   peers/card.cpp
   peers/group.cpp
   peers/peer_table.cpp
-  reduce/kernels_portable.cpp
   reduce/reduction.cpp
   settings/settings.cpp
   shm/door.cpp
@@ -37,10 +38,10 @@ target_link_libraries(weft_host PUBLIC weft_base Threads::Threads)
 
 # A fused multiply-add would round a complex product differently in different variants.
 set(kernel_options -ffp-contract=off)
-set_source_files_properties(reduce/kernels_portable.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options}")
+set_source_files_properties(kernels/portable.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  target_sources(weft_host PRIVATE reduce/kernels_avx2.cpp reduce/kernels_avx512.cpp)
-  set_source_files_properties(reduce/kernels_avx2.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options};-mavx2")
-  set_source_files_properties(reduce/kernels_avx512.cpp PROPERTIES
+  target_sources(weft_host PRIVATE kernels/avx2.cpp kernels/avx512.cpp)
+  set_source_files_properties(kernels/avx2.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options};-mavx2")
+  set_source_files_properties(kernels/avx512.cpp PROPERTIES
     COMPILE_OPTIONS "${kernel_options};-mavx512f;-mavx512bw;-mavx512dq")
 endif()

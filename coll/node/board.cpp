@@ -1,7 +1,10 @@
 #include "coll/node/board.h"
 
 #include <algorithm>
-#include <array>
+#include <bit>
+
+#include "coll/resident.h"
+#include "host/kernels/kernels.h"
 
 namespace weft::coll {
 
@@ -11,19 +14,21 @@ struct alignas(4096) Board::FailureNote {
   std::array<char, 1024> text;
 };
 
-std::size_t Board::buffer_bytes_for(int ranks, const Settings& settings) {
-  const std::size_t unit = static_cast<std::size_t>(ranks) * kCacheLineBytes;
-  return std::max(static_cast<std::size_t>(settings.shm_team_bytes) / kBufferCount / unit * unit,
-                  round_up(kKiB / 2, unit));
-}
+// A quarter of a rank's scratch is buffers, the rest cells.
+Board::Sizes::Sizes(int ranks, const Settings& settings) {
+  // Larger cells would no longer stay in the second-level cache, beside the user's data.
+  constexpr std::size_t kMostCellBytes = 32 * kKiB;
 
-std::size_t Board::part_bytes_for(int ranks, const Settings& settings) {
+  const auto scratch_bytes = static_cast<std::size_t>(settings.shm_team_bytes);
+  const std::size_t cells = static_cast<std::size_t>(ranks - 1) * kCellsPerPair;
+  buffer_bytes = std::max(std::bit_floor(scratch_bytes / 4 / kBufferCount), NodeRanks::kMaxExchangeBytes);
+  cell_bytes = std::clamp(std::bit_floor(scratch_bytes * 3 / 4 / cells), kCacheLineBytes, kMostCellBytes);
   // Whole pages, so that each part lies in the memory next to its rank.
-  return round_up(kSlotCount * sizeof(Slot) + kBufferCount * buffer_bytes_for(ranks, settings), 4 * kKiB);
+  part_bytes = round_up(kSlotAreaBytes + kBufferCount * buffer_bytes + cells * cell_bytes, 4 * kKiB);
 }
 
 std::size_t Board::footprint(int ranks, const Settings& settings) {
-  return sizeof(FailureNote) + static_cast<std::size_t>(ranks) * part_bytes_for(ranks, settings);
+  return sizeof(FailureNote) + static_cast<std::size_t>(ranks) * Sizes(ranks, settings).part_bytes;
 }
 
 Board::Board(Lane& lane, const Channel& channel, shm::Neighbourhood& neighbourhood, shm::Segment segment,
@@ -34,8 +39,7 @@ Board::Board(Lane& lane, const Channel& channel, shm::Neighbourhood& neighbourho
       size_(channel.size()),
       segment_(std::move(segment)),
       parts_(segment_.data() + sizeof(FailureNote)),
-      part_bytes_(part_bytes_for(size_, settings)),
-      buffer_bytes_(buffer_bytes_for(size_, settings)) {
+      sizes_(size_, settings) {
   for (const Peer member : group_.members()) {
     if (member != PeerTable::self()) {
       doorbells_.push_back(neighbourhood.doorbell(member));
@@ -45,6 +49,40 @@ Board::Board(Lane& lane, const Channel& channel, shm::Neighbourhood& neighbourho
 
 Board::FailureNote& Board::failure_note() const {
   return *reinterpret_cast<FailureNote*>(segment_.data());
+}
+
+Status Board::post(Bytes payload) {
+  if (all_posted_ + kSlotCount < round_ + 2) {
+    // Half a turn at once, so that one look at the others serves several rounds.
+    WEFT_TRY(await_all(round_ + 2 - kSlotCount / 2));
+  }
+  Slot& mine = slot(rank_, round_ + 1);
+  if (payload.size() <= Slot::kPayloadBytes) {
+    copy_bytes(mine.payload, payload.data(), payload.size());
+  } else {
+    if (const std::uint64_t free_from = buffer_free_from_[buffer_turn_ % kBufferCount];
+        all_posted_ < free_from) {
+      WEFT_TRY(await_all(free_from));
+    }
+    kernels().copy(buffer(rank_), payload.data(), payload.size());
+  }
+  mine.residence = residence_;
+  mine.call = call_;
+  mine.round.store(static_cast<std::uint32_t>(++round_), std::memory_order_release);
+  ring_all();
+  return {};
+}
+
+Status Board::compare_calls() {
+  WEFT_TRY(await_all(round_));
+  residences_differ_ = false;
+  for (int rank = 0; rank < size_; ++rank) {
+    if (rank != rank_) {
+      WEFT_TRY(compare_call_of(rank));
+      residences_differ_ |= slot(rank, round_).residence != residence_;
+    }
+  }
+  return {};
 }
 
 Status Board::wait_for(int rank, std::uint64_t round) {
@@ -63,6 +101,10 @@ void Board::publish_failure(const Status& failure) {
     failure.message().copy(note.text.data(), note.text.size() - 1);
     note.code.store(failure.code(), std::memory_order_release);
   }
+  ring_all();
+}
+
+void Board::ring_all() const {
   for (const shm::Doorbell& doorbell : doorbells_) {
     doorbell.ring();
   }

@@ -1,14 +1,15 @@
 // The shared memory of a team within one node:
 //
-//   | failure | rank 0: slots, buffers | rank 1: slots, buffers | ...
+//   | failure | rank 0: slots, buffers, cells | rank 1: slots, buffers, cells | ...
 //
 // Collectives proceed in rounds, which all ranks count alike. In each round every rank posts a slot, one
-// cache line with the round's number, the call and a small payload, and may fill a buffer before it does.
-// Each rank writes only its own part. A rank that has posted round r has finished reading round r - 1, and
-// that alone frees slots and buffers for their next turn.
+// cache line with the round's number, the call and a small payload; a larger payload goes in a buffer. A rank
+// that has posted round r has finished reading round r - 1, and that alone frees slots and buffers for their
+// next turn. Cells are for data that goes to one other rank and back.
 
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <vector>
 
@@ -33,6 +34,8 @@ static_assert(sizeof(Slot) == kCacheLineBytes);
 
 class Board final : private Awaited {
  public:
+  static constexpr std::size_t kCellsPerPair = 3;
+
   static std::size_t footprint(int ranks, const Settings& settings);
 
   // The lane is connected to all members.
@@ -41,21 +44,16 @@ class Board final : private Awaited {
 
   int rank() const { return rank_; }
   int size() const { return size_; }
-  // A multiple of size() cache lines.
-  std::size_t buffer_bytes() const { return buffer_bytes_; }
+  std::size_t buffer_bytes() const { return sizes_.buffer_bytes; }
+  std::size_t cell_bytes() const { return sizes_.cell_bytes; }
   // The round that this rank posted last.
   std::uint64_t round() const { return round_; }
-  Residence residence() const { return residence_; }
 
-  Slot& slot(int rank, std::uint64_t round) const {
-    return reinterpret_cast<Slot*>(part_of(rank))[round % kSlotCount];
-  }
-  std::byte* buffer(int rank, std::uint64_t round) const {
-    return part_of(rank) + kSlotCount * sizeof(Slot) + round % kBufferCount * buffer_bytes_;
-  }
-  // Where a round's payload of that size is.
-  std::byte* payload(int rank, std::uint64_t round, std::size_t size_bytes) const {
-    return size_bytes <= Slot::kPayloadBytes ? slot(rank, round).payload : buffer(rank, round);
+  // One of the cells that `rank` has for `other`. All are its own again when a collective ends.
+  std::byte* cell(int rank, int other, std::size_t turn) const {
+    const auto pair = static_cast<std::size_t>(other > rank ? other - 1 : other);
+    return buffers_of(rank) + kBufferCount * buffer_bytes() +
+           (pair * kCellsPerPair + turn % kCellsPerPair) * cell_bytes();
   }
 
   // The call that the coming rounds belong to.
@@ -63,24 +61,8 @@ class Board final : private Awaited {
     call_ = call;
     residence_ = residence;
   }
-  // Waits until the next round's slot, and its buffer if that is needed for `size_bytes`, can be written.
-  Status reserve(std::size_t size_bytes) {
-    // For a slot, half the turn at once: one look at the others then serves several rounds.
-    const bool needs_buffer = size_bytes > Slot::kPayloadBytes;
-    if (all_posted_ + (needs_buffer ? kBufferCount : kSlotCount) >= round_ + 2) [[likely]] {
-      return {};
-    }
-    return await_all(round_ + 2 - (needs_buffer ? kBufferCount : kSlotCount / 2));
-  }
-  void post() {
-    Slot& mine = slot(rank_, ++round_);
-    mine.residence = residence_;
-    mine.call = call_;
-    mine.round.store(static_cast<std::uint32_t>(round_), std::memory_order_release);
-    for (const shm::Doorbell& doorbell : doorbells_) {
-      doorbell.ring();
-    }
-  }
+  // Begins the next round, once its slot, and its buffer if the payload needs one, are free.
+  Status post(Bytes payload);
 
   Status await(int rank, std::uint64_t round) {
     return has_posted(rank, round) ? Status() : wait_for(rank, round);
@@ -95,9 +77,24 @@ class Board final : private Awaited {
     return {};
   }
   // Compares the call in a rank's slot of the last round with ours.
-  Status check_call_of(int rank) const {
+  Status compare_call_of(int rank) const {
     return slot(rank, round_).call == call_ ? Status() : disagreement(rank);
   }
+  // Waits for all ranks' last round, and compares their calls and their residences.
+  Status compare_calls();
+  bool residences_differ() const { return residences_differ_; }
+
+  // What a rank posted in the last round.
+  const std::byte* payload(int rank, std::size_t size_bytes) const {
+    return size_bytes <= Slot::kPayloadBytes ? slot(rank, round_).payload : buffer(rank);
+  }
+  // Every rank calls it after a round with payloads, whether it posted or read any or not.
+  void release_payloads(std::size_t size_bytes) {
+    if (size_bytes > Slot::kPayloadBytes) {
+      buffer_free_from_[buffer_turn_++ % kBufferCount] = round_ + 1;
+    }
+  }
+
   // For something else that depends on all members.
   Status wait_until(FunctionRef<bool()> done);
 
@@ -106,20 +103,37 @@ class Board final : private Awaited {
 
  private:
   static constexpr std::size_t kSlotCount = 16;
+  static constexpr std::size_t kSlotAreaBytes = 4 * kKiB;
   static constexpr std::size_t kBufferCount = 4;
   static constexpr int kNobody = -1;
 
   struct FailureNote;
 
-  static std::size_t buffer_bytes_for(int ranks, const Settings& settings);
-  static std::size_t part_bytes_for(int ranks, const Settings& settings);
+  struct Sizes {
+    Sizes(int ranks, const Settings& settings);
+
+    std::size_t buffer_bytes;
+    std::size_t cell_bytes;
+    std::size_t part_bytes;
+  };
+
   FailureNote& failure_note() const;
-  std::byte* part_of(int rank) const { return parts_ + static_cast<std::size_t>(rank) * part_bytes_; }
+  std::byte* part_of(int rank) const { return parts_ + static_cast<std::size_t>(rank) * sizes_.part_bytes; }
+  Slot& slot(int rank, std::uint64_t round) const {
+    return reinterpret_cast<Slot*>(part_of(rank))[round % kSlotCount];
+  }
+  std::byte* buffers_of(int rank) const { return part_of(rank) + kSlotAreaBytes; }
+  std::byte* buffer(int rank) const {
+    // Two ranks swap buffers with each lap, so that each writes the lines that it read last and still holds.
+    const int holder = size_ == 2 ? rank ^ static_cast<int>(buffer_turn_ / kBufferCount % 2) : rank;
+    return buffers_of(holder) + buffer_turn_ % kBufferCount * buffer_bytes();
+  }
   bool has_posted(int rank, std::uint64_t round) const {
     const std::uint32_t posted = slot(rank, round).round.load(std::memory_order_acquire);
     return static_cast<std::int32_t>(posted - static_cast<std::uint32_t>(round)) >= 0;
   }
   Status wait_for(int rank, std::uint64_t round);
+  void ring_all() const;
   Status disagreement(int rank) const;
 
   std::string describe() const override;
@@ -131,14 +145,16 @@ class Board final : private Awaited {
   int size_;
   shm::Segment segment_;
   std::byte* parts_;
-  std::size_t part_bytes_;
-  std::size_t buffer_bytes_;
+  Sizes sizes_;
   std::vector<shm::Doorbell> doorbells_;  // of the others
 
   std::uint64_t round_ = 0;
   std::uint64_t all_posted_ = 0;  // a round that every rank is known to have posted
+  std::uint64_t buffer_turn_ = 0;
+  std::array<std::uint64_t, kBufferCount> buffer_free_from_{};  // once all ranks have posted that round
   Signature call_;
   Residence residence_ = Residence::kHost;
+  bool residences_differ_ = false;
   int awaited_rank_ = kNobody;
 };
 

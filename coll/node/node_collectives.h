@@ -7,8 +7,7 @@
 
 namespace weft::coll {
 
-// Barrier, broadcast and allreduce of a team within one node, straight through shared memory. Operands are
-// combined in rank order on every path, so a result does not depend on the size or on the rank.
+// Barrier, broadcast and allreduce of a team within one node, straight through shared memory.
 class NodeCollectives final : private NodeRanks {
  public:
   // Collective. Gives null, on every rank, if one of them cannot have the memory.
@@ -26,12 +25,7 @@ class NodeCollectives final : private NodeRanks {
   Status run_on_host(const Collective& call);
   Status run_off_host(const Collective& call);
   Status empty_round();
-  Status compare_calls();
   Status broadcast(const Buffer& data, int root);
-
-  // These two return after the first round, with nothing done, if it shows that a rank is not on the host.
-  Status one_shot_allreduce(const Collective& call);
-  Status two_shot_allreduce(const Collective& call);
 
   int rank() const override { return board_.rank(); }
   int size() const override { return board_.size(); }
@@ -41,7 +35,6 @@ class NodeCollectives final : private NodeRanks {
   TeamResources& resources_;
   Board board_;
   std::string_view path_;
-  bool residences_differ_ = false;  // as of the last compare_calls()
   std::unique_ptr<ResidentCollectives> resident_;
 };
 

@@ -1,6 +1,7 @@
 #include "coll/schedule/schedule_run.h"
 
 #include "coll/schedule/algorithms.h"
+#include "host/kernels/kernels.h"
 
 namespace weft::coll {
 namespace {
@@ -106,7 +107,8 @@ void ScheduleRun::begin(const Step& step) {
       break;
     case Step::Kind::kReduce:
       if (outcome_.ok()) {
-        reduce_kernel(call_.reduction)(target.data, left.data, resolve(step.right).data, target.size);
+        kernels().reduce(call_.reduction)(target.data, target.data, left.data, resolve(step.right).data,
+                                          target.size);
       }
       break;
     case Step::Kind::kWait:

@@ -21,25 +21,35 @@ Idler::Idler() : time_before_sleep_(2ms) {
   }
 }
 
+void Idler::expect_ranks(int ranks_on_this_machine) {
+  oversubscribed_ = ranks_on_this_machine > sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 std::chrono::nanoseconds Idler::yield(Spell& spell) {
   constexpr std::uint32_t kQuickYieldsToRecover = 16;
   constexpr auto kFastestSwitch = 800ns;
+  constexpr auto kShortestTimeSlice = 600us;
+  constexpr int kPauseInTimeSlices = 16;
 
   const Clock::time_point start = Clock::now();
   if (spell.first_yield == Clock::time_point{}) {
     spell.first_yield = start;
   }
   const std::chrono::nanoseconds idle_time = start - spell.first_yield;
-  if (idle_time > time_before_sleep_) {
+  if (idle_time > time_before_sleep_ || start < no_yields_until_) {
     // Some events ring no doorbell. This limit makes us late for them by an eighth at most.
     return std::clamp<std::chrono::nanoseconds>(idle_time / 8, 50us, 100ms);
   }
 
   sched_yield();
-  if (Clock::now() - start > kFastestSwitch && was_switched_out()) {
+  const std::chrono::nanoseconds away = Clock::now() - start;
+  if (away < kFastestSwitch || !was_switched_out()) {
+    crowded_yields_ -= crowded_yields_ == 0 ? 0 : 1;
+  } else if (away < kShortestTimeSlice || oversubscribed_) {
     crowded_yields_ = kQuickYieldsToRecover;
-  } else if (crowded_yields_ != 0) {
-    --crowded_yields_;
+  } else {
+    crowded_yields_ = 0;
+    no_yields_until_ = start + std::min<std::chrono::nanoseconds>(away * kPauseInTimeSlices, 100ms);
   }
   return 0ns;
 }

@@ -7,8 +7,9 @@ namespace weft {
 
 // Decides what a wait does when nothing has happened: spin, then yield, then sleep.
 //
-// It needs no knowledge of the job. A yield that takes long has let another process run, so the CPU is
-// crowded, and then spinning only delays the peer that we wait for.
+// It learns from its yields. If a yield lets another process run, the CPU is crowded, and spinning only
+// delays the peer that we wait for. If that process then keeps the CPU for a whole time slice, yielding is
+// worse than sleeping, from which a doorbell brings us back at once.
 class Idler {
  public:
   using Clock = std::chrono::steady_clock;
@@ -20,6 +21,9 @@ class Idler {
   };
 
   Idler();
+
+  // With more ranks than CPUs, whoever keeps the CPU is likely a rank, and spinning never pays.
+  void expect_ranks(int ranks_on_this_machine);
 
   // False when it is time to stop spinning.
   bool spin(Spell& spell) const {
@@ -44,6 +48,8 @@ class Idler {
   std::chrono::nanoseconds time_before_sleep_;
   std::uint32_t crowded_yields_ = 0;  // quick yields still to come before the CPU counts as ours again
   long context_switches_ = 0;
+  bool oversubscribed_ = false;
+  Clock::time_point no_yields_until_{};
 };
 
 }  // namespace weft

@@ -61,12 +61,15 @@ NodeKey node_key(const std::string& job_name, const Place& place) {
 Status open_lane(Lane& lane, Bootstrap& bootstrap, const std::vector<Place>& places, const Settings& settings,
                  const TransportMakers& makers) {
   const Place here = places[static_cast<std::size_t>(bootstrap.rank())];
+  const auto ranks_on_machine = static_cast<int>(std::count_if(
+      places.begin(), places.end(), [&](Place place) { return place.machine == here.machine; }));
+  lane.idler().expect_ranks(ranks_on_machine);
+
   Result<std::unique_ptr<Transport>> near = makers.near();
   WEFT_TRY(near.status());
   Result<std::unique_ptr<Transport>> far = std::unique_ptr<Transport>();
   if (std::count(places.begin(), places.end(), here) != bootstrap.size()) {
-    far = makers.far(std::all_of(places.begin(), places.end(),
-                                 [&](Place place) { return place.machine == here.machine; }));
+    far = makers.far(ranks_on_machine == bootstrap.size());
     WEFT_TRY(far.status());
   }
 

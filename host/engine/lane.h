@@ -103,6 +103,7 @@ class Lane final : public TransportClient {
   // ---- Progress and waiting (lane_progress.cpp)
 
   TaskList& tasks() { return tasks_; }
+  Idler& idler() { return idler_; }
   // Advances everything once. True if anything happened.
   bool progress();
   // progress() for a caller that may be polling in a loop of its own, which must not starve other ranks.

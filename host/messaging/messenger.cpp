@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/kernels/kernels.h"
 #include "host/memory/copy.h"
 #include "host/messaging/departures.h"
 
@@ -224,7 +225,7 @@ bool Messenger::match_unexpected(ReceiveRequest& request) {
 }
 
 void Messenger::deliver(ReceiveRequest& request, const Envelope& sent, Bytes payload) {
-  copy_bytes(request.match(sent, payload.size()).data, payload.data(), payload.size());
+  copy_shared(request.match(sent, payload.size()).data, payload.data(), payload.size());
   request.complete({});
 }
 

@@ -1,30 +1,11 @@
 #include "host/reduce/reduction.h"
 
 #include <array>
-#include <vector>
 
-#include "host/reduce/kernels.h"
+#include "host/kernels/kernels.h"
+#include "host/reduce/elements.h"
 
 namespace weft {
-namespace {
-
-std::vector<ReduceVariant> find_variants() {
-  std::vector<ReduceVariant> variants;
-#if defined(__x86_64__)
-  __builtin_cpu_init();
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq")) {
-    variants.push_back({"AVX-512", find_avx512_kernel});
-  }
-  if (__builtin_cpu_supports("avx2")) {
-    variants.push_back({"AVX2", find_avx2_kernel});
-  }
-#endif
-  variants.push_back({"portable", find_portable_kernel});
-  return variants;
-}
-
-}  // namespace
 
 std::size_t size_of(ElementType type) {
   static constexpr auto kSizes = [] {
@@ -68,15 +49,8 @@ std::string_view name_of(Operator op) {
   return kNames[static_cast<std::size_t>(op)];
 }
 
-std::span<const ReduceVariant> reduce_variants() {
-  // Never destroyed: programs call MPI_Finalize, and more, from their exit handlers.
-  static const auto* const kVariants = new std::vector(find_variants());
-  return *kVariants;
-}
-
-ReduceKernel reduce_kernel(Reduction reduction) {
-  static const auto kFindFastest = reduce_variants().front().find;
-  return kFindFastest(reduction);
+bool is_defined(Reduction reduction) {
+  return kernels().reduce(reduction) != nullptr;
 }
 
 }  // namespace weft

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <string_view>
 
 namespace weft {
@@ -60,23 +59,7 @@ std::size_t size_of(ElementType type);
 std::string_view name_of(ElementType type);
 std::string_view name_of(Operator op);
 
-// result[i] = left[i] op right[i], in host memory of any alignment. `result` may be either operand, but
-// overlaps neither in any other way. An element's result never depends on its place, its alignment or the
-// variant.
-using ReduceKernel = void (*)(std::byte* result, const std::byte* left, const std::byte* right,
-                              std::size_t size_bytes);
-
-// The kernels for one instruction set.
-struct ReduceVariant {
-  std::string_view name;
-  // Null where the operator is not defined for the type.
-  ReduceKernel (*find)(Reduction reduction);
-};
-
-// The variants that this CPU can run, the fastest first.
-std::span<const ReduceVariant> reduce_variants();
-
-// The fastest kernel, or null where the operator is not defined for the type.
-ReduceKernel reduce_kernel(Reduction reduction);
+// Whether the operator is defined for the type.
+bool is_defined(Reduction reduction);
 
 }  // namespace weft

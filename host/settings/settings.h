@@ -20,7 +20,7 @@ struct Settings {
   std::int64_t shm_ring_bytes = 256 << 10;
   std::int64_t shm_single_copy = 1;
   std::int64_t shm_teams = 64;
-  std::int64_t shm_team_bytes = 2 << 20;
+  std::int64_t shm_team_bytes = 512 << 10;
   std::int64_t gpu = 1;
   std::int64_t gpu_blocks = 64;
   std::int64_t gpu_copy_bytes = 1 << 20;

@@ -14,6 +14,7 @@
 
 #include "host/base/bytes.h"
 #include "host/engine/transport.h"
+#include "host/kernels/kernels.h"
 
 namespace weft::shm {
 
@@ -106,7 +107,7 @@ class RingWriter : private Ring {
       return false;
     }
     // The payload first: the reader polls the cell, so its stores should follow each other closely.
-    copy_bytes(record.payload, message.payload.data(), message.payload.size());
+    copy_shared(record.payload, message.payload.data(), message.payload.size());
     copy_bytes(record.header, message.header.data(), message.header.size());
     cell_at(written_).stamp.store(
         {record.end.cells, message.handler, static_cast<std::uint8_t>(message.header.size()),

@@ -1,5 +1,7 @@
 #include "host/shm/transfers.h"
 
+#include "host/kernels/kernels.h"
+
 namespace weft::shm {
 namespace {
 
@@ -61,7 +63,7 @@ void Transfers::on_message(const Message& message, TransportClient& client) {
 
 void Transfers::on_piece(Bytes piece) {
   Buffer& rest = incoming_.front().rest;
-  copy_bytes(rest.data, piece.data(), piece.size());
+  kernels().copy(rest.data, piece.data(), piece.size());
   rest = rest.slice(piece.size(), rest.size - piece.size());
   if (rest.size == 0) {
     finish_first(incoming_);

@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "host/reduce/reduction.h"
+#include "host/kernels/kernels.h"
 #include "host/settings/settings.h"
 #include "runtime/instance.h"
 
@@ -48,7 +48,7 @@ int print_info() {
   print(concat("GPU buffers (CUDA):  ", yes_or_no(runtime::built_with_gpu_support())));
   print(concat("several nodes (UCX): ", yes_or_no(WEFT_HAVE_UCX != 0)));
   print(concat("CPU binding (hwloc): ", yes_or_no(WEFT_HAVE_HWLOC != 0)));
-  print(concat("host reductions:     ", reduce_variants().front().name, '\n'));
+  print(concat("host reductions:     ", kernels().name, '\n'));
   for (const SettingInfo& setting : all_settings()) {
     const char* text = std::getenv(std::string(setting.name).c_str());
     const bool shows_text = setting.kind == SettingInfo::Kind::kText && text != nullptr;

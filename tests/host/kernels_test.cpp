@@ -1,4 +1,4 @@
-#include "host/reduce/reduction.h"
+#include "host/kernels/kernels.h"
 
 #include <gtest/gtest.h>
 
@@ -10,6 +10,7 @@
 #include "host/base/bytes.h"
 #include "host/base/text.h"
 #include "host/reduce/elements.h"
+#include "tests/support/pattern.h"
 
 namespace weft {
 namespace {
@@ -115,10 +116,13 @@ void check_kernel(ReduceKernel kernel, Operator op, std::size_t count) {
     std::memcpy(&right[offset], &second, sizeof(T));
     expected.push_back(*reference(op, first, second));
   }
-  kernel(left.data() + 1, left.data() + 1, right.data() + 1, size_bytes);
+  std::vector<std::byte> mirror = left;
+  kernel(left.data() + 1, mirror.data() + 1, left.data() + 1, right.data() + 1, size_bytes);
   for (std::size_t index = 0; index < count; ++index) {
-    ASSERT_TRUE(equal<T>(read_as<T>(Bytes(left).subspan(1 + index * sizeof(T))), expected[index]))
-        << "element " << index << " of " << count;
+    for (const Bytes result : {Bytes(left), Bytes(mirror)}) {
+      ASSERT_TRUE(equal<T>(read_as<T>(result.subspan(1 + index * sizeof(T))), expected[index]))
+          << "element " << index << " of " << count;
+    }
   }
   EXPECT_EQ(left.front(), std::byte{0x5a});
   EXPECT_EQ(left.back(), std::byte{0x5a});
@@ -126,12 +130,13 @@ void check_kernel(ReduceKernel kernel, Operator op, std::size_t count) {
 
 class Variant : public testing::TestWithParam<std::size_t> {
  protected:
-  static ReduceKernel find(Reduction reduction) { return reduce_variants()[GetParam()].find(reduction); }
+  static const Kernels& variant() { return *runnable_kernels()[GetParam()]; }
+  static ReduceKernel find(Reduction reduction) { return variant().reduce(reduction); }
 
   template <class T>
   static std::vector<T> reduce(Reduction reduction, std::vector<T> left, const std::vector<T>& right) {
     auto* result = reinterpret_cast<std::byte*>(left.data());
-    find(reduction)(result, result, reinterpret_cast<const std::byte*>(right.data()),
+    find(reduction)(result, result, result, reinterpret_cast<const std::byte*>(right.data()),
                     left.size() * sizeof(T));
     return left;
   }
@@ -174,9 +179,23 @@ TEST_P(Variant, MinAndMaxKeepTheLeftOperandOfATieOrANan) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(ThatThisCpuCanRun, Variant, testing::Range<std::size_t>(0, reduce_variants().size()),
-                         [](const auto& variant) {
-                           std::string name(reduce_variants()[variant.param].name);
+TEST_P(Variant, CopiesMoveExactlyTheirRange) {
+  const auto inside = [](std::string& text) { return reinterpret_cast<std::byte*>(text.data()) + 1; };
+  for (std::size_t size = 0; size < 400; ++size) {
+    const std::string old = '<' + test::pattern(size, 1) + '>';
+    std::string fresh = '<' + test::pattern(size, 2) + '>';
+    std::string cell = '<' + std::string(size, ' ') + '>';
+    std::string to = cell;
+    variant().copy(inside(cell), bytes_of_text(old).data() + 1, size);
+    variant().refill(inside(to), inside(cell), inside(fresh), size);
+    ASSERT_EQ(to, old);
+    ASSERT_EQ(cell, fresh);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(ThatThisCpuCanRun, Variant,
+                         testing::Range<std::size_t>(0, runnable_kernels().size()), [](const auto& each) {
+                           std::string name(runnable_kernels()[each.param]->name);
                            std::erase(name, '-');
                            return name;
                          });

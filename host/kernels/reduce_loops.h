@@ -1,15 +1,12 @@
-// The body of the reduction kernels. Each variant's source file includes it and is compiled for one
-// instruction set. All of it has internal linkage and calls no inline function from elsewhere, so that the
-// linker cannot put one variant's code in another's place.
-
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
 #include <utility>
 
+#include "host/kernels/kernels.h"
+#include "host/kernels/vectors.h"
 #include "host/reduce/elements.h"
-#include "host/reduce/reduction.h"
 
 namespace weft {
 namespace {
@@ -84,38 +81,38 @@ Indexed<T> combine(Indexed<T> left, Indexed<T> right) {
   return better || (right.value == left.value && right.index < left.index) ? right : left;
 }
 
-template <Operator kOp, class V>
-void combine_at(std::byte* result, const std::byte* left, const std::byte* right) {
-  V left_value{};
-  V right_value{};
-  __builtin_memcpy(&left_value, left, sizeof(V));
-  __builtin_memcpy(&right_value, right, sizeof(V));
-  const V combined = combine<kOp>(left_value, right_value);
-  __builtin_memcpy(result, &combined, sizeof(V));
-}
+struct Operands {
+  std::byte* result;
+  std::byte* mirror;
+  const std::byte* left;
+  const std::byte* right;
 
-template <class T, std::size_t kBytes>
-struct VectorOf {
-  using Type [[gnu::vector_size(kBytes)]] = T;
+  template <Operator kOp, class V>
+  [[gnu::always_inline]] void combine_at(std::size_t offset) const {
+    const V combined = combine<kOp>(load<V>(left + offset), load<V>(right + offset));
+    store(result + offset, combined);
+    store(mirror + offset, combined);
+  }
 };
 
 template <Operator kOp, class T, std::size_t kVectorBytes>
-void reduce_vectors(std::byte* result, const std::byte* left, const std::byte* right,
+void reduce_vectors(std::byte* result, std::byte* mirror, const std::byte* left, const std::byte* right,
                     std::size_t size_bytes) {
-  std::size_t offset = 0;
-  for (; offset + kVectorBytes <= size_bytes; offset += kVectorBytes) {
-    combine_at<kOp, typename VectorOf<T, kVectorBytes>::Type>(result + offset, left + offset, right + offset);
-  }
+  const Operands operands{result, mirror, left, right};
+  std::size_t offset = for_each_vector<kVectorBytes>(size_bytes, [operands](std::size_t at) {
+    operands.combine_at<kOp, typename VectorOf<T, kVectorBytes>::Type>(at);
+  });
   for (; offset < size_bytes; offset += sizeof(T)) {
-    combine_at<kOp, typename VectorOf<T, sizeof(T)>::Type>(result + offset, left + offset, right + offset);
+    operands.combine_at<kOp, typename VectorOf<T, sizeof(T)>::Type>(offset);
   }
 }
 
 template <Operator kOp, class T>
-void reduce_elements(std::byte* result, const std::byte* left, const std::byte* right,
+void reduce_elements(std::byte* result, std::byte* mirror, const std::byte* left, const std::byte* right,
                      std::size_t size_bytes) {
+  const Operands operands{result, mirror, left, right};
   for (std::size_t offset = 0; offset < size_bytes; offset += sizeof(T)) {
-    combine_at<kOp, T>(result + offset, left + offset, right + offset);
+    operands.combine_at<kOp, T>(offset);
   }
 }
 
@@ -154,15 +151,11 @@ struct KernelTable {
 };
 
 template <std::size_t kVectorBytes>
-ReduceKernel find_kernel(Reduction reduction) {
+ReduceKernel find_reduce_kernel(Reduction reduction) {
   static constexpr KernelTable<kVectorBytes> kTable;
   return kTable.kernels[static_cast<std::size_t>(reduction.type)][static_cast<std::size_t>(reduction.op)];
 }
 
 }  // namespace
-
-ReduceKernel find_portable_kernel(Reduction reduction);
-ReduceKernel find_avx2_kernel(Reduction reduction);
-ReduceKernel find_avx512_kernel(Reduction reduction);
 
 }  // namespace weft

@@ -1,0 +1,9 @@
+#include "host/kernels/copy_loops.h"
+#include "host/kernels/reduce_loops.h"
+#include "host/kernels/variants.h"
+
+namespace weft {
+
+constinit const Kernels kAvx2Kernels = {"AVX2", find_reduce_kernel<32>, copy_lines<32>, refill_lines<32>};
+
+}  // namespace weft

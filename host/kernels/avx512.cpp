@@ -1,0 +1,10 @@
+#include "host/kernels/copy_loops.h"
+#include "host/kernels/reduce_loops.h"
+#include "host/kernels/variants.h"
+
+namespace weft {
+
+constinit const Kernels kAvx512Kernels = {"AVX-512", find_reduce_kernel<64>, copy_lines<64>,
+                                          refill_lines<64>};
+
+}  // namespace weft

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "host/kernels/vectors.h"
+
+namespace weft {
+namespace {
+
+template <std::size_t kVectorBytes>
+void copy_lines(std::byte* to, const std::byte* from, std::size_t size_bytes) {
+  using V = typename VectorOf<std::uint64_t, kVectorBytes>::Type;
+  const std::size_t end = for_each_vector<kVectorBytes>(
+      size_bytes, [=](std::size_t offset) { store(to + offset, load<V>(from + offset)); });
+  if (end != size_bytes) {
+    __builtin_memcpy(to + end, from + end, size_bytes - end);
+  }
+}
+
+template <std::size_t kVectorBytes>
+void refill_lines(std::byte* to, std::byte* cell, const std::byte* from, std::size_t size_bytes) {
+  using V = typename VectorOf<std::uint64_t, kVectorBytes>::Type;
+  const std::size_t end = for_each_vector<kVectorBytes>(size_bytes, [=](std::size_t offset) {
+    store(to + offset, load<V>(cell + offset));
+    store(cell + offset, load<V>(from + offset));
+  });
+  copy_lines<kVectorBytes>(to + end, cell + end, size_bytes - end);
+  copy_lines<kVectorBytes>(cell + end, from + end, size_bytes - end);
+}
+
+}  // namespace
+}  // namespace weft

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+#include "host/base/bytes.h"
+#include "host/reduce/reduction.h"
+
+namespace weft {
+
+// result[i] = mirror[i] = left[i] op right[i]. Any of the four may be the same memory, but they overlap in no
+// other way. An element's result never depends on its place, its alignment or the instruction set.
+using ReduceKernel = void (*)(std::byte* result, std::byte* mirror, const std::byte* left,
+                              const std::byte* right, std::size_t size_bytes);
+
+// The CPU's inner loops for one instruction set. They take host memory of any alignment, and are tuned for
+// memory that another core has just written, for which memcpy is up to four times slower.
+struct Kernels {
+  std::string_view name;
+  // Null where the operator is not defined for the type.
+  ReduceKernel (*reduce)(Reduction reduction);
+  void (*copy)(std::byte* to, const std::byte* from, std::size_t size_bytes);
+  // Copies `cell` to `to` and `from` to `cell`, in one pass.
+  void (*refill)(std::byte* to, std::byte* cell, const std::byte* from, std::size_t size_bytes);
+};
+
+// The sets that this CPU can run, the fastest first.
+std::span<const Kernels* const> runnable_kernels();
+
+inline const Kernels& kernels() {
+  static const Kernels& fastest = *runnable_kernels().front();
+  return fastest;
+}
+
+// For a copy to or from shared memory whose size may be anything.
+inline void copy_shared(std::byte* to, const std::byte* from, std::size_t size_bytes) {
+  if (size_bytes <= 32) {
+    copy_bytes(to, from, size_bytes);
+  } else {
+    kernels().copy(to, from, size_bytes);
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,10 @@
+#include "host/kernels/copy_loops.h"
+#include "host/kernels/reduce_loops.h"
+#include "host/kernels/variants.h"
+
+namespace weft {
+
+constinit const Kernels kPortableKernels = {"portable", find_reduce_kernel<16>, copy_lines<16>,
+                                            refill_lines<16>};
+
+}  // namespace weft

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "host/kernels/kernels.h"
+
+namespace weft {
+
+// Each has a source file that is compiled for its instruction set. The loops have internal linkage and call
+// no inline function from elsewhere, so that the linker cannot put one variant's code in another's place.
+extern const Kernels kPortableKernels;
+extern const Kernels kAvx2Kernels;
+extern const Kernels kAvx512Kernels;
+
+}  // namespace weft
