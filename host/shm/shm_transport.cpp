@@ -88,10 +88,12 @@ bool ShmTransport::receive() {
     received = true;
   }
   for (IncomingRing& ring : rings_) {
-    if (ring.reader.has_message()) {
+    const bool has_message = ring.reader.has_message();
+    if (has_message) {
       read_ring(ring);
       received = true;
     }
+    ring.is_streaming = has_message;
   }
   return received;
 }
@@ -109,7 +111,7 @@ void ShmTransport::read_ring(IncomingRing& ring) {
   std::size_t count = 0;
   do {
     ring.reader.read([&](const Message& message) { dispatch(ring.source, message); });
-  } while (++count < kMostMessagesAtOnce && ring.reader.has_message());
+  } while (ring.is_streaming && ++count < kMostMessagesAtOnce && ring.reader.has_message());
 
   if (ring.reader.take_blocked_writer()) [[unlikely]] {
     if (const Link* link = find_link(ring.source); link != nullptr && !link->lost) {

@@ -51,6 +51,8 @@ class ShmTransport final : public Transport {
   struct IncomingRing {
     RingReader reader;
     Peer source;
+    // The last poll found a message. If not, the look for a second one would only delay the first.
+    bool is_streaming = false;
   };
 
   ShmTransport(TransportClient& client, ProcessId self, const Settings& settings,
