@@ -1,13 +1,16 @@
 # One suite, built for each ABI against the header that the generator makes from its description.
+set(suite world.cpp collectives_test.cpp errors_test.cpp objects_test.cpp point_to_point_test.cpp)
 foreach(abi abi mpich openmpi)
-  add_executable(mpi_suite_${abi}
-    world.cpp collectives_test.cpp errors_test.cpp objects_test.cpp point_to_point_test.cpp)
+  add_executable(mpi_suite_${abi} ${suite})
   target_link_libraries(mpi_suite_${abi} PRIVATE mpi_${abi} weft_test_options)
   # As one translation unit it parses GoogleTest once.
   set_target_properties(mpi_suite_${abi} PROPERTIES UNITY_BUILD ON)
 endforeach()
 # Like most programs, this one then holds its own copies of Open MPI's predefined objects.
 set_target_properties(mpi_suite_openmpi PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+# Never built: it lists each file in compile_commands.json, for clang-tidy and editors.
+add_library(mpi_suite_files OBJECT EXCLUDE_FROM_ALL ${suite})
+target_link_libraries(mpi_suite_files PRIVATE mpi_abi weft_test_options)
 
 add_executable(mpi_scenarios scenarios.cpp)
 target_link_libraries(mpi_scenarios PRIVATE mpi_abi Threads::Threads)
