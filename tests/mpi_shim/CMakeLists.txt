@@ -30,6 +30,10 @@ function(weft_add_mpi_test name)
   endif()
   add_test(NAME mpi.${name} COMMAND ${arg_COMMAND})
   set_tests_properties(mpi.${name} PROPERTIES TIMEOUT 180 ENVIRONMENT "${arg_UCX}")
+  # Under mpiexec's audit library, the first exception allocates thread-local storage. For some addresses of that
+  # block, GCC 12's LeakSanitizer misreads its bounds and crashes at exit.
+  set_property(TEST mpi.${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION
+    ASAN_OPTIONS=path_list_prepend:intercept_tls_get_addr=0)
   if(arg_UCX)
     weft_tests_use_ucx(mpi.${name})
   endif()

@@ -19,9 +19,9 @@ CommandResult run_alone(Words arguments) {
   return run({.arguments = arguments, .time_limit = std::chrono::seconds(30)});
 }
 
-CommandResult run_pair(Words arguments) {
+CommandResult run_pair(Words arguments, const Words& environment = {}) {
   arguments.insert(arguments.begin(), {built("bin/mpiexec"), "-n", "2", built("tests/bin/mpi_scenarios")});
-  return run({.arguments = arguments, .time_limit = std::chrono::seconds(60)});
+  return run({.arguments = arguments, .environment = environment, .time_limit = std::chrono::seconds(60)});
 }
 
 void expect_success(const CommandResult& result, const std::string& output) {
@@ -74,7 +74,8 @@ TEST(Pair, FinalizingWhileAnotherRankWaitsFailsTheJob) {
 }
 
 TEST(Pair, AForkedChildThatExitsDoesNoHarm) {
-  expect_success(run_pair({"fork"}), "sum 3\nchild 0\nsum 3\n");
+  // LeakSanitizer cannot check a child that has lost its parent's threads.
+  expect_success(run_pair({"fork"}, {"ASAN_OPTIONS=detect_leaks=0"}), "sum 3\nchild 0\nsum 3\n");
 }
 
 TEST(Pair, FinalizeCompletesASendWhoseRequestWasFreed) {
