@@ -14,14 +14,12 @@ include(cmake/Dependencies.cmake)
 include(cmake/Layout.cmake)
 
 foreach(folder host ucx_backend device coll runtime mpi_shim tools examples bench)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 if(WEFT_HAVE_GTEST)
   enable_testing()
   add_subdirectory(tests)
 elseif(WEFT_BUILD_TESTS)
-  add_subdirectory(tests/device)
+  add_subdirectory(tests/device)  # these need no GoogleTest, which a borrowed GPU machine may lack
 endif()

@@ -9,7 +9,5 @@ target_compile_definitions(weft_test_options INTERFACE
   WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 foreach(folder support gpusim host ucx_backend coll runtime tools mpi_shim device bench project)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()

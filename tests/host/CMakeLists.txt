@@ -3,6 +3,4 @@ target_link_libraries(host_test PRIVATE weft_test_support weft_host GTest::gtest
 add_test(NAME host COMMAND host_test)
 set_tests_properties(host PROPERTIES TIMEOUT 120 LABELS threads)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/transport/CMakeLists.txt)
-  add_subdirectory(transport)
-endif()
+add_subdirectory(transport)

@@ -7,7 +7,7 @@ weft_add_project_test(layering)
 weft_add_project_test(setup)
 
 # A program that mpicc builds lacks the sanitizers' runtimes.
-if(TARGET mpi_abi AND NOT WEFT_SANITIZE)
+if(NOT WEFT_SANITIZE)
   weft_add_project_test(install)
   set_tests_properties(project.install PROPERTIES
     ENVIRONMENT "CMAKE_COMMAND=${CMAKE_COMMAND};BUILD_FOLDER=${PROJECT_BINARY_DIR}")
