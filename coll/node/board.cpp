@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "coll/resident.h"
+#include "host/base/cpu.h"
 #include "host/kernels/kernels.h"
 
 namespace weft::coll {
@@ -75,6 +76,7 @@ Status Board::post(Bytes payload) {
 
 Status Board::compare_calls() {
   WEFT_TRY(await_all(round_));
+  prefetch_for_writing(&slot(rank_, round_ + 1));  // the others hold it from its last turn
   residences_differ_ = false;
   for (int rank = 0; rank < size_; ++rank) {
     if (rank != rank_) {

@@ -3,6 +3,8 @@
 #include <chrono>
 #include <cstdint>
 
+#include "host/base/cpu.h"
+
 namespace weft {
 
 // Decides what a wait does when nothing has happened: spin, then yield, then sleep.
@@ -31,9 +33,7 @@ class Idler {
       return false;
     }
     ++spell.spins;
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#endif
+    relax_cpu();
     return true;
   }
 

@@ -24,6 +24,13 @@ class Outlet {
     return true;
   }
 
+  // The neighbour polls the cell that we write next, and taking it back is half of a message's latency.
+  void expect_to_send() const {
+    if (state_ == State::kRing) {
+      ring_.prefetch_next_cell();
+    }
+  }
+
   void wake() const { doorbell_.ring(); }
 
  private:

@@ -13,6 +13,7 @@
 #include <atomic>
 
 #include "host/base/bytes.h"
+#include "host/base/cpu.h"
 #include "host/engine/transport.h"
 #include "host/kernels/kernels.h"
 
@@ -116,6 +117,8 @@ class RingWriter : private Ring {
     written_ = record.end;
     return true;
   }
+
+  void prefetch_next_cell() const { prefetch_for_writing(&cell_at(written_)); }
 
   // For writers that take turns under a lock.
   Position position() const { return written_; }

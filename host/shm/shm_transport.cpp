@@ -108,15 +108,17 @@ void ShmTransport::read_inbox() {
 }
 
 void ShmTransport::read_ring(IncomingRing& ring) {
+  const Link* link = find_link(ring.source);
+  if (link != nullptr && !ring.is_streaming) {
+    link->outlet.expect_to_send();  // a lone message is often answered
+  }
   std::size_t count = 0;
   do {
     ring.reader.read([&](const Message& message) { dispatch(ring.source, message); });
   } while (ring.is_streaming && ++count < kMostMessagesAtOnce && ring.reader.has_message());
 
-  if (ring.reader.take_blocked_writer()) [[unlikely]] {
-    if (const Link* link = find_link(ring.source); link != nullptr && !link->lost) {
-      link->outlet.wake();
-    }
+  if (ring.reader.take_blocked_writer() && link != nullptr) [[unlikely]] {
+    link->outlet.wake();
   }
 }
 

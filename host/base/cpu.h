@@ -1,0 +1,23 @@
+#pragma once
+
+namespace weft {
+
+// For each turn of a loop that polls memory.
+inline void relax_cpu() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// Starts to take a cache line away from other cores, so that the wait overlaps with the work before a store.
+inline void prefetch_for_writing(const void* address) {
+#if defined(__x86_64__)
+  asm volatile("prefetchw (%0)" : : "r"(address));  // the builtin needs a compiler flag to mean this
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
+}  // namespace weft
