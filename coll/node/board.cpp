@@ -53,6 +53,8 @@ Board::FailureNote& Board::failure_note() const {
 }
 
 Status Board::post(Bytes payload) {
+  constexpr std::uint64_t kRoundsPerProgress = 4;
+
   if (all_posted_ + kSlotCount < round_ + 2) {
     // Half a turn at once, so that one look at the others serves several rounds.
     WEFT_TRY(await_all(round_ + 2 - kSlotCount / 2));
@@ -71,6 +73,10 @@ Status Board::post(Bytes payload) {
   mine.call = call_;
   mine.round.store(static_cast<std::uint32_t>(++round_), std::memory_order_release);
   ring_all();
+  // A rank that always comes last never waits, but its pending messages must still advance.
+  if (round_ % kRoundsPerProgress == 0) {
+    lane_.progress();
+  }
   return {};
 }
 

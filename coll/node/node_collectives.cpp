@@ -14,7 +14,10 @@ namespace {
 constexpr std::size_t kMostOneShotBytesOfAllRanks = 32 * kKiB;
 
 bool can_have_board(TeamResources& resources, const Channel& channel) {
-  const auto is_reachable = [&](Peer member) { return resources.messenger.lane().route(member) != nullptr; };
+  const auto is_reachable = [&](Peer member) {
+    resources.messenger.lane().watch(member);
+    return resources.neighbourhood->has(member);
+  };
   return resources.boards_in_use < resources.settings.shm_teams &&
          std::all_of(channel.group->members().begin(), channel.group->members().end(), is_reachable);
 }

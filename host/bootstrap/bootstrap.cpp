@@ -39,6 +39,9 @@ class SoloBootstrap final : public Bootstrap {
 
 // Under such a launcher every rank would take itself for a whole job, and the run would look like a success.
 Status refuse_other_launchers() {
+  if (std::getenv("PMI_RANK") != nullptr && std::getenv("PMI_PORT") == nullptr) {
+    return {};  // a program that a rank has started
+  }
   for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}) {
     const char* size = std::getenv(variable);
     if (size != nullptr && parse_integer(size).value_or(1) > 1) {

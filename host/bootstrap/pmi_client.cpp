@@ -198,7 +198,9 @@ Result<std::unique_ptr<Bootstrap>> open_pmi_client() {
     return error(Code::kInvalidArgument,
                  "PMI_FD, PMI_RANK and PMI_SIZE do not describe a rank of a job of at most ", kMaxJobSize);
   }
+  // In a program that this rank starts, the number could be that of some other socket.
   fcntl(*descriptor, F_SETFD, FD_CLOEXEC);
+  unsetenv("PMI_FD");
   auto client = std::make_unique<PmiClient>(Descriptor(*descriptor), *rank, *size);
   WEFT_TRY(client->start());
   return std::unique_ptr<Bootstrap>(std::move(client));

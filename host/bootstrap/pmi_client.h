@@ -4,7 +4,7 @@
 
 namespace weft {
 
-// False in a program that a rank has started: it inherits the rank's variables, but not its socket.
+// False in a program that a rank has started: it does not inherit the rank's socket.
 bool launched_through_pmi();
 
 // Speaks PMI-1 on the socket that PMI_FD names.

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <cstring>
 
 #include "host/base/system.h"
@@ -94,19 +95,31 @@ bool Door::exists(DoorName door) {
   return !probe || connect(probe.get(), address.get(), address.size()) == 0 || errno != ECONNREFUSED;
 }
 
-Result<Descriptor> Door::fetch(DoorName owner, std::uint64_t id) {
-  constexpr int kRepeatMilliseconds = 100;  // a full queue drops a request or an answer
-  for (bool ask = true;;) {
-    if (ask && !send(owner, {Note::Kind::kRequest, id, name_}, -1)) {
-      return error(Code::kPeerDied, "its process has gone");
+Result<Descriptor> Door::fetch(DoorName owner, const Descriptor& owner_process, std::uint64_t id) {
+  using namespace std::chrono_literals;
+  using Clock = std::chrono::steady_clock;
+
+  // A full queue drops a request or an answer, so we ask again, ever more slowly.
+  std::chrono::milliseconds patience = 1ms;
+  for (Clock::time_point next_request = Clock::now();;) {
+    bool owner_lives = true;
+    if (Clock::now() >= next_request) {
+      owner_lives = send(owner, {Note::Kind::kRequest, id, name_}, -1);
+      patience = std::min(2 * patience, 200ms);
+      next_request = Clock::now() + patience;
     }
-    pollfd ready{.fd = socket_.get(), .events = POLLIN};
-    ask = poll(&ready, 1, kRepeatMilliseconds) == 0;
+    std::array<pollfd, 2> events = {{{socket_.get(), POLLIN}, {owner_process.get(), POLLIN}}};
+    poll(events.data(), events.size(), static_cast<int>(patience.count()));
     if (std::optional<Descriptor> file = read_notes(id)) {
       if (!*file) {
-        return error(Code::kOutOfResources, "its shared memory did not reach us (is 'ulimit -n' too low?)");
+        return error(
+            Code::kSystem,
+            "its shared memory did not reach us; either it runs as another user, or 'ulimit -n' is too low");
       }
       return std::move(*file);
+    }
+    if (!owner_lives || events[1].revents != 0) {
+      return error(Code::kPeerDied, "its process has gone");
     }
   }
 }
@@ -142,15 +155,15 @@ std::optional<Descriptor> Door::read_notes(std::uint64_t wanted_id) {
       break;
     }
     Enclosures enclosed = open_enclosures(message);
-    if (size != sizeof(note) || !enclosed.from_our_user) {
+    if (size != sizeof(note)) {
       continue;
     }
     if (note.kind == Note::Kind::kRequest) {
       const auto offered = offered_.find(note.id);
-      send(note.sender, {Note::Kind::kAnswer, note.id, name_},
-           offered == offered_.end() ? -1 : offered->second.get());
+      const bool is_granted = enclosed.from_our_user && offered != offered_.end();
+      send(note.sender, {Note::Kind::kAnswer, note.id, name_}, is_granted ? offered->second.get() : -1);
     } else if (note.kind == Note::Kind::kAnswer && note.id == wanted_id) {
-      wanted = std::move(enclosed.file);
+      wanted = enclosed.from_our_user ? std::move(enclosed.file) : Descriptor();
     }
   }
   return wanted;

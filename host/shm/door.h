@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 
 #include "host/base/descriptor.h"
 #include "host/base/status.h"
@@ -11,8 +12,8 @@ namespace weft::shm {
 enum class DoorName : std::uint64_t {};
 
 // A process's datagram socket, in Linux's abstract namespace and so with no file. Neighbours ring it to wake
-// the process, and ask it for a segment's descriptor where /proc is closed to them. Other users' datagrams
-// are dropped.
+// the process, and ask it for a segment's descriptor where /proc is closed to them. No descriptor passes
+// between users.
 class Door {
  public:
   static Result<Door> open();
@@ -28,8 +29,8 @@ class Door {
   void withdraw(std::uint64_t id) { offered_.erase(id); }
   // Takes all that has come, and answers the requests.
   void answer() { read_notes(0); }
-  // Blocks until the owner answers or is gone, and answers others meanwhile.
-  Result<Descriptor> fetch(DoorName owner, std::uint64_t id);
+  // Blocks until the owner answers or is gone, and answers others meanwhile. The pidfd may be empty.
+  Result<Descriptor> fetch(DoorName owner, const Descriptor& owner_process, std::uint64_t id);
 
  private:
   struct Note;

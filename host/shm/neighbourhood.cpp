@@ -22,7 +22,7 @@ struct Neighbourhood::Address {
 
 struct Neighbourhood::Neighbour {
   DoorName door{};
-  int pid = 0;  // 0 if its id means nothing in our namespace
+  int pid = 0;  // 0 if its id may mean nothing in our namespace
   bool is_self = false;
   bool readable = false;  // by cross-memory attach, until that fails
   bool ended = false;
@@ -89,7 +89,7 @@ Status Neighbourhood::add(Peer peer, std::string_view address) {
   neighbour->door = theirs.door;
   neighbour->is_self = theirs.door == door_.name();
   if (!neighbour->is_self) {
-    if (theirs.pid_namespace == pid_namespace_) {
+    if (theirs.pid_namespace == pid_namespace_ && pid_namespace_ != 0) {
       neighbour->pid = static_cast<int>(theirs.pid);
       neighbour->readable = settings_.shm_single_copy != 0;
       // Before the segment: finding that proves that this descriptor is for the right process.
@@ -140,7 +140,7 @@ Result<Segment> Neighbourhood::open_segment(const Neighbour& owner, const Segmen
     return Segment::map(file, handle.size_bytes);
   }
   had_to_ask_ = true;
-  Result<Descriptor> file = door_.fetch(owner.door, handle.id);
+  Result<Descriptor> file = door_.fetch(owner.door, owner.pid_descriptor, handle.id);
   WEFT_TRY(file.status());
   return Segment::map(*file, handle.size_bytes);
 }

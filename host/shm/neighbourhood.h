@@ -51,6 +51,7 @@ class Neighbourhood {
 
   std::string address() const;
   Status add(Peer peer, std::string_view address);
+  bool has(Peer peer) const { return index_of(peer) < neighbours_.size() && neighbours_[index_of(peer)]; }
   // Whether a neighbour had to be asked for a segment.
   bool had_to_ask() const { return had_to_ask_; }
 

@@ -299,6 +299,35 @@ TEST(Boards, AreBoundedAndReusedWhenATeamIsFreed) {
   });
 }
 
+TEST(Boards, RecordWhatAWaitIsFor) {
+  std::atomic<bool> has_waited = false;
+  test::Cluster({}).run(2, [&](Member& member) {
+    struct Onlooker final : Task {
+      bool advance() override {
+        const bool in_barrier =
+            lane->awaited() != nullptr && lane->awaited()->describe() == "barrier, waiting for rank 1";
+        *seen = *seen || in_barrier;
+        return false;
+      }
+      Lane* lane = nullptr;
+      std::atomic<bool>* seen = nullptr;
+    };
+    TeamResources resources{member.messenger(), member.settings(), member.neighbourhood()};
+    Team world(resources, member.job().group, member.world().context);
+    EXPECT_TRUE(succeeds(world.run({})));
+    Onlooker onlooker;
+    if (member.rank() == 0) {
+      onlooker.lane = &member.lane();
+      onlooker.seen = &has_waited;
+      member.lane().tasks().push_back(onlooker);
+    } else {
+      member.progress_until([&] { return has_waited.load(); });
+    }
+    EXPECT_TRUE(succeeds(world.run({})));
+    EXPECT_EQ(member.lane().awaited(), nullptr);
+  });
+}
+
 TEST(Boards, ShowBothCallsWhenRanksDisagreeOnTheType) {
   test::Cluster({}).run(2, [](Member& member) {
     TeamResources resources{member.messenger(), member.settings(), member.neighbourhood()};

@@ -50,6 +50,16 @@ TEST_F(InNamespaces, RanksInTheirOwnPidNamespacesShareMemory) {
   expect_passes(3, R"(ASAN_OPTIONS=detect_leaks=0 "$0" -n 3 unshare -Urpf "$1" move-data)");
 }
 
+// Both ranks are process 1, with the same addresses, and cannot tell whether they share a namespace.
+TEST_F(InNamespaces, RanksWithoutProcDoNotTrustProcessIds) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "the sanitizers need /proc";
+#endif
+  expect_passes(
+      2,
+      R"("$0" -n 2 unshare -Urpfm setarch -R sh -c 'mount -t tmpfs none /proc && exec "$0" move-data' "$1")");
+}
+
 TEST_F(InNamespaces, BarriersFinishWhereRanksSeeACpuQuota) {
   expect_passes(
       5,
@@ -81,6 +91,15 @@ TEST(Death, IsSeenByARankThatWasNeverConnected) {
     EXPECT_EQ(result.exit_code, 7) << policy;
     EXPECT_THAT(concat(result.output, result.errors), HasSubstr("rank 3 has died")) << policy;
   }
+}
+
+TEST(Death, WhileABoardIsSetUpIsAnError) {
+  EXPECT_THAT(run_script(R"("$0" -n 8 "$1" lose-the-boards-owner)").output,
+              HasSubstr("rank 3: rank 0 has died"));
+}
+
+TEST(Progress, ReachesMessagesOfARankThatNeverWaits) {
+  expect_passes(2, R"("$0" -n 2 "$1" match-while-late)");
 }
 
 TEST(StartUp, AProgramWithNoLauncherIsAJobOfOne) {

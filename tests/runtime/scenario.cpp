@@ -108,14 +108,49 @@ Status lose_a_stranger(Instance& weft) {
   return {};
 }
 
+// Rank 0 comes last to every collective, and so never waits.
+Status match_while_late(Instance& weft) {
+  coll::Team& world = weft.world();
+  WEFT_TRY(world.run({}));
+  SendRequest send;
+  ReceiveRequest receive;
+  if (world.rank() == 0) {
+    weft.messenger().receive(world.channel(), 1, 0, {}, receive);
+  }
+  for (int round = 0; round < 50; ++round) {
+    if (world.rank() == 0) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    } else if (round == 1) {
+      weft.messenger().send(world.channel(), 0, 0, {}, send, SendMode::kSynchronous);
+    }
+    WEFT_TRY(world.run({}));
+  }
+  return expect(world.rank() == 0 ? receive.done() : send.done(), "the message was matched");
+}
+
+// Rank 0 has sent its board's handle, and dies before rank 3 first contacts it.
+Status lose_the_boards_owner(Instance& weft) {
+  if (weft.world().rank() == 0) {
+    alarm(1);
+  } else if (weft.world().rank() == 3) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1300));
+  }
+  const Status status = weft.world().run({});
+  std::printf("rank %d: %s\n", weft.world().rank(), std::string(status.message()).c_str());
+  return {};
+}
+
 Status run(std::string_view name) {
   const std::map<std::string_view, Status (*)(Instance&)> scenarios = {
       {"move-data", move_data},
       {"many-barriers", many_barriers},
       {"wait-for-a-sleeper", wait_for_a_sleeper},
+      {"match-while-late", match_while_late},
+      {"lose-the-boards-owner", lose_the_boards_owner},
       {"lose-a-stranger", lose_a_stranger}};
   Result<std::unique_ptr<Instance>> weft = Instance::start();
   WEFT_TRY(weft.status());
+  WEFT_TRY(expect(std::getenv("PMI_FD") == nullptr, "the launcher's socket is hidden from child programs"));
   WEFT_TRY(scenarios.at(name)(**weft));
   if ((*weft)->world().rank() == 0) {
     std::printf("%d ranks passed\n", (*weft)->world().size());
