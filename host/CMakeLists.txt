@@ -19,6 +19,7 @@ add_library(weft_host STATIC
   kernels/portable.cpp
   memory/copy.cpp
   messaging/departures.cpp
+  messaging/match_queue.cpp
   messaging/messenger.cpp
   messaging/requests.cpp
   messaging/setup_collectives.cpp

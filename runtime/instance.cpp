@@ -13,8 +13,8 @@
 namespace weft::runtime {
 namespace {
 
-// A launcher gives a rank a pipe, for which the C library holds output back in blocks: it would come late, and be
-// lost if the job is killed.
+// A launcher gives a rank a pipe, for which the C library holds output back in blocks: it would come late,
+// and be lost if the job is killed.
 void write_output_by_lines() {
   struct stat output {};
   const bool is_unbuffered = __fbufsize(stdout) == 1;

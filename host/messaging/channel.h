@@ -34,6 +34,8 @@ struct Envelope {
   std::int32_t source = 0;
   std::int32_t tag = 0;
 
+  bool operator==(const Envelope&) const = default;
+
   bool accepts(const Envelope& sent) const {
     return context == sent.context && (source == sent.source || source == kAnySource) &&
            (tag == sent.tag || tag == kAnyTag);

@@ -1,7 +1,5 @@
 #include "host/messaging/messenger.h"
 
-#include <algorithm>
-
 #include "host/kernels/kernels.h"
 #include "host/memory/copy.h"
 #include "host/messaging/departures.h"
@@ -75,7 +73,7 @@ void Messenger::receive(const Channel& channel, int source, int tag, const Buffe
   request.rearm();
   request.lane_ = &lane_;
   request.group_ = channel.group;
-  request.wanted_ = {channel.context, source, tag};
+  request.envelope = {channel.context, source, tag};
   request.buffer_ = buffer;
   request.arrival_ = {};
   request.cancelled_ = false;
@@ -103,8 +101,8 @@ void Messenger::cancel(ReceiveRequest& request) {
 }
 
 std::optional<Arrival> Messenger::probe(const Channel& channel, int source, int tag) {
-  const auto found = find_unexpected({channel.context, source, tag});
-  if (found == unexpected_.end()) {
+  const auto* found = static_cast<Unexpected*>(unexpected_.find({channel.context, source, tag}));
+  if (found == nullptr) {
     return std::nullopt;
   }
   const bool is_offer = found->kind == Unexpected::Kind::kOffer;
@@ -124,12 +122,12 @@ Result<Arrival> Messenger::wait_for_message(const Channel& channel, int source, 
 
 void Messenger::close() {
   closed_ = true;
-  std::erase_if(unexpected_, [&](const Unexpected& message) {
-    const bool is_offer = message.kind == Unexpected::Kind::kOffer;
-    if (is_offer) {
+  unexpected_.for_each([&](MatchEntry& entry) {
+    auto& message = static_cast<Unexpected&>(entry);
+    if (message.kind == Unexpected::Kind::kOffer) {
       lane_.decline(message.source, message.offer);
+      remove_unexpected(message);
     }
-    return is_offer;
   });
 }
 
@@ -138,10 +136,8 @@ void Messenger::on_message(Peer /*source*/, const Message& message) {
   const bool is_failure = message.handler == kTaggedFailureHandler;
   ReceiveRequest* request = take_posted(sent);
   if (request == nullptr) {
-    Unexpected& kept = add_unexpected();
-    kept.envelope = sent;
-    kept.kind = is_failure ? Unexpected::Kind::kFailure : Unexpected::Kind::kPayload;
-    kept.payload.assign(text_of(message.payload));
+    add_unexpected(sent, is_failure ? Unexpected::Kind::kFailure : Unexpected::Kind::kPayload).payload =
+        text_of(message.payload);
   } else if (is_failure) [[unlikely]] {
     deliver_failure(*request, sent, message.payload);
   } else {
@@ -156,9 +152,7 @@ void Messenger::on_offer(Peer source, Bytes header, const Offer& offer) {
   } else if (closed_) {
     lane_.decline(source, offer);
   } else {
-    Unexpected& kept = add_unexpected();
-    kept.envelope = sent;
-    kept.kind = Unexpected::Kind::kOffer;
+    Unexpected& kept = add_unexpected(sent, Unexpected::Kind::kOffer);
     kept.source = source;
     kept.offer = offer;
   }
@@ -169,40 +163,49 @@ void Messenger::on_peer_lost(Peer peer) {
   if (death.ok()) {
     return;
   }
-  posted_.for_each([&](ReceiveRequest& request) {
-    if (request.wanted_.source != kAnySource && (*request.group_)[request.wanted_.source] == peer) {
+  posted_.for_each([&](MatchEntry& entry) {
+    auto& request = static_cast<ReceiveRequest&>(entry);
+    if (request.envelope.source != kAnySource && (*request.group_)[request.envelope.source] == peer) {
       request.abandon(death);
     }
   });
 }
 
 ReceiveRequest* Messenger::take_posted(const Envelope& sent) {
-  ReceiveRequest* request =
-      posted_.find([&](const ReceiveRequest& posted) { return posted.wanted_.accepts(sent); });
-  if (request != nullptr) {
-    request->unlink();
+  MatchEntry* entry = posted_.find(sent);
+  if (entry != nullptr) {
+    entry->leave_queue();
   }
-  return request;
+  return static_cast<ReceiveRequest*>(entry);
 }
 
-std::list<Messenger::Unexpected>::iterator Messenger::find_unexpected(const Envelope& wanted) {
-  return std::find_if(unexpected_.begin(), unexpected_.end(),
-                      [&](const Unexpected& message) { return wanted.accepts(message.envelope); });
-}
-
-Messenger::Unexpected& Messenger::add_unexpected() {
+Messenger::Unexpected& Messenger::add_unexpected(const Envelope& sent, Unexpected::Kind kind) {
   if (spare_.empty()) {
-    return unexpected_.emplace_back();
+    spare_.emplace_back();
   }
-  unexpected_.splice(unexpected_.end(), spare_, spare_.begin());
-  return unexpected_.back();
+  kept_.splice(kept_.begin(), spare_, spare_.begin());
+  Unexpected& message = kept_.front();
+  message.place = kept_.begin();
+  message.envelope = sent;
+  message.kind = kind;
+  unexpected_.push_back(message);
+  return message;
+}
+
+void Messenger::remove_unexpected(Unexpected& message) {
+  constexpr std::size_t kMostSpareNodes = 256;
+
+  message.leave_queue();
+  if (spare_.size() < kMostSpareNodes) {
+    spare_.splice(spare_.begin(), kept_, message.place);
+  } else {
+    kept_.erase(message.place);
+  }
 }
 
 bool Messenger::match_unexpected(ReceiveRequest& request) {
-  constexpr std::size_t kMostSpareNodes = 256;
-
-  const auto found = find_unexpected(request.wanted_);
-  if (found == unexpected_.end()) {
+  auto* found = static_cast<Unexpected*>(unexpected_.find(request.envelope));
+  if (found == nullptr) {
     return false;
   }
   switch (found->kind) {
@@ -216,11 +219,7 @@ bool Messenger::match_unexpected(ReceiveRequest& request) {
       deliver_failure(request, found->envelope, bytes_of_text(found->payload));
       break;
   }
-  if (spare_.size() < kMostSpareNodes) {
-    spare_.splice(spare_.begin(), unexpected_, found);
-  } else {
-    unexpected_.erase(found);
-  }
+  remove_unexpected(*found);
   return true;
 }
 

@@ -2,7 +2,6 @@
 
 #include <list>
 #include <optional>
-#include <vector>
 
 #include "host/engine/lane.h"
 #include "host/messaging/channel.h"
@@ -42,14 +41,14 @@ class Messenger final : private Handler {
   void close();
 
  private:
-  struct Unexpected {
+  struct Unexpected : MatchEntry {
     enum class Kind : std::uint8_t { kPayload, kOffer, kFailure };
 
-    Envelope envelope;
     Kind kind = Kind::kPayload;
     Peer source{};
     Offer offer;
     std::string payload;
+    std::list<Unexpected>::iterator place;
   };
 
   void on_message(Peer source, const Message& message) override;
@@ -57,8 +56,8 @@ class Messenger final : private Handler {
   void on_peer_lost(Peer peer) override;
 
   ReceiveRequest* take_posted(const Envelope& sent);
-  std::list<Unexpected>::iterator find_unexpected(const Envelope& wanted);
-  Unexpected& add_unexpected();
+  Unexpected& add_unexpected(const Envelope& sent, Unexpected::Kind kind);
+  void remove_unexpected(Unexpected& message);
   bool match_unexpected(ReceiveRequest& request);
 
   static void deliver(ReceiveRequest& request, const Envelope& sent, Bytes payload);
@@ -67,8 +66,9 @@ class Messenger final : private Handler {
   Result<Buffer> stage(const Buffer& payload, SendRequest& request);
 
   Lane& lane_;
-  IntrusiveList<ReceiveRequest> posted_;
-  std::list<Unexpected> unexpected_;
+  MatchQueue posted_{MatchQueue::Holds::kReceives};
+  MatchQueue unexpected_{MatchQueue::Holds::kMessages};
+  std::list<Unexpected> kept_;   // owns the entries of unexpected_
   std::list<Unexpected> spare_;  // keeps nodes and their storage for reuse
   bool closed_ = false;
 };

@@ -32,16 +32,16 @@ Status SendRequest::tidy_up(const Status& status) {
 }
 
 std::string ReceiveRequest::describe() const {
-  return "receive " + describe_source(lane_->peers(), *group_, wanted_);
+  return "receive " + describe_source(lane_->peers(), *group_, envelope);
 }
 
 // Once matched, the transfer ends by itself.
 Status ReceiveRequest::obstacle() {
-  return linked() ? source_obstacle(*lane_, *group_, wanted_.source) : Status();
+  return linked() ? source_obstacle(*lane_, *group_, envelope.source) : Status();
 }
 
 void ReceiveRequest::abandon(Status reason) {
-  unlink();
+  leave_queue();
   Request::complete(std::move(reason));
 }
 

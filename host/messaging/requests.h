@@ -3,10 +3,9 @@
 #include <memory>
 #include <string>
 
-#include "host/base/intrusive_list.h"
 #include "host/engine/request.h"
 #include "host/memory/buffer.h"
-#include "host/messaging/channel.h"
+#include "host/messaging/match_queue.h"
 
 namespace weft {
 
@@ -35,7 +34,7 @@ class SendRequest final : public Request {
   std::unique_ptr<std::byte[]> staged_;  // a host copy of a payload in another memory space
 };
 
-class ReceiveRequest final : public Request, public ListNode {
+class ReceiveRequest final : public Request, private MatchEntry {
  public:
   // Valid once the request is done, also if the message was truncated.
   const Arrival& arrival() const { return arrival_; }
@@ -62,7 +61,6 @@ class ReceiveRequest final : public Request, public ListNode {
 
   Lane* lane_ = nullptr;
   const Group* group_ = nullptr;
-  Envelope wanted_;
   Buffer buffer_;
   Arrival arrival_;
   bool cancelled_ = false;
