@@ -32,6 +32,7 @@ add_library(weft_host STATIC
   shm/mailbox.cpp
   shm/neighbourhood.cpp
   shm/outlet.cpp
+  shm/payload_writer.cpp
   shm/segment.cpp
   shm/shm_transport.cpp
   shm/transfers.cpp)

@@ -20,4 +20,13 @@ inline void prefetch_for_writing(const void* address) {
 #endif
 }
 
+// Waits until this core's stores have reached the cache. For timing them; it orders nothing for C++.
+inline void drain_stores() {
+#if defined(__x86_64__)
+  asm volatile("mfence" : : : "memory");
+#elif defined(__aarch64__)
+  asm volatile("dsb ishst" : : : "memory");
+#endif
+}
+
 }  // namespace weft

@@ -24,12 +24,17 @@ class Completion {
     done_ = true;
   }
 
+  // A hint for transports: whoever starts an operation on this completion makes progress until it is done.
+  void mark_attended() { attended_ = true; }
+  bool attended() const { return attended_; }
+
   // Readies a completion that is done for another operation.
   void rearm() { done_ = false; }
 
  private:
   Status status_;
   bool done_ = false;
+  bool attended_ = false;
 };
 
 }  // namespace weft

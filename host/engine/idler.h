@@ -27,6 +27,8 @@ class Idler {
   // With more ranks than CPUs, whoever keeps the CPU is likely a rank, and spinning never pays.
   void expect_ranks(int ranks_on_this_machine);
 
+  bool is_crowded() const { return oversubscribed_ || crowded_yields_ != 0; }
+
   // False when it is time to stop spinning.
   bool spin(Spell& spell) const {
     if (crowded_yields_ != 0 || spell.spins >= kSpinLimit) {

@@ -142,6 +142,7 @@ class Lane final : public TransportClient {
   void on_message(Peer source, const Message& message) override;
   void on_offer(Peer source, HandlerId handler, Bytes header, const Offer& offer) override;
   void on_peer_lost(Peer peer, std::string_view detail) override;
+  bool is_crowded() const override { return idler_.is_crowded(); }
 
   void connect(Peer peer);
   Status open_link(Peer peer);

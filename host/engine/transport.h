@@ -31,6 +31,7 @@ struct Offer {
   std::size_t size_bytes = 0;
   std::uint64_t ticket = 0;    // the transport's own
   std::uint64_t location = 0;  // likewise
+  bool attended = false;       // the origin's completion is, if the transport cares
 };
 
 // What a transport reports to. A transport calls it only from poll() and check_peers(), never nested, and
@@ -45,6 +46,8 @@ class TransportClient {
   // Once for a connected peer whose process or link is gone, after all that had arrived from it was
   // delivered. `detail` may be empty.
   virtual void on_peer_lost(Peer peer, std::string_view detail) = 0;
+  // Whether this process seems to share its CPU, so that a protocol of many turns would be slow.
+  virtual bool is_crowded() const { return false; }
 
  protected:
   ~TransportClient() = default;

@@ -21,6 +21,8 @@ struct Kernels {
   // Null where the operator is not defined for the type.
   ReduceKernel (*reduce)(Reduction reduction);
   void (*copy)(std::byte* to, const std::byte* from, std::size_t size_bytes);
+  // A copy that bypasses the caches, where the CPU can. `to` is the start of a cache line.
+  void (*stream)(std::byte* to, const std::byte* from, std::size_t size_bytes);
   // Copies `cell` to `to` and `from` to `cell`, in one pass.
   void (*refill)(std::byte* to, std::byte* cell, const std::byte* from, std::size_t size_bytes);
 };

@@ -15,7 +15,7 @@
 #include "host/base/bytes.h"
 #include "host/base/cpu.h"
 #include "host/engine/transport.h"
-#include "host/kernels/kernels.h"
+#include "host/shm/payload_writer.h"
 
 namespace weft::shm {
 
@@ -63,7 +63,7 @@ class Ring {
     return std::min(data_bytes / 8, 32 * kKiB);
   }
   static constexpr std::size_t footprint(std::size_t data_bytes) {
-    const std::size_t overhang = max_payload_bytes(data_bytes) + 256;
+    const std::size_t overhang = max_payload_bytes(data_bytes) + 256;  // and the longest header
     return sizeof(RingControl) + cell_count(data_bytes) * sizeof(Cell) + data_bytes + overhang;
   }
 
@@ -108,7 +108,7 @@ class RingWriter : private Ring {
       return false;
     }
     // The payload first: the reader polls the cell, so its stores should follow each other closely.
-    copy_shared(record.payload, message.payload.data(), message.payload.size());
+    write_payload_(record.payload, message.payload.data(), message.payload.size());
     copy_bytes(record.header, message.header.data(), message.header.size());
     cell_at(written_).stamp.store(
         {record.end.cells, message.handler, static_cast<std::uint8_t>(message.header.size()),
@@ -150,6 +150,7 @@ class RingWriter : private Ring {
 
   Position written_;
   Position read_;  // as last seen
+  PayloadWriter write_payload_;
 };
 
 class RingReader : private Ring {

@@ -61,7 +61,7 @@ void ShmTransport::accept(Peer source, const Offer& offer, const Buffer& destina
     received.complete(error(Code::kPeerDied, "the peer has died"));
     return;
   }
-  link.transfers.accept(offer, destination, received);
+  link.transfers.accept(offer, destination, received, client_.is_crowded());
   note_unsent(link);
 }
 

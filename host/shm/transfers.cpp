@@ -6,8 +6,11 @@ namespace weft::shm {
 namespace {
 
 struct Description {
-  Offer offer;
-  std::uint64_t handler;
+  std::uint64_t size_bytes;
+  std::uint64_t ticket;
+  std::uint64_t address;
+  std::uint32_t handler;
+  std::uint32_t attended;
 };
 static_assert(sizeof(Description) == 32);
 
@@ -22,8 +25,8 @@ void finish_first(std::list<Transfer>& transfers) {
 }  // namespace
 
 bool Transfers::try_offer(HandlerId handler, Bytes header, const Buffer& payload, Completion& sent) {
-  const Description description{{payload.size, next_ticket_, reinterpret_cast<std::uintptr_t>(payload.data)},
-                                handler};
+  const Description description{payload.size, next_ticket_, reinterpret_cast<std::uintptr_t>(payload.data),
+                                handler, sent.attended() ? 1U : 0U};
   if (!outlet_.try_send({kOffered, header, bytes_of(description)})) {
     return false;
   }
@@ -31,8 +34,10 @@ bool Transfers::try_offer(HandlerId handler, Bytes header, const Buffer& payload
   return true;
 }
 
-void Transfers::accept(const Offer& offer, const Buffer& destination, Completion& received) {
-  if (neighbourhood_.read_memory(peer_, offer.location, {destination.data, destination.size})) {
+void Transfers::accept(const Offer& offer, const Buffer& destination, Completion& received, bool is_crowded) {
+  // Two cores that copy in turn beat one that copies through the kernel, but only while both are at it.
+  const bool in_pieces = offer.attended && received.attended() && !is_crowded && offer.size_bytes != 0;
+  if (!in_pieces && neighbourhood_.read_memory(peer_, offer.location, {destination.data, destination.size})) {
     reply(kFetched, offer.ticket);
     received.complete({});
   } else {
@@ -48,7 +53,9 @@ void Transfers::on_message(const Message& message, TransportClient& client) {
   }
   if (message.handler == kOffered) {
     const auto description = read_as<Description>(message.payload);
-    client.on_offer(peer_, static_cast<HandlerId>(description.handler), message.header, description.offer);
+    client.on_offer(
+        peer_, static_cast<HandlerId>(description.handler), message.header,
+        {description.size_bytes, description.ticket, description.address, description.attended != 0});
     return;
   }
   const Transfer answered = offered_.extract(read_as<std::uint64_t>(message.header)).mapped();

@@ -24,7 +24,7 @@ class Transfers {
       : peer_(peer), outlet_(outlet), neighbourhood_(neighbourhood), piece_bytes_(piece_bytes) {}
 
   bool try_offer(HandlerId handler, Bytes header, const Buffer& payload, Completion& sent);
-  void accept(const Offer& offer, const Buffer& destination, Completion& received);
+  void accept(const Offer& offer, const Buffer& destination, Completion& received, bool is_crowded);
   void decline(const Offer& offer) { reply(kDeclined, offer.ticket); }
 
   // Takes any of the messages drawn above.

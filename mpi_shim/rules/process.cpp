@@ -14,6 +14,8 @@ void reject_outside_lifetime() {
 
 Process::Process(std::unique_ptr<runtime::Instance> started) : instance(std::move(started)) {
   groups.define(predefined::kGroupEmpty) = std::make_shared<const Group>();
+  blocking_send.mark_attended();
+  blocking_receive.mark_attended();
   define_communicator(predefined::kCommWorld, instance->world());
   define_communicator(predefined::kCommSelf, instance->self());
 }

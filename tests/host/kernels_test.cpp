@@ -193,6 +193,15 @@ TEST_P(Variant, CopiesMoveExactlyTheirRange) {
   }
 }
 
+TEST_P(Variant, AStreamingCopyMovesExactlyItsRange) {
+  for (std::size_t size = 0; size < 400; ++size) {
+    const std::string from = '<' + test::pattern(size, 1);
+    alignas(kCacheLineBytes) std::array<std::byte, 512> to{};
+    variant().stream(to.data(), bytes_of_text(from).data() + 1, size);
+    ASSERT_EQ(text_of(to), from.substr(1) + std::string(to.size() - size, '\0'));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(ThatThisCpuCanRun, Variant,
                          testing::Range<std::size_t>(0, runnable_kernels().size()), [](const auto& each) {
                            std::string name(runnable_kernels()[each.param]->name);
