@@ -68,7 +68,7 @@ weft_add_abi(mpi_abi ABI standard NAME mpi_abi SOVERSION 1 DIRECTORY lib INCLUDE
 install(FILES ${PROJECT_BINARY_DIR}/include/mpi.h ${PROJECT_BINARY_DIR}/include/mpi-ext.h DESTINATION include)
 
 weft_add_abi(mpi_mpich ABI mpich NAME mpi SOVERSION 12 DIRECTORY lib/weft/mpich
-  INCLUDE ${generated}/mpich/include SOURCES abi/fortran_sentinels.cpp abi/mpich/symbols.cpp)
+  INCLUDE ${generated}/mpich/include SOURCES abi/fortran_sentinels.cpp abi/mpich/cxx_hooks.cpp abi/mpich/symbols.cpp)
 # Debian's name for the same library.
 add_custom_command(TARGET mpi_mpich POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink libmpi.so.12 $<TARGET_FILE_DIR:mpi_mpich>/libmpich.so.12)

@@ -1,6 +1,7 @@
 #include "runtime/instance.h"
 
 #include <stdio_ext.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,13 +14,28 @@
 namespace weft::runtime {
 namespace {
 
+bool is_pipe(int descriptor) {
+  struct stat facts {};
+  return fstat(descriptor, &facts) == 0 && S_ISFIFO(facts.st_mode);
+}
+
 // A launcher gives a rank a pipe, for which the C library holds output back in blocks: it would come late,
 // and be lost if the job is killed.
 void write_output_by_lines() {
-  struct stat output {};
   const bool is_unbuffered = __fbufsize(stdout) == 1;
-  if (fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode) && !is_unbuffered) {
+  if (is_pipe(STDOUT_FILENO) && !is_unbuffered) {
     std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  }
+}
+
+// Hydra kills a job at an abort without reading what is left in its ranks' pipes.
+void wait_for_errors_to_be_read() {
+  for (int attempt = 0; attempt < 200 && is_pipe(STDERR_FILENO); ++attempt) {
+    int unread_bytes = 0;
+    if (ioctl(STDERR_FILENO, FIONREAD, &unread_bytes) != 0 || unread_bytes == 0) {
+      return;
+    }
+    usleep(1000);
   }
 }
 
@@ -91,6 +107,7 @@ Status Instance::finalize() {
 
 void Instance::abort(int exit_code) {
   std::fflush(nullptr);
+  wait_for_errors_to_be_read();
   bootstrap_->abort(exit_code);
   // A shell sees only the low byte, in which a failure must not look like success.
   _exit(exit_code != 0 && exit_code % 256 == 0 ? 1 : exit_code);

@@ -39,6 +39,13 @@ class SoloBootstrap final : public Bootstrap {
 
 // Under such a launcher every rank would take itself for a whole job, and the run would look like a success.
 Status refuse_other_launchers() {
+  const char* ranks = std::getenv("PMI_SIZE");
+  if (std::getenv("PMI_FD") != nullptr && ranks != nullptr && parse_integer(ranks) != 1) {
+    return error(Code::kInvalidArgument, "this is one of ", ranks,
+                 " ranks, but the launcher's socket, descriptor ", std::getenv("PMI_FD"),
+                 ", is closed; a wrapper must pass it on (in Python, with close_fds=False). "
+                 "To run as a job of one rank, unset PMI_FD");
+  }
   if (std::getenv("PMI_RANK") != nullptr && std::getenv("PMI_PORT") == nullptr) {
     return {};  // a program that a rank has started
   }

@@ -83,7 +83,8 @@ Status Neighbourhood::add(Peer peer, std::string_view address) {
   const auto theirs = read_as<Address>(bytes_of_text(address));
   if (theirs.net_namespace != net_namespace_) {
     return error(Code::kUnsupported,
-                 "it is on this machine but in another network namespace; set WEFT_TRANSPORT=ucx");
+                 "it is on this machine but in another network namespace; set WEFT_TRANSPORT=ucx and "
+                 "UCX_NET_DEVICES=all");
   }
   auto neighbour = std::make_unique<Neighbour>();
   neighbour->door = theirs.door;

@@ -59,6 +59,47 @@ void retire(RequestHandle request, Receipt& status) {
   process().release(request);
 }
 
+// The wait is over when all are done, or one has failed in a way after which the others may never be.
+class AllRequests final : public Awaited {
+ public:
+  explicit AllRequests(std::span<const ListedRequest> requests) : rest_(requests) {}
+
+  bool is_over() {
+    while (!rest_.empty() && rest_.front().operation->done()) {
+      if (has_broken(*rest_.front().operation)) [[unlikely]] {
+        return true;
+      }
+      rest_ = rest_.subspan(1);
+    }
+    return rest_.empty();
+  }
+
+  std::string describe() const override {
+    return concat(rest_.size(), " requests, the first a ", rest_.front().operation->request->describe());
+  }
+
+  // A later request matters too: the rank that the first one waits for may in turn be waiting for us.
+  Status obstacle() override {
+    for (const ListedRequest& each : process().lane().saw_departure() ? rest_ : rest_.first(1)) {
+      Operation& operation = *each.operation;
+      if (Status obstacle = operation.done() ? Status() : operation.request->obstacle(); !obstacle.ok()) {
+        operation.request->abandon(std::move(obstacle));
+      }
+      if (has_broken(operation)) {
+        return operation.request->status();
+      }
+    }
+    return {};
+  }
+
+ private:
+  static bool has_broken(const Operation& operation) {
+    return operation.failed() && operation.request->status().code() != Code::kTruncated;
+  }
+
+  std::span<const ListedRequest> rest_;
+};
+
 // A caller's array of requests, looked up once.
 class RequestList {
  public:
@@ -95,14 +136,8 @@ class RequestList {
   }
 
   void wait_for_all() const {
-    for (const ListedRequest& each : active_) {
-      finish(*each.operation);
-      // After any failure but a truncation, the others may never complete.
-      if (each.operation->failed() && each.operation->request->status().code() != Code::kTruncated)
-          [[unlikely]] {
-        return;
-      }
-    }
+    AllRequests awaited(active_);
+    static_cast<void>(process().lane().wait_until(awaited, [&] { return awaited.is_over(); }));
   }
 
   void retire_first(Integer& index, Receipt& status) const {

@@ -1,7 +1,6 @@
 #include "mpi_shim/rules/point_to_point.h"
 
-#include <cstring>
-
+#include "host/memory/copy.h"
 #include "mpi_shim/rules/buffers.h"
 #include "mpi_shim/rules/receipts.h"
 
@@ -97,21 +96,6 @@ void exchange(const Partner& to, const Buffer& payload, const Partner& from, con
   finish_receive(request, status);
 }
 
-class CopyRequest final : public Request {
- public:
-  std::string describe() const override { return "copy of the outgoing message to the host"; }
-};
-
-void copy_to_host(const Buffer& to, const Buffer& from) {
-  if (from.on_host()) {
-    std::memcpy(to.data, from.data, from.size);
-    return;
-  }
-  CopyRequest request;
-  from.space->copy(to, from, Stream::kInternal, request);
-  check(process().lane().wait(request));
-}
-
 }  // namespace
 
 void send(const void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer tag,
@@ -188,7 +172,7 @@ void sendrecv_replace(void* buf, Integer count, DatatypeHandle datatype, Integer
   }
   const std::unique_ptr<std::byte[]> storage(new std::byte[buffer.size]);
   const Buffer outgoing = Buffer::host(storage.get(), buffer.size);
-  copy_to_host(outgoing, buffer);
+  check(copy_and_wait(process().lane(), outgoing, buffer));
   exchange(to, outgoing, from, buffer, status);
 }
 

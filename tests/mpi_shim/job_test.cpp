@@ -86,13 +86,13 @@ class Departure : public testing::TestWithParam<const char*> {};
 
 INSTANTIATE_TEST_SUITE_P(Pair, Departure,
                          testing::Values("recv", "probe", "ssend", "sendrecv", "barrier", "allreduce",
-                                         "waitany"),
+                                         "waitany", "waitall"),
                          [](const auto& each) { return std::string(each.param); });
 
 TEST_P(Departure, WaitingForADeadRankIsAnErrorThatNamesIt) {
   const CommandResult result = run_pair({"leave", "die", GetParam()});
   EXPECT_EQ(result.exit_code, 128 + SIGKILL) << result.errors;
-  EXPECT_THAT(result.output, ContainsRegex("^a process has died; latest: MPI_.*rank 1")) << result.errors;
+  EXPECT_THAT(result.output, ContainsRegex("^a process has died; latest: .*rank 1")) << result.errors;
 }
 
 TEST_P(Departure, WaitingForAFinalizedRankIsAnErrorButItsMessagesArrive) {

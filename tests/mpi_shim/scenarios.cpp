@@ -63,6 +63,17 @@ int wait_for_rank_1(const std::string& call) {
   if (call == "allreduce") {
     return MPI_Allreduce(MPI_IN_PLACE, data, kLargeCount, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
   }
+  if (call == "waitall") {  // the first request would never complete by itself
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    MPI_Irecv(nullptr, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, &requests[0]);
+    MPI_Irecv(data, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[1]);
+    const int code = MPI_Waitall(2, requests, statuses);
+    MPI_Send(nullptr, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+    return code == MPI_ERR_IN_STATUS && statuses[0].MPI_ERROR == MPI_ERR_PENDING ? statuses[1].MPI_ERROR
+                                                                                 : code;
+  }
   int index = 0;
   MPI_Request request;
   MPI_Ibarrier(MPI_COMM_WORLD, &request);

@@ -5,7 +5,7 @@ import unittest
 
 from abis import BUILD, CC, WEFT, exports, output_of
 
-MPI_NAME = re.compile(r"P?MPIX?_|MPIR_Dup_fn$|ompi_|OMPI_C_")
+MPI_NAME = re.compile(r"P?MPIX?_|MPII_|MPIR_Dup_fn$|ompi_|OMPI_C_")
 
 
 class Exports(unittest.TestCase):

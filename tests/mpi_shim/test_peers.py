@@ -151,6 +151,11 @@ class Peers(unittest.TestCase):
             command += ["-n", "1", str(self.compile(theirs, SUM_OF_RANKS, name)), ":"]
         self.assertEqual(output_of(*command[:-1]), "Weft 3 9\n" * 3)
 
+    def test_a_program_linked_with_mpichs_cxx_library_starts(self) -> None:
+        library = str(PEERS / "mpich/lib/libmpicxx.so")
+        program = self.compile(THEIRS["mpich"], SUM_OF_RANKS, "cxx", "-Wl,--no-as-needed", library)
+        self.assertEqual(output_of(MPIEXEC, "-n", "3", program), "Weft 3 9\n" * 3)
+
     @unittest.skipUnless(IMB.exists(), "Intel MPI is not installed")
     def test_intels_benchmarks_run_unchanged(self) -> None:
         # Intel MPI reports an older version, so this one shows that Weft was loaded.

@@ -112,6 +112,12 @@ TEST(StartUp, ALauncherWithoutPmiIsRefused) {
   EXPECT_THAT(result.errors, HasSubstr("one of 4 ranks, but the launcher offers no PMI-1"));
 }
 
+TEST(StartUp, AWrapperThatClosesTheLaunchersSocketDoesNotSplitTheJob) {
+  const CommandResult result = run_script(R"("$0" -n 2 bash -c 'exec {PMI_FD}>&-; "$0" many-barriers' "$1")");
+  EXPECT_EQ(result.exit_code, 1);
+  EXPECT_THAT(result.errors, HasSubstr("is closed; a wrapper must pass it on"));
+}
+
 TEST(StartUp, RanksWithDifferentSettingsGetAnErrorThatShowsBoth) {
   const CommandResult result =
       run_script(R"("$0" -n 2 "$1" move-data : -n 1 env WEFT_SHM_RINGS=3 "$1" move-data)");

@@ -215,6 +215,9 @@ TEST_F(Wrapper, AVariableChoosesTheCompiler) {
   EXPECT_THAT(run({{built("bin/mpicc"), "a.c"}, choices}).output, testing::StartsWith("for C -I"));
   EXPECT_THAT(run({{built("bin/mpicxx"), "a.c"}, choices}).output, testing::StartsWith("for C++ -I"));
 
+  EXPECT_THAT(run({{built("bin/mpicc"), "-show"}, {"WEFT_CC=/opt/nvcc"}}).output,
+              HasSubstr(" -Xlinker -rpath "));
+
   const CommandResult missing = run({{built("bin/mpicc"), "a.c"}, {"WEFT_CC=weft-no-such"}});
   EXPECT_EQ(missing.exit_code, 127);
   EXPECT_THAT(missing.errors, HasSubstr("mpicc: cannot run the compiler 'weft-no-such'"));

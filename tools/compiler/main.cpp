@@ -33,9 +33,9 @@ Words compiler() {
   return words.empty() ? Words{WEFT_COMPILER} : words;
 }
 
-Words link_flags(const std::string& library_directory) {
-  // -Wl splits its argument at commas.
-  if (library_directory.find(',') != std::string::npos) {
+Words link_flags(const std::string& library_directory, bool for_nvcc) {
+  // -Wl splits its argument at commas, and nvcc does not know it.
+  if (for_nvcc || library_directory.find(',') != std::string::npos) {
     return {"-L" + library_directory, "-Xlinker", "-rpath", "-Xlinker", library_directory, "-lmpi_abi"};
   }
   return {"-L" + library_directory, "-Wl,-rpath," + library_directory, "-lmpi_abi"};
@@ -43,12 +43,14 @@ Words link_flags(const std::string& library_directory) {
 
 Words command_for(const Words& arguments, const std::string& prefix, bool is_shown) {
   Words command = compiler();
+  const bool for_nvcc = std::any_of(command.begin(), command.end(),
+                                    [](const std::string& word) { return word.ends_with("nvcc"); });
   command.push_back("-I" + prefix + "/include");
   command.insert(command.end(), arguments.begin(), arguments.end());
   // A library counts as input, so with one the compiler would try to link even these.
   const bool has_no_input = !is_shown && (arguments.empty() || arguments == Words{"-v"});
   if (!has_no_input && !has_any(arguments, {"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only"})) {
-    const Words flags = link_flags(prefix + "/lib");
+    const Words flags = link_flags(prefix + "/lib", for_nvcc);
     command.insert(command.end(), flags.begin(), flags.end());
   }
   return command;

@@ -1,6 +1,7 @@
 // Logic, shifts, bit fields and byte permutations.
 
 #include <algorithm>
+#include <utility>
 
 #include "tests/gpusim/interpreter/lanewise.h"
 #include "tests/gpusim/interpreter/translation.h"
@@ -97,7 +98,7 @@ Bits reverse_bits(Unsigned value) {
 // The highest bit that is no sign bit, or the shift that would bring it to the top.
 template <class T>
 int find_top_bit(T value, bool as_shift) {
-  const auto bits = static_cast<std::make_unsigned_t<T>>(value > 0 || value == 0 ? value : ~value);
+  const auto bits = static_cast<std::make_unsigned_t<T>>(std::cmp_less(value, 0) ? ~value : value);
   if (bits == 0) {
     return -1;
   }
