@@ -29,6 +29,12 @@ Result<std::unique_ptr<Context>> Context::adopt(const Driver& driver, CUcontext 
                        CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
   WEFT_TRY(driver.call(&Driver::mem_host_alloc, &context->canary_, kCacheLineBytes, 0U));
   context->canary_id_ = examine(driver, context->canary_).buffer_id;
+  // Otherwise each use of the context would adopt it anew.
+  if (!context->alive()) {
+    driver.mem_free_host(std::exchange(context->canary_, nullptr));
+    return error(Code::kSystem,
+                 "the CUDA driver does not recognise pinned memory that it has just allocated");
+  }
   return context;
 }
 

@@ -6,6 +6,10 @@ namespace weft::device {
 
 bool CudaSpace::owns(const void* address) {
   const PointerFacts memory = examine(*driver_, address);
+  if (memory.failure != CUDA_SUCCESS) [[unlikely]] {
+    // Host buffers go on working, and the operation on any other reports the failure.
+    return !cpu_can_read(address);
+  }
   if (!memory.on_device()) {
     return false;
   }
@@ -39,6 +43,7 @@ Result<const Context*> CudaSpace::context_of(const void* address) {
 
 Result<CudaSpace::Adopted*> CudaSpace::find_or_adopt(const void* address) {
   const PointerFacts memory = examine(*driver_, address);
+  WEFT_TRY(driver_->check(memory.failure, driver_->pointer_get_attributes.name()));
   if (!memory.on_device()) {
     return error(Code::kInvalidArgument, "the GPU buffer at ", address,
                  " was freed while in use, or is longer than its allocation");

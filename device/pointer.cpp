@@ -1,42 +1,65 @@
 #include "device/pointer.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <array>
 
 #include "device/context.h"
+#include "host/base/descriptor.h"
 
 namespace weft::device {
 namespace {
 
 // Unlike its singular form, the call succeeds for memory that CUDA does not know.
 template <class... Values>
-bool query(const Driver& driver, const void* address,
-           std::array<CUpointer_attribute, sizeof...(Values)> attributes, Values&... values) {
+CUresult query(const Driver& driver, const void* address,
+               std::array<CUpointer_attribute, sizeof...(Values)> attributes, Values&... values) {
   void* places[] = {&values...};
-  return driver.pointer_get_attributes(attributes.size(), attributes.data(), places,
-                                       device_address(address)) == CUDA_SUCCESS;
+  return driver.pointer_get_attributes(attributes.size(), attributes.data(), places, device_address(address));
+}
+
+bool means_host_memory(CUresult result) {
+  return result == CUDA_ERROR_NOT_INITIALIZED || result == CUDA_ERROR_DEINITIALIZED ||
+         result == CUDA_ERROR_STUB_LIBRARY || result == CUDA_ERROR_NO_DEVICE ||
+         result == CUDA_ERROR_INVALID_VALUE;
 }
 
 }  // namespace
 
 PointerFacts examine(const Driver& driver, const void* address) {
   PointerFacts facts;
-  const bool known = query(
+  const CUresult result = query(
       driver, address,
       {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
        CU_POINTER_ATTRIBUTE_BUFFER_ID, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS},
       facts.memory_type, facts.context, facts.ordinal, facts.buffer_id, facts.sync_memops);
-  return known ? facts : PointerFacts();
+  if (result == CUDA_SUCCESS) {
+    return facts;
+  }
+  return {.failure = means_host_memory(result) ? CUDA_SUCCESS : result};
+}
+
+// A write from a bad address fails, where a load would end the process.
+bool cpu_can_read(const void* address) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+    return false;
+  }
+  const Descriptor reader(ends[0]);
+  const Descriptor writer(ends[1]);
+  return write(writer.get(), address, 1) == 1;
 }
 
 bool is_pinned(const Driver& driver, const void* address, std::size_t size_bytes) {
   unsigned int memory_type = 0;
   CUdeviceptr start = 0;
   std::size_t range_bytes = 0;
-  const bool known = query(driver, address,
-                           {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-                            CU_POINTER_ATTRIBUTE_RANGE_SIZE},
-                           memory_type, start, range_bytes);
-  return known && memory_type == CU_MEMORYTYPE_HOST && device_address(address) >= start &&
+  const CUresult result = query(driver, address,
+                                {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                                 CU_POINTER_ATTRIBUTE_RANGE_SIZE},
+                                memory_type, start, range_bytes);
+  return result == CUDA_SUCCESS && memory_type == CU_MEMORYTYPE_HOST && device_address(address) >= start &&
          device_address(address) + size_bytes <= start + range_bytes;
 }
 
@@ -54,8 +77,9 @@ Status synchronize_memory_operations(const Driver& driver, CUcontext context, co
     return {};
   }
   // Memory from cuMemCreate has no such attribute, and the context's flag does not promise to wait for the
-  // operations under way. Those are in the default stream.
-  Status flagged = driver.call(&Driver::ctx_set_flags, flags | CU_CTX_SYNC_MEMOPS);
+  // operations under way. Those are in the default stream. Every context has CU_CTX_MAP_HOST, which is not
+  // among the flags that may be set.
+  Status flagged = driver.call(&Driver::ctx_set_flags, (flags & ~CU_CTX_MAP_HOST) | CU_CTX_SYNC_MEMOPS);
   WEFT_TRY(driver.call(&Driver::stream_synchronize, CU_STREAM_LEGACY));
   return flagged;
 }

@@ -14,6 +14,8 @@ struct PointerFacts {
   int ordinal = 0;
   unsigned long long buffer_id = 0;  // never repeats within a process
   unsigned int sync_memops = 0;
+  // Set if the driver gave no answer though the program may have GPU memory, as after a kernel's fault.
+  CUresult failure = CUDA_SUCCESS;
 
   // Managed memory counts too.
   bool on_device() const { return memory_type == CU_MEMORYTYPE_DEVICE; }
@@ -21,6 +23,9 @@ struct PointerFacts {
 
 // Needs no current context. Before the program has initialised CUDA, all memory is unknown.
 PointerFacts examine(const Driver& driver, const void* address);
+
+// Asks the operating system, which is slow. It tells host memory from a GPU's when the driver does not.
+bool cpu_can_read(const void* address);
 
 // Whether all of a host buffer is pinned. A program may have registered only a part of it.
 bool is_pinned(const Driver& driver, const void* address, std::size_t size_bytes);
