@@ -11,11 +11,11 @@ namespace {
 using device::CurrentContext;
 using device::Driver;
 
-std::string_view path_name(Algorithm algorithm, bool shares_a_gpu) {
+std::string_view path_name(Algorithm algorithm, bool stepwise) {
   if (algorithm == Algorithm::kOneShot) {
-    return shares_a_gpu ? "GPU kernel, one-shot (shared GPU)" : "GPU kernel, one-shot";
+    return stepwise ? "GPU kernel, one-shot (shared GPU)" : "GPU kernel, one-shot";
   }
-  return shares_a_gpu ? "GPU kernel, two-shot (shared GPU)" : "GPU kernel, two-shot";
+  return stepwise ? "GPU kernel, two-shot (shared GPU)" : "GPU kernel, two-shot";
 }
 
 Status barrier(NodeRanks& ranks) {
@@ -126,19 +126,21 @@ Result<std::string_view> Connection::allreduce(const Collective& call) {
   arguments_.reduction = call.reduction;
   const Plan plan = planner_->plan(call.size_bytes());
   // Processes on one GPU take turns, so a kernel that waited for another would spin away its time slice.
-  // With one step to a launch, and a barrier after it, every wait in a kernel is over before it starts.
-  const std::uint32_t steps_per_launch = shares_a_gpu_ ? 1 : plan.steps;
+  // With one step to a launch, and barriers between them, every wait in a kernel is over before it starts.
+  const bool stepwise = shares_a_gpu_ && !limits_.spins_on_a_shared_gpu;
+  const std::uint32_t steps_per_launch = stepwise ? 1 : plan.steps;
   peers_may_be_writing_ = true;
   for (std::uint32_t step = 0; step < plan.steps; step += steps_per_launch) {
+    if (step != 0) {
+      WEFT_TRY(barrier(ranks_));
+    }
     WEFT_TRY(run_on_stream([&](CUstream stream) {
       return workspace_.kernels().launch_allreduce(plan, arguments_, step, step + steps_per_launch, stream);
     }));
-    // After the last step too: a rank that went on and finalized would look lost to one that is still
-    // waiting.
-    WEFT_TRY(barrier(ranks_));
   }
+  // The last step has waited for all that the peers write to this rank.
   peers_may_be_writing_ = false;
-  return path_name(plan.algorithm, shares_a_gpu_);
+  return path_name(plan.algorithm, stepwise);
 }
 
 // Returns when the work has ended, even after a failure, as it uses the caller's buffers.

@@ -17,7 +17,8 @@ constexpr std::size_t kGpuPageBytes = 2 * kMiB;
 Limits Limits::from(const Settings& settings) {
   return {.one_shot_bytes = static_cast<std::size_t>(settings.gpu_one_shot_bytes),
           .round_bytes = static_cast<std::size_t>(settings.gpu_round_bytes),
-          .blocks = static_cast<int>(settings.gpu_blocks)};
+          .blocks = static_cast<int>(settings.gpu_blocks),
+          .spins_on_a_shared_gpu = settings.gpu_shared_spin != 0};
 }
 
 Planner::Planner(const Limits& limits, int ranks, int multiprocessors)

@@ -12,6 +12,7 @@ struct Limits {
   std::size_t one_shot_bytes = 0;  // the largest one-shot call
   std::size_t round_bytes = 0;     // the most that one round of two-shot takes
   int blocks = 0;
+  bool spins_on_a_shared_gpu = false;
 
   static Limits from(const Settings& settings);
 };

@@ -26,6 +26,7 @@ struct Settings {
   std::int64_t gpu_copy_bytes = 1 << 20;
   std::int64_t gpu_one_shot_bytes = 64 << 10;
   std::int64_t gpu_round_bytes = 16 << 20;
+  std::int64_t gpu_shared_spin = 0;
   std::int64_t gpu_teams = 16;
 };
 
