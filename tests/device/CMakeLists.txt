@@ -7,7 +7,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 add_library(weft_gpu_test_support STATIC local_team.cpp reference.cpp test_buffer.cpp)
 target_link_libraries(weft_gpu_test_support PUBLIC weft_coll_gpu CUDA::cudart Threads::Threads)
 
-add_executable(gpu_kernel_test kernel_test.cpp)
+add_executable(gpu_kernel_test kernel_test.cpp stress.cpp)
 add_executable(gpu_kernel_bench kernel_bench.cpp)
 add_executable(gpu_scenarios
   allreduce_scenarios.cpp
@@ -29,7 +29,7 @@ function(weft_add_gpu_test group)
 endfunction()
 
 if(TARGET gpusim)
-  foreach(group kernels allreduce memory fallback failure driver)
+  foreach(group kernels allreduce memory fallback failure driver hazards)
     weft_add_gpu_test(${group})
   endforeach()
   if(WEFT_HAVE_UCX)

@@ -18,11 +18,17 @@ from typing import Optional
 SHRUNK = {"WEFT_GPU_ONE_SHOT_BYTES": "16384", "WEFT_GPU_ROUND_BYTES": "65536", "WEFT_GPU_COPY_BYTES": "16384"}
 # The simulator lacks much of what UCX's CUDA module calls, and Weft gives UCX host memory only.
 UCX = {**SHRUNK, "UCX_MODULES": "^cuda", "UCX_NET_DEVICES": "lo"}
+SPINNING = {**SHRUNK, "WEFT_GPU_SHARED_SPIN": "on"}
 NOTE = "goes through the host"
 
 SHAPES = ("AnyCountWorksInPlaceOrNot", "FloatingSumsFollowRankOrder", "EachBufferMayHaveItsOwnAlignment")
 OPERATORS = ("EveryTypeAndOperatorMatchesTheReference", "ReductionsWithoutAKernelAreStaged")
-STAGED = ("MessagesPassBetweenAnyTwoMemories", "ManyMessagesMayBeInFlight", "OtherCollectivesTakeGpuBuffers")
+STAGED = (
+    "MessagesPassBetweenAnyTwoMemories",
+    "AMessageMayReplaceTheOneSent",
+    "ManyMessagesMayBeInFlight",
+    "OtherCollectivesTakeGpuBuffers",
+)
 MEMORY = ("KernelsTakeEveryKindOfGpuMemory", "OneHostBufferMakesAllRanksStage", "AFreedAddressMayComeBack")
 CONTEXTS = (
     "AHostOnlyProgramLeavesCudaAlone",
@@ -33,11 +39,15 @@ CONTEXTS = (
 )
 PROBES = (
     "PointersAreKnownInAThreadWithoutAContext",
+    "SyncMemopsCanBeSetOnEveryKindOfMemory",
     "ACopyJustBeforeACallIsSeen",
+    "ACopyIsMissedWithoutSyncMemops",
     "AResetIsNoticedThroughPinnedMemory",
-    "AMappingOutlivesTheExportersContext",
+    "AContextThatCannotBeWatchedIsRefused",
 )
+EXAMPLE_OUTPUT = {"Buffers: GPU memory": 1, "All results are correct": 1}
 COSTS = ("AWarmCallIsOneLaunchAndNoCopy",)
+H100 = ("--multiprocessors", "132")
 WITHOUT_KERNELS = ("--staged", "AnyCountWorksInPlaceOrNot")
 
 
@@ -60,7 +70,7 @@ class Job:
 def allreduce_jobs() -> list[Job]:
     group = "allreduce"
     layouts = [(2, 2), (3, 3), (5, 5), (8, 8), (2, 1), (5, 1), (8, 1), (4, 3)]
-    example_output = {"Buffers: GPU memory": 1, "GPU kernel, two-shot": 1, "All results are correct": 1}
+    example_output = {**EXAMPLE_OUTPUT, "GPU kernel, two-shot": 1}
     return [
         *(Job(group, "counts and alignments", ranks, gpus, SHAPES) for ranks, gpus in layouts),
         Job(group, "types and operators", 3, 3, OPERATORS),
@@ -69,6 +79,10 @@ def allreduce_jobs() -> list[Job]:
         Job(group, "default settings", 2, 2, ["ALargeBufferIsReduced", *SHAPES], settings={}),
         Job(group, "communicators", 5, 4, ["CommunicatorsMayInterleave"]),
         *(Job(group, "costs", 2, gpus, COSTS, simulator_options=[]) for gpus in (2, 1)),
+        Job(group, "spinning", 2, 1, SHAPES, settings=SPINNING),
+        Job(group, "costs of spinning", 2, 1, COSTS, settings=SPINNING, simulator_options=[]),
+        Job(group, "132 multiprocessors", 2, 2, SHAPES, simulator_options=H100),
+        Job(group, "finalizing at once", 3, 3, ["ARankMayFinalizeWhileTheOthersFinish"]),
         Job(group, "the example", 2, 2, ["256K"], "examples/allreduce", settings={}, patterns=example_output),
     ]
 
@@ -112,14 +126,20 @@ def fallback_jobs() -> list[Job]:
 
 
 def other_jobs() -> list[Job]:
-    death = ["ADeathInTheKernelIsAnErrorForTheOthers"]
-    survivors = {"survived with a working GPU": 2}
+    def death(title: str, gpus: int, settings: Mapping[str, str]) -> Job:
+        scenario = ["ADeathInTheKernelIsAnErrorForTheOthers"]
+        survivors = {"survived with a working GPU": 2}
+        return Job("failure", title, 3, gpus, scenario, settings=settings, succeeds=False, patterns=survivors)
+
     all_staged = WITHOUT_KERNELS + STAGED
     return [
         Job("kernels", "ranks in one process", 0, 1, [], "tests/bin/gpu_kernel_test"),
-        *(Job("driver", probe, 2, 2, [probe]) for probe in PROBES),
-        *(Job("failure", "a death", 3, gpus, death, succeeds=False, patterns=survivors) for gpus in (3, 1)),
+        *(Job("driver", probe, 1, 1, [probe]) for probe in PROBES),
+        *(death("a death", gpus, SHRUNK) for gpus in (3, 1)),
+        death("a death while spinning", 1, SPINNING),
         Job("failure", "CUDA errors", 3, 3, ["CudaErrorsComeBackWithTheirCause"], simulator_options=[]),
+        Job("hazards", "a kernel fault", 1, 1, ["AfterAKernelFaultOnlyGpuBuffersFail"]),
+        Job("hazards", "a mapping of a dead context", 2, 2, ["AMappingOutlivesTheExportersContext"]),
         Job("ucx", "pretend nodes", 4, 4, all_staged, settings={**UCX, "WEFT_RANKS_PER_NODE": "2"}),
         Job("ucx", "UCX only", 2, 2, all_staged, settings={**UCX, "WEFT_TRANSPORT": "ucx"}),
     ]
@@ -167,7 +187,8 @@ def run(
 class Machine:
     programs: Path  # a build folder
     gpus: Sequence[str]  # as CUDA_VISIBLE_DEVICES names them
-    simulator: Optional[Path] = None
+    simulator: Sequence[str] = ()  # its command, if the cards are simulated
+    managed_memory: bool = True
 
     def gpus_for(self, job: Job) -> Sequence[str]:
         return self.gpus[: job.gpus]
@@ -186,8 +207,9 @@ class Machine:
             command = [str(self.programs / "bin/mpiexec"), "-n", str(job.ranks), *command]
         if self.simulator:
             options = ["--devices", str(len(gpus)), *(job.simulator_options or ())]
-            command = [str(self.simulator), *options, *command]
-        return run(command, limit_seconds, {**job.settings, "CUDA_VISIBLE_DEVICES": ",".join(gpus)})
+            command = [*self.simulator, *options, *command]
+        cards = {"CUDA_VISIBLE_DEVICES": ",".join(gpus), "GPU_TEST_MANAGED": str(int(self.managed_memory))}
+        return run(command, limit_seconds, {**job.settings, **cards})
 
 
 def fault_in(job: Job, outcome: Outcome) -> Optional[str]:
@@ -206,7 +228,7 @@ def main() -> int:
     parser.add_argument("build_folder", type=Path)
     parser.add_argument("group", choices=sorted({job.group for job in JOBS}))
     options = parser.parse_args()
-    machine = Machine(options.build_folder, list("01234567"), options.build_folder / "bin/gpusim")
+    machine = Machine(options.build_folder, list("01234567"), [str(options.build_folder / "bin/gpusim")])
     failed = False
     for job in JOBS:
         if job.group == options.group:

@@ -36,7 +36,8 @@ Job Job::over(MPI_Comm comm, bool staged) {
   using Uuid = std::array<char, sizeof(properties.uuid)>;
   std::vector<Uuid> gpus(job.size);
   MPI_Allgather(&properties.uuid, sizeof(Uuid), MPI_BYTE, gpus.data(), sizeof(Uuid), MPI_BYTE, comm);
-  job.shares_a_gpu = std::set(gpus.begin(), gpus.end()).size() < gpus.size();
+  const bool spins = std::getenv("WEFT_GPU_SHARED_SPIN") != nullptr;
+  job.shares_a_gpu = !spins && std::set(gpus.begin(), gpus.end()).size() < gpus.size();
   return job;
 }
 
@@ -114,6 +115,13 @@ void check_allreduce(const Job& job, const Problem& problem, const Placement& pl
 void check_both_algorithms(const Job& job, const Placement& placement) {
   check_allreduce(job, new_problem(kSmallCount), placement);
   check_allreduce(job, new_problem(large_count()), placement);
+}
+
+std::string message_of(int error_code) {
+  std::array<char, MPI_MAX_ERROR_STRING> message{};
+  int length = 0;
+  MPI_Error_string(error_code, message.data(), &length);
+  return message.data();
 }
 
 }  // namespace weft::test

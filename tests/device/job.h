@@ -16,8 +16,8 @@ struct Job {
   MPI_Comm comm = MPI_COMM_WORLD;
   int rank = 0;
   int size = 0;
-  bool shares_a_gpu = false;
-  bool staged = false;  // kernels are not expected to run
+  bool shares_a_gpu = false;  // and so takes a launch for each step
+  bool staged = false;        // kernels are not expected to run
 
   // Collective.
   static Job over(MPI_Comm comm, bool staged);
@@ -52,6 +52,8 @@ void check_result(const Job& job, const Problem& problem, const Placement& place
 // These check the path too.
 void check_allreduce(const Job& job, const Problem& problem, const Placement& placement = {});
 void check_both_algorithms(const Job& job, const Placement& placement = {});
+
+std::string message_of(int error_code);
 
 // A claim that all ranks of a job test together.
 struct Scenario {

@@ -1,6 +1,5 @@
 // Communicators, and ranks that fail.
 
-#include <array>
 #include <csignal>
 #include <cstdio>
 #include <thread>
@@ -15,13 +14,6 @@ Job duplicate(const Job& job) {
   Job copy = job;
   MPI_Comm_dup(job.comm, &copy.comm);
   return copy;
-}
-
-std::string message_of(int code) {
-  std::array<char, MPI_MAX_ERROR_STRING> message{};
-  int length = 0;
-  MPI_Error_string(code, message.data(), &length);
-  return message.data();
 }
 
 void communicators_may_interleave(const Job& job) {
@@ -86,6 +78,17 @@ void cuda_errors_come_back_with_their_cause(const Job& job) {
   }
 }
 
+// A misaligned output makes the last step of the other ranks slower than that of rank 0.
+void a_rank_may_finalize_while_the_others_finish(const Job& job) {
+  const Problem problem = new_problem(large_count());
+  const TestBuffer buffer(Memory::kDevice, problem.size_bytes(), job.rank == 0 ? 0 : 1);
+  buffer.write(problem.input(job.rank));
+  MPI_Allreduce(MPI_IN_PLACE, buffer.data(), static_cast<int>(problem.count), MPI_INT, MPI_SUM, job.comm);
+  MPI_Finalize();
+  expect_same(buffer.read(), problem.result(job.size), problem.describe());
+  std::_Exit(0);
+}
+
 // Kills the process as soon as a kernel has written the first int of `output`, which is zero.
 void die_when_written(const std::byte* output) {
   cudaStream_t stream = nullptr;
@@ -134,6 +137,7 @@ std::span<const Scenario> job_scenarios() {
       {"ScratchIsBoundedAndPassesOn", scratch_is_bounded_and_passes_on},
       {"ARankWithoutRoomForScratchMakesAllStage", a_rank_without_room_for_scratch_makes_all_stage},
       {"CudaErrorsComeBackWithTheirCause", cuda_errors_come_back_with_their_cause},
+      {"ARankMayFinalizeWhileTheOthersFinish", a_rank_may_finalize_while_the_others_finish},
       {"ADeathInTheKernelIsAnErrorForTheOthers", a_death_in_the_kernel_is_an_error_for_the_others},
   };
   return kScenarios;

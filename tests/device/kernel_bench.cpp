@@ -61,6 +61,21 @@ void print_row(LocalTeam& team, std::size_t size_bytes, int repeats) {
   std::fflush(stdout);
 }
 
+// What a message through MPI must do at the least.
+void print_bare_copies(std::size_t size_bytes, int repeats) {
+  const TestBuffer gpu(Memory::kDevice, size_bytes);
+  const TestBuffer host(Memory::kPinned, size_bytes);
+  const auto copy_us = [&](const TestBuffer& to, const TestBuffer& from) {
+    const auto copy = [&] {
+      check(cudaMemcpy(to.data(), from.data(), size_bytes, cudaMemcpyDefault), "cudaMemcpy");
+    };
+    return microseconds_each(repeats, copy, [] {});
+  };
+  const double down_us = copy_us(host, gpu);
+  std::printf("cudaMemcpy of %zu bytes: %.2f us to pinned memory, %.2f us back\n", size_bytes, down_us,
+              copy_us(gpu, host));
+}
+
 void run(std::size_t largest_bytes, int repeats) {
   start_cuda_for_local_teams();
   cudaDeviceProp properties{};
@@ -72,6 +87,8 @@ void run(std::size_t largest_bytes, int repeats) {
       print_row(team, size_bytes, repeats);
     }
   }
+  print_bare_copies(8, repeats);
+  print_bare_copies(largest_bytes, repeats);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "host/base/bytes.h"
 #include "tests/device/local_team.h"
+#include "tests/device/stress.h"
 #include "tests/device/test_buffer.h"
 
 namespace weft::test {
@@ -112,6 +113,7 @@ struct Test {
 
 constexpr std::array kTests{
     Test{"QueuedCallsDoNotDisturbEachOther", queued_calls_do_not_disturb_each_other},
+    Test{"NoCallOfALongQueueReadsStaleData", no_call_of_a_long_queue_reads_stale_data},
     Test{"OldPacketsDoNotPassForNewWhenTheEpochWraps", old_packets_do_not_pass_for_new_when_the_epoch_wraps},
     Test{"AnAbortEndsTheWaitForAMissingRank", an_abort_ends_the_wait_for_a_missing_rank},
 };

@@ -10,7 +10,6 @@
 namespace weft::test {
 namespace {
 
-constexpr std::array kGpuMemories{Memory::kDevice, Memory::kManaged, Memory::kPool, Memory::kVirtual};
 // Several times the pinned ring of the tests' settings.
 constexpr std::size_t kPipelinedCount = 100003;
 
@@ -33,9 +32,10 @@ void check_ring(const Job& job, std::size_t count, Memory sent_from, Memory rece
 }
 
 void kernels_take_every_kind_of_gpu_memory(const Job& job) {
-  for (std::size_t turn = 0; turn < kGpuMemories.size(); ++turn) {
-    check_both_algorithms(
-        job, {.input = kGpuMemories[(turn + job.rank) % kGpuMemories.size()], .output = kGpuMemories[turn]});
+  const std::vector<Memory> memories = gpu_memories();
+  for (std::size_t turn = 0; turn < memories.size(); ++turn) {
+    check_both_algorithms(job,
+                          {.input = memories[(turn + job.rank) % memories.size()], .output = memories[turn]});
   }
 }
 
@@ -66,7 +66,7 @@ void a_freed_address_may_come_back(const Job& job) {
 
 void messages_pass_between_any_two_memories(const Job& job) {
   for (const std::size_t count : {std::size_t{2}, kPipelinedCount}) {
-    for (const Memory memory : kGpuMemories) {
+    for (const Memory memory : gpu_memories()) {
       check_ring(job, count, memory, memory);
     }
     for (const Memory host : {Memory::kPageable, Memory::kPinned}) {
@@ -74,6 +74,18 @@ void messages_pass_between_any_two_memories(const Job& job) {
       check_ring(job, count, Memory::kDevice, host);
     }
     check_ring(Job::over(MPI_COMM_SELF, true), count, Memory::kDevice, Memory::kDevice);
+  }
+}
+
+void a_message_may_replace_the_one_sent(const Job& job) {
+  const int previous = (job.rank + job.size - 1) % job.size;
+  for (const int count : {2, static_cast<int>(kPipelinedCount)}) {
+    const Problem problem = new_problem(count);
+    const TestBuffer buffer(Memory::kDevice, problem.size_bytes());
+    buffer.write(problem.input(job.rank));
+    MPI_Sendrecv_replace(buffer.data(), count, MPI_INT, (job.rank + 1) % job.size, 0, previous, 0, job.comm,
+                         MPI_STATUS_IGNORE);
+    expect_same(buffer.read(), problem.input(previous), problem.describe());
   }
 }
 
@@ -116,7 +128,7 @@ void other_collectives_take_gpu_buffers(const Job& job) {
 }
 
 void a_thread_needs_no_current_context(const Job& job) {
-  for (const Memory memory : kGpuMemories) {
+  for (const Memory memory : gpu_memories()) {
     const Problem problem = new_problem(kSmallCount);
     const TestBuffer buffer(memory, problem.size_bytes());
     buffer.write(problem.input(job.rank));
@@ -175,6 +187,7 @@ std::span<const Scenario> memory_scenarios() {
       {"OneHostBufferMakesAllRanksStage", one_host_buffer_makes_all_ranks_stage},
       {"AFreedAddressMayComeBack", a_freed_address_may_come_back},
       {"MessagesPassBetweenAnyTwoMemories", messages_pass_between_any_two_memories},
+      {"AMessageMayReplaceTheOneSent", a_message_may_replace_the_one_sent},
       {"ManyMessagesMayBeInFlight", many_messages_may_be_in_flight},
       {"OtherCollectivesTakeGpuBuffers", other_collectives_take_gpu_buffers},
       {"AThreadNeedsNoCurrentContext", a_thread_needs_no_current_context},

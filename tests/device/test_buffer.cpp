@@ -13,6 +13,14 @@ constexpr std::byte kGuard{0xa5};
 
 }  // namespace
 
+std::vector<Memory> gpu_memories() {
+  const char* managed = std::getenv("GPU_TEST_MANAGED");
+  if (managed != nullptr && std::string_view(managed) == "1") {
+    return {Memory::kDevice, Memory::kManaged, Memory::kPool, Memory::kVirtual};
+  }
+  return {Memory::kDevice, Memory::kPool, Memory::kVirtual};
+}
+
 TestBuffer::TestBuffer(Memory memory, std::size_t size_bytes, std::size_t misalignment)
     : memory_(memory),
       size_bytes_(size_bytes),

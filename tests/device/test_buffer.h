@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include <cstddef>
+#include <vector>
 
 #include "tests/device/expect.h"
 #include "tests/device/reference.h"
@@ -20,6 +21,9 @@ Signature* driver_function(const char* name) {
 }
 
 enum class Memory { kDevice, kManaged, kPool, kVirtual, kPinned, kPageable };
+
+// Managed memory is among them only if GPU_TEST_MANAGED is 1: the owners of some machines ask not to use it.
+std::vector<Memory> gpu_memories();
 
 // A buffer inside an allocation of the current device, with guard bytes on both sides.
 class TestBuffer {

@@ -15,12 +15,13 @@ namespace weft::gpusim {
 namespace {
 
 constexpr const char* kHelp =
-    R"(Usage: gpusim [--devices N] [--no-peer-access | --lose-peer-writes] COMMAND [ARGUMENT...]
+    R"(Usage: gpusim [OPTION...] COMMAND [ARGUMENT...]
 
 Runs a command, and its children, on simulated GPUs that interpret PTX.
 CUDA programs must be linked with -cudart shared and hold PTX for compute_90 or lower.
 
   --devices N          the number of GPUs, 1 to 64 (default 1)
+  --multiprocessors N  the multiprocessors of each, 1 to 256 (default 4)
   --no-peer-access     the GPUs cannot map each other's memory
   --lose-peer-writes   they can, but writes through an IPC mapping never reach the other GPU
   --help               print this text
@@ -31,6 +32,7 @@ Example:
 
 struct Options {
   std::int64_t devices = kDefaultDevices;
+  std::int64_t multiprocessors = kDefaultMultiprocessors;
   PeerAccess peer_access = PeerAccess::kWorking;
   char** command = nullptr;
 };
@@ -40,15 +42,15 @@ struct Options {
   std::exit(2);
 }
 
-std::int64_t parse_devices(const char* text) {
+std::int64_t parse_count(std::string_view option, const char* text, int most) {
   if (text == nullptr) {
-    refuse("--devices needs a number");
+    refuse(concat(option, " needs a number"));
   }
-  const auto devices = parse_integer(text);
-  if (!devices || *devices < 1 || *devices > kMostDevices) {
-    refuse(concat("--devices takes a number from 1 to ", kMostDevices, ", not ", quote(text)));
+  const auto count = parse_integer(text);
+  if (!count || *count < 1 || *count > most) {
+    refuse(concat(option, " takes a number from 1 to ", most, ", not ", quote(text)));
   }
-  return *devices;
+  return *count;
 }
 
 Options parse_options(char** next) {
@@ -62,7 +64,9 @@ Options parse_options(char** next) {
       std::fputs(kHelp, stdout);
       std::exit(0);
     } else if (option == "--devices") {
-      options.devices = parse_devices(*next++);
+      options.devices = parse_count(option, *next++, kMostDevices);
+    } else if (option == "--multiprocessors") {
+      options.multiprocessors = parse_count(option, *next++, kMostMultiprocessors);
     } else if (option == "--no-peer-access") {
       options.peer_access = PeerAccess::kNone;
     } else if (option == "--lose-peer-writes") {
@@ -109,6 +113,7 @@ int run(const Options& options) {
   // AddressSanitizer wants to be loaded first, but the libraries define nothing that it intercepts.
   prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
   setenv(kDevicesVariable, concat(options.devices).c_str(), 1);
+  setenv(kMultiprocessorsVariable, concat(options.multiprocessors).c_str(), 1);
   setenv(kPeerAccessVariable, concat(static_cast<int>(options.peer_access)).c_str(), 1);
 
   execvp(options.command[0], options.command);

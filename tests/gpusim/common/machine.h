@@ -9,7 +9,6 @@ namespace weft::gpusim {
 
 inline constexpr int kArchitecture = 90;
 inline constexpr int kWarpSize = 32;
-inline constexpr int kMultiprocessors = 4;
 inline constexpr int kThreadsPerBlock = 1024;
 inline constexpr unsigned kLargestBlock[] = {1024, 1024, 64};
 inline constexpr unsigned kLargestGrid[] = {0x7fffffff, 0xffff, 0xffff};
@@ -24,6 +23,9 @@ inline constexpr std::byte kUninitializedByte{0xcd};
 
 inline constexpr int kDefaultDevices = 1;
 inline constexpr int kMostDevices = 64;
+inline constexpr int kDefaultMultiprocessors = 4;
+inline constexpr int kMostMultiprocessors = 256;
+inline constexpr const char* kMultiprocessorsVariable = "GPUSIM_MULTIPROCESSORS";
 inline constexpr const char* kDevicesVariable = "GPUSIM_DEVICES";
 inline constexpr const char* kPeerAccessVariable = "GPUSIM_PEER_ACCESS";
 

@@ -65,7 +65,7 @@ void reset(Context& context) {
 }
 
 void set_flags(Context& context, unsigned flags) {
-  require((flags & ~CU_CTX_FLAGS_MASK) == 0);
+  require((flags & ~CU_CTX_FLAGS_MASK) == 0 && (flags & CU_CTX_MAP_HOST) == 0);
   context.flags = flags;
 }
 
@@ -81,6 +81,12 @@ Context& primary_context(CUdevice device) {
   Context& context = instance<Contexts>().primary[device];
   context.device = device;
   return context;
+}
+
+void require_no_fault() {
+  if (stack.top() != nullptr) {
+    stack.top()->require_healthy();
+  }
 }
 
 Context& current_context() {
@@ -169,7 +175,7 @@ CUresult cuCtxGetId(CUcontext handle, unsigned long long* id) {
 }
 
 CUresult cuCtxGetFlags(unsigned* flags) {
-  return call([&] { give(flags, active_context().flags); });
+  return call([&] { give(flags, active_context().flags | CU_CTX_MAP_HOST); });
 }
 
 CUresult cuCtxSetFlags(unsigned flags) {

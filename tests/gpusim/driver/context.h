@@ -26,6 +26,9 @@ struct Context {
 
 Context& primary_context(CUdevice device);
 
+// Fails the call if the thread has a context that has had a fault.
+void require_no_fault();
+
 // Fails the call unless the thread has a context that is active and has had no fault.
 Context& current_context();
 

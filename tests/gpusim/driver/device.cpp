@@ -16,7 +16,6 @@ constexpr int kRegistersPerMultiprocessor = 65536;
 constexpr std::pair<CUdevice_attribute, int> kAttributes[] = {
     {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, kArchitecture / 10},
     {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, kArchitecture % 10},
-    {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, kMultiprocessors},
     {CU_DEVICE_ATTRIBUTE_WARP_SIZE, kWarpSize},
     {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kThreadsPerBlock},
     {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, kThreadsPerMultiprocessor},
@@ -113,6 +112,9 @@ std::vector<int> visible_cards(int count) {
 // A feature that the table does not list is absent.
 int attribute_of(int card, CUdevice_attribute attribute) {
   require(attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX);
+  if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) {
+    return machine().multiprocessors;
+  }
   for (const auto& [known, value] : kAttributes) {
     if (known == attribute) {
       return value;
@@ -145,7 +147,9 @@ CUresult cuInit(unsigned flags) {
     const auto count = static_cast<int>(read_setting(kDevicesVariable, kDefaultDevices, 1, kMostDevices));
     const std::int64_t peer_access = read_setting(kPeerAccessVariable, static_cast<int>(PeerAccess::kWorking),
                                                   0, static_cast<int>(PeerAccess::kLosesWrites));
-    instance<Machine>() = {visible_cards(count), static_cast<PeerAccess>(peer_access)};
+    const auto multiprocessors = static_cast<int>(
+        read_setting(kMultiprocessorsVariable, kDefaultMultiprocessors, 1, kMostMultiprocessors));
+    instance<Machine>() = {visible_cards(count), static_cast<PeerAccess>(peer_access), multiprocessors};
     driver().is_initialized = !machine().cards.empty();
   }
   return driver().is_initialized ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;

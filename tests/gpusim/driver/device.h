@@ -12,6 +12,7 @@ struct Machine {
   // The visible cards in the order of their ordinals. A card's number is the same in every process.
   std::vector<int> cards;
   PeerAccess peer_access = PeerAccess::kWorking;
+  int multiprocessors = kDefaultMultiprocessors;
 };
 
 const Machine& machine();

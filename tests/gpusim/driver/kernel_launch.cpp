@@ -3,6 +3,7 @@
 
 #include "tests/gpusim/common/diagnostics.h"
 #include "tests/gpusim/driver/call.h"
+#include "tests/gpusim/driver/device.h"
 #include "tests/gpusim/driver/module.h"
 #include "tests/gpusim/driver/stream.h"
 
@@ -123,6 +124,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     const auto kernel = find_kernel(function);
     require(kernel->module().context == &stream->context(), CUDA_ERROR_INVALID_HANDLE);
     Launch launch{.program = &kernel->program(),
+                  .multiprocessors = machine().multiprocessors,
                   .grid = {grid_x, grid_y, grid_z},
                   .block = {block_x, block_y, block_z},
                   .dynamic_shared_bytes = shared_bytes,

@@ -96,6 +96,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
                                 CUdeviceptr pointer) {
   return call([&] {
     require(attributes != nullptr && data != nullptr);
+    require_no_fault();
     const AllocationPointer allocation = allocations().find(pointer);
     const Description description = allocation != nullptr ? describe(*allocation, pointer) : Description();
     for (unsigned index = 0; index < count; ++index) {

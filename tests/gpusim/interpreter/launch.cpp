@@ -37,7 +37,7 @@ class Backoff {
 void run_blocks(Launch& launch, Environment& environment) {
   const std::size_t shared_bytes = launch.program->shared_bytes + launch.dynamic_shared_bytes;
   const std::size_t capacity =
-      kMultiprocessors * resident_blocks_per_multiprocessor(volume(launch.block), shared_bytes);
+      launch.multiprocessors * resident_blocks_per_multiprocessor(volume(launch.block), shared_bytes);
   std::vector<std::unique_ptr<Block>> blocks;  // the first `resident` are running
   std::size_t resident = 0;
   std::uint64_t started = 0;

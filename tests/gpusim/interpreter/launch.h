@@ -42,6 +42,7 @@ class Environment {
 
 struct Launch {
   const Program* program = nullptr;
+  int multiprocessors = 0;
   Extent grid{};
   Extent block{};
   std::size_t dynamic_shared_bytes = 0;

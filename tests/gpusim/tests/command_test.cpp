@@ -162,6 +162,11 @@ TEST(Options, MistakesAreNamed) {
   expect_end({"no-such-program"}, 127, "cannot run 'no-such-program'");
 }
 
+TEST(Options, ACardHasTheMultiprocessorsAskedFor) {
+  expect_output(gpusim({"--multiprocessors", "132", scenarios(), "multiprocessors"}), "132\ncudaSuccess\n");
+  expect_end({"--multiprocessors", "0", "true"}, 2, "--multiprocessors takes a number from 1 to 256");
+}
+
 TEST(Options, TheCommandKeepsItsArgumentsAndExitCode) {
   expect_end({"--", "sh", "-c", "echo $0 >&2; exit 9", "--help"}, 9, "^--help");
 }

@@ -206,6 +206,14 @@ TEST_F(Driver, AFaultLastsUntilAResetWhichFreesEverything) {
   EXPECT_EQ(word.read()[0], 6U);
 }
 
+TEST_F(Driver, AContextHasAFlagThatCannotBeSet) {
+  const DeviceArray<unsigned> word(1);
+  unsigned flags = 0;
+  check(cuCtxGetFlags(&flags));
+  EXPECT_EQ(cuCtxSetFlags(flags), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_EQ(cuCtxSetFlags(flags & ~CU_CTX_MAP_HOST), CUDA_SUCCESS);
+}
+
 TEST_F(Driver, AKernelReachesAPeerOnceAccessIsEnabled) {
   const DeviceArray<unsigned> word(1);
   check(cudaSetDevice(1));

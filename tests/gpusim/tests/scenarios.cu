@@ -71,6 +71,12 @@ void query_before_init() {
   std::puts(name);
 }
 
+void print_multiprocessors() {
+  int count = 0;
+  cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0);
+  std::printf("%d\n", count);
+}
+
 void list_devices() {
   int count = 0;
   cudaGetDeviceCount(&count);
@@ -103,6 +109,7 @@ int main(int /*argc*/, char** argv) {
       {"unknown-runtime-call", [] { cudaFreeArray(nullptr); }},
       {"before-init", query_before_init},
       {"list", list_devices},
+      {"multiprocessors", print_multiprocessors},
   };
   scenarios.at(argv[1])();
   cudaDeviceSynchronize();
