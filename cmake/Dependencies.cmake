@@ -52,8 +52,13 @@ endif()
 
 set(WEFT_HAVE_CUDA OFF)
 if(WEFT_WITH_CUDA)
-  find_program(WEFT_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda ${weft_cache_home}/weft/cuda
-    PATH_SUFFIXES bin)
+  # CMake's own way to name the compiler, or to say that there is none, comes first.
+  if(DEFINED CMAKE_CUDA_COMPILER AND NOT DEFINED WEFT_NVCC)
+    set(WEFT_NVCC "${CMAKE_CUDA_COMPILER}")
+  else()
+    find_program(WEFT_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda ${weft_cache_home}/weft/cuda
+      PATH_SUFFIXES bin)
+  endif()
   if(WEFT_NVCC)
     include(${CMAKE_CURRENT_LIST_DIR}/Cuda.cmake)
   endif()
