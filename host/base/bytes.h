@@ -39,7 +39,7 @@ inline std::string_view text_of(Bytes bytes) {
 }
 
 // memcpy that allows null pointers with a size of zero, and makes no call for up to 32 bytes.
-inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
+[[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
   const auto copy_both_ends = [&]<std::size_t kWidth>() {
     std::memcpy(to, from, kWidth);
     std::memcpy(to + size - kWidth, from + size - kWidth, kWidth);

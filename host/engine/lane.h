@@ -85,8 +85,15 @@ class Lane final : public TransportClient {
     watch(peer);
     return links_[index_of(peer)].max_payload_bytes;
   }
+  // False, with nothing sent, unless it can go at once. Both parts are free on return.
+  bool try_send(Peer peer, const Message& message) {
+    const Link& link = links_[index_of(peer)];
+    return link.state == Link::State::kClear && message.payload.size() <= link.max_payload_bytes &&
+           link.transport->try_send(peer, message);
+  }
   // The header is free on return, the payload when `sent` completes.
   void send(Peer peer, const Message& message, Completion& sent) {
+    watch(peer);
     if (try_send(peer, message)) [[likely]] {
       sent.complete({});
     } else {
@@ -150,11 +157,6 @@ class Lane final : public TransportClient {
   void on_control_message(Peer source, const Message& message);
   void lose(Peer peer, const Status& cause);
 
-  bool try_send(Peer peer, const Message& message) {
-    watch(peer);
-    const Link& link = links_[index_of(peer)];
-    return link.state == Link::State::kClear && link.transport->try_send(peer, message);
-  }
   void send_later(Peer peer, const Message& message, Completion* sent);
   void enqueue(Peer peer, Outgoing outgoing);
   bool drain_backlogs();

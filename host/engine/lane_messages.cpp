@@ -8,6 +8,7 @@
 namespace weft {
 
 void Lane::post(Peer peer, const Message& message) {
+  watch(peer);
   if (!try_send(peer, message)) {
     send_later(peer, message, nullptr);
   }

@@ -171,7 +171,7 @@ void Messenger::on_peer_lost(Peer peer) {
   });
 }
 
-ReceiveRequest* Messenger::take_posted(const Envelope& sent) {
+inline ReceiveRequest* Messenger::take_posted(const Envelope& sent) {
   MatchEntry* entry = posted_.find(sent);
   if (entry != nullptr) {
     entry->leave_queue();
@@ -223,8 +223,9 @@ bool Messenger::match_unexpected(ReceiveRequest& request) {
   return true;
 }
 
-void Messenger::deliver(ReceiveRequest& request, const Envelope& sent, Bytes payload) {
-  copy_shared(request.match(sent, payload.size()).data, payload.data(), payload.size());
+[[gnu::always_inline]] inline void Messenger::deliver(ReceiveRequest& request, const Envelope& sent,
+                                                      Bytes payload) {
+  copy_shared(request.match(sent, payload.size()), payload.data(), payload.size());
   request.complete({});
 }
 
@@ -234,7 +235,7 @@ void Messenger::deliver_failure(ReceiveRequest& request, const Envelope& sent, B
 }
 
 void Messenger::fetch(ReceiveRequest& request, const Envelope& sent, Peer source, const Offer& offer) {
-  lane_.accept(source, offer, request.match(sent, offer.size_bytes), request);
+  lane_.accept(source, offer, Buffer::host(request.match(sent, offer.size_bytes), offer.size_bytes), request);
 }
 
 }  // namespace weft

@@ -24,6 +24,12 @@ class Messenger final : private Handler {
 
   Lane& lane() const { return lane_; }
 
+  // A standard send that needs no request. False, with nothing sent, unless it can complete at once.
+  bool try_send(const Channel& channel, int destination, int tag, const Buffer& payload) {
+    const Envelope envelope{channel.context, channel.rank, tag};
+    return payload.on_host() && lane_.try_send((*channel.group)[destination],
+                                               {kTaggedHandler, bytes_of(envelope), payload.bytes()});
+  }
   // The buffer and the request stay in place until the request is done.
   void send(const Channel& channel, int destination, int tag, const Buffer& payload, SendRequest& request,
             SendMode mode = SendMode::kStandard);

@@ -45,14 +45,11 @@ void ReceiveRequest::abandon(Status reason) {
   Request::complete(std::move(reason));
 }
 
-Buffer ReceiveRequest::match(const Envelope& sent, std::size_t size_bytes) {
-  arrival_ = {sent.source, sent.tag, std::min(size_bytes, buffer_.size)};
-  if (size_bytes <= buffer_.size && buffer_.on_host()) [[likely]] {
-    return buffer_.slice(0, size_bytes);
-  }
-  sent_bytes_ = size_bytes;
-  staged_ = std::make_unique_for_overwrite<std::byte[]>(size_bytes);
-  return Buffer::host(staged_.get(), size_bytes);
+std::byte* ReceiveRequest::stage() {
+  sent_bytes_ = arrival_.size_bytes;
+  arrival_.size_bytes = std::min(sent_bytes_, buffer_.size);
+  staged_ = std::make_unique_for_overwrite<std::byte[]>(sent_bytes_);
+  return staged_.get();
 }
 
 void ReceiveRequest::complete_slowly(Status status) {

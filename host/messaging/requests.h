@@ -56,7 +56,11 @@ class ReceiveRequest final : public Request, private MatchEntry {
 
   // Notes the message that has matched, and gives the place for it: the caller's buffer or else a staging
   // buffer.
-  Buffer match(const Envelope& sent, std::size_t size_bytes);
+  std::byte* match(const Envelope& sent, std::size_t size_bytes) {
+    arrival_ = {sent.source, sent.tag, size_bytes};
+    return size_bytes <= buffer_.size && buffer_.on_host() ? buffer_.data : stage();
+  }
+  std::byte* stage();
   void complete_slowly(Status status);
 
   Lane* lane_ = nullptr;

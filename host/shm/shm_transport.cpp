@@ -45,7 +45,7 @@ Status ShmTransport::connect(Peer peer, ProcessId /*process*/, std::string_view 
   return {};
 }
 
-bool ShmTransport::try_send(Peer peer, const Message& message) {
+[[gnu::flatten]] bool ShmTransport::try_send(Peer peer, const Message& message) {
   return links_[index_of(peer)]->outlet.try_send(message);
 }
 
@@ -73,7 +73,7 @@ void ShmTransport::decline(Peer source, const Offer& offer) {
   }
 }
 
-bool ShmTransport::poll() {
+[[gnu::flatten]] bool ShmTransport::poll() {
   bool happened = receive();
   if (!senders_with_work_.empty()) [[unlikely]] {
     happened |= send_more();
@@ -98,7 +98,7 @@ bool ShmTransport::receive() {
   return received;
 }
 
-void ShmTransport::read_inbox() {
+[[gnu::noinline]] void ShmTransport::read_inbox() {
   for (std::size_t count = 0; count < kMostMessagesAtOnce && inbox_.has_message(); ++count) {
     inbox_.read([&](const Message& message) {
       const Peer source = client_.identify(read_as<ProcessId>(message.header));
@@ -130,7 +130,7 @@ void ShmTransport::dispatch(Peer source, const Message& message) {
   }
 }
 
-void ShmTransport::on_own_message(Peer source, const Message& message) {
+[[gnu::noinline]] void ShmTransport::on_own_message(Peer source, const Message& message) {
   if (message.handler == kRingClaimed) {
     const Ring ring = neighbourhood_->own_mailbox().open_ring(read_as<std::uint32_t>(message.payload));
     rings_.push_back({RingReader(ring), source});
@@ -153,7 +153,7 @@ void ShmTransport::note_unsent(Link& link) {
   }
 }
 
-bool ShmTransport::send_more() {
+[[gnu::noinline]] bool ShmTransport::send_more() {
   bool sent = false;
   // By index: a completion may add a link.
   for (std::size_t index = 0; index < senders_with_work_.size(); ++index) {

@@ -51,12 +51,17 @@ Messenger& messenger() {
   return process().instance->messenger();
 }
 
+[[gnu::noinline]] void send_by_request(const Partner& to, const Buffer& payload, SendMode mode) {
+  SendRequest& request = process().blocking_send;
+  messenger().send(*to.channel, to.rank, to.tag, payload, request, mode);
+  block_on(request);
+  check(request.status());
+}
+
 [[gnu::always_inline]] inline void send_and_wait(const Partner& to, const Buffer& payload, SendMode mode) {
-  if (to.exists()) [[likely]] {
-    SendRequest& request = process().blocking_send;
-    messenger().send(*to.channel, to.rank, to.tag, payload, request, mode);
-    block_on(request);
-    check(request.status());
+  if (to.exists() &&
+      !(mode == SendMode::kStandard && messenger().try_send(*to.channel, to.rank, to.tag, payload))) {
+    send_by_request(to, payload, mode);
   }
 }
 
