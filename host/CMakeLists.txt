@@ -23,6 +23,9 @@ add_library(weft_host STATIC
   messaging/messenger.cpp
   messaging/requests.cpp
   messaging/setup_collectives.cpp
+  observe/observer.cpp
+  observe/recorder.cpp
+  observe/timeline.cpp
   peers/card.cpp
   peers/group.cpp
   peers/peer_table.cpp
