@@ -22,7 +22,7 @@ Process::Process(std::unique_ptr<runtime::Instance> started) : instance(std::mov
 
 void Process::define_communicator(CommHandle handle, coll::Team& team) {
   Communicator& defined = communicators.define(handle);
-  defined.team = &team;
+  defined.adopt(team);
   defined.name = Predefined<Kind::kComm>::kNames[handle.id];
 }
 
@@ -32,7 +32,7 @@ CommHandle Process::add_communicator(std::unique_ptr<coll::Team> team, const Com
   }
   const CommHandle handle = communicators.add();
   Communicator& added = communicators[handle];
-  added.team = team.get();
+  added.adopt(*team);
   added.owned_team = std::move(team);
   added.errhandler = parent.errhandler;
   return handle;

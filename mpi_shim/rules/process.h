@@ -4,18 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "mpi_shim/rules/communicator.h"
 #include "mpi_shim/rules/handle_table.h"
 #include "runtime/instance.h"
 
 namespace weft::mpi {
-
-struct Communicator {
-  coll::Team* team = nullptr;
-  std::unique_ptr<coll::Team> owned_team;  // null in the predefined ones
-  ErrhandlerHandle errhandler = predefined::kErrorsAreFatal;
-  std::string name;
-  int users = 1;  // the program's handle, and each request
-};
 
 // What a request stands for.
 struct Operation {
