@@ -5,3 +5,5 @@ if(WEFT_HAVE_CUDA)
   target_compile_definitions(weft_bench PRIVATE WEFT_HAVE_CUDA)
   target_link_libraries(weft_bench PRIVATE CUDA::cudart)
 endif()
+
+add_library(weft_bench_exchanges STATIC exchanges.cpp)
