@@ -1,0 +1,159 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "host/base/function_ref.h"
+#include "host/engine/completion.h"
+#include "host/layout/view.h"
+#include "host/messaging/channel.h"
+#include "host/rma/terms.h"
+
+namespace weft::rma {
+
+class Core;
+class Epochs;
+class Service;
+
+// How one rank makes its part of a window.
+struct WindowOptions {
+  enum class Kind : std::uint8_t {
+    kRegistered,  // `memory`, which the caller keeps alive
+    kAllocated,   // `size_bytes` of zeroed memory, which neighbours map
+    kShared,      // likewise, and an error unless all members are neighbours
+    kDynamic,     // whatever is attached later
+  };
+
+  Kind kind = Kind::kAllocated;  // the same in all ranks
+  Buffer memory;
+  std::size_t size_bytes = 0;
+  std::size_t unit_bytes = 1;  // what a Place's offset counts in this rank
+  // For kShared: each rank's memory starts where the one before ends, unless all ranks say false.
+  bool contiguous = true;
+  std::uint32_t signal_count = 0;  // the same in all ranks
+  // Whether an access outside an epoch is Code::kMisuse, as in MPI.
+  bool needs_epochs = false;
+  // A failure of the caller's own checks. It fails the call in all ranks, where returning early would hang
+  // them.
+  Status objection;
+};
+
+// Memory of a group's ranks that each of them can read, write and update with no call by the owner.
+//
+// Ranks are the group's, and are checked. A call that fails has moved nothing and leaves its completion
+// alone: Code::kOutOfRange for bytes outside the target's region, Code::kMisuse for wrong synchronisation. A
+// later failure goes to the operation's completion, or else to the next call that flushes. So does the
+// refusal of a put or an accumulate by its target, which alone knows what is attached to a dynamic window.
+class Window {
+ public:
+  // Collective, and fails in all ranks if it fails in one. No other window has `context`; the context itself
+  // stays free for the caller's messages. The service outlives the window.
+  static Result<std::unique_ptr<Window>> create(Service& service, std::shared_ptr<const Group> group,
+                                                ContextId context, const WindowOptions& options);
+  Window(const Window&) = delete;
+  Window& operator=(const Window&) = delete;
+  // Waits for nobody. It gives up this rank's locks, and later accesses to this rank fail at their origins.
+  ~Window();
+
+  // Collective: completes all operations of all ranks. Only destruction may follow, unless it fails with
+  // Code::kMisuse for an open epoch, which it does at once.
+  Status free();
+
+  // ---- Facts. These take valid ranks.
+
+  WindowId id() const;
+  int rank() const;
+  int size() const;
+  const std::shared_ptr<const Group>& group() const;
+  std::size_t size_bytes(int rank) const;  // 0 in a dynamic window
+  std::size_t unit_bytes(int rank) const;
+  // A rank's memory, if this process reaches it by loads and stores. It always reaches its own.
+  std::optional<Buffer> mapped(int rank) const;
+  Buffer local() const { return *mapped(rank()); }
+
+  // ---- Dynamic windows
+
+  // Code::kInvalidArgument if it overlaps what is attached.
+  Status attach(const Buffer& memory);
+  Status detach(const void* base);
+
+  // ---- Access. The origin's buffers are in use until `done` completes, or until a local flush. All views of
+  // one call cover the same number of bytes. A call may wait for earlier operations, but never in a handler.
+
+  Status put(const View& source, const Place& target, Completion* done = nullptr, const Notice& notice = {});
+  Status get(const View& destination, const Place& target, Completion* done = nullptr);
+
+  // These are atomic for each element, against each other, and take effect in the order of one origin's
+  // calls.
+  Status accumulate(const View& source, const Place& target, const Update& update,
+                    Completion* done = nullptr);
+  // `previous` gets the elements as they were. Update::Kind::kNoOp ignores `source`.
+  Status get_accumulate(const View& source, const View& previous, const Place& target, const Update& update,
+                        Completion* done = nullptr);
+  // For one contiguous element in host memory. `operand`, `expected` and `desired` are free on return.
+  Status fetch_and_op(const void* operand, void* previous, const Place& target, const Update& update,
+                      Completion* done = nullptr);
+  // Compares bits.
+  Status compare_and_swap(const void* expected, const void* desired, void* previous, ElementType type,
+                          const Place& target, Completion* done = nullptr);
+
+  // ---- Completion and order. With needs_epochs, the flushes need a lock on their target.
+
+  // Waits until earlier operations have taken effect, at the target and here.
+  Status flush(int rank);
+  Status flush_all();
+  // Waits until their buffers here are free or filled.
+  Status flush_local(int rank);
+  Status flush_local_all();
+  // At each target, earlier puts and updates take effect before later operations. It does not wait.
+  Status order();
+  // A memory barrier for the caller's own loads and stores.
+  void sync();
+  // Waits for the completion of one operation on `rank`, and gives its status.
+  Status wait_for(const Completion& done, int rank);
+
+  // ---- This rank's signals, which start at 0. Whoever sees a value also sees the put that caused it.
+
+  Result<std::uint64_t> read_signal(std::uint32_t signal);
+  Result<std::uint64_t> wait_for_signal(std::uint32_t signal, FunctionRef<bool(std::uint64_t)> satisfies);
+
+  // ---- Epochs. A call that ends one flushes its operations.
+
+  Status lock(int rank, LockMode mode, Check check = Check::kYes);
+  Status unlock(int rank);
+  // A shared lock on every rank.
+  Status lock_all(Check check = Check::kYes);
+  Status unlock_all();
+
+  // Collective. `opens_epoch` is false if no access follows before the next synchronisation.
+  Status fence(bool opens_epoch = true);
+
+  Status post(std::span<const int> origins, Check check = Check::kYes);
+  // Waits for the targets' posts.
+  Status start(std::span<const int> targets, Check check = Check::kYes);
+  Status complete();
+  Status wait();
+  // Like wait(), but gives false where that would wait.
+  Result<bool> test();
+
+  // Whether this rank holds a lock on `rank`, perhaps through lock_all().
+  bool has_lock(int rank) const;
+  bool has_any_lock() const;
+  bool has_lock_all() const;
+  bool has_started() const;
+  bool has_posted() const;
+  // Whether an epoch allows an access to `rank`, or to any rank at all.
+  bool may_access(int rank) const;
+  bool may_access_any() const;
+
+ private:
+  explicit Window(Core& core, bool needs_epochs);
+
+  Core& core_;
+  std::unique_ptr<Epochs> epochs_;
+};
+
+}  // namespace weft::rma
