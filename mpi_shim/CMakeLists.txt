@@ -23,7 +23,9 @@ add_library(weft_mpi SHARED
   rules/info.cpp
   rules/operations.cpp
   rules/point_to_point.cpp
-  rules/process.cpp)
+  rules/process.cpp
+  rules/request_table.cpp
+  rules/requests.cpp)
 target_include_directories(weft_mpi SYSTEM PUBLIC ${generated})
 target_compile_options(weft_mpi PUBLIC -fno-plt PRIVATE -fno-semantic-interposition)
 target_link_libraries(weft_mpi PUBLIC weft)

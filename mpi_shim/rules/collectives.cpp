@@ -103,11 +103,7 @@ Collective gather_call(const Team& team, const void* sendbuf, Integer sendcount,
 }
 
 RequestHandle start(CommHandle comm, Team& team, const Collective& call) {
-  const RequestHandle handle = process().add_operation(comm);
-  Operation& operation = process().operations[handle];
-  operation.collective = team.start(call);
-  operation.request = operation.collective.get();
-  return handle;
+  return hand_out(comm, team.start(call));
 }
 
 }  // namespace

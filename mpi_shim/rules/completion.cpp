@@ -12,11 +12,17 @@ namespace {
 constexpr Receipt kOfNullRequest{.error = ErrorClass::kSuccess};
 
 Operation& operation_of(RequestHandle request) {
-  return process().operations.get(request, "request");
+  return process().requests.get(request, "request");
 }
 
 inline void describe(const Operation& operation, Receipt& receipt) {
-  if (operation.request == nullptr) [[unlikely]] {
+  if (operation.activity != nullptr) [[unlikely]] {
+    if (const auto hook = std::exchange(operation.activity->hooks.on_success, {});
+        hook && !operation.failed()) {
+      hook();
+    }
+    fill(receipt, {});
+  } else if (operation.request == nullptr) [[unlikely]] {
     receipt = kFromProcNull;
   } else if (operation.request != &operation.receive) {
     fill(receipt, {});
@@ -30,7 +36,12 @@ inline void describe(const Operation& operation, Receipt& receipt) {
 // The error goes to the handler of the request's communicator, even if the program has freed that.
 [[gnu::cold]] Error failure_of(const Operation& operation) {
   Error error = to_error(operation.request->status());
-  error.handler = process().communicators[operation.comm].errhandler;
+  if (!operation.comm.is_null()) {
+    error.handler = process().communicators[operation.comm].errhandler;
+  }
+  if (operation.activity != nullptr && operation.activity->hooks.blame) {
+    operation.activity->hooks.blame(error);
+  }
   return error;
 }
 
@@ -49,14 +60,14 @@ bool poll(const Operation& operation) {
 
 // Ends a request that is done, for the calls that complete one.
 void retire(RequestHandle request, Receipt& status) {
-  const Operation& operation = process().operations[request];
+  const Operation& operation = process().requests[request];
   describe(operation, status);
   if (operation.failed()) [[unlikely]] {
     Error error = failure_of(operation);
-    process().release(request);
+    process().requests.release(request);
     throw Error(std::move(error));
   }
-  process().release(request);
+  process().requests.release(request);
 }
 
 // The wait is over when all are done, or one has failed in a way after which the others may never be.
@@ -103,7 +114,7 @@ class AllRequests final : public Awaited {
 // A caller's array of requests, looked up once.
 class RequestList {
  public:
-  explicit RequestList(const Requests& requests) : requests_(requests), active_(process().listed) {
+  explicit RequestList(const Requests& requests) : requests_(requests), active_(process().requests.listed) {
     active_.clear();
     for (Integer index = 0; index < requests.size; ++index) {
       if (const RequestHandle handle = requests[index]; !handle.is_null()) {
@@ -127,7 +138,7 @@ class RequestList {
     if (empty() || any_done()) {
       return;
     }
-    std::vector<Request*>& awaited = process().awaited;
+    std::vector<Request*>& awaited = process().requests.awaited;
     awaited.clear();
     for (const ListedRequest& each : active_) {
       awaited.push_back(each.operation->request);
@@ -187,7 +198,7 @@ class RequestList {
   }
 
   static Operation& look_up(const ListedRequest& listed) {
-    Operation* operation = process().operations.find(listed.handle);
+    Operation* operation = process().requests.find(listed.handle);
     if (operation == nullptr) [[unlikely]] {
       reject_listed(listed);
     }
@@ -206,7 +217,7 @@ class RequestList {
       receipt.error = operation.failed() ? note_failure(listed) : ErrorClass::kSuccess;
     }
     statuses.set(place, receipt);
-    process().release(listed.handle);
+    process().requests.release(listed.handle);
     requests_.set(listed.index, predefined::kRequestNull);
   }
 
@@ -234,7 +245,7 @@ class RequestList {
 // The standard forbids both calls that use this on a collective.
 Operation& point_to_point_operation(RequestHandle request) {
   Operation& operation = operation_of(request);
-  if (operation.collective != nullptr) {
+  if (operation.activity != nullptr) {
     reject(ErrorClass::kRequest, "request belongs to a collective, which can only be completed");
   }
   return operation;
@@ -318,7 +329,7 @@ void request_get_status(RequestHandle request, Integer& flag, Receipt& status) {
 
 void request_free(RequestHandle& request) {
   point_to_point_operation(request);
-  process().orphan(std::exchange(request, predefined::kRequestNull));
+  process().requests.orphan(std::exchange(request, predefined::kRequestNull));
 }
 
 // Cancelling a send never succeeds, so it completes as usual. MPI 4.0 deprecated it.

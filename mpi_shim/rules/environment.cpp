@@ -86,7 +86,7 @@ void finalize() {
   running_process = nullptr;
   // Closing first: two ranks must not wait for each other to take a send that neither will receive.
   ending->instance->messenger().close();
-  ending->finish_orphaned_sends();
+  ending->requests.finish_orphaned_sends();
   const Status outcome = ending->instance->finalize();
   phase.store(Phase::kFinalized, std::memory_order_release);
   if (!outcome.ok()) {

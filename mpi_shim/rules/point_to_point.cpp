@@ -34,12 +34,12 @@ inline Partner partner_at(const Channel& channel, Integer rank, const char* name
 }
 
 inline Partner destination(CommHandle comm, Integer dest, Integer tag, const char* tag_name = "tag") {
-  const Channel& channel = communicator(comm).team->channel();
+  const Channel& channel = communicator(comm).channel();
   return partner_at(channel, dest, "dest", checked_tag(tag, tag_name));
 }
 
 inline Partner origin(CommHandle comm, Integer source, Integer tag, const char* tag_name = "tag") {
-  const Channel& channel = communicator(comm).team->channel();
+  const Channel& channel = communicator(comm).channel();
   const int wanted_tag = tag == symbol::kAnyTag ? kAnyTag : checked_tag(tag, tag_name);
   if (source == symbol::kAnySource) {
     return {&channel, kAnySource, wanted_tag};
@@ -52,7 +52,7 @@ Messenger& messenger() {
 }
 
 [[gnu::noinline]] void send_by_request(const Partner& to, const Buffer& payload, SendMode mode) {
-  SendRequest& request = process().blocking_send;
+  SendRequest& request = process().requests.blocking_send;
   messenger().send(*to.channel, to.rank, to.tag, payload, request, mode);
   block_on(request);
   check(request.status());
@@ -66,9 +66,9 @@ Messenger& messenger() {
 }
 
 inline RequestHandle start_send(CommHandle comm, const Partner& to, const Buffer& payload, SendMode mode) {
-  const RequestHandle handle = process().add_operation(comm);
+  const RequestHandle handle = process().requests.add(comm);
   if (to.exists()) [[likely]] {
-    Operation& operation = process().operations[handle];
+    Operation& operation = process().requests[handle];
     operation.request = &operation.send;
     messenger().send(*to.channel, to.rank, to.tag, payload, operation.send, mode);
   }
@@ -88,7 +88,7 @@ void exchange(const Partner& to, const Buffer& payload, const Partner& from, con
     status = kFromProcNull;
     return;
   }
-  ReceiveRequest& request = process().blocking_receive;
+  ReceiveRequest& request = process().requests.blocking_receive;
   messenger().receive(*from.channel, from.rank, from.tag, buffer, request);
   try {
     send_and_wait(to, payload, SendMode::kStandard);
@@ -123,7 +123,7 @@ void recv(void* buf, Integer count, DatatypeHandle datatype, Integer source, Int
     status = kFromProcNull;
     return;
   }
-  ReceiveRequest& request = process().blocking_receive;
+  ReceiveRequest& request = process().requests.blocking_receive;
   messenger().receive(*from.channel, from.rank, from.tag, buffer, request);
   finish_receive(request, status);
 }
@@ -144,9 +144,9 @@ void irecv(void* buf, Integer count, DatatypeHandle datatype, Integer source, In
            RequestHandle& request) {
   const Partner from = origin(comm, source, tag);
   const Buffer buffer = checked_buffer(buf, count, datatype, kOnlyBuffer);
-  request = process().add_operation(comm);
+  request = process().requests.add(comm);
   if (from.exists()) [[likely]] {
-    Operation& operation = process().operations[request];
+    Operation& operation = process().requests[request];
     operation.request = &operation.receive;
     messenger().receive(*from.channel, from.rank, from.tag, buffer, operation.receive);
   }

@@ -14,8 +14,6 @@ void reject_outside_lifetime() {
 
 Process::Process(std::unique_ptr<runtime::Instance> started) : instance(std::move(started)) {
   groups.define(predefined::kGroupEmpty) = std::make_shared<const Group>();
-  blocking_send.mark_attended();
-  blocking_receive.mark_attended();
   define_communicator(predefined::kCommWorld, instance->world());
   define_communicator(predefined::kCommSelf, instance->self());
 }
@@ -41,39 +39,6 @@ CommHandle Process::add_communicator(std::unique_ptr<coll::Team> team, const Com
 void Process::destroy(CommHandle comm) {
   communicators[comm] = {};
   communicators.recycle(comm);
-}
-
-void Process::orphan(RequestHandle handle) {
-  operations.revoke(handle);
-  orphans_.push_back(handle);
-}
-
-void Process::sweep_orphans() {
-  std::erase_if(orphans_, [this](RequestHandle handle) {
-    const Operation& operation = operations[handle];
-    if (!operation.done()) {
-      return false;
-    }
-    if (operation.failed()) {
-      // No call is left that could return this error.
-      report(concat("rank ", instance->world().rank(),
-                    ": a request failed after MPI_Request_free: ", operation.request->status().message()));
-    }
-    release(handle);
-    return true;
-  });
-  // Doubling keeps the cost of each request constant, however many orphans stay pending.
-  next_sweep_ = 2 * orphans_.size() + 1;
-}
-
-void Process::finish_orphaned_sends() {
-  for (const RequestHandle handle : orphans_) {
-    Operation& operation = operations[handle];
-    if (operation.request == &operation.send) {
-      static_cast<void>(lane().wait(operation.send));  // the sweep reports a failure
-    }
-  }
-  sweep_orphans();
 }
 
 }  // namespace weft::mpi
