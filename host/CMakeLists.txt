@@ -17,6 +17,12 @@ add_library(weft_host STATIC
   engine/lane_progress.cpp
   kernels/kernels.cpp
   kernels/portable.cpp
+  layout/builders.cpp
+  layout/cursor.cpp
+  layout/flat_layout.cpp
+  layout/layout_cache.cpp
+  layout/pack.cpp
+  layout/wire.cpp
   memory/copy.cpp
   messaging/departures.cpp
   messaging/match_queue.cpp

@@ -1,0 +1,155 @@
+#include "host/layout/pack.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "host/layout/cursor.h"
+
+namespace weft {
+namespace {
+
+// A `kRunBytes` of 0 stands for any size.
+template <std::size_t kRunBytes>
+void copy_each_run(Runs to, Runs from) {
+  for (std::size_t left = from.count; left != 0; --left) {
+    if constexpr (kRunBytes == 0) {
+      copy_bytes(to.first, from.first, from.run_bytes);
+    } else {
+      std::memcpy(to.first, from.first, kRunBytes);
+    }
+    to.first = displace(to.first, to.stride);
+    from.first = displace(from.first, from.stride);
+  }
+}
+
+// Both have the same number and size of runs.
+[[gnu::always_inline]] inline void copy_runs(const Runs& to, const Runs& from) {
+  if (from.count == 1) {
+    return copy_bytes(to.first, from.first, from.run_bytes);
+  }
+  switch (from.run_bytes) {
+    case 1:
+      return copy_each_run<1>(to, from);
+    case 2:
+      return copy_each_run<2>(to, from);
+    case 4:
+      return copy_each_run<4>(to, from);
+    case 8:
+      return copy_each_run<8>(to, from);
+    case 12:
+      return copy_each_run<12>(to, from);
+    case 16:
+      return copy_each_run<16>(to, from);
+    case 24:
+      return copy_each_run<24>(to, from);
+    case 32:
+      return copy_each_run<32>(to, from);
+    case 64:
+      return copy_each_run<64>(to, from);
+    default:
+      return copy_each_run<0>(to, from);
+  }
+}
+
+// Contiguous memory, cut into runs like those of `pattern`.
+Runs cut_like(const std::byte* first, const Runs& pattern) {
+  return {displace(first, 0), pattern.run_bytes, pattern.count, static_cast<std::int64_t>(pattern.run_bytes)};
+}
+
+// Shortens both to the same number and size of runs.
+void match(Runs& one, Runs& other) {
+  if (one.run_bytes == other.run_bytes) {
+    one.count = other.count = std::min(one.count, other.count);
+    return;
+  }
+  Runs& coarse = one.run_bytes > other.run_bytes ? one : other;
+  Runs& fine = one.run_bytes > other.run_bytes ? other : one;
+  if (fine.size_bytes() > coarse.run_bytes) {
+    fine.count = coarse.run_bytes / fine.run_bytes;
+  }
+  coarse = cut_like(coarse.first, fine);
+}
+
+template <class Visit>
+void walk(const View& view, std::size_t offset, std::size_t length, Visit visit) {
+  Cursor cursor(view, offset);
+  while (length != 0) {
+    const Runs runs = cursor.peek(length);
+    visit(runs);
+    cursor.advance(runs.size_bytes());
+    length -= runs.size_bytes();
+  }
+}
+
+template <class Visit>
+void walk_in_step(const View& to, const View& from, Visit visit) {
+  Cursor to_cursor(to);
+  Cursor from_cursor(from);
+  while (from_cursor.remaining() != 0) {
+    Runs to_runs = to_cursor.peek(from_cursor.remaining());
+    Runs from_runs = from_cursor.peek(from_cursor.remaining());
+    match(to_runs, from_runs);
+    visit(to_runs, from_runs);
+    to_cursor.advance(to_runs.size_bytes());
+    from_cursor.advance(from_runs.size_bytes());
+  }
+}
+
+std::byte* run_at(const Runs& runs, std::size_t index) {
+  return displace(runs.first, static_cast<std::int64_t>(index) * runs.stride);
+}
+
+}  // namespace
+
+void pack(const View& from, std::size_t offset, std::span<std::byte> to) {
+  assert(from.on_host() && offset + to.size() <= from.size);
+  if (from.is_contiguous()) {
+    return copy_bytes(to.data(), from.origin + offset, to.size());
+  }
+  walk(from, offset, to.size(), [next = to.data()](const Runs& runs) mutable {
+    copy_runs(cut_like(next, runs), runs);
+    next += runs.size_bytes();
+  });
+}
+
+void unpack(const View& to, std::size_t offset, Bytes from) {
+  assert(to.on_host() && offset + from.size() <= to.size);
+  if (to.is_contiguous()) {
+    return copy_bytes(to.origin + offset, from.data(), from.size());
+  }
+  walk(to, offset, from.size(), [next = from.data()](const Runs& runs) mutable {
+    copy_runs(runs, cut_like(next, runs));
+    next += runs.size_bytes();
+  });
+}
+
+void copy_view(const View& to, const View& from) {
+  assert(to.on_host() && from.on_host() && from.size <= to.size);
+  if (from.is_contiguous()) {
+    unpack(to, 0, from.buffer().bytes());
+  } else if (to.is_contiguous()) {
+    pack(from, 0, {to.origin, from.size});
+  } else {
+    walk_in_step(to, from, [](const Runs& to_runs, const Runs& from_runs) { copy_runs(to_runs, from_runs); });
+  }
+}
+
+void for_each_run(const View& view, std::size_t offset, std::size_t length,
+                  FunctionRef<void(std::byte*, std::size_t)> visit) {
+  walk(view, offset, length, [&](const Runs& runs) {
+    for (std::size_t index = 0; index < runs.count; ++index) {
+      visit(run_at(runs, index), runs.run_bytes);
+    }
+  });
+}
+
+void for_each_run_pair(const View& to, const View& from,
+                       FunctionRef<void(std::byte*, std::byte*, std::size_t)> visit) {
+  walk_in_step(to, from, [&](const Runs& to_runs, const Runs& from_runs) {
+    for (std::size_t index = 0; index < from_runs.count; ++index) {
+      visit(run_at(to_runs, index), run_at(from_runs, index), from_runs.run_bytes);
+    }
+  });
+}
+
+}  // namespace weft
