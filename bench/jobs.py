@@ -6,9 +6,10 @@ import re
 import shlex
 import signal
 import subprocess
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, field
 
-from rows import Row
+from report import Series
 
 
 class JobError(Exception):
@@ -18,7 +19,7 @@ class JobError(Exception):
 @dataclass(frozen=True)
 class Output:
     version: str
-    microseconds: dict[Row, float]
+    microseconds: dict[str, float]  # by the row's name
 
 
 def _stop(process: "subprocess.Popen[str]") -> None:
@@ -61,12 +62,38 @@ def _only_value(text: str, key: str, pattern: str) -> str:
     return values[0]
 
 
-def parse_output(text: str, version_pattern: str, ranks: int, rows: list[Row]) -> Output:
+def parse_output(text: str, version_pattern: str, ranks: int, rows: list[str]) -> Output:
     version = " ".join(_only_value(text, "library", ".*").split())
     if not re.match(version_pattern, version):
         raise JobError(f"the wrong library ran: '{version}' does not match '{version_pattern}'")
     size = int(_only_value(text, "ranks", "[0-9]+"))
     if size != ranks:
         raise JobError(f"the job had {size} ranks instead of {ranks}")
-    times = {row: _only_value(text, row.argument, r"[0-9]+\.[0-9]+ us") for row in rows}
+    times = {row: _only_value(text, row, r"[0-9]+\.[0-9]+ us") for row in rows}
     return Output(version, {row: float(time.split()[0]) for row, time in times.items()})
+
+
+@dataclass
+class Contender:
+    """A job that runs once in every round."""
+
+    library: str
+    configuration: str
+    command: list[str]
+    environment: dict[str, str]
+    version_pattern: str
+    ranks: int
+    rows: list[str]
+    outputs: list[Output] = field(default_factory=list)
+
+    def series(self, row: str) -> Series:
+        return Series(self.library, self.configuration, [output.microseconds[row] for output in self.outputs])
+
+
+def run_rounds(contenders: list[Contender], rounds: int, time_limit_seconds: float) -> None:
+    for index in range(rounds):
+        print(f"round {index + 1} of {rounds}", file=sys.stderr)
+        first = index % len(contenders)
+        for job in contenders[first:] + contenders[:first]:
+            text = run(job.command, job.environment, time_limit_seconds)
+            job.outputs.append(parse_output(text, job.version_pattern, job.ranks, job.rows))

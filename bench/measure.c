@@ -102,5 +102,5 @@ double measure(Row row, Job job, Memory memory, double budget_seconds) {
 
   const int warm_up = (batches + 3) / 4;
   const double seconds = median(samples + warm_up, batches - warm_up);
-  return row.operation == kPingPong ? seconds / 2 : seconds;
+  return seconds / row_operations_per_run(row);
 }

@@ -3,5 +3,5 @@
 #include "bench/row.h"
 
 // Runs the row on all ranks for about `budget_seconds`, and returns the seconds that one operation takes:
-// the median over batches, on the slowest rank. A ping-pong counts as two operations.
+// the median over batches, on the slowest rank.
 double measure(Row row, Job job, Memory memory, double budget_seconds);

@@ -53,7 +53,7 @@ def format_time(microseconds: float) -> str:
     return f"{microseconds:.{decimals}f}"
 
 
-def _cell(candidates: list[Series]) -> str:
+def cell(candidates: list[Series]) -> str:
     best = fastest(candidates)
     text = f"{format_time(median(best.microseconds))} ±{spread(best.microseconds):.0%}"
     return f"{text} ({best.configuration})" if len(candidates) > 1 else text
@@ -74,9 +74,13 @@ def table(results: dict[Row, list[Series]], subject: str) -> str:
     compared = subject in libraries and len(libraries) > 1
     lines = [["row", *libraries, *(["best peer", "ratio", "target", "result"] if compared else [])]]
     for row, candidates in results.items():
-        cells = [_cell([series for series in candidates if series.library == name]) for name in libraries]
+        cells = [cell([series for series in candidates if series.library == name]) for name in libraries]
         lines.append([row.title, *cells, *(_comparison(row, candidates, subject) if compared else [])])
+    return markdown(lines)
 
+
+def markdown(lines: list[list[str]]) -> str:
+    """The first line is the heading."""
     widths = [max(map(len, column)) for column in zip(*lines)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+    ruled = [lines[0], ["-" * width for width in widths], *lines[1:]]
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in ruled)

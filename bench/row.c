@@ -4,6 +4,17 @@
 #include <limits.h>
 #include <string.h>
 
+enum { kMessagesInFlight = 64 };
+
+static bool is_one_sided(Operation operation) {
+  return operation == kPut || operation == kGet || operation == kFetchAdd;
+}
+
+// Only ranks 0 and 1 take part in it.
+static bool is_pairwise(Operation operation) {
+  return operation == kPingPong || operation == kRate || is_one_sided(operation);
+}
+
 static const char* parse_size(const char* text, size_t* size_bytes) {
   char* end = NULL;
   const unsigned long long value = strtoull(text, &end, 10);
@@ -18,30 +29,36 @@ static const char* parse_size(const char* text, size_t* size_bytes) {
 }
 
 const char* row_parse(const char* text, Job job, Row* row) {
-  static const struct {
-    const char* prefix;
-    Operation operation;
-  } kSized[] = {{"pingpong:", kPingPong}, {"broadcast:", kBroadcast}, {"allreduce:", kAllreduce}};
+  static const char* const kNames[] = {
+      [kPingPong] = "pingpong:",   [kRate] = "rate:", [kBarrier] = "barrier", [kBroadcast] = "broadcast:",
+      [kAllreduce] = "allreduce:", [kPut] = "put:",   [kGet] = "get:",        [kFetchAdd] = "fetchadd"};
 
-  *row = (Row){.name = text, .operation = kBarrier};
-  if (strcmp(text, "barrier") == 0) {
-    return NULL;
-  }
-  for (size_t index = 0; index < sizeof kSized / sizeof kSized[0]; ++index) {
-    const size_t length = strlen(kSized[index].prefix);
-    if (strncmp(text, kSized[index].prefix, length) == 0) {
-      row->operation = kSized[index].operation;
-      if (row->operation == kPingPong && job.size < 2) {
-        return "a ping-pong needs at least 2 ranks";
+  for (size_t index = 0; index < sizeof kNames / sizeof kNames[0]; ++index) {
+    const size_t length = strlen(kNames[index]);
+    const bool has_size = kNames[index][length - 1] == ':';
+    if (strncmp(text, kNames[index], length) == 0 && (has_size || text[length] == '\0')) {
+      *row = (Row){.name = text, .operation = (Operation)index};
+      if (is_pairwise(row->operation) && job.size < 2) {
+        return "this row needs at least 2 ranks";
       }
-      return parse_size(text + length, &row->size_bytes);
+      return has_size ? parse_size(text + length, &row->size_bytes) : NULL;
     }
   }
-  return "a row is barrier, pingpong:BYTES, broadcast:BYTES or allreduce:BYTES";
+  return "unknown row; see --help";
+}
+
+int row_operations_per_run(Row row) {
+  if (row.operation == kRate) {
+    return kMessagesInFlight;
+  }
+  return row.operation == kPingPong ? 2 : 1;
 }
 
 void workload_create(Workload* workload, Row row, Job job, Memory memory) {
-  const size_t count = row.size_bytes / sizeof(float);
+  if (is_one_sided(row.operation) && memory != kHost) {
+    fail(row.name, "this row needs --memory host");
+  }
+  const size_t count = row.size_bytes / sizeof(float) * (row.operation == kRate ? kMessagesInFlight : 1);
   *workload = (Workload){
       .row = row, .job = job, .input = buffer_create(memory, count), .output = buffer_create(memory, count)};
   if (row.operation == kAllreduce) {
@@ -53,9 +70,15 @@ void workload_create(Workload* workload, Row row, Job job, Memory memory) {
     workload->expected = workload->own;
   }
   buffer_write(&workload->output, &workload->own, workload->shift);
+  if (is_one_sided(row.operation)) {
+    workload->window = window_create(&workload->own, count);
+  }
 }
 
 void workload_destroy(Workload* workload) {
+  if (is_one_sided(workload->row.operation)) {
+    window_destroy(&workload->window);
+  }
   buffer_destroy(&workload->input);
   buffer_destroy(&workload->output);
 }
@@ -77,14 +100,39 @@ static void ping_pong(int rank, const float* input, float* output, int count) {
   }
 }
 
-void workload_run(const Workload* workload) {
+// Every message has its own part of the buffers, so the check sees their order too.
+static void stream(int rank, const float* input, float* output, int count) {
+  MPI_Request requests[kMessagesInFlight];
+  MPI_Status* volatile ignore = MPI_STATUSES_IGNORE;  // GCC takes MPICH's constant for an array of no size
+  if (rank == 0) {
+    for (size_t index = 0; index < kMessagesInFlight; ++index) {
+      MPI_Isend(input + index * count, count, MPI_FLOAT, 1, 0, MPI_COMM_WORLD, &requests[index]);
+    }
+    MPI_Waitall(kMessagesInFlight, requests, ignore);
+    MPI_Recv(NULL, 0, MPI_FLOAT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  } else if (rank == 1) {
+    for (size_t index = 0; index < kMessagesInFlight; ++index) {
+      MPI_Irecv(output + index * count, count, MPI_FLOAT, 0, 0, MPI_COMM_WORLD, &requests[index]);
+    }
+    MPI_Waitall(kMessagesInFlight, requests, ignore);
+    MPI_Send(NULL, 0, MPI_FLOAT, 0, 0, MPI_COMM_WORLD);
+  }
+}
+
+void workload_run(Workload* workload) {
   float* input = workload->input.data;
   float* output = workload->output.data;
-  const int count = (int)workload->input.count;
+  const int count = (int)(workload->row.size_bytes / sizeof(float));
   const int rank = workload->job.rank;
+  if (is_one_sided(workload->row.operation) && rank != 0) {
+    return;
+  }
   switch (workload->row.operation) {
     case kPingPong:
       ping_pong(rank, input, output, count);
+      break;
+    case kRate:
+      stream(rank, input, output, count);
       break;
     case kBarrier:
       MPI_Barrier(MPI_COMM_WORLD);
@@ -95,18 +143,46 @@ void workload_run(const Workload* workload) {
     case kAllreduce:
       MPI_Allreduce(input, output, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
       break;
+    case kPut:
+      window_put(&workload->window, &workload->input);
+      break;
+    case kGet:
+      window_get(&workload->window, &workload->output, workload->shift);
+      break;
+    case kFetchAdd:
+      window_fetch_and_add(&workload->window);
+      break;
+  }
+}
+
+static bool holds_expected(const Workload* workload, const Buffer* buffer) {
+  return buffer_matches(buffer, &workload->expected, workload->shift);
+}
+
+static bool is_correct(const Workload* workload) {
+  const int rank = workload->job.rank;
+  const Window* window = &workload->window;
+  switch (workload->row.operation) {
+    case kPingPong:
+      return rank > 1 || holds_expected(workload, &workload->output);
+    case kRate:
+      return rank != 1 || holds_expected(workload, &workload->output);
+    case kBroadcast:
+      return holds_expected(workload, rank == workload->root ? &workload->input : &workload->output);
+    case kPut:
+      return window_matches(window, workload->job, &workload->expected, workload->shift,
+                            workload->input.count);
+    case kGet:
+      return rank != 0 || holds_expected(workload, &workload->output);
+    case kFetchAdd:
+      return rank != 0 || window->fetched == window->additions - 1;
+    default:
+      return holds_expected(workload, &workload->output);
   }
 }
 
 void workload_check(const Workload* workload) {
-  const Operation operation = workload->row.operation;
-  const int rank = workload->job.rank;
-  if (operation == kPingPong && rank > 1) {
-    return;
-  }
-  const bool is_root = operation == kBroadcast && rank == workload->root;
-  const Buffer* result = is_root ? &workload->input : &workload->output;
-  if (!buffer_matches(result, &workload->expected, workload->shift)) {
+  if (!is_correct(workload)) {
     fail(workload->row.name, "wrong result");
   }
 }

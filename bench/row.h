@@ -3,8 +3,9 @@
 
 #include "bench/buffer.h"
 #include "bench/job.h"
+#include "bench/window.h"
 
-typedef enum { kPingPong, kBarrier, kBroadcast, kAllreduce } Operation;
+typedef enum { kPingPong, kRate, kBarrier, kBroadcast, kAllreduce, kPut, kGet, kFetchAdd } Operation;
 
 typedef struct {
   const char* name;
@@ -14,6 +15,8 @@ typedef struct {
 
 // Returns NULL, or what is wrong with `text`.
 const char* row_parse(const char* text, Job job, Row* row);
+// How many of the row's operations one workload_run() makes.
+int row_operations_per_run(Row row);
 
 // A row's buffers and data while it runs.
 typedef struct {
@@ -21,6 +24,7 @@ typedef struct {
   Job job;
   Buffer input;
   Buffer output;
+  Window window;  // only in the rows of one-sided access
   Pattern own;
   Pattern expected;
   size_t shift;
@@ -32,6 +36,6 @@ void workload_destroy(Workload* workload);
 
 // Writes the next operation's input, which differs from the last in every element.
 void workload_prepare(Workload* workload);
-void workload_run(const Workload* workload);
-// Reads this rank's whole result, and ends the job if it is wrong.
+void workload_run(Workload* workload);
+// Collective. Reads this rank's whole result, and ends the job if it is wrong.
 void workload_check(const Workload* workload);

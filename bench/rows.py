@@ -6,7 +6,9 @@ from typing import Optional
 
 KIB = 1024
 MIB = 1024 * KIB
-OPERATIONS = ("pingpong", "barrier", "broadcast", "allreduce")
+SIZED = ("pingpong", "rate", "broadcast", "allreduce", "put", "get")
+UNSIZED = ("barrier", "fetchadd", "am")
+COLLECTIVES = ("barrier", "broadcast", "allreduce")
 
 
 @dataclass(frozen=True)
@@ -17,12 +19,12 @@ class Row:
     @property
     def argument(self) -> str:
         """The row's name on the benchmark program's command line and in its output."""
-        return "barrier" if self.operation == "barrier" else f"{self.operation}:{self.size_bytes}"
+        return self.operation if self.operation in UNSIZED else f"{self.operation}:{self.size_bytes}"
 
     @property
     def title(self) -> str:
-        if self.operation == "barrier":
-            return "barrier"
+        if self.operation in UNSIZED:
+            return self.operation
         for unit, name in ((MIB, "MiB"), (KIB, "KiB")):
             if self.size_bytes > 0 and self.size_bytes % unit == 0:
                 return f"{self.operation} {self.size_bytes // unit} {name}"
@@ -33,14 +35,20 @@ class Row:
         """How many times as fast as the best peer Weft is meant to be."""
         if self.operation == "allreduce":
             return 1.5 if self.size_bytes >= 256 * KIB else 1.0
-        return 1.0 if self in (Row("barrier"), Row("pingpong", 8)) else None
+        return {Row("barrier"): 1.0, Row("pingpong", 8): 1.0, Row("rate", 8): 1.5}.get(self)
 
 
+# No MPI call: it stands for the table of latency.py.
+ACTIVE_MESSAGES = Row("am")
 DEFAULT_ROWS = (
     *(Row("pingpong", size) for size in (8, 4 * KIB, 256 * KIB, 4 * MIB)),
+    Row("rate", 8),
     Row("barrier"),
     *(Row("broadcast", size) for size in (8, 256 * KIB, 25 * MIB)),
     *(Row("allreduce", size) for size in (8, 512, 4 * KIB, 32 * KIB, 256 * KIB, 2 * MIB, 25 * MIB, 64 * MIB)),
+    *(Row(operation, size) for operation in ("put", "get") for size in (8, 256 * KIB)),
+    Row("fetchadd"),
+    ACTIVE_MESSAGES,
 )
 
 
@@ -48,12 +56,13 @@ def parse_rows(text: str) -> list[Row]:
     """Reads a list such as "pingpong,allreduce:256K". A bare operation stands for its default rows."""
     rows = []
     for item in text.split(","):
-        if item in OPERATIONS:
+        if item in SIZED + UNSIZED:
             rows += [row for row in DEFAULT_ROWS if row.operation == item]
             continue
-        match = re.fullmatch(r"(pingpong|broadcast|allreduce):([0-9]+)([KM]?)", item)
+        match = re.fullmatch(rf"({'|'.join(SIZED)}):([0-9]+)([KM]?)", item)
         if not match:
-            raise ValueError(f"'{item}' is neither one of {', '.join(OPERATIONS)} nor like allreduce:256K")
+            operations = ", ".join(SIZED + UNSIZED)
+            raise ValueError(f"'{item}' is neither one of {operations} nor like allreduce:256K")
         size_bytes = int(match[2]) * {"": 1, "K": KIB, "M": MIB}[match[3]]
         if size_bytes % 4 != 0:
             raise ValueError(f"the size in '{item}' is not a multiple of 4 bytes")

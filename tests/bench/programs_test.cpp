@@ -22,7 +22,8 @@ CommandResult launch(int ranks, const std::string& program, std::vector<std::str
 
 TEST(Benchmark, TimesEveryKindOfRow) {
   const std::vector<std::string> rows = {"barrier",        "pingpong:8",  "pingpong:4100", "broadcast:8",
-                                         "broadcast:8192", "allreduce:0", "allreduce:512", "allreduce:65540"};
+                                         "broadcast:8192", "allreduce:0", "allreduce:512", "allreduce:65540",
+                                         "rate:8",         "rate:4100"};
   std::vector<std::string> arguments = {"--seconds", "0.001"};
   arguments.insert(arguments.end(), rows.begin(), rows.end());
   const CommandResult result = launch(3, "bench/weft_bench", arguments);
@@ -43,7 +44,7 @@ TEST(Benchmark, NoticesOneWrongElement) {
 
 TEST(Benchmark, NamesABadArgument) {
   for (const std::string argument :
-       {"scan:8", "allreduce:6", "allreduce:-4", "pingpong:8", "--memory", "-x"}) {
+       {"scan:8", "allreduce:6", "allreduce:-4", "pingpong:8", "fetchadd", "barriers", "--memory", "-x"}) {
     const CommandResult result = launch(1, "bench/weft_bench", {argument});
     EXPECT_EQ(result.exit_code, 2);
     EXPECT_THAT(result.errors, HasSubstr("weft_bench: " + argument + ": "));

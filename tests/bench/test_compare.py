@@ -6,11 +6,13 @@ import unittest
 from pathlib import Path
 
 import jobs
+import latency
+import perftest
 import report
 from report import Series
 from rows import DEFAULT_ROWS, KIB, MIB, Row, parse_rows
 
-ROWS = [Row("barrier"), Row("allreduce", 8)]
+ROWS = ["barrier", "allreduce:8"]
 OUTPUT = "library Weft  0.1\nranks 2\nmemory host\nbarrier 0.1250 us\nallreduce:8 0.2500 us\n"
 
 
@@ -28,8 +30,10 @@ class Rows(unittest.TestCase):
         self.assertEqual(parse_rows(",".join(row.argument for row in DEFAULT_ROWS)), list(DEFAULT_ROWS))
 
     def test_the_higher_target_starts_at_256_kib(self) -> None:
-        rows = parse_rows("allreduce:252K,allreduce:256K,barrier,pingpong:8,pingpong:4K,broadcast:8")
-        self.assertEqual([row.target for row in rows], [1.0, 1.5, 1.0, 1.0, None, None])
+        rows = parse_rows(
+            "allreduce:252K,allreduce:256K,barrier,pingpong:8,pingpong:4K,broadcast:8,rate,put:8"
+        )
+        self.assertEqual([row.target for row in rows], [1.0, 1.5, 1.0, 1.0, None, None, 1.5, None])
 
 
 class Parsing(unittest.TestCase):
@@ -51,7 +55,7 @@ class Parsing(unittest.TestCase):
 
     def test_a_missing_row_is_refused(self) -> None:
         with self.assertRaisesRegex(jobs.JobError, "'allreduce:80' line but found 0"):
-            jobs.parse_output(OUTPUT, "Weft", 2, [Row("allreduce", 80)])
+            jobs.parse_output(OUTPUT, "Weft", 2, ["allreduce:80"])
 
 
 class Running(unittest.TestCase):
@@ -120,6 +124,42 @@ class Table(unittest.TestCase):
         self.assertEqual(
             self.last_line(self.SERIES[1:]), ["allreduce 256 KiB", "3.00 ±0% (fast)", "4.00 ±0%"]
         )
+
+
+class ActiveMessages(unittest.TestCase):
+    @staticmethod
+    def job(library: str, configuration: str, times: dict[str, float]) -> jobs.Contender:
+        return jobs.Contender(library, configuration, [], {}, "", 2, list(times), [jobs.Output("", times)])
+
+    def results(self, *contenders: jobs.Contender) -> list[list[str]]:
+        lines = latency.table(list(contenders)).splitlines()[2:]
+        return [[cell.strip() for cell in line.strip("|").split("|")][-4:] for line in lines]
+
+    def test_each_limit_is_held_to_the_best_configuration_and_rounded_against_weft(self) -> None:
+        results = self.results(
+            self.job(latency.SHARED_MEMORY, "", {"am:8": 0.75, "oneline:8": 0.499, "twolines:8": 0.5}),
+            self.job(latency.PERFTEST, "slow", {"am:8": 2.0}),
+            self.job(latency.PERFTEST, "fast", {"am:8": 0.75}),
+            self.job(latency.OVER_UCX, "", {"am:8": 8.5}),
+            self.job(latency.RAW_UCP, "", {"am:8": 8.0}),
+        )
+        expected = [
+            ["0.750 ±0% (fast)", "1.00", "below 1.0", "**missed**"],
+            ["0.499 ±0%", "1.51", "at most 1.5", "**missed**"],
+            ["0.500 ±0%", "1.50", "at most 1.5", "met"],
+            ["8.00 ±0%", "1.07", "at most 1.1", "met"],
+        ]
+        self.assertEqual(results, expected)
+
+    def test_a_comparison_that_could_not_run_keeps_its_row(self) -> None:
+        results = self.results(self.job(latency.OVER_UCX, "", {"am:8": 8.5}))
+        self.assertEqual([result[-1] for result in results], ["not run"] * 4)
+
+    def test_perftest_s_median_is_found_by_its_heading(self) -> None:
+        text = "a warning\niterations,50.0_percentile_lat,avg_lat\n20000,0.115,0.124\n"
+        self.assertEqual(perftest.median_microseconds(text), 0.115)
+        with self.assertRaisesRegex(ValueError, "no median"):
+            perftest.median_microseconds("iterations,avg_lat\n20000,0.124\n")
 
 
 if __name__ == "__main__":
