@@ -12,12 +12,15 @@ add_custom_command(
 
 add_library(weft_mpi SHARED
   ${generated}/mpi_shim/names.h
+  rules/attributes.cpp
   rules/collectives.cpp
   rules/communicators.cpp
   rules/completion.cpp
   rules/datatypes.cpp
   rules/environment.cpp
   rules/error.cpp
+  rules/error_codes.cpp
+  rules/error_handler.cpp
   rules/error_handling.cpp
   rules/groups.cpp
   rules/info.cpp
@@ -48,7 +51,7 @@ function(weft_add_abi target)
   set_source_files_properties(${sources}/unsupported.cpp PROPERTIES
     COMPILE_OPTIONS "-O0;-fno-sanitize=all;-Wno-unused-parameter")
 
-  add_library(${target} SHARED ${outputs} abi/failure.cpp abi/inquiries.cpp ${arg_SOURCES})
+  add_library(${target} SHARED ${outputs} abi/callbacks.cpp abi/failure.cpp abi/inquiries.cpp ${arg_SOURCES})
   target_include_directories(${target} SYSTEM PUBLIC ${arg_INCLUDE} PRIVATE ${sources})
   target_include_directories(${target} PRIVATE abi/${arg_ABI})
   target_link_libraries(${target} PRIVATE weft_mpi)

@@ -68,30 +68,45 @@ struct HandleCodec {
   }
 };
 
-// An error code is its class, so programs that compare the two directly work.
+// A predefined code is its class, so programs that compare the two directly work. Those that the program adds
+// follow MPI_ERR_LASTCODE.
 struct ErrorCodec {
   using Value = ErrorClass;
   using Codes = std::array<int, std::size(kErrorClasses)>;
-  static constexpr Value kUnset{std::size(kErrorClasses)};
+  static constexpr Value kUnset{-1};
   static constexpr int kAbsent = -1;
+  static constexpr int kFirstAdded = MPI_ERR_LASTCODE + 1;
   static const Codes kCodes;
 
-  static Value decode(int code) {
+  static std::optional<Value> find(int code) {
+    if (code >= kFirstAdded && code - kFirstAdded < kMaxAddedCodes) {
+      return added_code(code - kFirstAdded);
+    }
     const auto* found = std::find(kCodes.begin(), kCodes.end(), code);
     if (code == kAbsent || found == kCodes.end()) {
-      reject(ErrorClass::kArg, "errorcode is ", code, ", which is not an error code");
+      return std::nullopt;
     }
     return static_cast<Value>(found - kCodes.begin());
   }
 
-  // The class itself, or the one that this ABI has in its place.
+  static Value decode(int code) {
+    const std::optional<Value> found = find(code);
+    if (!found) {
+      reject(ErrorClass::kArg, "errorcode is ", code, ", which is not an error code");
+    }
+    return *found;
+  }
+
+  // The code itself, or the one that this ABI has in its place.
   static Value nearest(Value value) {
-    return kCodes[static_cast<std::size_t>(value)] == kAbsent ? ErrorClass::kOther : value;
+    return !is_added(value) && kCodes[static_cast<std::size_t>(value)] == kAbsent ? ErrorClass::kOther
+                                                                                  : value;
   }
 
   template <class Native>
   static Native encode(Value value) {
-    return kCodes[static_cast<std::size_t>(nearest(value))];
+    return is_added(value) ? kFirstAdded + place_of_added(value)
+                           : kCodes[static_cast<std::size_t>(nearest(value))];
   }
 };
 

@@ -2,9 +2,11 @@
 
 // All that the generated entry points use.
 
+#include "mpi_shim/abi/callbacks.h"
 #include "mpi_shim/abi/failure.h"
 #include "mpi_shim/abi/inquiries.h"
 #include "mpi_shim/abi/marshal.h"
+#include "mpi_shim/rules/attributes.h"
 #include "mpi_shim/rules/collectives.h"
 #include "mpi_shim/rules/communicators.h"
 #include "mpi_shim/rules/completion.h"

@@ -6,9 +6,9 @@
 namespace weft::mpi::abi {
 namespace {
 
-int raise_as_code(Error error, const char* function, MPI_Comm comm) {
+int raise_as_code(Error error, const char* function, AnyHandle object) {
   error.error_class = ErrorCodec::nearest(error.error_class);
-  raise(error, function, CommCodec::decode(comm));
+  raise(error, function, object);
   return ErrorCodec::encode<int>(error.error_class);
 }
 
@@ -18,20 +18,28 @@ Error not_implemented() {
 
 }  // namespace
 
-int fail(const char* function, MPI_Comm comm) noexcept {
-  return raise_as_code(current_error(), function, comm);
+AnyHandle comm_of(MPI_Comm comm) noexcept {
+  return CommCodec::decode(comm);
 }
 
-int fail(const char* function, const MPI_Comm* comm) noexcept {
-  return fail(function, comm == nullptr ? MPI_COMM_NULL : *comm);
+AnyHandle comm_of(const MPI_Comm* comm) noexcept {
+  return comm_of(comm == nullptr ? MPI_COMM_NULL : *comm);
 }
 
-int unsupported(const char* function, MPI_Comm comm) noexcept {
-  return raise_as_code(not_implemented(), function, comm);
+AnyHandle win_of(MPI_Win win) noexcept {
+  return WinCodec::decode(win);
 }
 
-int unsupported(const char* function, const MPI_Comm* comm) noexcept {
-  return unsupported(function, comm == nullptr ? MPI_COMM_NULL : *comm);
+AnyHandle win_of(const MPI_Win* win) noexcept {
+  return win_of(win == nullptr ? MPI_WIN_NULL : *win);
+}
+
+int fail(const char* function, AnyHandle object) {
+  return raise_as_code(current_error(), function, object);
+}
+
+int unsupported(const char* function, AnyHandle object) {
+  return raise_as_code(not_implemented(), function, object);
 }
 
 int unsupported_tool(const char* function) noexcept {

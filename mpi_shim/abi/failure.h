@@ -1,21 +1,25 @@
 #pragma once
 
 // The one place where a failure becomes a code. Each function runs the error handler that applies, and
-// returns if that does.
+// returns if that does. A handler that is written in C++ may throw.
 
 #include <mpi.h>
 
-#include "mpi_shim/rules/handle.h"
+#include "mpi_shim/names.h"
 
 namespace weft::mpi::abi {
 
+// The object whose handler applies. The pointer may be null.
+[[gnu::cold]] AnyHandle comm_of(MPI_Comm comm) noexcept;
+[[gnu::cold]] AnyHandle comm_of(const MPI_Comm* comm) noexcept;
+[[gnu::cold]] AnyHandle win_of(MPI_Win win) noexcept;
+[[gnu::cold]] AnyHandle win_of(const MPI_Win* win) noexcept;
+
 // For the exception that is being handled.
-[[gnu::cold]] int fail(const char* function, MPI_Comm comm = MPI_COMM_NULL) noexcept;
-[[gnu::cold]] int fail(const char* function, const MPI_Comm* comm) noexcept;
+[[gnu::cold]] int fail(const char* function, AnyHandle object = predefined::kCommNull);
 
 // For a function that has no rule.
-[[gnu::cold]] int unsupported(const char* function, MPI_Comm comm = MPI_COMM_NULL) noexcept;
-[[gnu::cold]] int unsupported(const char* function, const MPI_Comm* comm) noexcept;
+[[gnu::cold]] int unsupported(const char* function, AnyHandle object = predefined::kCommNull);
 // The same for the tool interface, which has no error handlers.
 [[gnu::cold]] int unsupported_tool(const char* function) noexcept;
 

@@ -1,6 +1,7 @@
 #include "mpi_shim/abi/inquiries.h"
 
 #include "mpi_shim/rules/communicators.h"
+#include "mpi_shim/rules/error_codes.h"
 #include "mpi_shim/rules/info.h"
 
 namespace weft::mpi::abi {
@@ -41,14 +42,21 @@ void get_abi_info(InfoHandle& info) {
 void comm_get_attr(CommHandle comm, Integer keyval, void* attribute_val, Integer& flag) {
   static std::array<int, std::size(kSymbolNames)> values;
 
-  non_null(attribute_val, "attribute_val");
-  const std::optional<Integer> value = predefined_attribute(comm, keyval, MPI_ERR_LASTCODE);
-  flag = value ? 1 : 0;
-  if (value) {
-    int& stored = values[static_cast<std::size_t>(keyval - kFirstSymbol)];
-    stored = RankCodec::encode<int>(*value);
-    *static_cast<int**>(attribute_val) = &stored;
+  const std::optional<ErrorClass> last_class =
+      keyval == symbol::kLastusedcode ? last_added_class() : std::nullopt;
+  const std::optional<Integer> value = predefined_attribute(
+      comm, keyval, last_class ? ErrorCodec::encode<int>(*last_class) : MPI_ERR_LASTCODE);
+  if (!value) {
+    get_cached_attribute(comm, keyval, attribute_val, flag);
+    return;
   }
+  int& stored = values[static_cast<std::size_t>(keyval - kFirstSymbol)];
+  // Another thread may be reading it.
+  if (const int current = RankCodec::encode<int>(*value); stored != current) {
+    stored = current;
+  }
+  *static_cast<int**>(non_null(attribute_val, "attribute_val")) = &stored;
+  flag = 1;
 }
 
 }  // namespace weft::mpi::abi

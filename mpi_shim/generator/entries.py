@@ -30,6 +30,8 @@ def _argument(parameter: Parameter, function: Function) -> str:
         raise TableError(f"{function.name}: the kind {parameter.kind.name} has no marshalling")
     if form == "plain":
         return name
+    if form == "callback":
+        return f'callbacks::{parameter.kind.name}({name}, "{name}")'
     if form == "buffer":
         return f"address_in({name})"
     if form == "string":
@@ -44,11 +46,11 @@ def _argument(parameter: Parameter, function: Function) -> str:
     return f'{parameter.direction}<{codec}>({name}, "{name}")'
 
 
-def _communicator(function: Function) -> str:
-    """The trailing argument that says whose error handler applies, if the function has a communicator."""
+def _blamed_object(function: Function) -> str:
+    """The trailing argument that says whose error handler applies, if the function has such an object."""
     for parameter in function.parameters:
-        if parameter.kind.name == "comm" and parameter.direction != "out":
-            return f", {parameter.name}"
+        if parameter.kind.name in ("comm", "win") and parameter.direction != "out":
+            return f", {parameter.kind.name}_of({parameter.name})"
     return ""
 
 
@@ -57,7 +59,7 @@ def _body(function: Function) -> list[str]:
     if not function.rule:
         # The tool interface never calls an error handler.
         refusal = "unsupported_tool" if name.startswith("MPI_T_") else "unsupported"
-        return [f'  return {refusal}("{name}"{_communicator(function)});']
+        return [f'  return {refusal}("{name}"{_blamed_object(function)});']
 
     arguments = ", ".join(_argument(parameter, function) for parameter in function.parameters)
     call = f"weft::mpi::{function.rule}({arguments})"
@@ -69,7 +71,7 @@ def _body(function: Function) -> list[str]:
         f"    {call};",
         "    return MPI_SUCCESS;",
         "  } catch (...) {",
-        f'    return fail("{name}"{_communicator(function)});',
+        f'    return fail("{name}"{_blamed_object(function)});',
         "  }",
     ]
 

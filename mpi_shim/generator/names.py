@@ -40,7 +40,7 @@ def _handles(tables: Tables) -> list[str]:
 
 def _errors(tables: Tables) -> list[str]:
     return [
-        "enum class ErrorClass : std::uint8_t {",
+        "enum class ErrorClass : std::int32_t {",
         *(f"  {error_enumerator(name)}," for name in tables.error_texts),
         "};",
         "inline constexpr struct { std::string_view name, text; } kErrorClasses[] = {",

@@ -100,7 +100,7 @@ class Tables:
         for name in names:
             kind = name.removeprefix("MPI_").lower()
             large = f"{name}_c*" if f"{name}_c" in names else None
-            self.kinds[kind] = Kind(kind, "pending", f"{name}*", large)
+            self.kinds[kind] = Kind(kind, "callback", f"{name}*", large)
 
     def all_constants(self) -> list[Constant]:
         handles = [handle for of_kind in self.handles.values() for handle in of_kind]

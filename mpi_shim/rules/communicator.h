@@ -4,13 +4,15 @@
 #include <string>
 
 #include "coll/team.h"
-#include "mpi_shim/names.h"
+#include "mpi_shim/rules/attributes.h"
+#include "mpi_shim/rules/error_handler.h"
 
 namespace weft::mpi {
 
 struct Communicator {
   // For point-to-point calls. In an inter-communicator its group is the remote one, and its rank the local.
   const Channel& channel() const { return messages; }
+  bool is_inter() const { return messages.group != team->group().get(); }
   void adopt(coll::Team& members) {
     team = &members;
     messages = members.channel();
@@ -19,9 +21,13 @@ struct Communicator {
   Channel messages;
   coll::Team* team = nullptr;
   std::unique_ptr<coll::Team> owned_team;  // null in the predefined ones
-  ErrhandlerHandle errhandler = predefined::kErrorsAreFatal;
+  ErrorHandler errhandler;
+  Attributes attributes;
   std::string name;
   int users = 1;  // the program's handle, and each request
 };
+
+// For a call that cannot take an inter-communicator.
+Communicator& intra_communicator(CommHandle comm, const char* name = "comm");
 
 }  // namespace weft::mpi

@@ -1,5 +1,6 @@
 #include "mpi_shim/rules/communicators.h"
 
+#include "mpi_shim/rules/error_handling.h"
 #include "mpi_shim/rules/groups.h"
 #include "mpi_shim/rules/info.h"
 #include "mpi_shim/rules/process.h"
@@ -37,6 +38,26 @@ bool asks_for_shared_memory(Integer split_type, InfoHandle info) {
 
 }  // namespace
 
+Communicator& intra_communicator(CommHandle comm, const char* name) {
+  Communicator& found = communicator(comm, name);
+  if (found.is_inter()) {
+    reject(ErrorClass::kComm, name, " is an inter-communicator, which this call cannot take");
+  }
+  return found;
+}
+
+// The standard asks only for MPI_COMM_SELF's, and for that order.
+void delete_attributes_at_finalize() {
+  for (const CommHandle comm : {predefined::kCommSelf, predefined::kCommWorld}) {
+    try {
+      communicator(comm).attributes.clear(comm);
+    } catch (Error& error) {
+      attribute_to(error, comm);
+      throw;
+    }
+  }
+}
+
 std::optional<Integer> predefined_attribute(CommHandle comm, Integer keyval, Integer last_code) {
   communicator(comm);
   switch (keyval) {
@@ -51,11 +72,24 @@ std::optional<Integer> predefined_attribute(CommHandle comm, Integer keyval, Int
     case symbol::kLastusedcode:
       return last_code;
     case symbol::kAppnum:
+      return 0;
     case symbol::kUniverseSize:
-      return std::nullopt;
+      return process().instance->world().size();
     default:
-      reject_value(ErrorClass::kKeyval, "comm_keyval", keyval, "which is not a communicator's attribute key");
+      return std::nullopt;
   }
+}
+
+void get_cached_attribute(CommHandle comm, Integer keyval, void* attribute_val, Integer& flag) {
+  communicator(comm).attributes.get(comm, keyval, attribute_val, flag);
+}
+
+void comm_set_attr(CommHandle comm, Integer keyval, void* attribute_val) {
+  communicator(comm).attributes.set(comm, keyval, attribute_val);
+}
+
+void comm_delete_attr(CommHandle comm, Integer keyval) {
+  communicator(comm).attributes.erase(comm, keyval);
 }
 
 void comm_rank(CommHandle comm, Integer& rank) {
@@ -91,6 +125,12 @@ void comm_get_parent(CommHandle& parent) {
 void comm_dup(CommHandle comm, CommHandle& newcomm) {
   const Communicator& parent = communicator(comm);
   newcomm = process().add_communicator(parent.team->duplicate(), parent);
+  try {
+    parent.attributes.copy(comm, communicator(newcomm).attributes, newcomm);
+  } catch (...) {
+    comm_free(newcomm);
+    throw;
+  }
 }
 
 void comm_dup_with_info(CommHandle comm, InfoHandle info, CommHandle& newcomm) {
@@ -127,6 +167,7 @@ void comm_free(CommHandle& comm) {
   if (communicator(comm).owned_team == nullptr) {
     reject_handle(comm, "comm");
   }
+  communicator(comm).attributes.clear(comm);
   process().communicators.revoke(comm);
   process().release(comm);
   comm = predefined::kCommNull;

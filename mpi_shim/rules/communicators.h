@@ -4,8 +4,13 @@
 
 namespace weft::mpi {
 
-// The value of a predefined attribute, if it is set. `last_code` is the caller's MPI_ERR_LASTCODE.
+// Runs the delete callbacks of the predefined communicators, while MPI is still whole.
+void delete_attributes_at_finalize();
+// The value of a predefined attribute, if `keyval` is one. `last_code` is that of MPI_LASTUSEDCODE.
 std::optional<Integer> predefined_attribute(CommHandle comm, Integer keyval, Integer last_code);
+void get_cached_attribute(CommHandle comm, Integer keyval, void* attribute_val, Integer& flag);
+void comm_set_attr(CommHandle comm, Integer keyval, void* attribute_val);
+void comm_delete_attr(CommHandle comm, Integer keyval);
 
 void comm_rank(CommHandle comm, Integer& rank);
 void comm_size(CommHandle comm, Integer& size);

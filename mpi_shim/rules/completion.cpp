@@ -37,7 +37,7 @@ inline void describe(const Operation& operation, Receipt& receipt) {
 [[gnu::cold]] Error failure_of(const Operation& operation) {
   Error error = to_error(operation.request->status());
   if (!operation.comm.is_null()) {
-    error.handler = process().communicators[operation.comm].errhandler;
+    attribute_to(error, operation.comm);
   }
   if (operation.activity != nullptr && operation.activity->hooks.blame) {
     operation.activity->hooks.blame(error);

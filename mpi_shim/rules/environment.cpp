@@ -10,6 +10,7 @@
 #include <thread>
 #include <unordered_set>
 
+#include "mpi_shim/rules/communicators.h"
 #include "mpi_shim/rules/info.h"
 #include "mpi_shim/rules/process.h"
 
@@ -82,6 +83,7 @@ void initialized(Integer& flag) {
 }
 
 void finalize() {
+  delete_attributes_at_finalize();
   const std::unique_ptr<Process> ending(&process());
   running_process = nullptr;
   // Closing first: two ranks must not wait for each other to take a send that neither will receive.
@@ -91,7 +93,8 @@ void finalize() {
   phase.store(Phase::kFinalized, std::memory_order_release);
   if (!outcome.ok()) {
     Error error = to_error(outcome);
-    error.handler = ending->communicators[predefined::kCommWorld].errhandler;
+    error.handler =
+        Recipient{ending->communicators[predefined::kCommWorld].errhandler, predefined::kCommWorld};
     throw Error(std::move(error));
   }
 }

@@ -50,6 +50,10 @@ ErrorClass class_of(Code code) {
 
 }  // namespace
 
+std::string_view noun_of(Kind kind) {
+  return kKinds[static_cast<std::size_t>(kind)].noun;
+}
+
 std::string to_text(Integer value) {
   if (value >= kFirstSymbol && value < kFirstSymbol + std::ssize(kSymbolNames)) {
     return std::string(kSymbolNames[value - kFirstSymbol]);

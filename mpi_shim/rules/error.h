@@ -5,15 +5,30 @@
 #include <string>
 
 #include "host/base/status.h"
-#include "mpi_shim/names.h"
+#include "mpi_shim/rules/error_handler.h"
 
 namespace weft::mpi {
+
+// The classes and codes that the program adds are values of ErrorClass too, after the predefined ones.
+constexpr int kMaxAddedCodes = 1 << 24;
+
+constexpr ErrorClass added_code(int place) {
+  return static_cast<ErrorClass>(std::ssize(kErrorClasses) + place);
+}
+
+constexpr int place_of_added(ErrorClass code) {
+  return static_cast<int>(code) - static_cast<int>(added_code(0));
+}
+
+constexpr bool is_added(ErrorClass code) {
+  return place_of_added(code) >= 0;
+}
 
 // What a rule throws. The entry point adds the function's name and hands it to an error handler.
 struct Error {
   ErrorClass error_class = ErrorClass::kOther;
   std::string message;
-  std::optional<ErrhandlerHandle> handler;  // where it is not that of the call's communicator
+  std::optional<Recipient> handler;  // where it is not that of the call's communicator or window
 };
 
 template <class... Pieces>
@@ -21,6 +36,8 @@ template <class... Pieces>
   throw Error{error_class, concat(pieces...)};
 }
 
+// Such as "a communicator".
+std::string_view noun_of(Kind kind);
 // A number, or the name of a symbol.
 std::string to_text(Integer value);
 

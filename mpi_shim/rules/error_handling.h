@@ -1,22 +1,23 @@
 #pragma once
 
-#include "mpi_shim/rules/arguments.h"
-#include "mpi_shim/rules/error.h"
+// Takes an error to its handler.
+
+#include "mpi_shim/rules/error_codes.h"
 
 namespace weft::mpi {
 
 // The exception that is being handled, whatever its type.
 Error current_error();
-// Keeps an error's message for MPI_Error_string.
-void remember(const Error& error, std::string_view function);
-// Remembers an error and runs its handler. `comm` is the call's communicator, which need not be valid.
-void raise(const Error& error, std::string_view function, CommHandle comm);
+// Sends an error to the handler of `comm`, which the program may have freed, and not to that of the call.
+void attribute_to(Error& error, CommHandle comm);
+// Remembers an error and runs its handler. `object` is the call's communicator or window, and need not be
+// valid.
+void raise(const Error& error, std::string_view function, AnyHandle object);
+// For MPI_Comm_call_errhandler and its like.
+void call_errhandler(const Recipient& recipient, ErrorClass errorcode, std::string_view function);
 
 void comm_get_errhandler(CommHandle comm, ErrhandlerHandle& errhandler);
 void comm_set_errhandler(CommHandle comm, ErrhandlerHandle errhandler);
 void comm_call_errhandler(CommHandle comm, ErrorClass errorcode);
-void errhandler_free(ErrhandlerHandle& errhandler);
-void error_class(ErrorClass errorcode, ErrorClass& errorclass);
-void error_string(ErrorClass errorcode, TextOut string, Integer& resultlen);
 
 }  // namespace weft::mpi

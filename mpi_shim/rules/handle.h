@@ -64,6 +64,15 @@ using RequestHandle = Handle<Kind::kRequest>;
 using SessionHandle = Handle<Kind::kSession>;
 using WinHandle = Handle<Kind::kWin>;
 
+// A handle of any kind.
+struct AnyHandle {
+  template <Kind kKind>
+  constexpr AnyHandle(Handle<kKind> handle) : kind(kKind), id(handle.id) {}
+
+  Kind kind;
+  std::uint64_t id;
+};
+
 // Has kNames, by id. The generated names.h defines it for each kind.
 template <Kind kKind>
 struct Predefined;

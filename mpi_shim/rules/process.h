@@ -28,6 +28,7 @@ class Process {
   }
 
   std::unique_ptr<runtime::Instance> instance;
+  Keyvals keyvals;
   HandleTable<Kind::kGroup, std::shared_ptr<const Group>> groups;
   HandleTable<Kind::kComm, Communicator> communicators;
   RequestTable requests{*this};

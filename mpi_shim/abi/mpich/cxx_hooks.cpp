@@ -1,5 +1,5 @@
 // MPICH's mpicxx links every program with libmpicxx, which binds these when it is loaded. Only the C++
-// bindings' user callbacks would call them, and Weft has no user callbacks yet.
+// bindings' user callbacks would call them, and Weft does not support those.
 
 #include "mpi_shim/abi/failure.h"
 

@@ -1,0 +1,166 @@
+#include "mpi_shim/rules/attributes.h"
+
+#include <algorithm>
+
+#include "mpi_shim/rules/process.h"
+
+namespace weft::mpi {
+namespace {
+
+// Keys are numbered like dynamic handles, which no ABI's predefined key resembles.
+constexpr Integer kKeyvalCount = Integer{1} << (kIndexBits + kGenerationBits);
+constexpr Integer kFirstKeyval = kDynamicMark * kKeyvalCount;
+
+[[noreturn]] void reject_outcome(ErrorClass outcome, const char* callback, const Keyval& key) {
+  reject(outcome, "the ", callback, " callback of keyval ", key.number, " failed");
+}
+
+void free_keyval(Kind kind, Integer& keyval) {
+  process().keyvals.remove(kind, keyval);
+  keyval = symbol::kKeyvalInvalid;
+}
+
+}  // namespace
+
+Integer Keyvals::add(Keyval keyval) {
+  do {
+    keyval.number = kFirstKeyval + made_++ % kKeyvalCount;
+  } while (by_number_.contains(keyval.number));
+  by_number_[keyval.number] = std::make_shared<const Keyval>(keyval);
+  return keyval.number;
+}
+
+std::shared_ptr<const Keyval> Keyvals::get(Kind kind, Integer number) const {
+  const auto found = by_number_.find(number);
+  if (found == by_number_.end()) {
+    reject_value(ErrorClass::kKeyval, "keyval", number,
+                 number < std::numeric_limits<int>::min() ? "which this call cannot take"
+                                                          : "which was freed or is not an attribute key");
+  }
+  if (found->second->kind != kind) {
+    reject_value(ErrorClass::kKeyval, "keyval", number, "which was made for ", noun_of(found->second->kind),
+                 ", not for ", noun_of(kind));
+  }
+  return found->second;
+}
+
+void Keyvals::remove(Kind kind, Integer number) {
+  by_number_.erase(get(kind, number)->number);
+}
+
+// A key that was freed still finds its attributes.
+Attributes::Entry Attributes::find(AnyHandle owner, Integer keyval) const {
+  const auto found = std::find_if(entries_.rbegin(), entries_.rend(),
+                                  [&](const Entry& entry) { return entry->key->number == keyval; });
+  if (found != entries_.rend()) {
+    return *found;
+  }
+  process().keyvals.get(owner.kind, keyval);
+  return nullptr;
+}
+
+// `entry` is the caller's own copy, since the callback may change the list.
+ErrorClass Attributes::try_remove(AnyHandle owner, const Entry& entry) {
+  const Keyval& key = *entry->key;
+  entry->deleting = true;
+  const ErrorClass outcome = key.destroy(owner, key.number, entry->value, key.state);
+  entry->deleting = false;
+  if (outcome == ErrorClass::kSuccess) {
+    std::erase(entries_, entry);
+  }
+  return outcome;
+}
+
+void Attributes::remove(AnyHandle owner, const Entry& entry) {
+  if (const ErrorClass outcome = try_remove(owner, entry); outcome != ErrorClass::kSuccess) {
+    reject_outcome(outcome, "delete", *entry->key);
+  }
+}
+
+void Attributes::set(AnyHandle owner, Integer keyval, void* value) {
+  Entry old = find(owner, keyval);
+  const std::shared_ptr<const Keyval> key = old ? old->key : process().keyvals.get(owner.kind, keyval);
+  if (old && !old->deleting) {
+    remove(owner, old);
+  }
+  // Whatever the callback or another thread has set meanwhile is overwritten.
+  std::erase_if(entries_, [&](const Entry& entry) { return entry->key == key; });
+  entries_.push_back(std::make_shared<Attribute>(Attribute{key, value}));
+}
+
+void Attributes::get(AnyHandle owner, Integer keyval, void* attribute_val, Integer& flag) const {
+  non_null(attribute_val, "attribute_val");
+  const Entry entry = find(owner, keyval);
+  flag = entry ? 1 : 0;
+  if (entry) {
+    *static_cast<void**>(attribute_val) = entry->value;
+  }
+}
+
+void Attributes::erase(AnyHandle owner, Integer keyval) {
+  if (const Entry entry = find(owner, keyval); entry && !entry->deleting) {
+    remove(owner, entry);
+  }
+}
+
+void Attributes::copy(AnyHandle owner, Attributes& duplicate, AnyHandle duplicate_owner) const {
+  for (const Entry& entry : std::vector(entries_)) {
+    if (std::find(entries_.begin(), entries_.end(), entry) == entries_.end()) {
+      continue;  // an earlier callback has deleted it
+    }
+    const Keyval& key = *entry->key;
+    std::optional<void*> copied;
+    const ErrorClass outcome = key.copy(owner, key.number, key.state, entry->value, copied);
+    if (outcome != ErrorClass::kSuccess) {
+      while (!duplicate.entries_.empty()) {
+        const Entry newest = duplicate.entries_.back();
+        duplicate.try_remove(duplicate_owner, newest);
+        std::erase(duplicate.entries_, newest);
+      }
+      reject_outcome(outcome, "copy", key);
+    }
+    if (copied) {
+      duplicate.entries_.push_back(std::make_shared<Attribute>(Attribute{entry->key, *copied}));
+    }
+  }
+}
+
+void Attributes::clear(AnyHandle owner) {
+  while (!entries_.empty()) {
+    const Entry newest = entries_.back();
+    if (newest->deleting) {
+      entries_.pop_back();
+    } else {
+      remove(owner, newest);
+    }
+  }
+}
+
+void comm_create_keyval(CopyAttribute copy, DeleteAttribute destroy, Integer& keyval, void* extra_state) {
+  keyval =
+      process().keyvals.add({.kind = Kind::kComm, .copy = copy, .destroy = destroy, .state = extra_state});
+}
+
+void type_create_keyval(CopyAttribute copy, DeleteAttribute destroy, Integer& keyval, void* extra_state) {
+  keyval = process().keyvals.add(
+      {.kind = Kind::kDatatype, .copy = copy, .destroy = destroy, .state = extra_state});
+}
+
+void win_create_keyval(CopyAttribute copy, DeleteAttribute destroy, Integer& keyval, void* extra_state) {
+  keyval =
+      process().keyvals.add({.kind = Kind::kWin, .copy = copy, .destroy = destroy, .state = extra_state});
+}
+
+void comm_free_keyval(Integer& keyval) {
+  free_keyval(Kind::kComm, keyval);
+}
+
+void type_free_keyval(Integer& keyval) {
+  free_keyval(Kind::kDatatype, keyval);
+}
+
+void win_free_keyval(Integer& keyval) {
+  free_keyval(Kind::kWin, keyval);
+}
+
+}  // namespace weft::mpi
