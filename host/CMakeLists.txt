@@ -13,8 +13,12 @@ add_library(weft_host STATIC
   engine/idler.cpp
   engine/job.cpp
   engine/lane_connections.cpp
+  engine/lane_lock.cpp
   engine/lane_messages.cpp
   engine/lane_progress.cpp
+  engine/lane_threads.cpp
+  engine/service_thread.cpp
+  engine/sleepers.cpp
   kernels/kernels.cpp
   kernels/portable.cpp
   layout/builders.cpp
@@ -25,8 +29,10 @@ add_library(weft_host STATIC
   layout/wire.cpp
   memory/copy.cpp
   messaging/departures.cpp
+  messaging/eager_credit.cpp
   messaging/match_queue.cpp
-  messaging/messenger.cpp
+  messaging/messenger_receive.cpp
+  messaging/messenger_send.cpp
   messaging/requests.cpp
   messaging/setup_collectives.cpp
   observe/observer.cpp

@@ -69,10 +69,12 @@ Instance::Instance(const Settings& settings, std::unique_ptr<Bootstrap> bootstra
     : settings_(settings),
       bootstrap_(std::move(bootstrap)),
       lane_(process_id(bootstrap_->job_name(), bootstrap_->rank())),
-      messenger_(lane_),
+      messenger_(lane_, settings_),
       team_resources_{messenger_, settings_} {}
 
-Instance::~Instance() = default;
+Instance::~Instance() {
+  lane_.stop_service_thread();
+}
 
 Status Instance::join() {
   const ProcessId self = lane_.peers()[PeerTable::self()].process;

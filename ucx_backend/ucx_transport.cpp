@@ -67,7 +67,7 @@ bool UcxTransport::try_send(Peer peer, const Message& message) {
   return true;
 }
 
-bool UcxTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const Buffer& payload,
+bool UcxTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload,
                              Completion& sent) {
   Link& link = *links_[index_of(peer)];
   if (!has_room(link)) {
@@ -83,11 +83,11 @@ bool UcxTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const B
   ucp_request_param_t parameters = with_flags(parameters_for(offer), UCP_AM_SEND_FLAG_RNDV);
   declare_host_memory(parameters);
   follow(offer, ucp_am_send_nbx(link.endpoint, kActiveMessageId, offer.bytes.data(), offer.bytes.size(),
-                                payload.data, payload.size, &parameters));
+                                payload.origin, payload.size, &parameters));
   return true;
 }
 
-void UcxTransport::accept(Peer source, const Offer& offer, const Buffer& destination, Completion& received) {
+void UcxTransport::accept(Peer source, const Offer& offer, const View& destination, Completion& received) {
   Link& link = *links_[index_of(source)];
   if (link.state != Link::State::kOpen) {
     // The parcel goes, or has gone, with the link. An empty one is already whole.
@@ -105,7 +105,7 @@ void UcxTransport::accept(Peer source, const Offer& offer, const Buffer& destina
   ucp_request_param_t parameters = parameters_for(fetch);
   parameters.cb.recv_am = on_fetched;
   declare_host_memory(parameters);
-  follow(fetch, ucp_am_recv_data_nbx(worker_.get(), parcel.rendezvous, destination.data, destination.size,
+  follow(fetch, ucp_am_recv_data_nbx(worker_.get(), parcel.rendezvous, destination.origin, destination.size,
                                      &parameters));
   parcels_.give_back(parcel);
 }

@@ -33,9 +33,9 @@ class UcxTransport final : public Transport {
 
   Status connect(Peer peer, ProcessId process, std::string_view address) override;
   bool try_send(Peer peer, const Message& message) override;
-  bool try_offer(Peer peer, HandlerId handler, Bytes header, const Buffer& payload,
+  bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload,
                  Completion& sent) override;
-  void accept(Peer source, const Offer& offer, const Buffer& destination, Completion& received) override;
+  void accept(Peer source, const Offer& offer, const View& destination, Completion& received) override;
   void decline(Peer source, const Offer& offer) override;
   bool flush() override;
 

@@ -20,7 +20,9 @@ enum class Code : std::uint8_t {
   kPeerFinalized,
   kUnsupported,
   kOutOfResources,
-  kSystem,  // the operating system, the launcher, UCX or CUDA failed
+  kSystem,      // the operating system, the launcher, UCX or CUDA failed
+  kOutOfRange,  // an access lies outside its region
+  kMisuse,      // the call is not allowed in this state
 };
 
 // Success, or a code and a message for the user. Success costs one null pointer.

@@ -13,6 +13,18 @@ namespace weft {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+// Since this thread last asked.
+bool was_switched_out() {
+  thread_local long context_switches = 0;
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return std::exchange(context_switches, usage.ru_nivcsw) != usage.ru_nivcsw;
+}
+
+}  // namespace
+
 Idler::Idler() : time_before_sleep_(2ms) {
   // Under a quota, an idle CPU is not free: polling spends the time that working ranks need.
   const std::optional<double> quota = cpu_quota();
@@ -25,7 +37,7 @@ void Idler::expect_ranks(int ranks_on_this_machine) {
   oversubscribed_ = ranks_on_this_machine > sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-std::chrono::nanoseconds Idler::yield(Spell& spell) {
+std::chrono::nanoseconds Idler::yield(Spell& spell, LaneLock& lock) {
   constexpr std::uint32_t kQuickYieldsToRecover = 16;
   constexpr auto kFastestSwitch = 800ns;
   constexpr auto kShortestTimeSlice = 600us;
@@ -37,12 +49,15 @@ std::chrono::nanoseconds Idler::yield(Spell& spell) {
   }
   const std::chrono::nanoseconds idle_time = start - spell.first_yield;
   if (idle_time > time_before_sleep_ || start < no_yields_until_) {
-    // Some events ring no doorbell. This limit makes us late for them by an eighth at most.
-    return std::clamp<std::chrono::nanoseconds>(idle_time / 8, 50us, 100ms);
+    return sleep_limit(idle_time);
   }
 
-  sched_yield();
-  const std::chrono::nanoseconds away = Clock::now() - start;
+  std::chrono::nanoseconds away{};
+  {
+    const LaneLock::Pause pause(lock);
+    sched_yield();
+    away = Clock::now() - start;
+  }
   if (away < kFastestSwitch || !was_switched_out()) {
     crowded_yields_ -= crowded_yields_ == 0 ? 0 : 1;
   } else if (away < kShortestTimeSlice || oversubscribed_) {
@@ -54,10 +69,9 @@ std::chrono::nanoseconds Idler::yield(Spell& spell) {
   return 0ns;
 }
 
-bool Idler::was_switched_out() {
-  rusage usage{};
-  getrusage(RUSAGE_THREAD, &usage);
-  return std::exchange(context_switches_, usage.ru_nivcsw) != usage.ru_nivcsw;
+// Some events ring no doorbell. This limit makes us late for them by an eighth at most.
+std::chrono::nanoseconds Idler::sleep_limit(std::chrono::nanoseconds idle_time) {
+  return std::clamp<std::chrono::nanoseconds>(idle_time / 8, 50us, 100ms);
 }
 
 }  // namespace weft

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "host/base/cpu.h"
+#include "host/engine/lane_lock.h"
 
 namespace weft {
 
@@ -39,17 +40,16 @@ class Idler {
     return true;
   }
 
-  // Yields the CPU. Returns the limit of a sleep that should follow, or zero if it is too early to sleep.
-  std::chrono::nanoseconds yield(Spell& spell);
+  // Yields the CPU and the lock. Returns the limit of a sleep that should follow, or zero if it is too early
+  // to sleep.
+  std::chrono::nanoseconds yield(Spell& spell, LaneLock& lock);
+  static std::chrono::nanoseconds sleep_limit(std::chrono::nanoseconds idle_time);
 
  private:
   static constexpr std::uint32_t kSpinLimit = 1000;
 
-  bool was_switched_out();
-
   std::chrono::nanoseconds time_before_sleep_;
   std::uint32_t crowded_yields_ = 0;  // quick yields still to come before the CPU counts as ours again
-  long context_switches_ = 0;
   bool oversubscribed_ = false;
   Clock::time_point no_yields_until_{};
 };

@@ -64,6 +64,9 @@ Status open_lane(Lane& lane, Bootstrap& bootstrap, const std::vector<Place>& pla
   const auto ranks_on_machine = static_cast<int>(std::count_if(
       places.begin(), places.end(), [&](Place place) { return place.machine == here.machine; }));
   lane.idler().expect_ranks(ranks_on_machine);
+  if (settings.service_thread == Settings::kServiceOff) {
+    lane.forbid_service_thread();
+  }
 
   Result<std::unique_ptr<Transport>> near = makers.near();
   WEFT_TRY(near.status());
@@ -143,6 +146,7 @@ Result<Job> join_job(Messenger& messenger, Bootstrap& bootstrap, const Settings&
 
 Status leave_job(Messenger& messenger, const Job& job) {
   Lane& lane = messenger.lane();
+  lane.stop_service_thread();
   lane.say_goodbye();
   messenger.close();
 

@@ -1,22 +1,29 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <functional>
 #include <list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "host/base/function_ref.h"
 #include "host/engine/idler.h"
+#include "host/engine/lane_lock.h"
 #include "host/engine/request.h"
+#include "host/engine/sleepers.h"
 #include "host/engine/task.h"
 #include "host/engine/transport.h"
+#include "host/observe/observer.h"
 #include "host/peers/card.h"
 #include "host/peers/peer_table.h"
 
 namespace weft {
+
+class ServiceThread;
 
 // Receives the active messages of one id. It runs inside progress: it may send, but never waits.
 class Handler {
@@ -31,10 +38,28 @@ class Handler {
 };
 
 // The ids of Weft's own handlers.
-enum : HandlerId { kHelloHandler, kGoodbyeHandler, kTaggedHandler, kTaggedFailureHandler, kFirstFreeHandler };
+enum : HandlerId {
+  kHelloHandler,
+  kGoodbyeHandler,
+  kTaggedHandler,
+  kTaggedFailureHandler,
+  kTaggedCancelHandler,
+  kEagerCreditHandler,
+  kFirstAmHandler,
+  kFirstRmaHandler = kFirstAmHandler + 8,
+  kFirstFreeHandler = kFirstRmaHandler + 24,
+};
 
-// The engine: connections, active messages, progress and waiting. All mutable state belongs to a lane, which
-// one thread uses at a time.
+// The place of a payload that is still to be written. It is 8-byte aligned.
+struct Reservation {
+  Peer peer{};
+  std::span<std::byte> payload;
+  std::unique_ptr<std::byte[]> storage;  // null where the place is in the peer's queue
+};
+
+// The engine: connections, active messages, progress and waiting. All mutable state belongs to a lane. A
+// front door takes its LaneGuard, and nothing below locks. A wait lets other threads in, so whatever is shared
+// may change across it.
 class Lane final : public TransportClient {
  public:
   // Finds the encoded card of a process that has not introduced itself.
@@ -77,6 +102,25 @@ class Lane final : public TransportClient {
     return links_[index_of(peer)].transport;
   }
 
+  // Whether the peer is this process or shares memory with it.
+  bool is_neighbour(Peer peer) { return route(peer) == near_.get(); }
+  // For the peers that are no neighbours. It may be null.
+  RemoteAccess* remote_access() { return far_ ? far_->remote_access() : nullptr; }
+  Observer& observer() { return observer_; }
+
+  // ---- Threads (lane_threads.cpp)
+
+  LaneLock& lock() { return lock_; }
+  void allow_threads() { lock_.enable(); }
+  void forbid_service_thread() { service_allowed_ = false; }
+  // Starts the service thread unless it runs or is forbidden. A failure only costs overlap, and is reported.
+  void need_service_thread();
+  // Before anything that the lane calls is destroyed.
+  void stop_service_thread();
+  void allow_program_code_on_service_thread() { service_runs_program_code_ = true; }
+  // Whether this thread may run the program's handlers and callbacks.
+  bool may_run_program_code() const { return !service_ || service_runs_program_code_ || !on_service_thread(); }
+
   // ---- Active messages (lane_messages.cpp). Those to one peer arrive in order.
 
   void set_handler(HandlerId id, Handler& handler) { handlers_[id] = &handler; }
@@ -103,9 +147,18 @@ class Lane final : public TransportClient {
   // Both parts are free on return. A message to a lost peer is dropped.
   void post(Peer peer, const Message& message);
   // Sends the header alone; the target's handler says where a payload of any size goes.
-  void offer(Peer peer, HandlerId handler, Bytes header, const Buffer& payload, Completion& sent);
-  void accept(Peer source, const Offer& offer, const Buffer& destination, Completion& received);
+  // A view is on the host, and the caller keeps its layout alive.
+  void offer(Peer peer, HandlerId handler, Bytes header, const View& payload, Completion& sent);
+  void accept(Peer source, const Offer& offer, const View& destination, Completion& received);
   void decline(Peer source, const Offer& offer);
+
+  // Room for `most_bytes`, or else for `least_bytes`, both within the peer's limit; none while resources are
+  // short. Other messages to the peer may have to wait until it is committed or cancelled.
+  std::optional<Reservation> try_reserve(Peer peer, std::size_t header_bytes, std::size_t least_bytes,
+                                         std::size_t most_bytes);
+  // The header has the reserved size, and the payload is the front of the reservation.
+  void commit(Reservation reservation, HandlerId handler, Bytes header, std::size_t payload_bytes);
+  void cancel(Reservation reservation);
 
   // ---- Progress and waiting (lane_progress.cpp)
 
@@ -113,6 +166,10 @@ class Lane final : public TransportClient {
   Idler& idler() { return idler_; }
   // Advances everything once. True if anything happened.
   bool progress();
+  // True inside a handler, a task or a completion that progress runs. Nothing may wait there.
+  bool in_progress() const { return in_progress_; }
+  // Wraps. Any thread may ask.
+  std::uint32_t progress_count() const { return progress_count_.load(std::memory_order_relaxed); }
   // progress() for a caller that may be polling in a loop of its own, which must not starve other ranks.
   void progress_politely();
 
@@ -122,16 +179,23 @@ class Lane final : public TransportClient {
   // Both return only when the request is done. wait() gives its status, wait_any() its index.
   Status wait(Request& request) { return request.done() ? request.status() : wait_for_pending(request); }
   std::size_t wait_any(std::span<Request* const> requests);
-  // What the current wait is for, or null.
-  const Awaited* awaited() const { return awaited_; }
+  // What the oldest of the current waits is for, or null.
+  const Awaited* awaited() const { return waits_.empty() ? nullptr : waits_.first()->awaited; }
 
  private:
+  friend class LaneGuard;
+  friend class ServiceThread;
+
+  struct Wait : ListNode {
+    const Awaited* awaited = nullptr;
+  };
+
   // A message or an offer for which the transport had no room.
   struct Outgoing {
     HandlerId handler = 0;
     bool is_offer = false;
     std::string header;
-    Buffer payload;
+    View payload;
     std::vector<std::byte> payload_copy;
     Completion* completion = nullptr;
   };
@@ -164,10 +228,22 @@ class Lane final : public TransportClient {
 
   Status wait_for_pending(Request& request);
   Status idle(Awaited& awaited, Idler::Spell& spell, FunctionRef<bool()> done);
-  bool sleep(std::chrono::nanoseconds limit, FunctionRef<bool()> done);
+  bool sleep(const Awaited& awaited, std::chrono::nanoseconds limit, FunctionRef<bool()> has_work);
   void check_peers();
   void check_peers_if_due();
 
+  // Between two rounds of a wait.
+  void share() {
+    if (lock_.is_enabled()) [[unlikely]] {
+      share_with_threads();
+    }
+  }
+  void share_with_threads();
+  void unlock();
+  bool on_service_thread() const;
+
+  LaneLock lock_;
+  Observer observer_;
   PeerTable peers_;
   std::vector<Link> links_;  // by slot
   std::vector<Peer> backlogged_;
@@ -180,24 +256,48 @@ class Lane final : public TransportClient {
 
   Idler idler_;
   Idler::Spell polling_spell_;
-  const Awaited* awaited_ = nullptr;
-  std::uint32_t progress_calls_ = 0;
+  IntrusiveList<Wait> waits_;
+  Sleepers sleepers_;
+  bool in_progress_ = false;
+  std::atomic<std::uint32_t> progress_count_ = 0;
   Idler::Clock::time_point next_peer_check_{};
 
   std::unique_ptr<Transport> near_;
   std::unique_ptr<Transport> far_;
   std::vector<Transport*> transports_;  // those of the two that exist
+  std::vector<std::unique_ptr<std::byte[]>> spare_storage_;  // for reservations
+
+  std::unique_ptr<ServiceThread> service_;
+  bool service_allowed_ = true;
+  bool service_runs_program_code_ = false;
+};
+
+// Held for the length of a call into the engine. The lane outlives it.
+class LaneGuard {
+ public:
+  explicit LaneGuard(Lane& lane) : lane_(lane) { lane_.lock_.acquire(); }
+  LaneGuard(const LaneGuard&) = delete;
+  LaneGuard& operator=(const LaneGuard&) = delete;
+  ~LaneGuard() {
+    if (lane_.lock_.leave()) [[unlikely]] {
+      lane_.unlock();
+    }
+  }
+
+ private:
+  Lane& lane_;
 };
 
 template <class Done>
 Status Lane::wait_until(Awaited& awaited, Done done) {
-  const Awaited* outer = std::exchange(awaited_, &awaited);
+  Wait wait;
+  wait.awaited = &awaited;
+  waits_.push_back(wait);
   Idler::Spell spell;
   Status obstacle;
   while (!done()) {
     if (!obstacle.ok()) [[unlikely]] {
       // Only now: what we wait for may have come just before the peer left.
-      awaited_ = outer;
       return obstacle;
     }
     if (progress()) {
@@ -205,8 +305,8 @@ Status Lane::wait_until(Awaited& awaited, Done done) {
     } else if (!idler_.spin(spell)) {
       obstacle = idle(awaited, spell, done);
     }
+    share();
   }
-  awaited_ = outer;
   return {};
 }
 

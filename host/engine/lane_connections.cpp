@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "host/engine/lane.h"
+#include "host/engine/service_thread.h"
 
 namespace weft {
 namespace {
@@ -33,7 +34,9 @@ bool are_neighbours(const Card& first, const Card& second) {
 
 Lane::Lane(ProcessId self) : peers_(self), links_(1) {}
 
-Lane::~Lane() = default;
+Lane::~Lane() {
+  stop_service_thread();
+}
 
 void Lane::open(Card card, std::unique_ptr<Transport> near, std::unique_ptr<Transport> far,
                 Directory directory) {
@@ -166,6 +169,7 @@ void Lane::lose(Peer peer, const Status& cause) {
       handler->on_peer_lost(peer);
     }
   }
+  sleepers_.wake_the_served();
 }
 
 }  // namespace weft

@@ -26,7 +26,7 @@ void Lane::send_later(Peer peer, const Message& message, Completion* sent) {
   enqueue(peer, std::move(outgoing));
 }
 
-void Lane::offer(Peer peer, HandlerId handler, Bytes header, const Buffer& payload, Completion& sent) {
+void Lane::offer(Peer peer, HandlerId handler, Bytes header, const View& payload, Completion& sent) {
   watch(peer);
   const Link& link = links_[index_of(peer)];
   if (link.state == Link::State::kClear && link.transport->try_offer(peer, handler, header, payload, sent)) {
@@ -39,7 +39,7 @@ void Lane::offer(Peer peer, HandlerId handler, Bytes header, const Buffer& paylo
                  .completion = &sent});
 }
 
-void Lane::accept(Peer source, const Offer& offer, const Buffer& destination, Completion& received) {
+void Lane::accept(Peer source, const Offer& offer, const View& destination, Completion& received) {
   const Link& link = links_[index_of(source)];
   if (link.state == Link::State::kLost) {
     received.complete(peers_[source].loss);
@@ -55,6 +55,48 @@ void Lane::decline(Peer source, const Offer& offer) {
   }
 }
 
+std::optional<Reservation> Lane::try_reserve(Peer peer, std::size_t header_bytes, std::size_t least_bytes,
+                                             std::size_t most_bytes) {
+  watch(peer);
+  const Link& link = links_[index_of(peer)];
+  if (link.state == Link::State::kBacklogged) {
+    return std::nullopt;
+  }
+  if (link.state == Link::State::kClear && link.transport->lends_memory(peer)) {
+    for (const std::size_t size_bytes : {most_bytes, least_bytes}) {
+      if (std::byte* place = link.transport->try_reserve(peer, header_bytes, size_bytes)) {
+        return Reservation{peer, {place, size_bytes}};
+      }
+    }
+    return std::nullopt;
+  }
+  if (spare_storage_.empty()) {
+    const std::size_t size_bytes = std::max(near_->max_payload_bytes(), far_ ? far_->max_payload_bytes() : 0);
+    spare_storage_.push_back(std::make_unique_for_overwrite<std::byte[]>(size_bytes));
+  }
+  Reservation reservation{peer, {spare_storage_.back().get(), most_bytes}, std::move(spare_storage_.back())};
+  spare_storage_.pop_back();
+  return reservation;
+}
+
+void Lane::commit(Reservation reservation, HandlerId handler, Bytes header, std::size_t payload_bytes) {
+  const Message message{handler, header, reservation.payload.first(payload_bytes)};
+  if (reservation.storage) {
+    post(reservation.peer, message);
+    spare_storage_.push_back(std::move(reservation.storage));
+  } else {
+    links_[index_of(reservation.peer)].transport->commit(reservation.peer, message);
+  }
+}
+
+void Lane::cancel(Reservation reservation) {
+  if (reservation.storage) {
+    spare_storage_.push_back(std::move(reservation.storage));
+  } else {
+    links_[index_of(reservation.peer)].transport->cancel_reservation(reservation.peer);
+  }
+}
+
 void Lane::enqueue(Peer peer, Outgoing outgoing) {
   Link& link = links_[index_of(peer)];
   if (link.state == Link::State::kLost) {
@@ -67,6 +109,7 @@ void Lane::enqueue(Peer peer, Outgoing outgoing) {
     link.state = Link::State::kBacklogged;
     backlogged_.push_back(peer);
   }
+  observer_.note(peer, Protocol::kBacklogged, outgoing.payload.size);
   link.backlog.push_back(std::move(outgoing));
 }
 
@@ -98,7 +141,7 @@ bool Lane::drain_backlog(Peer peer) {
     const Bytes header = bytes_of_text(next.header);
     const bool sent =
         next.is_offer ? link.transport->try_offer(peer, next.handler, header, next.payload, *next.completion)
-                      : link.transport->try_send(peer, {next.handler, header, next.payload.bytes()});
+                      : link.transport->try_send(peer, {next.handler, header, next.payload.buffer().bytes()});
     if (!sent) {
       break;
     }

@@ -1,5 +1,3 @@
-#include <poll.h>
-
 #include <algorithm>
 
 #include "host/engine/lane.h"
@@ -26,6 +24,10 @@ class AnyRequest final : public Awaited {
     return hopeful ? Status() : requests_.front()->obstacle();
   }
 
+  bool may_be_over() const override {
+    return std::any_of(requests_.begin(), requests_.end(), [](Request* request) { return request->done(); });
+  }
+
  private:
   std::span<Request* const> requests_;
 };
@@ -35,9 +37,21 @@ class Flushing final : public Awaited {
   std::string describe() const override { return "delivery of the last messages"; }
 };
 
+class RaisedFlag {
+ public:
+  explicit RaisedFlag(bool& flag) : flag_(flag) { flag_ = true; }
+  RaisedFlag(const RaisedFlag&) = delete;
+  RaisedFlag& operator=(const RaisedFlag&) = delete;
+  ~RaisedFlag() { flag_ = false; }
+
+ private:
+  bool& flag_;
+};
+
 }  // namespace
 
 bool Lane::progress() {
+  const RaisedFlag inside(in_progress_);
   bool happened = near_->poll();
   if (far_) {
     happened |= far_->poll();
@@ -46,8 +60,13 @@ bool Lane::progress() {
     happened |= drain_backlogs();
   }
   tasks_.for_each([&](Task& task) { happened |= task.advance(); });
-  if (++progress_calls_ % kProgressCallsPerClockReading == 0) [[unlikely]] {
+  const std::uint32_t count = progress_count() + 1;
+  progress_count_.store(count, std::memory_order_relaxed);
+  if (count % kProgressCallsPerClockReading == 0) [[unlikely]] {
     check_peers_if_due();
+  }
+  if (happened && !sleepers_.empty()) [[unlikely]] {
+    sleepers_.wake_the_served();
   }
   return happened;
 }
@@ -57,8 +76,9 @@ void Lane::progress_politely() {
     polling_spell_ = {};
   } else if (!idler_.spin(polling_spell_)) {
     polling_spell_ = {};  // it must never grow long enough for a sleep
-    idler_.yield(polling_spell_);
+    idler_.yield(polling_spell_, lock_);
   }
+  share();
 }
 
 Status Lane::wait_for_pending(Request& request) {
@@ -87,29 +107,39 @@ Status Lane::flush() {
 
 Status Lane::idle(Awaited& awaited, Idler::Spell& spell, FunctionRef<bool()> done) {
   WEFT_TRY(awaited.obstacle());
-  if (const std::chrono::nanoseconds limit = idler_.yield(spell); limit != 0ns && !sleep(limit, done)) {
+  const std::chrono::nanoseconds limit = idler_.yield(spell, lock_);
+  if (limit != 0ns && !sleep(awaited, limit, [&] { return progress() || done(); })) {
     spell = {};
   }
   return {};
 }
 
 // False if there turned out to be work.
-bool Lane::sleep(std::chrono::nanoseconds limit, FunctionRef<bool()> done) {
-  std::array<pollfd, 2> descriptors{};
+bool Lane::sleep(const Awaited& awaited, std::chrono::nanoseconds limit, FunctionRef<bool()> has_work) {
+  if (sleepers_.has_listener()) {
+    if (has_work()) {
+      return false;
+    }
+    sleepers_.wake_the_served();  // the listener may be the service thread, whose shift we have ended
+    sleepers_.sleep(lock_, awaited, {}, limit);
+    return true;
+  }
+
+  std::array<int, 2> descriptors{};
   bool may_sleep = true;
   for (std::size_t index = 0; index < transports_.size(); ++index) {
     may_sleep &= transports_[index]->prepare_to_sleep();
-    descriptors[index] = {.fd = transports_[index]->sleep_descriptor(), .events = POLLIN};
+    descriptors[index] = transports_[index]->sleep_descriptor();
   }
   // Whoever acted before the doorbells were armed has not rung, so look once more.
-  const bool is_idle = !progress() && !done();
+  const bool is_idle = !has_work();
   if (may_sleep && is_idle) {
-    const timespec timeout{.tv_sec = limit / 1s, .tv_nsec = (limit % 1s).count()};
-    ppoll(descriptors.data(), transports_.size(), &timeout, nullptr);
+    sleepers_.sleep(lock_, awaited, std::span(descriptors).first(transports_.size()), limit);
   }
   for (Transport* transport : transports_) {
     transport->wake_up();
   }
+  const RaisedFlag inside(in_progress_);
   check_peers();
   return is_idle;
 }

@@ -16,6 +16,8 @@ class Awaited {
   virtual std::string describe() const = 0;
   // Why waiting can no longer succeed, or success while it can.
   virtual Status obstacle() { return {}; }
+  // Asked by other threads while the waiting one sleeps. True wakes it.
+  virtual bool may_be_over() const { return true; }
 };
 
 // An operation that can be waited for.
@@ -24,6 +26,7 @@ class Awaited {
 // program may still cancel a receive from it: the request fails when someone blocks on it.
 class Request : public Completion, public Awaited {
  public:
+  bool may_be_over() const override { return done(); }
   // Completes a request that has an obstacle.
   virtual void abandon(Status reason) { complete(std::move(reason)); }
 };

@@ -7,10 +7,12 @@
 #include "host/base/bytes.h"
 #include "host/base/status.h"
 #include "host/engine/completion.h"
-#include "host/memory/buffer.h"
+#include "host/layout/view.h"
 #include "host/peers/peer.h"
 
 namespace weft {
+
+class RemoteAccess;
 
 using HandlerId = std::uint8_t;
 
@@ -40,7 +42,7 @@ class TransportClient {
  public:
   // A sender may be unknown so far: the client then makes a slot for it.
   virtual Peer identify(ProcessId process) = 0;
-  // The bytes are valid until the call returns.
+  // The bytes are valid until the call returns. Header and payload are each 8-byte aligned.
   virtual void on_message(Peer source, const Message& message) = 0;
   virtual void on_offer(Peer source, HandlerId handler, Bytes header, const Offer& offer) = 0;
   // Once for a connected peer whose process or link is gone, after all that had arrived from it was
@@ -87,13 +89,26 @@ class Transport {
   // Both return false, with nothing sent, when resources are short: try again after poll(). The header, and
   // the payload of try_send(), are free on return. Every buffer is on the host.
   virtual bool try_send(Peer peer, const Message& message) = 0;
-  virtual bool try_offer(Peer peer, HandlerId handler, Bytes header, const Buffer& payload,
+  virtual bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload,
                          Completion& sent) = 0;
 
+  // Whether a payload for this peer can be written in place, by the three calls below.
+  virtual bool lends_memory(Peer /*peer*/) { return false; }
+  // The place of the next message's payload, or null while resources are short. Nothing else goes to the
+  // peer until commit(), whose payload starts there and may be shorter, or cancel_reservation().
+  virtual std::byte* try_reserve(Peer /*peer*/, std::size_t /*header_bytes*/, std::size_t /*payload_bytes*/) {
+    return nullptr;
+  }
+  virtual void commit(Peer /*peer*/, const Message& /*message*/) {}
+  virtual void cancel_reservation(Peer /*peer*/) {}
+
   // `destination` has the offer's size.
-  virtual void accept(Peer source, const Offer& offer, const Buffer& destination, Completion& received) = 0;
-  // For a process that is finalizing. The origin completes with Code::kPeerFinalized.
+  virtual void accept(Peer source, const Offer& offer, const View& destination, Completion& received) = 0;
+  // The origin completes with Code::kPeerFinalized, which is the cause unless its caller knows another.
   virtual void decline(Peer source, const Offer& offer) = 0;
+
+  // Null if the transport has no RMA of its own.
+  virtual RemoteAccess* remote_access() { return nullptr; }
 
   // Delivers what has arrived and advances transfers. True if anything happened.
   virtual bool poll() = 0;

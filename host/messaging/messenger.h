@@ -1,11 +1,14 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <optional>
 
 #include "host/engine/lane.h"
 #include "host/messaging/channel.h"
+#include "host/messaging/eager_credit.h"
 #include "host/messaging/requests.h"
+#include "host/settings/settings.h"
 
 namespace weft {
 
@@ -14,28 +17,62 @@ enum class SendMode {
   kSynchronous,  // completes only once a receive has matched
 };
 
+// A message that came before its receive. The messenger owns it.
+class KeptMessage : private MatchEntry {
+ public:
+  Arrival arrival() const {
+    return {envelope.source, envelope.tag, kind_ == Kind::kOffer ? offer_.size_bytes : payload_.size()};
+  }
+
+ private:
+  friend class Messenger;
+
+  enum class Kind : std::uint8_t { kPayload, kOffer, kFailure };
+
+  Kind kind_ = Kind::kPayload;
+  Peer source_{};
+  Offer offer_;
+  std::uint64_t offer_number_ = 0;
+  std::string payload_;
+  std::list<KeptMessage>::iterator place_;
+};
+
 // Tagged messages with MPI's order, on top of active messages. Ranks are those of the channel, and the caller
 // has checked them. A payload that fits one message travels with its envelope; a larger one is offered.
+//
+// A buffer and its request stay in place until the request is done. The request keeps the layout alive.
 class Messenger final : private Handler {
  public:
-  explicit Messenger(Lane& lane);
+  explicit Messenger(Lane& lane, const Settings& settings = {});
   Messenger(const Messenger&) = delete;
   Messenger& operator=(const Messenger&) = delete;
 
   Lane& lane() const { return lane_; }
 
+  // ---- Sending (messenger_send.cpp)
+
   // A standard send that needs no request. False, with nothing sent, unless it can complete at once.
-  bool try_send(const Channel& channel, int destination, int tag, const Buffer& payload) {
+  bool try_send(const Channel& channel, int destination, int tag, const View& payload) {
     const Envelope envelope{channel.context, channel.rank, tag};
-    return payload.on_host() && lane_.try_send((*channel.group)[destination],
-                                               {kTaggedHandler, bytes_of(envelope), payload.bytes()});
+    const Peer peer = (*channel.group)[destination];
+    if (!payload.on_host() || !payload.is_contiguous() || !credit_.covers(peer, payload.size) ||
+        !lane_.try_send(peer, {kTaggedHandler, bytes_of(envelope), payload.buffer().bytes()})) [[unlikely]] {
+      return false;
+    }
+    note_eager_send(peer, payload.size);
+    return true;
   }
-  // The buffer and the request stay in place until the request is done.
-  void send(const Channel& channel, int destination, int tag, const Buffer& payload, SendRequest& request,
+  void send(const Channel& channel, int destination, int tag, const View& payload, SendRequest& request,
             SendMode mode = SendMode::kStandard);
-  void receive(const Channel& channel, int source, int tag, const Buffer& buffer, ReceiveRequest& request);
   // Takes the place of a message: the receive that matches it fails with `failure`.
   void send_failure(const Channel& channel, int destination, int tag, const Status& failure);
+  // The request will complete with no help from a receive: as cancelled, unless its message had left or
+  // matched.
+  void cancel(SendRequest& request);
+
+  // ---- Receiving (messenger_receive.cpp)
+
+  void receive(const Channel& channel, int source, int tag, const View& buffer, ReceiveRequest& request);
   // Completes a receive as cancelled, unless a message has matched it.
   static void cancel(ReceiveRequest& request);
 
@@ -43,39 +80,63 @@ class Messenger final : private Handler {
   std::optional<Arrival> probe(const Channel& channel, int source, int tag);
   Result<Arrival> wait_for_message(const Channel& channel, int source, int tag);
 
+  // The same, and no receive or probe can match the message but the receive() below. Null if there is none.
+  KeptMessage* claim(const Channel& channel, int source, int tag);
+  Result<KeptMessage*> wait_and_claim(const Channel& channel, int source, int tag);
+  void receive(const Channel& channel, KeptMessage& claimed, const View& buffer, ReceiveRequest& request);
+
   // For a process that is finalizing: declines the offers that no receive waits for, now and from now on.
   void close();
 
- private:
-  struct Unexpected : MatchEntry {
-    enum class Kind : std::uint8_t { kPayload, kOffer, kFailure };
+  // What the messages that came before their receives take, roughly.
+  std::size_t kept_bytes() const { return credit_.kept_bytes(); }
 
-    Kind kind = Kind::kPayload;
-    Peer source{};
-    Offer offer;
-    std::string payload;
-    std::list<Unexpected>::iterator place;
+ private:
+  struct OfferHeader {
+    Envelope envelope;
+    std::uint64_t number = 0;  // by which the sender can cancel it
+  };
+
+  // A send that waits for credit, or behind one that does.
+  struct HeldSend {
+    Envelope envelope;
+    View payload;
+    SendMode mode = SendMode::kStandard;
+    SendRequest* request = nullptr;  // null for a failure
+    std::string failure;
   };
 
   void on_message(Peer source, const Message& message) override;
   void on_offer(Peer source, Bytes header, const Offer& offer) override;
   void on_peer_lost(Peer peer) override;
 
-  ReceiveRequest* take_posted(const Envelope& sent);
-  Unexpected& add_unexpected(const Envelope& sent, Unexpected::Kind kind);
-  void remove_unexpected(Unexpected& message);
-  bool match_unexpected(ReceiveRequest& request);
+  void note_eager_send(Peer peer, std::size_t size_bytes) {
+    credit_.spend(peer, size_bytes);
+    lane_.observer().note(peer, Protocol::kTaggedEager, size_bytes);
+  }
+  Result<View> stage(const View& payload, SendRequest& request);
+  bool try_start(Peer peer, const HeldSend& send);
+  void send_eagerly(Peer peer, const HeldSend& send);
+  void hold(Peer peer, HeldSend send);
+  void resume_held(Peer peer);
 
-  static void deliver(ReceiveRequest& request, const Envelope& sent, Bytes payload);
+  void on_rare_message(Peer source, const Message& message);
+  void withdraw_offer(Peer source, std::uint64_t number);
+  void prepare(const Channel& channel, const Envelope& wanted, const View& buffer, ReceiveRequest& request);
+  ReceiveRequest* take_posted(const Envelope& sent);
+  KeptMessage& keep(Peer source, const Envelope& sent, KeptMessage::Kind kind, Bytes payload);
+  void release(KeptMessage& message);
+  void receive_kept(KeptMessage& message, ReceiveRequest& request);
   static void deliver_failure(ReceiveRequest& request, const Envelope& sent, Bytes payload);
-  void fetch(ReceiveRequest& request, const Envelope& sent, Peer source, const Offer& offer);
-  Result<Buffer> stage(const Buffer& payload, SendRequest& request);
 
   Lane& lane_;
+  EagerCredit credit_;
   MatchQueue posted_{MatchQueue::Holds::kReceives};
   MatchQueue unexpected_{MatchQueue::Holds::kMessages};
-  std::list<Unexpected> kept_;   // owns the entries of unexpected_
-  std::list<Unexpected> spare_;  // keeps nodes and their storage for reuse
+  std::list<KeptMessage> kept_;   // oldest first: those of unexpected_, and the claimed ones
+  std::list<KeptMessage> spare_;  // keeps nodes and their storage for reuse
+  std::map<Peer, std::list<HeldSend>> held_;
+  std::uint64_t offers_made_ = 0;
   bool closed_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/layout/pack.h"
 #include "host/memory/memory_space.h"
 #include "host/messaging/departures.h"
 
@@ -22,13 +23,23 @@ Status name_the_peer(const Status& status, const PeerTable& peers, Peer peer) {
 
 }  // namespace
 
+Status check_stageable(const View& view) {
+  if (view.on_host() || view.is_contiguous()) {
+    return {};
+  }
+  return error(Code::kUnsupported, "a buffer in ", view.space->name(), " memory must be contiguous");
+}
+
 std::string SendRequest::describe() const {
   return concat("send to ", lane_->peers().name(destination_), " with tag ", tag_);
 }
 
 Status SendRequest::tidy_up(const Status& status) {
   staged_.reset();
-  return name_the_peer(status, lane_->peers(), destination_);
+  layout_.reset();
+  // That is how an offer ends that no receive has taken.
+  cancelled_ = cancelling_ && status.code() == Code::kPeerFinalized;
+  return cancelled_ ? Status() : name_the_peer(status, lane_->peers(), destination_);
 }
 
 std::string ReceiveRequest::describe() const {
@@ -42,25 +53,37 @@ Status ReceiveRequest::obstacle() {
 
 void ReceiveRequest::abandon(Status reason) {
   leave_queue();
+  layout_.reset();
   Request::complete(std::move(reason));
 }
 
-std::byte* ReceiveRequest::stage() {
-  sent_bytes_ = arrival_.size_bytes;
-  arrival_.size_bytes = std::min(sent_bytes_, buffer_.size);
-  staged_ = std::make_unique_for_overwrite<std::byte[]>(sent_bytes_);
-  return staged_.get();
+void ReceiveRequest::fill_slowly(const Envelope& sent, Bytes payload) {
+  unpack(match(sent, payload.size()), 0, payload);
+  complete({});
 }
 
-void ReceiveRequest::complete_slowly(Status status) {
-  const Buffer kept = buffer_.slice(0, arrival_.size_bytes);
-  if (status.ok() && !unstaging_ && !kept.on_host() && kept.size != 0) {
-    unstaging_ = true;  // the copy completes this request a second time
-    kept.space->copy(kept, Buffer::host(staged_.get(), kept.size), Stream::kInternal, *this);
-    return;
+View ReceiveRequest::match(const Envelope& sent, std::size_t size_bytes) {
+  sent_bytes_ = size_bytes;
+  arrival_ = {sent.source, sent.tag, std::min(size_bytes, buffer_.size)};
+  if (size_bytes <= buffer_.size && buffer_.on_host()) {
+    View front = buffer_;
+    front.size = size_bytes;
+    return front;
   }
-  if (status.ok() && kept.on_host()) {
-    copy_bytes(kept.data, staged_.get(), kept.size);
+  staged_ = std::make_unique_for_overwrite<std::byte[]>(size_bytes);
+  return Buffer::host(staged_.get(), size_bytes);
+}
+
+void ReceiveRequest::complete(Status status) {
+  if (status.ok() && staged_ && !unstaging_ && arrival_.size_bytes != 0) {
+    const Buffer kept = Buffer::host(staged_.get(), arrival_.size_bytes);
+    if (buffer_.on_host()) {
+      unpack(buffer_, 0, kept.bytes());
+    } else if (status = check_stageable(buffer_); status.ok()) {
+      unstaging_ = true;  // the copy completes this request a second time
+      buffer_.space->copy(buffer_.buffer().slice(0, kept.size), kept, Stream::kInternal, *this);
+      return;
+    }
   }
   if (status.ok() && sent_bytes_ > buffer_.size) {
     status = error(Code::kTruncated, "the message from rank ", arrival_.source, " with tag ", arrival_.tag,
@@ -68,6 +91,7 @@ void ReceiveRequest::complete_slowly(Status status) {
   }
   unstaging_ = false;
   staged_.reset();
+  layout_.reset();
   Request::complete(name_the_peer(status, lane_->peers(), (*group_)[arrival_.source]));
 }
 

@@ -4,20 +4,26 @@
 #include <string>
 
 #include "host/engine/request.h"
-#include "host/memory/buffer.h"
+#include "host/kernels/kernels.h"
+#include "host/layout/flat_layout.h"
 #include "host/messaging/match_queue.h"
 
 namespace weft {
 
 class Lane;
 
+// Fails for a view that is neither on the host nor contiguous.
+Status check_stageable(const View& view);
+
 // Callers own requests, and may start another operation on one that is done.
 
 class SendRequest final : public Request {
  public:
+  bool cancelled() const { return cancelled_; }
+
   std::string describe() const override;
   void complete(Status status) override {
-    if (!status.ok() || staged_) [[unlikely]] {
+    if (!status.ok() || staged_ || layout_) [[unlikely]] {
       status = tidy_up(status);
     }
     Request::complete(std::move(status));
@@ -26,12 +32,25 @@ class SendRequest final : public Request {
  private:
   friend class Messenger;
 
+  void begin(const Lane& lane, Peer destination, int tag) {
+    rearm();
+    cancelling_ = false;
+    cancelled_ = false;
+    lane_ = &lane;
+    destination_ = destination;
+    tag_ = tag;
+    offer_number_ = 0;
+  }
   Status tidy_up(const Status& status);
 
+  bool cancelling_ = false;
+  bool cancelled_ = false;
   const Lane* lane_ = nullptr;
   Peer destination_{};
   int tag_ = 0;
-  std::unique_ptr<std::byte[]> staged_;  // a host copy of a payload in another memory space
+  std::uint64_t offer_number_ = 0;       // 0 unless it was offered
+  std::unique_ptr<std::byte[]> staged_;  // a packed host copy of the payload
+  LayoutPtr layout_;
 };
 
 class ReceiveRequest final : public Request, private MatchEntry {
@@ -43,35 +62,36 @@ class ReceiveRequest final : public Request, private MatchEntry {
   std::string describe() const override;
   Status obstacle() override;
   void abandon(Status reason) override;
-  void complete(Status status) override {
-    if (!status.ok() || staged_) [[unlikely]] {
-      complete_slowly(std::move(status));
-    } else {
-      Request::complete({});
-    }
-  }
+  void complete(Status status) override;
 
  private:
   friend class Messenger;
 
+  // Takes a message that is at hand.
+  [[gnu::always_inline]] void fill(const Envelope& sent, Bytes payload) {
+    if (is_plain_ && payload.size() <= buffer_.size) [[likely]] {
+      arrival_ = {sent.source, sent.tag, payload.size()};
+      copy_shared(buffer_.origin, payload.data(), payload.size());
+      Request::complete({});
+    } else {
+      fill_slowly(sent, payload);
+    }
+  }
+  void fill_slowly(const Envelope& sent, Bytes payload);
   // Notes the message that has matched, and gives the place for it: the caller's buffer or else a staging
   // buffer.
-  std::byte* match(const Envelope& sent, std::size_t size_bytes) {
-    arrival_ = {sent.source, sent.tag, size_bytes};
-    return size_bytes <= buffer_.size && buffer_.on_host() ? buffer_.data : stage();
-  }
-  std::byte* stage();
-  void complete_slowly(Status status);
+  View match(const Envelope& sent, std::size_t size_bytes);
 
   Lane* lane_ = nullptr;
   const Group* group_ = nullptr;
-  Buffer buffer_;
+  View buffer_;
   Arrival arrival_;
+  bool is_plain_ = true;  // the buffer is contiguous and on the host
   bool cancelled_ = false;
   bool unstaging_ = false;
   std::size_t sent_bytes_ = 0;
-  std::unique_ptr<std::byte[]>
-      staged_;  // holds a message that is too long, or is bound for another memory space
+  std::unique_ptr<std::byte[]> staged_;  // a message that is too long, or bound for another memory space
+  LayoutPtr layout_;
 };
 
 }  // namespace weft

@@ -13,9 +13,12 @@ namespace weft {
 // The values of the WEFT_* variables. The table in settings.cpp names and explains them.
 struct Settings {
   enum Transport : std::int64_t { kAutomatic, kUcxOnly };
+  enum ServiceThread : std::int64_t { kServiceOnDemand, kServiceOn, kServiceOff };
 
   std::int64_t transport = kAutomatic;
   std::int64_t ranks_per_node = 0;
+  std::int64_t service_thread = kServiceOnDemand;
+  std::int64_t unexpected_bytes = 256 << 20;
   std::int64_t shm_rings = 16;
   std::int64_t shm_ring_bytes = 256 << 10;
   std::int64_t shm_single_copy = 1;

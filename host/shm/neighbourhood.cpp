@@ -146,12 +146,12 @@ Result<Segment> Neighbourhood::open_segment(const Neighbour& owner, const Segmen
   return Segment::map(*file, handle.size_bytes);
 }
 
+bool Neighbourhood::is_self(Peer peer) const {
+  return neighbours_[index_of(peer)]->is_self;
+}
+
 bool Neighbourhood::read_memory(Peer owner, std::uint64_t address, std::span<std::byte> destination) {
   Neighbour& neighbour = *neighbours_[index_of(owner)];
-  if (neighbour.is_self) {
-    copy_bytes(destination.data(), reinterpret_cast<const std::byte*>(address), destination.size());
-    return true;
-  }
   // One call moves 2 GiB at most.
   while (!destination.empty() && neighbour.readable) {
     const iovec local{destination.data(), destination.size()};

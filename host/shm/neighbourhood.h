@@ -64,7 +64,8 @@ class Neighbourhood {
   void withdraw(const SegmentHandle& handle) { door_.withdraw(handle.id); }
   Result<Segment> open_shared(Peer owner, const SegmentHandle& handle);
 
-  // Copies from a neighbour's private memory. False where the system forbids it.
+  bool is_self(Peer peer) const;
+  // Copies from another neighbour's private memory. False where the system forbids it.
   bool read_memory(Peer owner, std::uint64_t address, std::span<std::byte> destination);
 
   // Readable when the door has a note or a neighbour's process has ended.

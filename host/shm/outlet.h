@@ -24,6 +24,13 @@ class Outlet {
     return true;
   }
 
+  // Whether a payload can be written in place. That takes a ring: the inbox's lock must not wait for a writer.
+  bool lends_memory();
+  // Nothing else is sent until commit() or cancel_reservation().
+  std::byte* try_reserve(std::size_t header_bytes, std::size_t payload_bytes);
+  void commit(const Message& message);
+  void cancel_reservation() { state_ = State::kRing; }
+
   // The neighbour polls the cell that we write next, and taking it back is half of a message's latency.
   void expect_to_send() const {
     if (state_ == State::kRing) {
@@ -34,9 +41,11 @@ class Outlet {
   void wake() const { doorbell_.ring(); }
 
  private:
-  enum class State : std::uint8_t { kInbox, kRingUnannounced, kRing, kClosed };
+  enum class State : std::uint8_t { kInbox, kRingUnannounced, kRing, kReserved, kClosed };
 
   bool try_send_without_ring(const Message& message);
+  void claim_ring();
+  bool try_announce_ring();
 
   State state_ = State::kInbox;
   RingWriter ring_;
@@ -45,6 +54,7 @@ class Outlet {
   ProcessId sender_{};
   std::uint64_t inbox_messages_ = 0;
   std::uint32_t ring_index_ = 0;
+  bool asked_for_ring_ = false;
 };
 
 }  // namespace weft::shm

@@ -104,18 +104,29 @@ class RingWriter : private Ring {
 
   bool try_write(const Message& message) {
     const Record record = place(written_, message.header.size(), message.payload.size());
-    if (!has_room_until(record.end) && !look_for_room_until(record.end)) [[unlikely]] {
+    if (!find_room_until(record.end)) [[unlikely]] {
       return false;
     }
     // The payload first: the reader polls the cell, so its stores should follow each other closely.
     write_payload_(record.payload, message.payload.data(), message.payload.size());
-    copy_bytes(record.header, message.header.data(), message.header.size());
-    cell_at(written_).stamp.store(
-        {record.end.cells, message.handler, static_cast<std::uint8_t>(message.header.size()),
-         static_cast<std::uint16_t>(message.payload.size())},
-        std::memory_order_release);
-    written_ = record.end;
+    publish(record, message);
     return true;
+  }
+
+  // The place of the next message's payload, or null if there is no room.
+  std::byte* try_reserve(std::size_t header_bytes, std::size_t payload_bytes) {
+    const Record record = place(written_, header_bytes, payload_bytes);
+    return find_room_until(record.end) ? record.payload : nullptr;
+  }
+
+  // The payload is the front of that place.
+  void commit(const Message& message) {
+    const Record record = place(written_, message.header.size(), message.payload.size());
+    if (record.payload != message.payload.data()) {
+      // It has turned out small enough for the cell.
+      copy_bytes(record.payload, message.payload.data(), message.payload.size());
+    }
+    publish(record, message);
   }
 
   void prefetch_next_cell() const { prefetch_for_writing(&cell_at(written_)); }
@@ -133,6 +144,17 @@ class RingWriter : private Ring {
   }
 
  private:
+  void publish(const Record& record, const Message& message) {
+    copy_bytes(record.header, message.header.data(), message.header.size());
+    cell_at(written_).stamp.store(
+        {record.end.cells, message.handler, static_cast<std::uint8_t>(message.header.size()),
+         static_cast<std::uint16_t>(message.payload.size())},
+        std::memory_order_release);
+    written_ = record.end;
+  }
+
+  bool find_room_until(Position end) { return has_room_until(end) || look_for_room_until(end); }
+
   bool has_room_until(Position end) const {
     return end.cells - read_.cells <= cell_mask_ + 1 && end.data_bytes - read_.data_bytes <= data_mask_ + 1;
   }

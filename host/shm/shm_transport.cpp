@@ -46,16 +46,16 @@ Status ShmTransport::connect(Peer peer, ProcessId /*process*/, std::string_view 
 }
 
 [[gnu::flatten]] bool ShmTransport::try_send(Peer peer, const Message& message) {
-  return links_[index_of(peer)]->outlet.try_send(message);
+  return outlet(peer).try_send(message);
 }
 
-bool ShmTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const Buffer& payload,
+bool ShmTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload,
                              Completion& sent) {
   Link& link = *links_[index_of(peer)];
   return !link.lost && link.transfers.try_offer(handler, header, payload, sent);
 }
 
-void ShmTransport::accept(Peer source, const Offer& offer, const Buffer& destination, Completion& received) {
+void ShmTransport::accept(Peer source, const Offer& offer, const View& destination, Completion& received) {
   Link& link = *links_[index_of(source)];
   if (link.lost) {
     received.complete(error(Code::kPeerDied, "the peer has died"));

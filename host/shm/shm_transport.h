@@ -26,10 +26,17 @@ class ShmTransport final : public Transport {
   bool connect_needs_peer() const override { return neighbourhood_->had_to_ask(); }
 
   bool try_send(Peer peer, const Message& message) override;
-  bool try_offer(Peer peer, HandlerId handler, Bytes header, const Buffer& payload,
+  bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload,
                  Completion& sent) override;
-  void accept(Peer source, const Offer& offer, const Buffer& destination, Completion& received) override;
+  void accept(Peer source, const Offer& offer, const View& destination, Completion& received) override;
   void decline(Peer source, const Offer& offer) override;
+
+  bool lends_memory(Peer peer) override { return outlet(peer).lends_memory(); }
+  std::byte* try_reserve(Peer peer, std::size_t header_bytes, std::size_t payload_bytes) override {
+    return outlet(peer).try_reserve(header_bytes, payload_bytes);
+  }
+  void commit(Peer peer, const Message& message) override { outlet(peer).commit(message); }
+  void cancel_reservation(Peer peer) override { outlet(peer).cancel_reservation(); }
 
   bool poll() override;
   void check_peers() override;
@@ -57,6 +64,7 @@ class ShmTransport final : public Transport {
 
   ShmTransport(TransportClient& client, ProcessId self, const Settings& settings,
                std::unique_ptr<Neighbourhood> neighbourhood);
+  Outlet& outlet(Peer peer) const { return links_[index_of(peer)]->outlet; }
   Link* find_link(Peer peer) const;
   bool receive();
   void read_inbox();

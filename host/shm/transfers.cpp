@@ -1,6 +1,7 @@
 #include "host/shm/transfers.h"
 
 #include "host/kernels/kernels.h"
+#include "host/layout/pack.h"
 
 namespace weft::shm {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 struct Description {
   std::uint64_t size_bytes;
   std::uint64_t ticket;
-  std::uint64_t address;
+  std::uint64_t address;  // 0 unless the payload is contiguous
   std::uint32_t handler;
   std::uint32_t attended;
 };
@@ -24,9 +25,9 @@ void finish_first(std::list<Transfer>& transfers) {
 
 }  // namespace
 
-bool Transfers::try_offer(HandlerId handler, Bytes header, const Buffer& payload, Completion& sent) {
-  const Description description{payload.size, next_ticket_, reinterpret_cast<std::uintptr_t>(payload.data),
-                                handler, sent.attended() ? 1U : 0U};
+bool Transfers::try_offer(HandlerId handler, Bytes header, const View& payload, Completion& sent) {
+  const std::uint64_t address = payload.is_contiguous() ? reinterpret_cast<std::uintptr_t>(payload.origin) : 0;
+  const Description description{payload.size, next_ticket_, address, handler, sent.attended() ? 1U : 0U};
   if (!outlet_.try_send({kOffered, header, bytes_of(description)})) {
     return false;
   }
@@ -34,16 +35,28 @@ bool Transfers::try_offer(HandlerId handler, Bytes header, const Buffer& payload
   return true;
 }
 
-void Transfers::accept(const Offer& offer, const Buffer& destination, Completion& received, bool is_crowded) {
+void Transfers::accept(const Offer& offer, const View& destination, Completion& received, bool is_crowded) {
   // Two cores that copy in turn beat one that copies through the kernel, but only while both are at it.
-  const bool in_pieces = offer.attended && received.attended() && !is_crowded && offer.size_bytes != 0;
-  if (!in_pieces && neighbourhood_.read_memory(peer_, offer.location, {destination.data, destination.size})) {
+  const bool in_pieces = offer.attended && received.attended() && !is_crowded;
+  if (try_fetch(offer, destination, in_pieces)) {
     reply(kFetched, offer.ticket);
     received.complete({});
   } else {
     incoming_.push_back({destination, &received});
     reply(kPulled, offer.ticket);
   }
+}
+
+bool Transfers::try_fetch(const Offer& offer, const View& destination, bool prefer_pieces) {
+  if (offer.size_bytes == 0) {
+    return true;
+  }
+  if (neighbourhood_.is_self(peer_)) {
+    copy_view(destination, offered_.at(offer.ticket).view);
+    return true;
+  }
+  return !prefer_pieces && offer.location != 0 && destination.is_contiguous() &&
+         neighbourhood_.read_memory(peer_, offer.location, {destination.origin, destination.size});
 }
 
 void Transfers::on_message(const Message& message, TransportClient& client) {
@@ -69,10 +82,14 @@ void Transfers::on_message(const Message& message, TransportClient& client) {
 }
 
 void Transfers::on_piece(Bytes piece) {
-  Buffer& rest = incoming_.front().rest;
-  kernels().copy(rest.data, piece.data(), piece.size());
-  rest = rest.slice(piece.size(), rest.size - piece.size());
-  if (rest.size == 0) {
+  Transfer& transfer = incoming_.front();
+  if (transfer.view.is_contiguous()) {
+    kernels().copy(transfer.view.origin + transfer.moved_bytes, piece.data(), piece.size());
+  } else {
+    unpack(transfer.view, transfer.moved_bytes, piece);
+  }
+  transfer.moved_bytes += piece.size();
+  if (transfer.moved_bytes == transfer.view.size) {
     finish_first(incoming_);
   }
 }
@@ -101,17 +118,34 @@ bool Transfers::send_pieces() {
   constexpr int kMostPiecesAtOnce = 4;
   int sent = 0;
   for (; sent < kMostPiecesAtOnce && !outgoing_.empty(); ++sent) {
-    Buffer& rest = outgoing_.front().rest;
-    const Bytes piece = rest.bytes().first(std::min(piece_bytes_, rest.size));
-    if (!outlet_.try_send({.handler = kPiece, .payload = piece})) {
+    Transfer& transfer = outgoing_.front();
+    const std::size_t size_bytes = std::min(piece_bytes_, transfer.view.size - transfer.moved_bytes);
+    if (!try_send_piece(transfer.view, transfer.moved_bytes, size_bytes)) {
       break;
     }
-    rest = rest.slice(piece.size(), rest.size - piece.size());
-    if (rest.size == 0) {
+    transfer.moved_bytes += size_bytes;
+    if (transfer.moved_bytes == transfer.view.size) {
       finish_first(outgoing_);
     }
   }
   return sent != 0;
+}
+
+bool Transfers::try_send_piece(const View& payload, std::size_t offset, std::size_t size_bytes) {
+  if (payload.is_contiguous()) {
+    return outlet_.try_send({.handler = kPiece, .payload = {payload.origin + offset, size_bytes}});
+  }
+  if (!outlet_.lends_memory()) {
+    packed_.resize(size_bytes);
+    pack(payload, offset, packed_);
+    return outlet_.try_send({.handler = kPiece, .payload = packed_});
+  }
+  std::byte* place = outlet_.try_reserve(0, size_bytes);
+  if (place != nullptr) {
+    pack(payload, offset, {place, size_bytes});
+    outlet_.commit({.handler = kPiece, .payload = {place, size_bytes}});
+  }
+  return place != nullptr;
 }
 
 void Transfers::fail_all() {

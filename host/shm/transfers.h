@@ -3,15 +3,15 @@
 //   origin                                   target
 //   offered(ticket, address, size) --------> accept: reads the origin's memory, one copy
 //                                  <-------- fetched(ticket)
-//   or, where that is forbidden or slower:
+//   or, where that is forbidden or slower, or a side is not contiguous:
 //                                  <-------- pulled(ticket)
-//   piece, piece, ...              --------> two copies that overlap; payloads come in the order they were
-//   pulled
+//   piece, piece, ...              --------> two copies that overlap; payloads come in the order pulled
 
 #pragma once
 
 #include <list>
 #include <unordered_map>
+#include <vector>
 
 #include "host/engine/transport.h"
 #include "host/shm/outlet.h"
@@ -23,8 +23,8 @@ class Transfers {
   Transfers(Peer peer, Outlet& outlet, Neighbourhood& neighbourhood, std::size_t piece_bytes)
       : peer_(peer), outlet_(outlet), neighbourhood_(neighbourhood), piece_bytes_(piece_bytes) {}
 
-  bool try_offer(HandlerId handler, Bytes header, const Buffer& payload, Completion& sent);
-  void accept(const Offer& offer, const Buffer& destination, Completion& received, bool is_crowded);
+  bool try_offer(HandlerId handler, Bytes header, const View& payload, Completion& sent);
+  void accept(const Offer& offer, const View& destination, Completion& received, bool is_crowded);
   void decline(const Offer& offer) { reply(kDeclined, offer.ticket); }
 
   // Takes any of the messages drawn above.
@@ -37,8 +37,9 @@ class Transfers {
 
  private:
   struct Transfer {
-    Buffer rest;
+    View view;
     Completion* completion;
+    std::size_t moved_bytes = 0;
   };
   struct Reply {
     HandlerId kind;
@@ -47,7 +48,9 @@ class Transfers {
 
   void reply(HandlerId kind, std::uint64_t ticket);
   bool send_replies();
+  bool try_fetch(const Offer& offer, const View& destination, bool prefer_pieces);
   bool send_pieces();
+  bool try_send_piece(const View& payload, std::size_t offset, std::size_t size_bytes);
   void on_piece(Bytes piece);
 
   Peer peer_;
@@ -58,6 +61,7 @@ class Transfers {
   std::unordered_map<std::uint64_t, Transfer> offered_;
   std::list<Transfer> outgoing_;
   std::list<Transfer> incoming_;
+  std::vector<std::byte> packed_;  // a piece on its way to the inbox
   std::list<Reply> replies_;  // for which there was no room
 };
 

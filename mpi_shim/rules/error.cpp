@@ -41,6 +41,10 @@ ErrorClass class_of(Code code) {
       return ErrorClass::kUnsupportedOperation;
     case Code::kOutOfResources:
       return ErrorClass::kNoMem;
+    case Code::kOutOfRange:
+      return ErrorClass::kRmaRange;
+    case Code::kMisuse:
+      return ErrorClass::kRmaSync;
     case Code::kPeerFinalized:
     case Code::kSystem:
       break;

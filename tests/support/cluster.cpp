@@ -58,8 +58,12 @@ void Member::meet() {
 }
 
 void Member::die() {
+  if (lane_ != nullptr) {
+    lane_->stop_service_thread();
+  }
   neighbourhood_ = nullptr;
   messenger_.reset();
+  guard_.reset();
   lane_.reset();
 }
 
@@ -83,7 +87,8 @@ Status Member::join(Network network, Bootstrap& bootstrap) {
 
   process_ = process_id(bootstrap.job_name(), bootstrap.rank());
   lane_ = std::make_unique<Lane>(process_);
-  messenger_ = std::make_unique<Messenger>(*lane_);
+  guard_.emplace(*lane_);
+  messenger_ = std::make_unique<Messenger>(*lane_, settings_);
   const auto open_test = [&]() -> Made {
     return {std::make_unique<TestTransport>(network_, *lane_, process_)};
   };

@@ -84,6 +84,7 @@ class Member {
   Job job_;
   Channel world_;
   std::unique_ptr<Lane> lane_;
+  std::optional<LaneGuard> guard_;  // so a service thread runs only in waits and under a LaneLock::Pause
   std::unique_ptr<Messenger> messenger_;
   shm::Neighbourhood* neighbourhood_ = nullptr;
 };

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "host/base/hash.h"
+#include "host/layout/pack.h"
 
 namespace weft::test {
 namespace {
@@ -53,7 +54,7 @@ bool TestTransport::try_send(Peer peer, const Message& message) {
   return true;
 }
 
-bool TestTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const Buffer& payload,
+bool TestTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload,
                               Completion& sent) {
   require(payload.on_host(), "every buffer is on the host");
   if (!has_room(peer, {handler, header, {}})) {
@@ -68,7 +69,7 @@ bool TestTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const 
   return true;
 }
 
-void TestTransport::accept(Peer source, const Offer& offer, const Buffer& destination, Completion& received) {
+void TestTransport::accept(Peer source, const Offer& offer, const View& destination, Completion& received) {
   require(destination.on_host(), "every buffer is on the host");
   require(destination.size == offer.size_bytes, "the destination has the offer's size");
   link_to(source).accepted[offer.ticket] = {destination, &received};
@@ -150,8 +151,10 @@ void TestTransport::deliver(Peer source, const Packet& packet) {
       break;
     case Packet::Kind::kAccepted: {
       const Transfer transfer = take_out(link_to(source).offered, packet.offer.ticket);
+      std::string payload(transfer.view.size, '\0');
+      pack(transfer.view, 0, std::as_writable_bytes(std::span(payload)));
       send(source, {.kind = Packet::Kind::kData,
-                    .payload = std::string(text_of(transfer.buffer.bytes())),
+                    .payload = std::move(payload),
                     .offer = packet.offer});
       finishing_.push_back({source, transfer.completion, pick_delay()});
       break;
@@ -162,7 +165,7 @@ void TestTransport::deliver(Peer source, const Packet& packet) {
       break;
     case Packet::Kind::kData: {
       const Transfer transfer = take_out(link_to(source).accepted, packet.offer.ticket);
-      copy_bytes(transfer.buffer.data, bytes_of_text(packet.payload).data(), transfer.buffer.size);
+      unpack(transfer.view, 0, bytes_of_text(packet.payload));
       finishing_.push_back({source, transfer.completion, pick_delay()});
       break;
     }

@@ -29,9 +29,9 @@ class TestTransport final : public Transport {
 
   Status connect(Peer peer, ProcessId process, std::string_view address) override;
   bool try_send(Peer peer, const Message& message) override;
-  bool try_offer(Peer peer, HandlerId handler, Bytes header, const Buffer& payload,
+  bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload,
                  Completion& sent) override;
-  void accept(Peer source, const Offer& offer, const Buffer& destination, Completion& received) override;
+  void accept(Peer source, const Offer& offer, const View& destination, Completion& received) override;
   void decline(Peer source, const Offer& offer) override;
 
   bool poll() override;
@@ -46,7 +46,7 @@ class TestTransport final : public Transport {
   using Packet = TestNetwork::Packet;
 
   struct Transfer {
-    Buffer buffer;
+    View view;
     Completion* completion = nullptr;
   };
   using Transfers = std::map<std::uint64_t, Transfer>;  // by ticket

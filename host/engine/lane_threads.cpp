@@ -1,0 +1,46 @@
+#include "host/engine/lane.h"
+#include "host/engine/service_thread.h"
+
+namespace weft {
+
+void Lane::need_service_thread() {
+  if (service_ || !service_allowed_) {
+    return;
+  }
+  lock_.enable();
+  const LaneGuard guard(*this);
+  Result<std::unique_ptr<ServiceThread>> started = ServiceThread::start(*this);
+  if (started.ok()) {
+    service_ = std::move(*started);
+  } else {
+    service_allowed_ = false;
+    report(concat(started.status().message(), "; operations will advance only inside Weft's calls"));
+  }
+}
+
+void Lane::stop_service_thread() {
+  service_allowed_ = false;
+  if (service_) {
+    service_->stop();
+    service_.reset();
+  }
+}
+
+bool Lane::on_service_thread() const {
+  return service_->is_current();
+}
+
+void Lane::share_with_threads() {
+  if (lock_.is_wanted()) {
+    lock_.step_aside();
+  }
+}
+
+void Lane::unlock() {
+  if (!sleepers_.empty()) {
+    sleepers_.hand_over();
+  }
+  lock_.give_up();
+}
+
+}  // namespace weft

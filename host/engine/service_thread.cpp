@@ -1,0 +1,120 @@
+#include "host/engine/service_thread.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <csignal>
+#include <system_error>
+
+#include "host/engine/lane.h"
+
+namespace weft {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::nanoseconds kFirstLook = 500us;
+constexpr std::chrono::nanoseconds kSlowestLook = 8ms;
+// An origin's next request often follows at once. Polling longer would take the program's CPU.
+constexpr std::chrono::nanoseconds kPollingTime = 30us;
+
+// The program's signals stay with the program's threads.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+// Lasts until another thread makes progress.
+class Shift final : public Awaited {
+ public:
+  Shift(const Lane& lane, const bool& stopping) : lane_(lane), stopping_(stopping) { note_own_progress(); }
+
+  std::string describe() const override { return "work for the service thread"; }
+  bool may_be_over() const override { return stopping_ || lane_.progress_count() != progress_count_; }
+  void note_own_progress() { progress_count_ = lane_.progress_count(); }
+
+ private:
+  const Lane& lane_;
+  const bool& stopping_;
+  std::uint32_t progress_count_ = 0;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<ServiceThread>> ServiceThread::start(Lane& lane) {
+  std::unique_ptr<ServiceThread> service(new ServiceThread(lane));
+  const SignalsBlocked blocked;
+  try {
+    service->thread_ = std::thread(&ServiceThread::run, service.get());
+    service->id_ = service->thread_.get_id();
+  } catch (const std::system_error& failure) {
+    return error(Code::kOutOfResources, "cannot start the service thread: ", failure.what());
+  }
+  return service;
+}
+
+void ServiceThread::stop() {
+  const LaneGuard guard(lane_);
+  {
+    const std::lock_guard<std::mutex> held(mutex_);
+    stopping_ = true;
+  }
+  stop_signal_.notify_one();
+  lane_.sleepers_.wake_the_served();
+  const LaneLock::Pause pause(lane_.lock());
+  thread_.join();
+}
+
+void ServiceThread::run() {
+  pthread_setname_np(pthread_self(), "weft service");
+  while (stand_by()) {
+    serve();
+  }
+}
+
+bool ServiceThread::stand_by() {
+  std::unique_lock<std::mutex> held(mutex_);
+  for (std::chrono::nanoseconds pause = kFirstLook;; pause = std::min(2 * pause, kSlowestLook)) {
+    const std::uint32_t progress_count = lane_.progress_count();
+    if (stop_signal_.wait_for(held, pause, [&] { return stopping_; })) {
+      return false;
+    }
+    if (lane_.progress_count() == progress_count) {
+      return true;
+    }
+  }
+}
+
+// It never yields: beside a thread that computes, a yield costs a time slice and a doorbell does not.
+void ServiceThread::serve() {
+  const LaneGuard guard(lane_);
+  Shift shift(lane_, stopping_);
+  const auto progress = [&] {
+    const bool happened = lane_.progress();
+    shift.note_own_progress();
+    return happened;
+  };
+  Clock::time_point last_event = Clock::now() - kPollingTime;
+  while (!shift.may_be_over()) {
+    if (progress()) {
+      last_event = Clock::now();
+    } else if (const std::chrono::nanoseconds idle_time = Clock::now() - last_event;
+               idle_time > kPollingTime && lane_.sleep(shift, Idler::sleep_limit(idle_time), progress)) {
+      continue;
+    }
+    lane_.share();
+  }
+}
+
+}  // namespace weft

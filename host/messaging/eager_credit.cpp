@@ -1,0 +1,59 @@
+#include "host/messaging/eager_credit.h"
+
+#include <utility>
+
+namespace weft {
+namespace {
+
+// An answer's header is the bytes granted, or this.
+constexpr std::size_t kRefusal = 0;
+
+}  // namespace
+
+void EagerCredit::freeze(Peer peer) {
+  Account& receiver = account(peer);
+  receiver.frozen += std::exchange(receiver.credit, 0);
+}
+
+void EagerCredit::thaw(Peer peer) {
+  Account& receiver = account(peer);
+  receiver.credit += std::exchange(receiver.frozen, 0);
+}
+
+void EagerCredit::on_answer(Peer peer, Bytes header) {
+  const auto granted_bytes = read_as<std::size_t>(header);
+  Account& receiver = account(peer);
+  receiver.credit += granted_bytes;
+  receiver.refused = granted_bytes == kRefusal;
+}
+
+void EagerCredit::open_accounts() {
+  accounts_.resize(lane_.peers().size());
+}
+
+void EagerCredit::answer(Peer source) {
+  if (account(source).refusing) {
+    return;
+  }
+  if (kept_bytes_ <= limit_bytes_) {
+    grant(source);
+    return;
+  }
+  account(source).refusing = true;
+  refusals_.push_back(source);
+  lane_.post(source, {kEagerCreditHandler, bytes_of(kRefusal)});
+}
+
+void EagerCredit::grant(Peer source) {
+  const std::size_t granted_bytes = std::exchange(account(source).owed, 0);
+  lane_.post(source, {kEagerCreditHandler, bytes_of(granted_bytes)});
+}
+
+void EagerCredit::end_refusals() {
+  for (const Peer source : std::exchange(refusals_, {})) {
+    account(source).refusing = false;
+    grant(source);
+  }
+}
+
+}  // namespace weft

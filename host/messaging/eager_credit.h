@@ -1,0 +1,86 @@
+// Bounds the memory of messages that come before their receives:
+//
+//   sender: spends credit on each eager message ---> receiver: answers each half window of them with
+//           has more credit                     <--- a grant, while it keeps less than its limit
+//           sends only headers once it is out   <--- or else a refusal, and the grant when it has room again
+//
+// A sender that is out of credit and not refused thus waits only for the receiver's progress, never for a
+// receive. A process keeps at most its limit, and a window for each sender.
+
+#pragma once
+
+#include <vector>
+
+#include "host/engine/lane.h"
+
+namespace weft {
+
+class EagerCredit {
+ public:
+  // More than a ring holds, so that a stream does not stall on it.
+  static constexpr std::size_t kWindowBytes = kMiB;
+  static constexpr std::size_t cost_of(std::size_t payload_bytes) { return payload_bytes + kEntryBytes; }
+
+  EagerCredit(Lane& lane, std::size_t limit_bytes) : lane_(lane), limit_bytes_(limit_bytes) {}
+
+  // ---- As a sender
+
+  bool covers(Peer peer, std::size_t payload_bytes) { return account(peer).credit >= cost_of(payload_bytes); }
+  void spend(Peer peer, std::size_t payload_bytes) { accounts_[index_of(peer)].credit -= cost_of(payload_bytes); }
+  // Whether more credit may be long in coming.
+  bool is_refused(Peer peer) { return account(peer).refused; }
+  // While a message waits for credit, none is covered, so that none overtakes it.
+  void freeze(Peer peer);
+  void thaw(Peer peer);
+  void on_answer(Peer peer, Bytes header);
+  void on_peer_lost(Peer peer) { account(peer).refused = true; }
+
+  // ---- As a receiver
+
+  void on_arrival(Peer source, std::size_t payload_bytes) {
+    Account& sender = account(source);
+    sender.owed += cost_of(payload_bytes);
+    if (sender.owed >= kWindowBytes / 2) [[unlikely]] {
+      answer(source);
+    }
+  }
+  void on_kept(std::size_t payload_bytes) { kept_bytes_ += cost_of(payload_bytes); }
+  void on_released(std::size_t payload_bytes) {
+    kept_bytes_ -= cost_of(payload_bytes);
+    if (!refusals_.empty() && kept_bytes_ <= limit_bytes_ / 2) [[unlikely]] {
+      end_refusals();
+    }
+  }
+  std::size_t kept_bytes() const { return kept_bytes_; }
+
+ private:
+  // About what a kept message takes beside its payload.
+  static constexpr std::size_t kEntryBytes = 320;
+
+  struct Account {
+    std::size_t credit = kWindowBytes;
+    std::size_t frozen = 0;
+    std::size_t owed = 0;
+    bool refused = false;
+    bool refusing = false;
+  };
+
+  Account& account(Peer peer) {
+    if (index_of(peer) >= accounts_.size()) [[unlikely]] {
+      open_accounts();
+    }
+    return accounts_[index_of(peer)];
+  }
+  void open_accounts();
+  void answer(Peer source);
+  void grant(Peer source);
+  void end_refusals();
+
+  Lane& lane_;
+  std::vector<Account> accounts_;  // by slot
+  std::vector<Peer> refusals_;
+  std::size_t limit_bytes_;
+  std::size_t kept_bytes_ = 0;
+};
+
+}  // namespace weft

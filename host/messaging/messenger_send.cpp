@@ -1,0 +1,134 @@
+#include <algorithm>
+
+#include "host/layout/pack.h"
+#include "host/memory/copy.h"
+#include "host/messaging/messenger.h"
+
+namespace weft {
+
+void Messenger::send(const Channel& channel, int destination, int tag, const View& payload,
+                     SendRequest& request, SendMode mode) {
+  const Peer peer = (*channel.group)[destination];
+  request.begin(lane_, peer, tag);
+  if (mode == SendMode::kStandard && try_send(channel, destination, tag, payload)) [[likely]] {
+    request.complete({});
+    return;
+  }
+
+  Result<View> source = payload.on_host() ? payload : stage(payload, request);
+  if (!source.ok()) {
+    request.complete(source.status());
+    return;
+  }
+  request.layout_ = retain_layout(*source);
+  lane_.watch(peer);
+  HeldSend send{{channel.context, channel.rank, tag}, *source, mode, &request};
+  if (held_.contains(peer) || !try_start(peer, send)) {
+    hold(peer, std::move(send));
+  }
+}
+
+// Waits for the copy, so that the message keeps its place in the order.
+Result<View> Messenger::stage(const View& payload, SendRequest& request) {
+  WEFT_TRY(check_stageable(payload));
+  request.staged_ = std::make_unique_for_overwrite<std::byte[]>(payload.size);
+  const Buffer staged = Buffer::host(request.staged_.get(), payload.size);
+  WEFT_TRY(copy_and_wait(lane_, staged, payload.buffer()));
+  return View(staged);
+}
+
+void Messenger::send_failure(const Channel& channel, int destination, int tag, const Status& failure) {
+  const Peer peer = (*channel.group)[destination];
+  HeldSend send{
+      .envelope = {channel.context, channel.rank, tag},
+      .failure = concat(static_cast<char>(failure.code()), failure.message().substr(0, kMinPayloadLimitBytes - 1))};
+  if (held_.contains(peer) || !try_start(peer, send)) {
+    hold(peer, std::move(send));
+  }
+}
+
+// False if it must wait for credit.
+bool Messenger::try_start(Peer peer, const HeldSend& send) {
+  if (send.request == nullptr) {
+    lane_.post(peer, {kTaggedFailureHandler, bytes_of(send.envelope), bytes_of_text(send.failure)});
+    return true;
+  }
+  if (send.mode == SendMode::kStandard && send.payload.size <= lane_.max_payload_bytes(peer)) {
+    if (credit_.covers(peer, send.payload.size)) {
+      send_eagerly(peer, send);
+      return true;
+    }
+    if (!credit_.is_refused(peer)) {
+      return false;
+    }
+  }
+  send.request->offer_number_ = ++offers_made_;
+  const OfferHeader header{send.envelope, offers_made_};
+  lane_.observer().note(peer, Protocol::kTaggedRendezvous, send.payload.size);
+  lane_.offer(peer, kTaggedHandler, bytes_of(header), send.payload, *send.request);
+  return true;
+}
+
+void Messenger::send_eagerly(Peer peer, const HeldSend& send) {
+  const std::size_t size_bytes = send.payload.size;
+  const Bytes header = bytes_of(send.envelope);
+  SendRequest& request = *send.request;
+  note_eager_send(peer, size_bytes);
+  if (send.payload.is_contiguous()) {
+    lane_.send(peer, {kTaggedHandler, header, send.payload.buffer().bytes()}, request);
+    return;
+  }
+  std::optional<Reservation> place = lane_.try_reserve(peer, header.size(), size_bytes, size_bytes);
+  if (place && lane_.peers()[peer].loss.ok()) {
+    pack(send.payload, 0, place->payload);
+    lane_.commit(std::move(*place), kTaggedHandler, header, size_bytes);
+    request.complete({});
+    return;
+  }
+  request.staged_ = std::make_unique_for_overwrite<std::byte[]>(size_bytes);
+  const std::span<std::byte> packed(request.staged_.get(), size_bytes);
+  pack(send.payload, 0, packed);
+  lane_.send(peer, {kTaggedHandler, header, packed}, request);
+}
+
+void Messenger::hold(Peer peer, HeldSend send) {
+  lane_.observer().note(peer, Protocol::kWaitedForCredit, send.payload.size);
+  credit_.freeze(peer);
+  held_[peer].push_back(std::move(send));
+}
+
+void Messenger::resume_held(Peer peer) {
+  const auto held = held_.find(peer);
+  if (held == held_.end()) {
+    return;
+  }
+  credit_.thaw(peer);
+  std::list<HeldSend>& sends = held->second;
+  while (!sends.empty() && try_start(peer, sends.front())) {
+    sends.pop_front();
+  }
+  if (sends.empty()) {
+    held_.erase(held);
+  } else {
+    credit_.freeze(peer);
+  }
+}
+
+void Messenger::cancel(SendRequest& request) {
+  if (request.done() || std::exchange(request.cancelling_, true)) {
+    return;
+  }
+  const Peer peer = request.destination_;
+  if (request.offer_number_ != 0) {
+    lane_.post(peer, {kTaggedCancelHandler, bytes_of(request.offer_number_)});
+    return;
+  }
+  const auto held = held_.find(peer);
+  const auto is_of_request = [&](const HeldSend& send) { return send.request == &request; };
+  if (held != held_.end() && held->second.remove_if(is_of_request) != 0) {
+    request.complete(error(Code::kPeerFinalized, "withdrawn"));
+    resume_held(peer);
+  }
+}
+
+}  // namespace weft
