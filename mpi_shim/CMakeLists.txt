@@ -13,10 +13,14 @@ add_custom_command(
 add_library(weft_mpi SHARED
   ${generated}/mpi_shim/names.h
   rules/attributes.cpp
+  rules/buffers.cpp
   rules/collectives.cpp
   rules/communicators.cpp
   rules/completion.cpp
+  rules/datatype_table.cpp
   rules/datatypes.cpp
+  rules/predefined_types.cpp
+  rules/staging.cpp
   rules/environment.cpp
   rules/error.cpp
   rules/error_codes.cpp

@@ -48,6 +48,12 @@ struct Array : ArrayIn<T>, ArrayOut<T> {};
 struct TextIn {
   std::string_view text;
   std::size_t limit;  // the caller's ABI's; the text may be longer
+
+  // An object's name is cut to fit, and its trailing spaces are not significant.
+  std::string_view as_name() const {
+    const std::string_view name = text.substr(0, limit - 1);
+    return name.substr(0, name.find_last_not_of(' ') + 1);
+  }
 };
 
 struct TextOut {

@@ -16,14 +16,12 @@ inline constexpr BufferNames kOnlyBuffer{"buf", "count", "datatype"};
 inline constexpr BufferNames kSendBuffer{"sendbuf", "sendcount", "sendtype"};
 inline constexpr BufferNames kReceiveBuffer{"recvbuf", "recvcount", "recvtype"};
 
-// The size of `blocks` times `count` elements.
-inline std::size_t checked_size(Integer count, DatatypeHandle datatype, const BufferNames& names,
-                                int blocks = 1) {
-  check_count(count, names.count);
-  const Integer unit_bytes = Integer{datatype_of(datatype, names.datatype).extent_bytes} * blocks;
+// The size of `count` times `unit_bytes`.
+inline std::size_t checked_size(Integer count, std::size_t unit_bytes, const char* count_name) {
+  check_count(count, count_name);
   Integer size_bytes = 0;
-  if (__builtin_mul_overflow(count, unit_bytes, &size_bytes)) [[unlikely]] {
-    reject_value(ErrorClass::kCount, names.count, count, "whose size in bytes overflows");
+  if (__builtin_mul_overflow(count, static_cast<Integer>(unit_bytes), &size_bytes)) [[unlikely]] {
+    reject_value(ErrorClass::kCount, count_name, count, "whose size in bytes overflows");
   }
   return static_cast<std::size_t>(size_bytes);
 }
@@ -39,9 +37,34 @@ inline Buffer checked_buffer(const void* address, std::size_t size_bytes, const 
   return process().instance->classify(address, size_bytes);
 }
 
+inline bool overlap(const Buffer& one, const Buffer& other) {
+  const auto first = reinterpret_cast<std::uintptr_t>(one.data);
+  const auto second = reinterpret_cast<std::uintptr_t>(other.data);
+  return first < second + other.size && second < first + one.size;
+}
+
+// Works for any datatype, but is slower than checked_view.
+View checked_derived_view(const void* address, Integer count, DatatypeHandle datatype,
+                          const BufferNames& names);
+
+// The view borrows the datatype's layout. To keep it past the call, or over a wait, use retain_layout().
+inline View checked_view(const void* address, Integer count, DatatypeHandle datatype,
+                         const BufferNames& names) {
+  const std::size_t unit_bytes = dense_bytes_of(datatype);
+  if (unit_bytes == 0) [[unlikely]] {
+    return checked_derived_view(address, count, datatype, names);
+  }
+  return checked_buffer(address, checked_size(count, unit_bytes, names.count), names.address);
+}
+
+// For a call that takes only contiguous data.
 inline Buffer checked_buffer(const void* address, Integer count, DatatypeHandle datatype,
-                             const BufferNames& names, int blocks = 1) {
-  return checked_buffer(address, checked_size(count, datatype, names, blocks), names.address);
+                             const BufferNames& names) {
+  const View view = checked_view(address, count, datatype, names);
+  if (!view.is_contiguous()) [[unlikely]] {
+    reject(ErrorClass::kUnsupportedOperation, names.datatype, " is not contiguous");
+  }
+  return view.buffer();
 }
 
 }  // namespace weft::mpi

@@ -1,147 +1,220 @@
 #include "mpi_shim/rules/datatypes.h"
 
-#include <bit>
-#include <type_traits>
+#include "host/layout/checked.h"
+#include "mpi_shim/rules/process.h"
 
 namespace weft::mpi {
 namespace {
 
-constexpr Datatype scalar(std::size_t size_bytes, Family family, std::optional<ElementType> element = {}) {
-  return {static_cast<std::uint8_t>(size_bytes), static_cast<std::uint8_t>(size_bytes), family, element};
+// The types that a constructor was given.
+std::span<const TypePart> argument_types(const Datatype& type) {
+  return type.predefined ? std::span<const TypePart>() : type.parts;
 }
 
-template <class T>
-constexpr Datatype integer(Family family = Family::kCInteger) {
-  using enum ElementType;
-  constexpr ElementType kSigned[] = {kInt8, kInt16, kInt32, kInt64};
-  constexpr ElementType kUnsigned[] = {kUint8, kUint16, kUint32, kUint64};
-  return scalar(sizeof(T), family, (std::is_signed_v<T> ? kSigned : kUnsigned)[std::countr_zero(sizeof(T))]);
-}
-
-template <class Value, class Index = int>
-constexpr Datatype pair(std::optional<ElementType> element = {}) {
-  struct Pair {
-    Value value;
-    Index index;
-  };
-  return {sizeof(Value) + sizeof(Index), sizeof(Pair), Family::kPair, element};
-}
-
-class Definitions {
- public:
-  constexpr void add(std::initializer_list<DatatypeHandle> handles, Datatype datatype) {
-    for (const DatatypeHandle handle : handles) {
-      all_[handle.id] = datatype;
-    }
+const Datatype& without_large_counts(DatatypeHandle datatype) {
+  const Datatype& type = datatype_of(datatype);
+  if (!type.arguments.large_counts.empty()) {
+    reject(ErrorClass::kType, "datatype was made by a large-count constructor, so use this call's _c form");
   }
-  constexpr const Datatypes& all() const { return all_; }
+  return type;
+}
 
- private:
-  Datatypes all_{};
+void check_room(const char* name, Integer room, std::size_t needed) {
+  if (room < static_cast<Integer>(needed)) {
+    reject_value(ErrorClass::kArg, name, room, "but the datatype's constructor took ", needed);
+  }
+}
+
+void store_all(const std::vector<Integer>& values, ArrayOut<Integer> array) {
+  for (Integer index = 0; index < std::ssize(values); ++index) {
+    array.set(index, values[index]);
+  }
+}
+
+// A handle that the program must free, unless the type is predefined.
+DatatypeHandle hand_back(DatatypeHandle part) {
+  DatatypeTable& table = process().datatypes;
+  const Datatype& original = table[part];
+  if (original.predefined) {
+    return part;
+  }
+  const DatatypeHandle copy = table.add(original);
+  table[copy].committed = original.committed;
+  return copy;
+}
+
+// A stretch of a type signature, in both of its measures.
+struct Amount {
+  Integer bytes = 0;
+  Integer elements = 0;
 };
 
-using namespace predefined;
-
-constexpr void define_c_integers(Definitions& types) {
-  // The standard keeps MPI_CHAR out of reductions, but MPICH and Open MPI allow it and programs rely on that.
-  types.add({kChar}, integer<char>());
-  types.add({kSignedChar, kInt8T}, integer<std::int8_t>());
-  types.add({kUnsignedChar, kUint8T}, integer<std::uint8_t>());
-  types.add({kShort, kInt16T}, integer<std::int16_t>());
-  types.add({kUnsignedShort, kUint16T}, integer<std::uint16_t>());
-  types.add({kInt, kInt32T}, integer<std::int32_t>());
-  types.add({kUnsigned, kUint32T}, integer<std::uint32_t>());
-  types.add({kLong}, integer<long>());
-  types.add({kUnsignedLong}, integer<unsigned long>());
-  types.add({kLongLong, kInt64T}, integer<std::int64_t>());
-  types.add({kUnsignedLongLong, kUint64T}, integer<std::uint64_t>());
-}
-
-// Fortran's default kinds are those of gfortran, where true is 1.
-constexpr void define_other_integers(Definitions& types) {
-  types.add({kInteger1}, integer<std::int8_t>(Family::kOtherInteger));
-  types.add({kInteger2}, integer<std::int16_t>(Family::kOtherInteger));
-  types.add({kInteger, kInteger4}, integer<std::int32_t>(Family::kOtherInteger));
-  types.add({kInteger8, kCount, kOffset}, integer<std::int64_t>(Family::kOtherInteger));
-  types.add({kAint}, integer<std::intptr_t>(Family::kOtherInteger));
-  types.add({kInteger16}, scalar(16, Family::kOtherInteger));
-
-  types.add({kCBool, kCxxBool}, scalar(sizeof(bool), Family::kLogical, ElementType::kBool));
-  types.add({kLogical1}, integer<std::int8_t>(Family::kLogical));
-  types.add({kLogical2}, integer<std::int16_t>(Family::kLogical));
-  types.add({kLogical, kLogical4}, integer<std::int32_t>(Family::kLogical));
-  types.add({kLogical8}, integer<std::int64_t>(Family::kLogical));
-  types.add({kLogical16}, scalar(16, Family::kLogical));
-}
-
-constexpr void define_floating_point(Definitions& types) {
-  constexpr Family kRealNumber = Family::kFloatingPoint;
-  types.add({kFloat, kReal, kReal4}, scalar(sizeof(float), kRealNumber, ElementType::kFloat));
-  types.add({kDouble, kDoublePrecision, kReal8}, scalar(sizeof(double), kRealNumber, ElementType::kDouble));
-  types.add({kLongDouble}, scalar(sizeof(long double), kRealNumber, ElementType::kLongDouble));
-  types.add({kReal2}, scalar(2, kRealNumber));
-  types.add({kReal16}, scalar(16, kRealNumber));
-
-  types.add({kCFloatComplex, kCxxFloatComplex, kComplex, kComplex8},
-            scalar(2 * sizeof(float), Family::kComplex, ElementType::kComplexFloat));
-  types.add({kCDoubleComplex, kCxxDoubleComplex, kDoubleComplex, kComplex16},
-            scalar(2 * sizeof(double), Family::kComplex, ElementType::kComplexDouble));
-  types.add({kCLongDoubleComplex, kCxxLongDoubleComplex},
-            scalar(2 * sizeof(long double), Family::kComplex, ElementType::kComplexLongDouble));
-  types.add({kComplex4}, scalar(4, Family::kComplex));
-  types.add({kComplex32}, scalar(32, Family::kComplex));
-}
-
-constexpr void define_pairs(Definitions& types) {
-  static_assert(sizeof(long) == sizeof(std::int64_t));
-  types.add({kShortInt}, pair<short>(ElementType::kInt16AndIndex));
-  types.add({k2int, k2integer}, pair<int>(ElementType::kInt32AndIndex));
-  types.add({kLongInt}, pair<long>(ElementType::kInt64AndIndex));
-  types.add({kFloatInt}, pair<float>(ElementType::kFloatAndIndex));
-  types.add({kDoubleInt}, pair<double>(ElementType::kDoubleAndIndex));
-  types.add({kLongDoubleInt}, pair<long double>(ElementType::kLongDoubleAndIndex));
-  types.add({k2real}, pair<float, float>());
-  types.add({k2doublePrecision}, pair<double, double>());
-  types.add({k2complex}, scalar(4 * sizeof(float), Family::kText));
-  types.add({k2doubleComplex}, scalar(4 * sizeof(double), Family::kText));
-}
-
-constexpr Datatypes define_all() {
-  Definitions types;
-  define_c_integers(types);
-  define_other_integers(types);
-  define_floating_point(types);
-  define_pairs(types);
-  types.add({kByte}, integer<std::uint8_t>(Family::kByte));
-  types.add({kPacked, kCharacter}, scalar(1, Family::kText));
-  types.add({kWchar}, scalar(sizeof(wchar_t), Family::kText));
-  return types.all();
+// The start of a sequence of `type` that is `length` long in the measure `known`. None if that ends within a
+// basic element, or overflows.
+std::optional<Amount> measure(const Datatype& type, Integer length, Integer Amount::*known) {
+  Checked checked;
+  Amount total;
+  const TypePart* part = nullptr;  // null for the sequence itself, which has no end
+  while (total.*known < length) {
+    const Datatype& current = part == nullptr ? type : process().datatypes[part->type];
+    const Amount one{current.size_bytes(), current.basic_elements};
+    const Integer fitting = one.*known == 0 ? INT64_MAX : (length - total.*known) / one.*known;
+    const Integer copies = part == nullptr ? fitting : std::min(fitting, part->count);
+    total.bytes = checked.add(total.bytes, checked.multiply(copies, one.bytes));
+    total.elements = checked.add(total.elements, checked.multiply(copies, one.elements));
+    if (part != nullptr && copies == part->count) {
+      ++part;
+    } else if (one.bytes != 0 && !current.parts.empty()) {
+      part = current.parts.data();
+    } else {
+      break;
+    }
+  }
+  return total.*known == length && !checked.overflowed() ? std::optional(total) : std::nullopt;
 }
 
 }  // namespace
 
-constexpr Datatypes kDatatypes = define_all();
+Datatype& datatype_of(DatatypeHandle datatype, const char* name) {
+  return process().datatypes.get(datatype, name);
+}
+
+const Datatype& committed_datatype(DatatypeHandle datatype, const char* name) {
+  const Datatype& type = datatype_of(datatype, name);
+  if (!type.committed) [[unlikely]] {
+    reject(ErrorClass::kType, name, " is not committed; call MPI_Type_commit first");
+  }
+  return type;
+}
+
+OffsetRange checked_span(const Datatype& type, Integer count, const char* count_name) {
+  check_count(count, count_name);
+  Result<OffsetRange> span = span_of(*type.layout, static_cast<std::size_t>(count));
+  if (!span.ok()) [[unlikely]] {
+    reject_value(ErrorClass::kCount, count_name, count, "whose size in bytes overflows");
+  }
+  return *span;
+}
+
+void type_commit(DatatypeHandle& datatype) {
+  datatype_of(datatype).committed = true;
+}
+
+void type_free(DatatypeHandle& datatype) {
+  if (const Datatype& type = datatype_of(datatype); type.predefined) {
+    reject(ErrorClass::kType, "datatype is ", is_named(datatype) ? type.name : "a Fortran kind",
+           ", which is predefined and cannot be freed");
+  }
+  process().datatypes.release(datatype);
+  datatype = predefined::kDatatypeNull;
+}
 
 void type_size(DatatypeHandle datatype, Integer& size) {
-  size = datatype_of(datatype).size_bytes;
+  size = datatype_of(datatype).size_bytes();
 }
 
 void type_get_extent(DatatypeHandle datatype, Integer& lb, Integer& extent) {
-  extent = datatype_of(datatype).extent_bytes;
-  lb = 0;
+  type_lb(datatype, lb);
+  type_extent(datatype, extent);
+}
+
+void type_get_true_extent(DatatypeHandle datatype, Integer& true_lb, Integer& true_extent) {
+  const OffsetRange bounds = datatype_of(datatype).layout->true_bounds();
+  true_lb = bounds.begin;
+  true_extent = bounds.length();
+}
+
+void type_extent(DatatypeHandle datatype, Integer& extent) {
+  extent = datatype_of(datatype).layout->extent();
+}
+
+void type_lb(DatatypeHandle datatype, Integer& displacement) {
+  displacement = datatype_of(datatype).layout->lower_bound();
+}
+
+void type_ub(DatatypeHandle datatype, Integer& displacement) {
+  displacement = datatype_of(datatype).layout->upper_bound();
+}
+
+void type_set_name(DatatypeHandle datatype, TextIn type_name) {
+  datatype_of(datatype).name = type_name.as_name();
 }
 
 void type_get_name(DatatypeHandle datatype, TextOut type_name, Integer& resultlen) {
-  if (!datatype.is_null()) {
-    datatype_of(datatype);
+  resultlen = type_name.assign(datatype.is_null() ? "MPI_DATATYPE_NULL" : datatype_of(datatype).name);
+}
+
+void type_get_envelope(DatatypeHandle datatype, Integer& num_integers, Integer& num_addresses,
+                       Integer& num_datatypes, Integer& combiner) {
+  without_large_counts(datatype);
+  Integer num_large_counts = 0;
+  type_get_envelope(datatype, num_integers, num_addresses, num_large_counts, num_datatypes, combiner);
+}
+
+void type_get_envelope(DatatypeHandle datatype, Integer& num_integers, Integer& num_addresses,
+                       Integer& num_large_counts, Integer& num_datatypes, Integer& combiner) {
+  const Datatype& type = datatype_of(datatype);
+  num_integers = std::ssize(type.arguments.integers);
+  num_addresses = std::ssize(type.arguments.addresses);
+  num_large_counts = std::ssize(type.arguments.large_counts);
+  num_datatypes = std::ssize(argument_types(type));
+  combiner = type.arguments.combiner;
+}
+
+void type_get_contents(DatatypeHandle datatype, Integer max_integers, Integer max_addresses,
+                       Integer max_datatypes, ArrayOut<Integer> integers, ArrayOut<Integer> addresses,
+                       ArrayOut<DatatypeHandle> datatypes) {
+  without_large_counts(datatype);
+  type_get_contents(datatype, max_integers, max_addresses, 0, max_datatypes, integers, addresses, {},
+                    datatypes);
+}
+
+void type_get_contents(DatatypeHandle datatype, Integer max_integers, Integer max_addresses,
+                       Integer max_large_counts, Integer max_datatypes, ArrayOut<Integer> integers,
+                       ArrayOut<Integer> addresses, ArrayOut<Integer> large_counts,
+                       ArrayOut<DatatypeHandle> datatypes) {
+  if (is_named(datatype)) {
+    reject_handle(datatype, "datatype");
   }
-  resultlen = type_name.assign(Predefined<Kind::kDatatype>::kNames[datatype.id]);
+  const Datatype& type = datatype_of(datatype);
+  const std::span<const TypePart> parts = argument_types(type);
+  check_room("max_integers", max_integers, type.arguments.integers.size());
+  check_room("max_addresses", max_addresses, type.arguments.addresses.size());
+  check_room("max_large_counts", max_large_counts, type.arguments.large_counts.size());
+  check_room("max_datatypes", max_datatypes, parts.size());
+  store_all(type.arguments.integers, integers);
+  store_all(type.arguments.addresses, addresses);
+  store_all(type.arguments.large_counts, large_counts);
+  for (Integer index = 0; index < std::ssize(parts); ++index) {
+    datatypes.set(index, hand_back(parts[index].type));
+  }
 }
 
 void get_count(const Receipt& status, DatatypeHandle datatype, Integer& count) {
-  const std::size_t extent_bytes = datatype_of(datatype).extent_bytes;
-  const bool whole = status.size_bytes % extent_bytes == 0;
-  count = whole ? static_cast<Integer>(status.size_bytes / extent_bytes) : symbol::kUndefined;
+  const std::size_t unit_bytes = datatype_of(datatype).layout->size_bytes();
+  if (unit_bytes == 0) {
+    count = status.size_bytes == 0 ? 0 : symbol::kUndefined;
+    return;
+  }
+  const bool whole = status.size_bytes % unit_bytes == 0;
+  count = whole ? static_cast<Integer>(status.size_bytes / unit_bytes) : symbol::kUndefined;
+}
+
+void get_elements(const Receipt& status, DatatypeHandle datatype, Integer& count) {
+  const std::optional<Amount> amount =
+      measure(datatype_of(datatype), static_cast<Integer>(status.size_bytes), &Amount::bytes);
+  count = amount ? amount->elements : symbol::kUndefined;
+}
+
+void status_set_elements(Receipt& status, DatatypeHandle datatype, Integer count) {
+  check_count(count, "count");
+  const Datatype& type = datatype_of(datatype);
+  const std::optional<Amount> amount = measure(type, count, &Amount::elements);
+  if (!amount) {
+    reject_value(ErrorClass::kCount, "count", count,
+                 type.size_bytes() == 0 ? "but datatype has no elements" : "whose size in bytes overflows");
+  }
+  status.size_bytes = static_cast<std::size_t>(amount->bytes);
 }
 
 void get_address(const void* location, Integer& address) {

@@ -1,47 +1,45 @@
 #pragma once
 
-#include <array>
-
-#include "host/reduce/reduction.h"
 #include "mpi_shim/rules/arguments.h"
-#include "mpi_shim/rules/error.h"
+#include "mpi_shim/rules/datatype_table.h"
 
 namespace weft::mpi {
 
-// The groups of types by which the standard says which operations apply.
-enum class Family : std::uint8_t {
-  kText,  // and all else that no operation applies to
-  kCInteger,
-  kOtherInteger,  // Fortran's, and those that all languages share
-  kFloatingPoint,
-  kLogical,
-  kComplex,
-  kByte,
-  kPair,
-};
+// `name` is that of the argument.
+Datatype& datatype_of(DatatypeHandle datatype, const char* name = "datatype");
+// For a type that describes data to move.
+const Datatype& committed_datatype(DatatypeHandle datatype, const char* name = "datatype");
+// The offsets that `count` copies touch. Rejects a count that is negative or too large.
+OffsetRange checked_span(const Datatype& type, Integer count, const char* count_name);
 
-// A pair's padding travels with it, so a message is `count` extents long.
-struct Datatype {
-  std::uint8_t size_bytes = 0;
-  std::uint8_t extent_bytes = 0;  // 0 for a handle that is not a usable type
-  Family family = Family::kText;
-  std::optional<ElementType> element;  // none where the engine has no arithmetic for it
-};
-
-using Datatypes = std::array<Datatype, std::size(Predefined<Kind::kDatatype>::kNames)>;
-[[gnu::visibility("hidden")]] extern const Datatypes kDatatypes;
-
-inline const Datatype& datatype_of(DatatypeHandle datatype, const char* name = "datatype") {
-  if (datatype.id >= kDatatypes.size() || kDatatypes[datatype.id].extent_bytes == 0) [[unlikely]] {
-    reject_handle(datatype, name);
-  }
-  return kDatatypes[datatype.id];
-}
+void type_commit(DatatypeHandle& datatype);
+void type_free(DatatypeHandle& datatype);
 
 void type_size(DatatypeHandle datatype, Integer& size);
 void type_get_extent(DatatypeHandle datatype, Integer& lb, Integer& extent);
+void type_get_true_extent(DatatypeHandle datatype, Integer& true_lb, Integer& true_extent);
+void type_extent(DatatypeHandle datatype, Integer& extent);
+void type_lb(DatatypeHandle datatype, Integer& displacement);
+void type_ub(DatatypeHandle datatype, Integer& displacement);
+
+void type_set_name(DatatypeHandle datatype, TextIn type_name);
 void type_get_name(DatatypeHandle datatype, TextOut type_name, Integer& resultlen);
+
+void type_get_envelope(DatatypeHandle datatype, Integer& num_integers, Integer& num_addresses,
+                       Integer& num_datatypes, Integer& combiner);
+void type_get_envelope(DatatypeHandle datatype, Integer& num_integers, Integer& num_addresses,
+                       Integer& num_large_counts, Integer& num_datatypes, Integer& combiner);
+void type_get_contents(DatatypeHandle datatype, Integer max_integers, Integer max_addresses,
+                       Integer max_datatypes, ArrayOut<Integer> integers, ArrayOut<Integer> addresses,
+                       ArrayOut<DatatypeHandle> datatypes);
+void type_get_contents(DatatypeHandle datatype, Integer max_integers, Integer max_addresses,
+                       Integer max_large_counts, Integer max_datatypes, ArrayOut<Integer> integers,
+                       ArrayOut<Integer> addresses, ArrayOut<Integer> large_counts,
+                       ArrayOut<DatatypeHandle> datatypes);
+
 void get_count(const Receipt& status, DatatypeHandle datatype, Integer& count);
+void get_elements(const Receipt& status, DatatypeHandle datatype, Integer& count);
+void status_set_elements(Receipt& status, DatatypeHandle datatype, Integer count);
 
 void get_address(const void* location, Integer& address);
 Integer aint_add(Integer base, Integer disp) noexcept;

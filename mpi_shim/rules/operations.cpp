@@ -1,6 +1,7 @@
 #include "mpi_shim/rules/operations.h"
 
-#include "mpi_shim/rules/datatypes.h"
+#include "host/kernels/kernels.h"
+#include "mpi_shim/rules/staging.h"
 
 namespace weft::mpi {
 namespace {
@@ -42,13 +43,17 @@ constexpr auto kOperations = [] {
 [[noreturn, gnu::cold]] void reject_pair(ErrorClass error_class, OpHandle op, const char* complaint,
                                          DatatypeHandle datatype) {
   reject(error_class, "op is ", Predefined<Kind::kOp>::kNames[op.id], complaint,
-         Predefined<Kind::kDatatype>::kNames[datatype.id]);
+         datatype.is_null() ? "given, whose elements differ in type"
+                            : Predefined<Kind::kDatatype>::kNames[datatype.id]);
 }
 
 }  // namespace
 
 Reduction checked_reduction(OpHandle op, DatatypeHandle datatype) {
-  const Datatype& type = datatype_of(datatype);
+  if (!is_named(datatype) || datatype.is_null()) [[unlikely]] {
+    datatype = committed_datatype(datatype).element;
+  }
+  const PredefinedType& type = kPredefinedTypes[datatype.id];
   if (op.id >= kOperations.size() || kOperations[op.id].families == 0) [[unlikely]] {
     reject_handle(op, "op");
   }
@@ -60,6 +65,24 @@ Reduction checked_reduction(OpHandle op, DatatypeHandle datatype) {
                 datatype);
   }
   return {*type.element, kOperations[op.id].op};
+}
+
+void reduce_local(const void* inbuf, void* inoutbuf, Integer count, DatatypeHandle datatype, OpHandle op) {
+  const Reduction reduction = checked_reduction(op, datatype);
+  Staging staging;
+  const Buffer left = staging.operand(inbuf, count, datatype, "inbuf", Access::kRead);
+  const Buffer right = staging.operand(inoutbuf, count, datatype, "inoutbuf", Access::kUpdate);
+  if (!left.on_host() || !right.on_host()) {
+    reject(ErrorClass::kUnsupportedOperation, "a buffer is in GPU memory, which this call cannot take");
+  }
+  if (overlap(left, right)) {
+    reject(ErrorClass::kBuffer, "inbuf (", inbuf, ") overlaps inoutbuf (", static_cast<const void*>(inoutbuf),
+           ")");
+  }
+  if (right.size != 0) {
+    kernels().reduce(reduction)(right.data, right.data, left.data, right.data, right.size);
+  }
+  staging.deliver();
 }
 
 }  // namespace weft::mpi

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "mpi_shim/rules/communicator.h"
+#include "mpi_shim/rules/datatype_table.h"
 #include "mpi_shim/rules/handle_table.h"
 #include "mpi_shim/rules/request_table.h"
 #include "runtime/instance.h"
@@ -29,6 +30,7 @@ class Process {
 
   std::unique_ptr<runtime::Instance> instance;
   Keyvals keyvals;
+  DatatypeTable datatypes;
   HandleTable<Kind::kGroup, std::shared_ptr<const Group>> groups;
   HandleTable<Kind::kComm, Communicator> communicators;
   RequestTable requests{*this};

@@ -1,0 +1,63 @@
+#include "mpi_shim/rules/staging.h"
+
+#include "host/layout/pack.h"
+
+namespace weft::mpi {
+
+struct Staging::StandIn {
+  std::shared_ptr<const StandIn> earlier;
+  std::unique_ptr<std::byte[]> memory;
+  View staged;
+  View original;
+  LayoutPtr original_layout;  // the program may free its datatype
+  Access access = Access::kRead;
+};
+
+Buffer Staging::stage_data(const void* address, Integer count, DatatypeHandle datatype,
+                           const BufferNames& names, Access access, int blocks) {
+  const auto total = static_cast<Integer>(checked_size(count, blocks, names.count));
+  const View view = checked_derived_view(address, total, datatype, names);
+  return stage(view, *datatype_of(predefined::kByte).layout, access);
+}
+
+Buffer Staging::stage_operand(const void* address, Integer count, DatatypeHandle datatype, const char* name,
+                              Access access) {
+  const View view = checked_derived_view(address, count, datatype, {name, "count", "datatype"});
+  const DatatypeHandle element = datatype_of(datatype).element;
+  // checked_reduction rejects a type with several kinds of element.
+  return view.size == 0 || element.is_null() ? Buffer() : stage(view, *datatype_of(element).layout, access);
+}
+
+// Gives the view's data as an array of `element`, a named type.
+Buffer Staging::stage(const View& view, const FlatLayout& element, Access access) {
+  if (view.is_contiguous() && element.is_dense()) {
+    return view.buffer();
+  }
+  if (!view.on_host()) {
+    reject(ErrorClass::kUnsupportedOperation, "pairs in GPU memory must have a predefined datatype");
+  }
+  const std::size_t count = view.size / element.size_bytes();
+  const std::size_t size_bytes = count * static_cast<std::size_t>(element.extent());
+  auto stand_in = std::make_shared<StandIn>();
+  stand_in->earlier = latest_;
+  stand_in->memory = std::make_unique_for_overwrite<std::byte[]>(size_bytes);
+  stand_in->staged = view_of(stand_in->memory.get(), element, count);
+  stand_in->original = view;
+  stand_in->original_layout = retain_layout(view);
+  stand_in->access = access;
+  if (access != Access::kWrite) {
+    copy_view(stand_in->staged, view);
+  }
+  latest_ = stand_in;
+  return {stand_in->memory.get(), size_bytes};
+}
+
+void Staging::deliver_all() const {
+  for (const StandIn* stand_in = latest_.get(); stand_in != nullptr; stand_in = stand_in->earlier.get()) {
+    if (stand_in->access != Access::kRead) {
+      copy_view(stand_in->original, stand_in->staged);
+    }
+  }
+}
+
+}  // namespace weft::mpi

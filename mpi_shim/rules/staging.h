@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+
+#include "mpi_shim/rules/buffers.h"
+
+namespace weft::mpi {
+
+enum class Access : std::uint8_t { kRead, kWrite, kUpdate };
+
+// Checks the buffers of one call whose engine takes only contiguous memory, and stands in for those that have
+// gaps. The stand-ins live as long as any copy of this object. With no gaps, nothing is allocated.
+class Staging {
+ public:
+  // `blocks` times `count` elements, packed.
+  Buffer data(const void* address, Integer count, DatatypeHandle datatype, const BufferNames& names,
+              Access access, int blocks = 1) {
+    const std::size_t unit_bytes = dense_bytes_of(datatype);
+    if (unit_bytes == 0) [[unlikely]] {
+      return stage_data(address, count, datatype, names, access, blocks);
+    }
+    return checked_buffer(address, checked_size(count, unit_bytes * blocks, names.count), names.address);
+  }
+
+  // An operand of a reduction, as a C array of its elements: pairs have their padding.
+  Buffer operand(const void* address, Integer count, DatatypeHandle datatype, const char* name,
+                 Access access) {
+    const std::size_t unit_bytes = is_named(datatype) ? kPredefinedTypes[datatype.id].extent_bytes : 0;
+    if (unit_bytes == 0) [[unlikely]] {
+      return stage_operand(address, count, datatype, name, access);
+    }
+    return checked_buffer(address, checked_size(count, unit_bytes, "count"), name);
+  }
+
+  bool empty() const { return latest_ == nullptr; }
+  // Copies the results to the program's buffers.
+  void deliver() const {
+    if (!empty()) [[unlikely]] {
+      deliver_all();
+    }
+  }
+
+ private:
+  struct StandIn;
+
+  Buffer stage_data(const void* address, Integer count, DatatypeHandle datatype, const BufferNames& names,
+                    Access access, int blocks);
+  Buffer stage_operand(const void* address, Integer count, DatatypeHandle datatype, const char* name,
+                       Access access);
+  Buffer stage(const View& view, const FlatLayout& element, Access access);
+  void deliver_all() const;
+
+  std::shared_ptr<const StandIn> latest_;
+};
+
+}  // namespace weft::mpi
