@@ -4,7 +4,14 @@ if(WEFT_HAVE_UCX)
   add_dependencies(weft_ucx_loader weft_ucx)
 endif()
 
-add_library(weft SHARED instance.cpp)
+add_library(weft SHARED
+  api/call.cpp
+  api/event.cpp
+  api/runtime.cpp
+  api/team.cpp
+  instance.cpp)
+target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_compile_features(weft PUBLIC cxx_std_20)
 target_compile_definitions(weft PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 # Whole, since the front doors call into every layer.
 target_link_libraries(weft PRIVATE

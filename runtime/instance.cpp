@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <mutex>
 
 #include "host/shm/shm_transport.h"
 #include "runtime/gpu_support.h"
@@ -45,7 +46,39 @@ std::string_view version() {
   return WEFT_VERSION;
 }
 
-Result<std::unique_ptr<Instance>> Instance::start() {
+Result<std::shared_ptr<Instance>> Instance::start() {
+  // MPI and the native API find each other here. It is never destroyed, so that exit handlers may call.
+  struct Registry {
+    std::mutex mutex;
+    std::weak_ptr<Instance> running;
+    bool has_started = false;
+  };
+  static auto* const registry = new Registry;
+
+  const std::lock_guard<std::mutex> held(registry->mutex);
+  std::shared_ptr<Instance> instance = registry->running.lock();
+  const bool is_first = !registry->has_started;
+  if (is_first) {
+    Result<std::unique_ptr<Instance>> created = create();
+    WEFT_TRY(created.status());
+    instance = std::move(*created);
+    registry->running = instance;
+    registry->has_started = true;
+  }
+  if (instance != nullptr) {
+    const LaneGuard guard(instance->lane_);
+    if (is_first || instance->doors_ != 0) {
+      ++instance->doors_;
+      if (instance->settings_.service_thread == Settings::kServiceOn) {
+        instance->lane_.need_service_thread();
+      }
+      return instance;
+    }
+  }
+  return error(Code::kMisuse, "this process has left its job, and cannot join it again");
+}
+
+Result<std::unique_ptr<Instance>> Instance::create() {
   Result<std::unique_ptr<Bootstrap>> bootstrap = open_bootstrap();
   WEFT_TRY(bootstrap.status());
   std::vector<std::string> warnings;
@@ -95,14 +128,29 @@ Status Instance::join() {
   gpu_space_ = std::move(gpu.space);
   team_resources_.make_resident = std::move(gpu.make_resident);
 
-  const ContextId context = job_.channel.context;
-  world_ = std::make_unique<coll::Team>(team_resources_, job_.group, derive(context, 0));
-  self_ = std::make_unique<coll::Team>(
-      team_resources_, std::make_shared<const Group>(std::vector{PeerTable::self()}), derive(context, 1));
+  world_ = make_world();
+  self_ = std::make_unique<coll::Team>(team_resources_,
+                                       std::make_shared<const Group>(std::vector{PeerTable::self()}),
+                                       derive(job_.channel.context, teams_made_++));
   return {};
 }
 
+std::unique_ptr<coll::Team> Instance::make_world() {
+  return std::make_unique<coll::Team>(team_resources_, job_.group,
+                                      derive(job_.channel.context, teams_made_++));
+}
+
+void Instance::abandon() {
+  if (--doors_ == 0) {
+    lane_.stop_service_thread();
+  }
+}
+
 Status Instance::finalize() {
+  const LaneGuard guard(lane_);
+  if (--doors_ != 0) {
+    return {};
+  }
   WEFT_TRY(leave_job(messenger_, job_));
   return bootstrap_->finalize();
 }

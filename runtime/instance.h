@@ -20,15 +20,20 @@ bool built_with_gpu_support();
 // One running Weft: the engine, with the transports and memory spaces that this job needs.
 class Instance {
  public:
-  // Joins the job that the environment names. Collective over that job.
-  static Result<std::unique_ptr<Instance>> start();
+  // The process's one instance, for one more front door. The first call joins the job that the environment
+  // names, and is collective over it.
+  static Result<std::shared_ptr<Instance>> start();
   Instance(const Instance&) = delete;
   Instance& operator=(const Instance&) = delete;
   // Teams and requests that the caller made go first.
   ~Instance();
 
-  // Collective. Makes progress until every rank has finalized or died. Only destruction may follow.
+  // Once for each start(). The last is collective: it makes progress until every rank has finalized or died,
+  // and only destruction may follow.
   Status finalize();
+  // Takes the place of finalize() after a failure. If it is the last, the other ranks get no goodbye.
+  void abandon();
+  bool has_other_doors() const { return doors_ > 1; }
   // Ends the whole job.
   [[noreturn]] void abort(int exit_code);
 
@@ -36,6 +41,8 @@ class Instance {
   Messenger& messenger() { return messenger_; }
   coll::Team& world() { return *world_; }
   coll::Team& self() { return *self_; }
+  // A new team of all ranks. All ranks make theirs in the same order.
+  std::unique_ptr<coll::Team> make_world();
   // Whether this build takes GPU buffers and this machine has a CUDA driver.
   bool gpu_available() const { return gpu_space_ != nullptr; }
 
@@ -50,6 +57,7 @@ class Instance {
 
  private:
   Instance(const Settings& settings, std::unique_ptr<Bootstrap> bootstrap);
+  static Result<std::unique_ptr<Instance>> create();
   Status join();
 
   Settings settings_;
@@ -61,6 +69,8 @@ class Instance {
   coll::TeamResources team_resources_;
   std::unique_ptr<coll::Team> world_;
   std::unique_ptr<coll::Team> self_;
+  std::uint64_t teams_made_ = 0;
+  int doors_ = 0;
 };
 
 }  // namespace weft::runtime

@@ -70,7 +70,7 @@ void init_thread(int* /*argc*/, char*** /*argv*/, Integer required, Integer& pro
   thread_level = level_to_provide(required);
   main_thread = std::this_thread::get_id();
 
-  Result<std::unique_ptr<runtime::Instance>> instance = runtime::Instance::start();
+  Result<std::shared_ptr<runtime::Instance>> instance = runtime::Instance::start();
   check(instance.status());
   world_rank = (*instance)->world().rank();
   running_process = new Process(std::move(*instance));
@@ -87,7 +87,9 @@ void finalize() {
   const std::unique_ptr<Process> ending(&process());
   running_process = nullptr;
   // Closing first: two ranks must not wait for each other to take a send that neither will receive.
-  ending->instance->messenger().close();
+  if (!ending->instance->has_other_doors()) {
+    ending->instance->messenger().close();
+  }
   ending->requests.finish_orphaned_sends();
   const Status outcome = ending->instance->finalize();
   phase.store(Phase::kFinalized, std::memory_order_release);

@@ -12,7 +12,7 @@ void reject_outside_lifetime() {
   reject(ErrorClass::kOther, is_finalized != 0 ? "called after MPI_Finalize" : "called before MPI_Init");
 }
 
-Process::Process(std::unique_ptr<runtime::Instance> started) : instance(std::move(started)) {
+Process::Process(std::shared_ptr<runtime::Instance> started) : instance(std::move(started)) {
   groups.define(predefined::kGroupEmpty) = std::make_shared<const Group>();
   define_communicator(predefined::kCommWorld, instance->world());
   define_communicator(predefined::kCommSelf, instance->self());

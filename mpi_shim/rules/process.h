@@ -15,7 +15,7 @@ namespace weft::mpi {
 // All that exists between MPI_Init and MPI_Finalize. Members are destroyed before what they use.
 class Process {
  public:
-  explicit Process(std::unique_ptr<runtime::Instance> started);
+  explicit Process(std::shared_ptr<runtime::Instance> started);
 
   Lane& lane() const { return instance->lane(); }
 
@@ -28,7 +28,7 @@ class Process {
     }
   }
 
-  std::unique_ptr<runtime::Instance> instance;
+  std::shared_ptr<runtime::Instance> instance;
   Keyvals keyvals;
   DatatypeTable datatypes;
   HandleTable<Kind::kGroup, std::shared_ptr<const Group>> groups;

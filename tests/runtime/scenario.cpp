@@ -148,7 +148,7 @@ Status run(std::string_view name) {
       {"match-while-late", match_while_late},
       {"lose-the-boards-owner", lose_the_boards_owner},
       {"lose-a-stranger", lose_a_stranger}};
-  Result<std::unique_ptr<Instance>> weft = Instance::start();
+  Result<std::shared_ptr<Instance>> weft = Instance::start();
   WEFT_TRY(weft.status());
   WEFT_TRY(expect(std::getenv("PMI_FD") == nullptr, "the launcher's socket is hidden from child programs"));
   WEFT_TRY(scenarios.at(name)(**weft));

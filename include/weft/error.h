@@ -1,0 +1,31 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+namespace weft {
+
+// What every call throws. The message names the call, the values and the cause.
+class Error : public std::runtime_error {
+ public:
+  enum class Kind {
+    kInvalidArgument,
+    kOutOfRange,  // an access lies outside its region
+    kMisuse,      // the call is not allowed in this state
+    kMismatch,    // ranks disagree, for example on a handler's arguments
+    kPeerDied,
+    kPeerFinalized,
+    kUnsupported,
+    kOutOfResources,
+    kSystem,  // the operating system, the launcher, UCX or CUDA failed
+  };
+
+  Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+
+  Kind kind() const { return kind_; }
+
+ private:
+  Kind kind_;
+};
+
+}  // namespace weft

@@ -1,0 +1,9 @@
+// All of Weft's native C++ API.
+
+#pragma once
+
+#include "weft/error.h"
+#include "weft/event.h"
+#include "weft/rank.h"
+#include "weft/runtime.h"
+#include "weft/team.h"

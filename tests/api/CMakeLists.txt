@@ -1,0 +1,28 @@
+# One suite of the native API, for every way that a message can take.
+set(suite
+  team_test.cpp
+  world.cpp)
+add_executable(api_test ${suite})
+target_link_libraries(api_test PRIVATE weft weft_test_options)
+add_dependencies(api_test mpiexec)
+
+# `mode` is one, multiple or service. Further arguments are settings that send traffic through UCX.
+function(weft_add_api_run name ranks mode)
+  if(ARGN AND NOT WEFT_HAVE_UCX)
+    return()
+  endif()
+  set(test api.${name}.${ranks}.${mode})
+  add_test(NAME ${test} COMMAND ${PROJECT_BINARY_DIR}/bin/mpiexec -n ${ranks} $<TARGET_FILE:api_test> ${ranks} ${mode})
+  set_tests_properties(${test} PROPERTIES TIMEOUT 180 LABELS threads ENVIRONMENT "${ARGN}")
+  if(ARGN)
+    weft_tests_use_ucx(${test})
+  endif()
+endfunction()
+
+weft_add_api_run(self 1 multiple)
+weft_add_api_run(shared_memory 2 one)
+weft_add_api_run(shared_memory 2 service)
+weft_add_api_run(shared_memory 3 multiple)
+weft_add_api_run(ucx 2 one WEFT_TRANSPORT=ucx)
+weft_add_api_run(ucx 3 multiple WEFT_TRANSPORT=ucx)
+weft_add_api_run(nodes_of_2 4 one WEFT_RANKS_PER_NODE=2)
