@@ -19,6 +19,12 @@ add_library(weft_mpi SHARED
   rules/completion.cpp
   rules/datatype_table.cpp
   rules/datatypes.cpp
+  rules/array_types.cpp
+  rules/external32.cpp
+  rules/packing.cpp
+  rules/type_constructors.cpp
+  rules/type_recipe.cpp
+  rules/type_selection.cpp
   rules/predefined_types.cpp
   rules/staging.cpp
   rules/environment.cpp

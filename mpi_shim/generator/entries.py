@@ -54,6 +54,13 @@ def _blamed_object(function: Function) -> str:
     return ""
 
 
+def _call(function: Function, rule: str) -> str:
+    arguments = [_argument(parameter, function) for parameter in function.parameters]
+    if rule.endswith("(form)"):
+        arguments.insert(0, "weft::mpi::Form::kLarge" if function.large else "weft::mpi::Form::kOrdinary")
+    return f"weft::mpi::{rule.removesuffix('(form)')}({', '.join(arguments)})"
+
+
 def _body(function: Function) -> list[str]:
     name = function.name
     if not function.rule:
@@ -61,8 +68,7 @@ def _body(function: Function) -> list[str]:
         refusal = "unsupported_tool" if name.startswith("MPI_T_") else "unsupported"
         return [f'  return {refusal}("{name}"{_blamed_object(function)});']
 
-    arguments = ", ".join(_argument(parameter, function) for parameter in function.parameters)
-    call = f"weft::mpi::{function.rule}({arguments})"
+    call = _call(function, function.rule)
     if result := function.result:
         value = call if result.form == "plain" else f"{codec_name(result)}::encode<{result.c_type}>({call})"
         return [f"  return {value};"]

@@ -41,6 +41,7 @@ class Function:
     variadic: bool
     result: Kind | None  # None for an error code
     rule: str | None  # None if it is not implemented
+    large: bool = False
 
     def signature(self, prefix: str = "") -> str:
         parameters = [parameter.declaration() for parameter in self.parameters]
@@ -54,7 +55,7 @@ class Function:
         forms = [replace(self, parameters=tuple(each for each in self.parameters if not each.only_large))]
         if any(parameter.kind.large_c_type for parameter in self.parameters):
             enlarged = tuple(parameter.enlarged() for parameter in self.parameters)
-            forms.append(replace(self, name=f"{self.name}_c", parameters=enlarged))
+            forms.append(replace(self, name=f"{self.name}_c", parameters=enlarged, large=True))
         return forms
 
 

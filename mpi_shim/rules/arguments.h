@@ -15,6 +15,9 @@ inline void* in_place() {
   return reinterpret_cast<void*>(std::numeric_limits<std::uintptr_t>::max());
 }
 
+// Whether a call came through the function whose name ends in _c.
+enum class Form : std::uint8_t { kOrdinary, kLarge };
+
 // An MPI_Status. By default it is the standard's empty one.
 struct Receipt {
   Integer source = symbol::kAnySource;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "host/layout/flat_layout.h"
+#include "mpi_shim/rules/attributes.h"
 #include "mpi_shim/rules/handle_table.h"
 #include "mpi_shim/rules/predefined_types.h"
 
@@ -43,6 +44,7 @@ struct TypeDefinition {
 
 struct Datatype : TypeDefinition {
   std::string name;
+  Attributes attributes;
   bool committed = false;
   bool predefined = false;  // named, or made by MPI_Type_create_f90_*
   std::size_t users = 1;    // the program's handle, and the types of which this is a part

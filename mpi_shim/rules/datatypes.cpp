@@ -105,6 +105,8 @@ void type_free(DatatypeHandle& datatype) {
     reject(ErrorClass::kType, "datatype is ", is_named(datatype) ? type.name : "a Fortran kind",
            ", which is predefined and cannot be freed");
   }
+  datatype_of(datatype).attributes.clear(datatype);
+  datatype_of(datatype);  // a callback may have freed it
   process().datatypes.release(datatype);
   datatype = predefined::kDatatypeNull;
 }
@@ -142,6 +144,18 @@ void type_set_name(DatatypeHandle datatype, TextIn type_name) {
 
 void type_get_name(DatatypeHandle datatype, TextOut type_name, Integer& resultlen) {
   resultlen = type_name.assign(datatype.is_null() ? "MPI_DATATYPE_NULL" : datatype_of(datatype).name);
+}
+
+void type_set_attr(DatatypeHandle datatype, Integer type_keyval, void* attribute_val) {
+  datatype_of(datatype).attributes.set(datatype, type_keyval, attribute_val);
+}
+
+void type_get_attr(DatatypeHandle datatype, Integer type_keyval, void* attribute_val, Integer& flag) {
+  datatype_of(datatype).attributes.get(datatype, type_keyval, attribute_val, flag);
+}
+
+void type_delete_attr(DatatypeHandle datatype, Integer type_keyval) {
+  datatype_of(datatype).attributes.erase(datatype, type_keyval);
 }
 
 void type_get_envelope(DatatypeHandle datatype, Integer& num_integers, Integer& num_addresses,

@@ -25,6 +25,10 @@ void type_ub(DatatypeHandle datatype, Integer& displacement);
 void type_set_name(DatatypeHandle datatype, TextIn type_name);
 void type_get_name(DatatypeHandle datatype, TextOut type_name, Integer& resultlen);
 
+void type_set_attr(DatatypeHandle datatype, Integer type_keyval, void* attribute_val);
+void type_get_attr(DatatypeHandle datatype, Integer type_keyval, void* attribute_val, Integer& flag);
+void type_delete_attr(DatatypeHandle datatype, Integer type_keyval);
+
 void type_get_envelope(DatatypeHandle datatype, Integer& num_integers, Integer& num_addresses,
                        Integer& num_datatypes, Integer& combiner);
 void type_get_envelope(DatatypeHandle datatype, Integer& num_integers, Integer& num_addresses,
