@@ -7,6 +7,7 @@ endif()
 add_library(weft SHARED
   api/call.cpp
   api/event.cpp
+  api/layout.cpp
   api/runtime.cpp
   api/team.cpp
   instance.cpp)
