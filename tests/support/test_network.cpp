@@ -83,6 +83,26 @@ bool TestNetwork::arm(ProcessId process) {
   return station.inbound.empty();
 }
 
+std::uint64_t TestNetwork::expose() {
+  const std::lock_guard lock(mutex_);
+  return *exposures_.insert(++exposure_count_).first;
+}
+
+void TestNetwork::withdraw(std::uint64_t exposure) {
+  const std::lock_guard lock(mutex_);
+  exposures_.erase(exposure);
+}
+
+bool TestNetwork::touch(ProcessId origin, ProcessId owner, std::uint64_t exposure,
+                        FunctionRef<void()> action) {
+  const std::lock_guard lock(mutex_);
+  if (is_cut(origin, owner) || !exposures_.contains(exposure)) {
+    return false;
+  }
+  action();
+  return true;
+}
+
 bool TestNetwork::is_cut(ProcessId source, ProcessId target) {
   return source != target && (stations_.at(source).dropped || stations_.at(target).dropped);
 }

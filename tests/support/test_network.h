@@ -5,10 +5,12 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "host/base/descriptor.h"
+#include "host/base/function_ref.h"
 #include "host/engine/transport.h"
 
 namespace weft::test {
@@ -51,6 +53,14 @@ class TestNetwork {
   // Forgets the news so far. False if packets are on the way.
   bool arm(ProcessId process);
 
+  // ---- For TestAccess
+
+  // Gives a new number, which counts as exposed until it is withdrawn.
+  std::uint64_t expose();
+  void withdraw(std::uint64_t exposure);
+  // Runs `action` while the exposure lasts. False if it has ended, or the two processes are cut off.
+  bool touch(ProcessId origin, ProcessId owner, std::uint64_t exposure, FunctionRef<void()> action);
+
  private:
   struct Station {
     Descriptor doorbell;
@@ -67,6 +77,8 @@ class TestNetwork {
   std::uint64_t seed_;
   std::mutex mutex_;
   std::map<ProcessId, Station> stations_;
+  std::set<std::uint64_t> exposures_;
+  std::uint64_t exposure_count_ = 0;
 };
 
 }  // namespace weft::test

@@ -1,23 +1,15 @@
 #include "tests/support/test_transport.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "host/base/hash.h"
 #include "host/layout/pack.h"
+#include "tests/support/contract.h"
 
 namespace weft::test {
 namespace {
 
 constexpr std::size_t kQueueLimit = 24;
-
-// The client's half of the contract. Other transports may crash or corrupt data where it is broken.
-void require(bool condition, std::string_view rule) {
-  if (!condition) {
-    report(concat("the client of a transport broke a rule: ", rule));
-    std::abort();
-  }
-}
 
 template <class Map>
 typename Map::mapped_type take_out(Map& map, const typename Map::key_type& key) {
@@ -37,6 +29,7 @@ TestTransport::TestTransport(TestNetwork& network, TransportClient& client, Proc
 
 Status TestTransport::connect(Peer peer, ProcessId process, std::string_view /*address*/) {
   require(!links_.contains(peer), "a peer is connected once");
+  access_.connect(peer, process);
   if (network_.has_ended(process, self_) && one_in(2)) {
     return error(Code::kPeerDied, "the peer was dropped");
   }
@@ -83,6 +76,7 @@ void TestTransport::decline(Peer source, const Offer& offer) {
 bool TestTransport::poll() {
   require(!std::exchange(reporting_, true), "poll() is not called from a handler");
   bool happened = finish_transfers();
+  happened |= access_.poll();
   std::vector<ProcessId> senders = network_.senders_to(self_);
   std::shuffle(senders.begin(), senders.end(), random_);
   for (const ProcessId sender : senders) {
@@ -117,11 +111,6 @@ bool TestTransport::flush() {
                      [](const auto& link) { return link.second.offered.empty(); });
 }
 
-// Mostly none or short, now and then long.
-std::uint32_t TestTransport::pick_delay() {
-  return one_in(2) ? 0 : static_cast<std::uint32_t>(random_() % (one_in(16) ? 200 : 6));
-}
-
 TestTransport::Link& TestTransport::link_to(Peer peer) {
   const auto link = links_.find(peer);
   require(link != links_.end(), "only a peer that is connected and not lost is sent to or answered");
@@ -136,7 +125,7 @@ bool TestTransport::has_room(Peer peer, const Message& message) {
 }
 
 void TestTransport::send(Peer peer, Packet packet) {
-  packet.delay_polls = pick_delay();
+  packet.delay_polls = pick_delay(random_);
   network_.send(self_, link_to(peer).process, std::move(packet));
 }
 
@@ -153,10 +142,8 @@ void TestTransport::deliver(Peer source, const Packet& packet) {
       const Transfer transfer = take_out(link_to(source).offered, packet.offer.ticket);
       std::string payload(transfer.view.size, '\0');
       pack(transfer.view, 0, std::as_writable_bytes(std::span(payload)));
-      send(source, {.kind = Packet::Kind::kData,
-                    .payload = std::move(payload),
-                    .offer = packet.offer});
-      finishing_.push_back({source, transfer.completion, pick_delay()});
+      send(source, {.kind = Packet::Kind::kData, .payload = std::move(payload), .offer = packet.offer});
+      finishing_.push_back({source, transfer.completion, pick_delay(random_)});
       break;
     }
     case Packet::Kind::kDeclined:
@@ -166,7 +153,7 @@ void TestTransport::deliver(Peer source, const Packet& packet) {
     case Packet::Kind::kData: {
       const Transfer transfer = take_out(link_to(source).accepted, packet.offer.ticket);
       unpack(transfer.view, 0, bytes_of_text(packet.payload));
-      finishing_.push_back({source, transfer.completion, pick_delay()});
+      finishing_.push_back({source, transfer.completion, pick_delay(random_)});
       break;
     }
   }
@@ -187,6 +174,9 @@ void TestTransport::lose(Peer peer) {
   const auto is_with_peer = [&](const Finishing& transfer) { return transfer.peer == peer; };
   while (std::any_of(finishing_.begin(), finishing_.end(), is_with_peer)) {
     finish_transfers();
+  }
+  while (access_.is_busy_with(peer)) {
+    access_.poll();
   }
   // A completion may start another transfer with the peer.
   Link& link = link_to(peer);

@@ -4,6 +4,7 @@
 #include <map>
 #include <random>
 
+#include "tests/support/test_access.h"
 #include "tests/support/test_network.h"
 
 namespace weft::test {
@@ -29,8 +30,7 @@ class TestTransport final : public Transport {
 
   Status connect(Peer peer, ProcessId process, std::string_view address) override;
   bool try_send(Peer peer, const Message& message) override;
-  bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload,
-                 Completion& sent) override;
+  bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload, Completion& sent) override;
   void accept(Peer source, const Offer& offer, const View& destination, Completion& received) override;
   void decline(Peer source, const Offer& offer) override;
 
@@ -38,8 +38,10 @@ class TestTransport final : public Transport {
   void check_peers() override;
   bool flush() override;
 
+  RemoteAccess* remote_access() override { return &access_; }
+
   int sleep_descriptor() const override { return doorbell_; }
-  bool prepare_to_sleep() override { return network_.arm(self_) && finishing_.empty(); }
+  bool prepare_to_sleep() override { return network_.arm(self_) && finishing_.empty() && !access_.is_busy(); }
   void wake_up() override {}
 
  private:
@@ -64,7 +66,6 @@ class TestTransport final : public Transport {
   };
 
   bool one_in(std::uint32_t count) { return random_() % count == 0; }
-  std::uint32_t pick_delay();
   Link& link_to(Peer peer);
   bool has_room(Peer peer, const Message& message);
   void send(Peer peer, Packet packet);
@@ -77,6 +78,7 @@ class TestTransport final : public Transport {
   ProcessId self_;
   int doorbell_;
   std::mt19937_64 random_;
+  TestAccess access_{network_, self_, random_};
   std::map<Peer, Link> links_;
   std::list<Finishing> finishing_;
   std::uint64_t next_ticket_ = 0;
