@@ -118,7 +118,8 @@ Status Instance::join() {
     return std::unique_ptr<Transport>(std::move(*transport));
   };
   const auto open_ucx = [&](bool on_one_machine) {
-    return open_ucx_transport(lane_, self, on_one_machine ? ucx::Reach::kThisMachine : ucx::Reach::kAnywhere);
+    return open_ucx_transport(lane_, self, on_one_machine ? ucx::Reach::kThisMachine : ucx::Reach::kAnywhere,
+                              settings_);
   };
   Result<Job> job = join_job(messenger_, *bootstrap_, settings_, {open_shared_memory, open_ucx});
   WEFT_TRY(job.status());

@@ -109,20 +109,32 @@ Result<const ucx::Module*> load_module() {
   WEFT_TRY(path.status());
   const LoadEnvironment environment;
   void* library = dlopen(path->c_str(), RTLD_NOW | RTLD_LOCAL);
-  const void* module = library == nullptr ? nullptr : dlsym(library, ucx::kModuleSymbol);
-  if (module == nullptr) {
+  if (library == nullptr) {
     return error(Code::kSystem, "this job needs UCX, but ", *path, " cannot be loaded: ", dlerror());
   }
-  return static_cast<const ucx::Module*>(module);
+  const auto* module = static_cast<const ucx::Module*>(dlsym(library, ucx::kModuleSymbol));
+  const std::string_view interface_id = module == nullptr ? "of no known version" : module->interface_id;
+  if (interface_id != ucx::kInterfaceId) {
+    return error(Code::kMismatch, "this job needs UCX, but ", *path, " is from another build of Weft: it is ",
+                 interface_id, ", and the library is ", ucx::kInterfaceId, "; install both from one build");
+  }
+  return module;
+}
+
+ucx::Rma rma_policy(const Settings& settings) {
+  if (settings.ucx_rma == Settings::kRmaAuto) {
+    return ucx::Rma::kWithRdma;
+  }
+  return settings.ucx_rma == Settings::kRmaOn ? ucx::Rma::kAlways : ucx::Rma::kNever;
 }
 
 }  // namespace
 
 Result<std::unique_ptr<Transport>> open_ucx_transport(TransportClient& client, ProcessId self,
-                                                      ucx::Reach reach) {
+                                                      ucx::Reach reach, const Settings& settings) {
   static Result<const ucx::Module*> module = load_module();
   WEFT_TRY(module.status());
-  return (*module)->open_transport(client, self, reach);
+  return (*module)->open_transport(client, self, {reach, rma_policy(settings)});
 }
 
 }  // namespace weft::runtime

@@ -1,14 +1,33 @@
+# C++ types cross between the module and the library, so both carry a digest of the headers that define them.
+file(GLOB interface_headers ${PROJECT_SOURCE_DIR}/host/layout/*.h)
+foreach(header base/bytes base/status engine/completion engine/remote_access engine/transport memory/buffer
+               peers/peer)
+  list(APPEND interface_headers ${PROJECT_SOURCE_DIR}/host/${header}.h)
+endforeach()
+list(APPEND interface_headers ${CMAKE_CURRENT_SOURCE_DIR}/module.h)
+add_custom_command(OUTPUT interface_id.cpp
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=interface_id.cpp -DVERSION=${PROJECT_VERSION}
+          "-DHEADERS=${interface_headers}" -P ${CMAKE_CURRENT_SOURCE_DIR}/interface_id.cmake
+  DEPENDS interface_id.cmake ${interface_headers}
+  VERBATIM)
+add_library(weft_ucx_interface STATIC interface_id.cpp)
+
 if(NOT WEFT_HAVE_UCX)
   return()
 endif()
 
+# A UCP worker with Weft's settings, also for tests and benchmarks that use UCP themselves.
+add_library(weft_ucx_worker STATIC error_log.cpp worker.cpp)
+target_link_libraries(weft_ucx_worker PUBLIC weft_base weft::ucx)
+
 add_library(weft_ucx MODULE
-  error_log.cpp
   module.cpp
+  operations.cpp
+  ucx_access.cpp
   ucx_transport.cpp
   ucx_transport_progress.cpp
-  worker.cpp)
-target_link_libraries(weft_ucx PRIVATE weft_base weft::ucx)
+  view_datatype.cpp)
+target_link_libraries(weft_ucx PRIVATE weft_host weft_ucx_interface weft_ucx_worker)
 target_link_options(weft_ucx PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(weft_ucx PROPERTIES
   CXX_VISIBILITY_PRESET hidden

@@ -4,29 +4,50 @@
 
 #include "host/engine/transport.h"
 
-// The wire protocol. Every UCP active message starts with a Frame, which the client's header follows.
+// The wire protocol. Every UCP active message starts with a Frame, which a header and a payload follow, each
+// at a multiple of 8 bytes.
 //
-//   kMessage     eager        data: frame, header, payload
-//   kOffer       rendezvous   UCP header: frame, header    data: payload
-//   kEmptyOffer  eager        data: frame, header
-//   kAccepted    eager        data: frame, the sequence number of an empty offer
-//   kDeclined    eager        data: frame, the sequence number of an offer
+//   kind         UCP sends it      header        payload
+//   kMessage     eagerly           the client's  the client's
+//   kOffer       as the header of  the client's  the origin's ticket
+//                a rendezvous
+//   kEmptyOffer  eagerly           the client's  the origin's ticket
+//   the others   eagerly           a Receipt
 //
-// The target accepts a kOffer by fetching its data, of which UCP tells the origin. UCP would also report
-// success for a rendezvous that the target drops, so a declined one stays open until the link closes.
+// The target accepts a kOffer by fetching the rendezvous, of which UCP tells the origin, and a kEmptyOffer
+// with kAccepted. UCP also reports success for a rendezvous that the target drops, so the origin must know
+// better first:
+//
+//   origin                               target
+//   kOffer ----------------------------> decline()
+//   the client's completion fails <----- kDeclined
+//   kWithdrawn ------------------------> drops the rendezvous
+//   UCP's request ends <----------------
 
 namespace weft::ucx {
 
+constexpr std::size_t kAlignmentBytes = 8;
+
 struct Frame {
-  enum class Kind : std::uint8_t { kMessage, kOffer, kEmptyOffer, kAccepted, kDeclined };
+  enum class Kind : std::uint8_t { kMessage, kOffer, kEmptyOffer, kAccepted, kDeclined, kWithdrawn };
 
   ProcessId source{};
   std::uint32_t sequence = 0;  // UCP does not keep active messages in order
   Kind kind = Kind::kMessage;
   HandlerId handler = 0;
   std::uint16_t header_bytes = 0;
+
+  std::size_t payload_offset() const { return sizeof(Frame) + round_up(header_bytes, kAlignmentBytes); }
 };
 static_assert(sizeof(Frame) == 16);
+
+// Names an offer at both its ends, so that neither searches for it.
+struct Receipt {
+  std::uint64_t origin_ticket = 0;
+  std::uint64_t target_ticket = 0;
+  std::uint64_t sequence = 0;  // tells the offer from a later one with the same ticket
+};
+static_assert(sizeof(Receipt) == 24);
 
 // With all headers this fits the 8 KiB segments of UCX's TCP and InfiniBand transports. UCP allocates memory
 // to join the pieces of a longer message.

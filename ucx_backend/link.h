@@ -2,27 +2,27 @@
 
 #include <ucp/api/ucp.h>
 
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "host/base/intrusive_list.h"
 #include "host/engine/completion.h"
-#include "ucx_backend/frame.h"
+#include "ucx_backend/error_log.h"
+#include "ucx_backend/inbox.h"
 
 namespace weft::ucx {
 
-class UcxTransport;
+class Operations;
 struct Link;
 
-// An active message that has arrived.
-struct Parcel : ListNode {
-  std::vector<std::byte> bytes;  // the frame and what follows it
-  void* rendezvous = nullptr;    // UCP's descriptor of an offered payload
-  std::size_t offered_bytes = 0;
+using RemoteKey = std::unique_ptr<ucp_rkey, decltype(&ucp_rkey_destroy)>;
 
-  Frame frame() const { return read_as<Frame>(bytes); }
-  Bytes header() const { return Bytes(bytes).subspan(sizeof(Frame), frame().header_bytes); }
-  Bytes payload() const { return Bytes(bytes).subspan(sizeof(Frame) + frame().header_bytes); }
+// What the target keeps of an offer that it has delivered.
+struct Parcel : ListNode {
+  Receipt receipt;
+  void* rendezvous = nullptr;  // null for an empty offer
 };
 
 // Something that was started on a link and has not ended.
@@ -32,16 +32,20 @@ struct Operation : ListNode {
     kOffer,
     kEmptyOffer,  // the only kind with no UCP request: its answer ends it
     kFetch,
+    kAccess,  // a put or a get
     kFlush,
     kClose,
   };
 
   Kind kind = Kind::kMessage;
-  Link* link = nullptr;
+  Link* link = nullptr;  // null once it has ended
   Completion* completion = nullptr;
-  std::uint32_t sequence = 0;  // of an offer
+  std::uint64_t number = 0;  // an offer's sequence number, or the count of puts before a flush
   ucs_status_t status = UCS_OK;
-  std::vector<std::byte> bytes;  // what UCP borrows from us until the end
+
+  // What UCP borrows from us until the end.
+  std::vector<std::byte> bytes;
+  View view;
 };
 
 // All that is known of one peer.
@@ -54,9 +58,12 @@ struct Link {
     kLost,     // the client has been told
   };
 
-  Link(UcxTransport& owner, Peer slot) : transport(owner), peer(slot) {}
+  Link(Operations& all_operations, Peer slot) : tracker(all_operations), peer(slot) {}
 
-  UcxTransport& transport;
+  bool is_open() const { return state == State::kOpen; }
+  Status loss() const { return error(Code::kPeerDied, "UCX: ", explain(failure, logged)); }
+
+  Operations& tracker;
   Peer peer;
   State state = State::kUnconnected;
   ucp_ep_h endpoint = nullptr;
@@ -65,15 +72,24 @@ struct Link {
   std::size_t messages_in_flight = 0;
   bool needs_flush = false;
   IntrusiveList<Operation> operations;
-  IntrusiveList<Operation> declined;  // offers that only UCP still waits for
+  IntrusiveList<Operation> withdrawn;  // declined offers, which only UCP still waits for
+
+  std::size_t accesses_in_flight = 0;
+  std::uint64_t puts_started = 0;
+  std::uint64_t puts_before_last_flush = 0;
+  std::uint64_t puts_confirmed = 0;
+  std::vector<RemoteKey> spent_keys;  // an access in flight may still use them
 
   std::uint32_t next_to_deliver = 0;
-  IntrusiveList<Parcel> early;   // ahead of their turn
-  IntrusiveList<Parcel> offers;  // delivered, and not accepted
+  std::map<std::uint32_t, Inbox> early;  // ahead of their turn, by sequence number
+  IntrusiveList<Parcel> parcels;
 
   ucs_status_t failure = UCS_OK;
   std::string logged;  // by UCX, about the failure
   int polls_since_failure = 0;
 };
+
+// By slot; null for a peer of another transport.
+using Links = std::vector<std::unique_ptr<Link>>;
 
 }  // namespace weft::ucx

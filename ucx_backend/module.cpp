@@ -5,14 +5,15 @@
 namespace weft::ucx {
 namespace {
 
-Result<std::unique_ptr<Transport>> open_transport(TransportClient& client, ProcessId self, Reach reach) {
-  auto transport = std::make_unique<UcxTransport>(client, self);
-  WEFT_TRY(transport->open(reach));
+Result<std::unique_ptr<Transport>> open_transport(TransportClient& client, ProcessId self,
+                                                  const Options& options) {
+  auto transport = std::make_unique<UcxTransport>(client, self, options);
+  WEFT_TRY(transport->open());
   return std::unique_ptr<Transport>(std::move(transport));
 }
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] const Module weft_ucx_module{open_transport};
+extern "C" [[gnu::visibility("default")]] const Module weft_ucx_entry{kInterfaceId, open_transport};
 
 }  // namespace weft::ucx

@@ -11,11 +11,25 @@ namespace weft::ucx {
 // Where the peers of a transport may be.
 enum class Reach { kAnywhere, kThisMachine };
 
+// When puts and gets are UCP's own.
+enum class Rma { kWithRdma, kAlways, kNever };
+
+struct Options {
+  Reach reach = Reach::kAnywhere;
+  Rma rma = Rma::kWithRdma;
+};
+
+// Weft's version and a digest of the headers whose types cross between the module and the library. The build
+// defines it, and each of the two has its own copy.
+extern const char* const kInterfaceId;
+
 struct Module {
-  Result<std::unique_ptr<Transport>> (*open_transport)(TransportClient& client, ProcessId self, Reach reach);
+  const char* interface_id;  // first in every version; the rest holds only if it is the caller's too
+  Result<std::unique_ptr<Transport>> (*open_transport)(TransportClient& client, ProcessId self,
+                                                       const Options& options);
 };
 
 // The name of the module's one export, a Module.
-constexpr const char* kModuleSymbol = "weft_ucx_module";
+constexpr const char* kModuleSymbol = "weft_ucx_entry";
 
 }  // namespace weft::ucx

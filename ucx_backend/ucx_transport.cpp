@@ -1,7 +1,5 @@
 #include "ucx_backend/ucx_transport.h"
 
-#include "ucx_backend/error_log.h"
-
 namespace weft::ucx {
 namespace {
 
@@ -12,19 +10,12 @@ Parcel& parcel_of(const Offer& offer) {
   return *reinterpret_cast<Parcel*>(offer.ticket);
 }
 
-// Spares UCX the look-up of each buffer's memory type.
-void declare_host_memory(ucp_request_param_t& parameters) {
-  parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMORY_TYPE;
-  parameters.memory_type = UCS_MEMORY_TYPE_HOST;
-}
-
-ucp_request_param_t with_flags(ucp_request_param_t parameters, std::uint32_t flags) {
-  parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
-  parameters.flags = flags;
-  return parameters;
-}
-
 }  // namespace
+
+Status UcxTransport::open() {
+  WEFT_TRY(worker_.open(options_.reach, on_arrival, this));
+  return worker_.check(datatype_.create(), "ucp_dt_create_generic");
+}
 
 Status UcxTransport::connect(Peer peer, ProcessId process, std::string_view address) {
   if (address.empty()) {
@@ -32,28 +23,20 @@ Status UcxTransport::connect(Peer peer, ProcessId process, std::string_view addr
   }
   Link& link = link_to(peer);
   if (link.state != Link::State::kUnconnected) {
-    return link.state == Link::State::kLost ? loss_of(link) : Status();
+    return link.state == Link::State::kLost ? link.loss() : Status();
   }
   if (process == self_) {
     link_to_self_ = &link;
   }
-
-  ucp_ep_params_t parameters{};
-  parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
-                          UCP_EP_PARAM_FIELD_ERR_HANDLER;
-  parameters.address = reinterpret_cast<const ucp_address_t*>(address.data());
-  parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
-  parameters.err_handler = {on_link_error, &link};
-
   link.state = Link::State::kOpen;
   const ErrorLog log(link.logged);
   ucp_ep_h endpoint = nullptr;
-  const ucs_status_t status = ucp_ep_create(worker_.get(), &parameters, &endpoint);
-  if (status == UCS_OK) {
+  if (const ucs_status_t status = worker_.connect(address, {on_link_error, &link}, endpoint);
+      status == UCS_OK) {
     link.endpoint = endpoint;
   } else {
     // A peer that is gone may have left messages, so poll() reports the loss, after those.
-    note_failure(link, status);
+    operations_.note_failure(link, status);
   }
   return {};
 }
@@ -73,47 +56,58 @@ bool UcxTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const V
   if (!has_room(link)) {
     return false;
   }
-  if (payload.size == 0) {
-    begin(link, Operation::Kind::kEmptyOffer, &sent);
-    send_eagerly(link, Frame::Kind::kEmptyOffer, {handler, header, {}});
+  const bool is_empty = payload.size == 0;
+  Operation& offer =
+      operations_.begin(link, is_empty ? Operation::Kind::kEmptyOffer : Operation::Kind::kOffer, &sent);
+  offer.number = link.next_to_send;
+  const std::uint64_t ticket = reinterpret_cast<std::uintptr_t>(&offer);
+  const Message message{handler, header, bytes_of(ticket)};
+  if (is_empty) {
+    send_eagerly(link, Frame::Kind::kEmptyOffer, message);
     return true;
   }
-  Operation& offer = begin(link, Operation::Kind::kOffer, &sent);
-  write_frame(offer, Frame::Kind::kOffer, {handler, header, {}});
-  ucp_request_param_t parameters = with_flags(parameters_for(offer), UCP_AM_SEND_FLAG_RNDV);
-  declare_host_memory(parameters);
-  follow(offer, ucp_am_send_nbx(link.endpoint, kActiveMessageId, offer.bytes.data(), offer.bytes.size(),
-                                payload.origin, payload.size, &parameters));
+  write_frame(offer, Frame::Kind::kOffer, message);
+  offer.view = payload;
+  ucp_request_param_t parameters = with_flags(Operations::parameters_for(offer), UCP_AM_SEND_FLAG_RNDV);
+  const ViewDatatype::Data data = datatype_.describe(offer.view, parameters);
+  operations_.follow(offer, ucp_am_send_nbx(link.endpoint, kActiveMessageId, offer.bytes.data(),
+                                            offer.bytes.size(), data.buffer, data.count, &parameters));
   return true;
 }
 
 void UcxTransport::accept(Peer source, const Offer& offer, const View& destination, Completion& received) {
   Link& link = *links_[index_of(source)];
-  if (link.state != Link::State::kOpen) {
+  if (!link.is_open()) {
     // The parcel goes, or has gone, with the link. An empty one is already whole.
-    received.complete(offer.size_bytes == 0 ? Status() : loss_of(link));
+    received.complete(offer.size_bytes == 0 ? Status() : link.loss());
     return;
   }
   Parcel& parcel = parcel_of(offer);
-  if (parcel.rendezvous == nullptr) {
-    answer(link, Frame::Kind::kAccepted, parcel);
+  void* rendezvous = parcel.rendezvous;
+  if (rendezvous == nullptr) {
+    send_receipt(link, Frame::Kind::kAccepted, parcel.receipt);
     parcels_.give_back(parcel);
     received.complete({});
     return;
   }
-  Operation& fetch = begin(link, Operation::Kind::kFetch, &received);
-  ucp_request_param_t parameters = parameters_for(fetch);
-  parameters.cb.recv_am = on_fetched;
-  declare_host_memory(parameters);
-  follow(fetch, ucp_am_recv_data_nbx(worker_.get(), parcel.rendezvous, destination.origin, destination.size,
-                                     &parameters));
   parcels_.give_back(parcel);
+  Operation& fetch = operations_.begin(link, Operation::Kind::kFetch, &received);
+  fetch.view = destination;
+  ucp_request_param_t parameters = Operations::parameters_for(fetch);
+  const ViewDatatype::Data data = datatype_.describe(fetch.view, parameters);
+  operations_.follow(fetch,
+                     ucp_am_recv_data_nbx(worker_.get(), rendezvous, data.buffer, data.count, &parameters));
 }
 
 void UcxTransport::decline(Peer source, const Offer& offer) {
   Link& link = *links_[index_of(source)];
-  if (link.state == Link::State::kOpen) {
-    answer(link, Frame::Kind::kDeclined, parcel_of(offer));
+  if (!link.is_open()) {
+    return;
+  }
+  Parcel& parcel = parcel_of(offer);
+  send_receipt(link, Frame::Kind::kDeclined, parcel.receipt);
+  if (parcel.rendezvous == nullptr) {
+    parcels_.give_back(parcel);
   }
 }
 
@@ -122,18 +116,16 @@ void UcxTransport::decline(Peer source, const Offer& offer) {
 bool UcxTransport::flush() {
   bool flushed = true;
   for (const std::unique_ptr<Link>& link : links_) {
-    if (link == nullptr || link->state != Link::State::kOpen) {
+    if (link == nullptr || !link->is_open()) {
       continue;
     }
     if (link->needs_flush && link->operations.empty()) {
-      Operation& operation = begin(*link, Operation::Kind::kFlush);
+      operations_.flush(*link, nullptr);
       link->needs_flush = false;
-      const ucp_request_param_t parameters = parameters_for(operation);
-      follow(operation, ucp_ep_flush_nbx(link->endpoint, &parameters));
     }
     flushed = flushed && link->operations.empty();
   }
-  return flushed && failed_.empty();
+  return flushed && operations_.failed().empty();
 }
 
 Link& UcxTransport::link_to(Peer peer) {
@@ -142,7 +134,7 @@ Link& UcxTransport::link_to(Peer peer) {
   }
   std::unique_ptr<Link>& link = links_[index_of(peer)];
   if (link == nullptr) {
-    link = std::make_unique<Link>(*this, peer);
+    link = std::make_unique<Link>(operations_, peer);
   }
   return *link;
 }
@@ -150,77 +142,31 @@ Link& UcxTransport::link_to(Peer peer) {
 // Unanswered offers do not count: the target may be waiting for a later one.
 bool UcxTransport::has_room(const Link& link) const {
   // What a process sends to itself arrives at once.
-  const std::size_t queued = link.messages_in_flight + (&link == link_to_self_ ? arrival_count_ : 0);
-  return link.state == Link::State::kOpen && queued < kMaxMessagesInFlight;
-}
-
-Operation& UcxTransport::begin(Link& link, Operation::Kind kind, Completion* completion) {
-  Operation& operation = operations_.take();
-  operation.kind = kind;
-  operation.link = &link;
-  operation.completion = completion;
-  operation.sequence = link.next_to_send;
-  link.operations.push_back(operation);
-  link.needs_flush = true;
-  if (kind == Operation::Kind::kMessage) {
-    ++link.messages_in_flight;
-  }
-  return operation;
+  const std::size_t queued = link.messages_in_flight + (&link == link_to_self_ ? arrivals_.count() : 0);
+  return link.is_open() && queued < kMaxMessagesInFlight;
 }
 
 void UcxTransport::write_frame(Operation& operation, Frame::Kind kind, const Message& message) const {
   const Frame frame{self_, operation.link->next_to_send++, kind, message.handler,
                     static_cast<std::uint16_t>(message.header.size())};
-  operation.bytes.clear();
-  for (const Bytes part : {bytes_of(frame), message.header, message.payload}) {
-    operation.bytes.insert(operation.bytes.end(), part.begin(), part.end());
-  }
+  std::vector<std::byte>& bytes = operation.bytes;
+  bytes.resize(frame.payload_offset());
+  std::memcpy(bytes.data(), &frame, sizeof(frame));
+  copy_bytes(bytes.data() + sizeof(frame), message.header.data(), message.header.size());
+  bytes.insert(bytes.end(), message.payload.begin(), message.payload.end());
 }
 
 // All goes as UCP's data, since older versions have no short path for a message with a header as well.
 void UcxTransport::send_eagerly(Link& link, Frame::Kind kind, const Message& message) {
-  Operation& send = begin(link, Operation::Kind::kMessage);
+  Operation& send = operations_.begin(link, Operation::Kind::kMessage);
   write_frame(send, kind, message);
-  ucp_request_param_t parameters = with_flags(parameters_for(send), UCP_AM_SEND_FLAG_EAGER);
-  declare_host_memory(parameters);
-  follow(send, ucp_am_send_nbx(link.endpoint, kActiveMessageId, nullptr, 0, send.bytes.data(),
-                               send.bytes.size(), &parameters));
+  const ucp_request_param_t parameters = with_flags(Operations::parameters_for(send), UCP_AM_SEND_FLAG_EAGER);
+  operations_.follow(send, ucp_am_send_nbx(link.endpoint, kActiveMessageId, nullptr, 0, send.bytes.data(),
+                                           send.bytes.size(), &parameters));
 }
 
-void UcxTransport::answer(Link& link, Frame::Kind kind, const Parcel& offer) {
-  const std::uint32_t sequence = offer.frame().sequence;
-  send_eagerly(link, kind, {0, bytes_of(sequence), {}});
-}
-
-// Takes what a UCP call returned: a request whose callback will come, or the outcome.
-void UcxTransport::follow(Operation& operation, ucs_status_ptr_t request) {
-  if (request == nullptr && operation.completion == nullptr) {
-    retire(operation, {});
-  } else if (!UCS_PTR_IS_PTR(request)) {
-    note_end(operation, UCS_PTR_STATUS(request));
-  }
-}
-
-// Needs nothing from the peer, and makes UCP end every operation on the link.
-void UcxTransport::close_endpoint(Link& link) {
-  link.state = Link::State::kClosing;
-  if (link.endpoint != nullptr) {
-    Operation& close = begin(link, Operation::Kind::kClose);
-    const ucp_request_param_t parameters = with_flags(parameters_for(close), UCP_EP_CLOSE_FLAG_FORCE);
-    follow(close, ucp_ep_close_nbx(std::exchange(link.endpoint, nullptr), &parameters));
-  }
-}
-
-ucp_request_param_t UcxTransport::parameters_for(Operation& operation) {
-  ucp_request_param_t parameters{};
-  parameters.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
-  parameters.cb.send = on_done;
-  parameters.user_data = &operation;
-  return parameters;
-}
-
-Status UcxTransport::loss_of(const Link& link) {
-  return error(Code::kPeerDied, "UCX: ", explain(link.failure, link.logged));
+void UcxTransport::send_receipt(Link& link, Frame::Kind kind, const Receipt& receipt) {
+  send_eagerly(link, kind, {0, bytes_of(receipt), {}});
 }
 
 }  // namespace weft::ucx

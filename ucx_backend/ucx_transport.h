@@ -2,22 +2,19 @@
 
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "host/engine/transport.h"
-#include "ucx_backend/link.h"
-#include "ucx_backend/pool.h"
-#include "ucx_backend/worker.h"
+#include "ucx_backend/operations.h"
+#include "ucx_backend/ucx_access.h"
+#include "ucx_backend/view_datatype.h"
 
 namespace weft::ucx {
 
 // The Transport on UCP active messages; frame.h has the protocol.
-//
-// UCX calls back from inside almost any of its functions, and restricts what a callback may do. So callbacks
-// only take notes, on which poll() acts once UCX has returned.
 class UcxTransport final : public Transport {
  public:
-  UcxTransport(TransportClient& client, ProcessId self) : client_(client), self_(self) {}
+  UcxTransport(TransportClient& client, ProcessId self, const Options& options)
+      : client_(client), self_(self), options_(options) {}
   UcxTransport(const UcxTransport&) = delete;
   UcxTransport& operator=(const UcxTransport&) = delete;
   // Abandons unfinished transfers without touching their completions.
@@ -25,7 +22,7 @@ class UcxTransport final : public Transport {
 
   // ---- Starting operations (ucx_transport.cpp)
 
-  Status open(Reach reach) { return worker_.open(reach, on_arrival, this); }
+  Status open();
 
   std::string_view name() const override { return "ucx"; }
   std::string address() const override { return worker_.address(); }
@@ -33,11 +30,12 @@ class UcxTransport final : public Transport {
 
   Status connect(Peer peer, ProcessId process, std::string_view address) override;
   bool try_send(Peer peer, const Message& message) override;
-  bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload,
-                 Completion& sent) override;
+  bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload, Completion& sent) override;
   void accept(Peer source, const Offer& offer, const View& destination, Completion& received) override;
   void decline(Peer source, const Offer& offer) override;
   bool flush() override;
+
+  RemoteAccess* remote_access() override { return options_.rma == Rma::kNever ? nullptr : &access_; }
 
   // ---- Progress and endings (ucx_transport_progress.cpp)
 
@@ -47,58 +45,47 @@ class UcxTransport final : public Transport {
 
   int sleep_descriptor() const override { return worker_.event_descriptor(); }
   bool prepare_to_sleep() override;
-  void wake_up() override {}
+  void wake_up() override { worker_.set_has_sleeper(false); }
 
  private:
   Link& link_to(Peer peer);
   bool has_room(const Link& link) const;
-  Operation& begin(Link& link, Operation::Kind kind, Completion* completion = nullptr);
   void write_frame(Operation& operation, Frame::Kind kind, const Message& message) const;
   void send_eagerly(Link& link, Frame::Kind kind, const Message& message);
-  void answer(Link& link, Frame::Kind kind, const Parcel& offer);
-  void follow(Operation& operation, ucs_status_ptr_t request);
-  void close_endpoint(Link& link);
-
-  static ucp_request_param_t parameters_for(Operation& operation);
-  static Status loss_of(const Link& link);
+  void send_receipt(Link& link, Frame::Kind kind, const Receipt& receipt);
 
   static ucs_status_t on_arrival(void* owner, const void* header, std::size_t header_bytes, void* data,
                                  std::size_t data_bytes, const ucp_am_recv_param_t* attributes);
-  static void on_done(void* request, ucs_status_t status, void* operation);
-  static void on_fetched(void* request, ucs_status_t status, std::size_t size_bytes, void* operation);
   static void on_link_error(void* link, ucp_ep_h endpoint, ucs_status_t status);
 
-  void note_end(Operation& operation, ucs_status_t status);
-  void note_failure(Link& link, ucs_status_t status);
-
   bool progress_worker();
-  bool deliver_arrivals();
-  void deliver_in_order(Link& link, Parcel& parcel);
-  void deliver(Link& link, Parcel& parcel);
-  void deliver_offer(Link& link, Parcel& parcel);
-  void take_answer(Link& link, const Parcel& parcel);
-  bool retire_ended();
-  void retire(Operation& operation, Status outcome);
+  void deliver_arrivals();
+  void deliver_in_order(Link& link, const Arrival& arrival);
+  void deliver(Link& link, const Arrival& arrival);
+  void deliver_offer(Link& link, const Arrival& arrival);
+  void take_answer(Link& link, Frame::Kind answer, const Receipt& receipt);
+
   bool wind_down_failed_links(bool network_is_idle);
   bool wind_down(Link& link, bool network_is_idle);
-  void discard(Parcel& parcel);
-  void discard_parcels(Link& link);
+  void drop(void* rendezvous);
+  void drop(Parcel& parcel);
+  void drop_offers(Link& link);
   void abandon_operations();
 
   TransportClient& client_;
   ProcessId self_;
+  Options options_;
+  ViewDatatype datatype_;
   Worker worker_;
+  Operations operations_{worker_};
   Pool<Parcel> parcels_;
-  Pool<Operation> operations_;
-  std::vector<std::unique_ptr<Link>> links_;  // by slot; null for a peer of another transport
+  Links links_;
   const Link* link_to_self_ = nullptr;
+  UcxAccess access_{worker_, links_, options_.rma};
 
-  // The callbacks' notes.
-  IntrusiveList<Parcel> arrivals_;
-  std::size_t arrival_count_ = 0;
-  std::vector<Operation*> ended_;
-  std::vector<Link*> failed_;
-  std::string logged_;
+  Inbox arrivals_;
+  Inbox delivering_;    // apart, since what a handler sends to this process arrives at once
+  std::string logged_;  // by UCX, during progress
 };
 
 }  // namespace weft::ucx

@@ -78,6 +78,16 @@ Status Worker::open(Reach reach, ucp_am_recv_callback_t on_arrival, void* owner)
   return {};
 }
 
+ucs_status_t Worker::connect(std::string_view address, const ucp_err_handler_t& on_error, ucp_ep_h& endpoint) {
+  ucp_ep_params_t parameters{};
+  parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
+                          UCP_EP_PARAM_FIELD_ERR_HANDLER;
+  parameters.address = reinterpret_cast<const ucp_address_t*>(address.data());
+  parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
+  parameters.err_handler = on_error;
+  return ucp_ep_create(get(), &parameters, &endpoint);
+}
+
 Status Worker::open_context(Reach reach) {
   ucp_config_t* config = nullptr;
   WEFT_TRY(check(ucp_config_read(nullptr, nullptr, &config), "ucp_config_read"));
@@ -90,7 +100,7 @@ Status Worker::open_context(Reach reach) {
 
   ucp_params_t parameters{};
   parameters.field_mask = UCP_PARAM_FIELD_FEATURES;
-  parameters.features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP;
+  parameters.features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP;
   ucp_context_h context = nullptr;
   WEFT_TRY(check(ucp_init(&parameters, config, &context), "ucp_init"));
   context_.reset(context);

@@ -12,7 +12,8 @@
 
 namespace weft {
 
-// Memory that a transport's peers may reach, for as long as this lives.
+// Memory that a transport's peers may reach. This and the memory must stay until every peer has flushed its
+// puts and finished its gets, or is lost: a later access breaks the link, or writes to the freed memory.
 class Exposure {
  public:
   virtual ~Exposure() = default;
@@ -23,12 +24,14 @@ class Exposure {
 
 // A peer's exposed memory. Addresses are the peer's own, and the caller has checked them. Operations are
 // ordered neither among themselves nor with messages. Each completion runs in poll() or before the call
-// returns, with Code::kPeerDied if the peer is lost.
+// returns, with Code::kPeerDied if the peer is lost, also if this object is gone by then. They may need the
+// target's progress. Buffers are on the host.
 class RemoteMemory {
  public:
   virtual ~RemoteMemory() = default;
 
-  // Both return false, with nothing started, when resources are short. `sent` means that `source` is free.
+  // Both return false, with nothing started, when resources are short: try again after poll(). `sent` means
+  // that `source` is free.
   virtual bool try_put(std::uint64_t address, const Buffer& source, Completion& sent) = 0;
   virtual bool try_get(const Buffer& destination, std::uint64_t address, Completion& received) = 0;
   // Completes once all earlier puts through this object are in the peer's memory.
@@ -39,7 +42,8 @@ class RemoteMemory {
 class RemoteAccess {
  public:
   virtual Result<std::unique_ptr<Exposure>> expose(const Buffer& memory) = 0;
-  // `owner` is connected.
+  // `owner` is connected. Code::kUnsupported if the key is empty, as for empty memory, or if this peer is
+  // better served by active messages.
   virtual Result<std::unique_ptr<RemoteMemory>> reach(Peer owner, std::string_view key) = 0;
 
  protected:

@@ -14,6 +14,7 @@ namespace weft {
 struct Settings {
   enum Transport : std::int64_t { kAutomatic, kUcxOnly };
   enum ServiceThread : std::int64_t { kServiceOnDemand, kServiceOn, kServiceOff };
+  enum UcxRma : std::int64_t { kRmaAuto, kRmaOn, kRmaOff };
 
   std::int64_t transport = kAutomatic;
   std::int64_t ranks_per_node = 0;
@@ -24,6 +25,7 @@ struct Settings {
   std::int64_t shm_single_copy = 1;
   std::int64_t shm_teams = 64;
   std::int64_t shm_team_bytes = 512 << 10;
+  std::int64_t ucx_rma = kRmaAuto;
   std::int64_t gpu = 1;
   std::int64_t gpu_blocks = 64;
   std::int64_t gpu_copy_bytes = 1 << 20;

@@ -94,8 +94,9 @@ Status Member::join(Network network, Bootstrap& bootstrap) {
   };
   const auto open_near = [&] { return network == Network::kTest ? open_test() : open_shared_memory(); };
   const auto open_far = [&](bool /*on_one_machine*/) {
-    return uses_ucx(network) ? runtime::open_ucx_transport(*lane_, process_, ucx::Reach::kThisMachine)
-                             : open_test();
+    return uses_ucx(network)
+               ? runtime::open_ucx_transport(*lane_, process_, ucx::Reach::kThisMachine, settings_)
+               : open_test();
   };
   Result<Job> job = join_job(*messenger_, bootstrap, settings_, {open_near, open_far});
   WEFT_TRY(job.status());

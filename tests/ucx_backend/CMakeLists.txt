@@ -2,19 +2,20 @@ if(NOT WEFT_HAVE_UCX)
   return()
 endif()
 
-add_executable(ucx_test allocation_count.cpp loading_test.cpp party.cpp transport_test.cpp)
-target_link_libraries(ucx_test PRIVATE weft_ucx_loader weft_test_support GTest::gtest_main)
+add_library(ucx_party STATIC party.cpp)
+target_link_libraries(ucx_party PUBLIC weft_test_options weft_ucx_loader)
+
+add_executable(ucx_test access_test.cpp allocation_count.cpp loading_test.cpp transport_test.cpp)
+target_link_libraries(ucx_test PRIVATE ucx_party weft_host weft_test_support GTest::gtest_main)
 
 # Apart from the rest, since it links UCX, which the others must see being loaded.
-add_executable(ucx_order_test order_test.cpp party.cpp
-  ${PROJECT_SOURCE_DIR}/ucx_backend/error_log.cpp
-  ${PROJECT_SOURCE_DIR}/ucx_backend/worker.cpp)
-target_link_libraries(ucx_order_test PRIVATE weft_test_options weft_ucx_loader weft::ucx GTest::gtest_main)
+add_executable(ucx_order_test order_test.cpp)
+target_link_libraries(ucx_order_test PRIVATE ucx_party weft_ucx_worker GTest::gtest_main)
 
 add_executable(ucx_ending_job ending_job.cpp)
 target_link_libraries(ucx_ending_job PRIVATE weft_test_options weft_ucx_loader weft_host)
 
-add_test(NAME ucx.transport COMMAND ucx_test --gtest_filter=UcxTransport.*)
+add_test(NAME ucx.transport COMMAND ucx_test --gtest_filter=UcxTransport.*:UcxAccess.*)
 add_test(NAME ucx.loading COMMAND ucx_test --gtest_filter=UcxLoading.*)
 add_test(NAME ucx.order COMMAND ucx_order_test)
 set_tests_properties(ucx.order PROPERTIES ENVIRONMENT "UCX_HANDLE_ERRORS=none;UCX_MEM_EVENTS=n")

@@ -6,11 +6,16 @@
 namespace {
 
 thread_local std::size_t count = 0;
+thread_local std::size_t freed_count = 0;
 
 }  // namespace
 
 std::size_t weft::test::allocation_count() {
   return count;
+}
+
+std::ptrdiff_t weft::test::live_allocation_count() {
+  return static_cast<std::ptrdiff_t>(count - freed_count);
 }
 
 void* operator new(std::size_t size_bytes, const std::nothrow_t& /*tag*/) noexcept {
@@ -27,9 +32,10 @@ void* operator new(std::size_t size_bytes) {
 }
 
 void operator delete(void* memory) noexcept {
+  freed_count += memory == nullptr ? 0 : 1;
   std::free(memory);
 }
 
 void operator delete(void* memory, std::size_t /*size_bytes*/) noexcept {
-  std::free(memory);
+  operator delete(memory);
 }

@@ -6,5 +6,7 @@ namespace weft::test {
 
 // How often this thread has called operator new.
 std::size_t allocation_count();
+// Less its calls of operator delete.
+std::ptrdiff_t live_allocation_count();
 
 }  // namespace weft::test

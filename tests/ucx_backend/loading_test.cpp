@@ -7,9 +7,11 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 
 #include "tests/support/command.h"
 #include "tests/ucx_backend/party.h"
+#include "ucx_backend/module.h"
 
 namespace weft::test {
 namespace {
@@ -154,6 +156,20 @@ TEST_F(UcxLoading, BrokenModuleIsAnErrorThatNamesIt) {
   const MovedProgram program;
   std::ofstream(program.module()) << "not a library";
   EXPECT_THAT(program.open_transport(), HasSubstr("libweft_ucx.so cannot be loaded: "));
+}
+
+TEST_F(UcxLoading, ModuleOfAnotherBuildIsRefusedWithBothVersions) {
+  std::stringstream original;
+  original << std::ifstream(built("lib/weft/libweft_ucx.so")).rdbuf();
+  std::string module = original.str();
+  const std::size_t id = module.find(ucx::kInterfaceId);
+  ASSERT_NE(id, std::string::npos);
+  module[id] = 'X';
+  const MovedProgram program;
+  std::ofstream(program.module()) << module;
+  EXPECT_THAT(program.open_transport(),
+              HasSubstr(concat("is from another build of Weft: it is X", ucx::kInterfaceId + 1,
+                               ", and the library is ", ucx::kInterfaceId)));
 }
 
 }  // namespace

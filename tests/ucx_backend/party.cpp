@@ -14,10 +14,16 @@ void require(const Status& status) {
   }
 }
 
+void require_aligned(Bytes bytes) {
+  if (reinterpret_cast<std::uintptr_t>(bytes.data()) % 8 != 0) {
+    throw std::runtime_error("the transport delivered bytes that are not aligned");
+  }
+}
+
 }  // namespace
 
-Party::Party(std::uint32_t number) : slot_{number} {
-  auto opened = runtime::open_ucx_transport(*this, ProcessId{number}, ucx::Reach::kThisMachine);
+Party::Party(std::uint32_t number, const Settings& settings) : slot_{number} {
+  auto opened = runtime::open_ucx_transport(*this, ProcessId{number}, ucx::Reach::kThisMachine, settings);
   require(opened.status());
   transport_ = std::move(*opened);
   address_ = transport_->address();
@@ -38,6 +44,8 @@ void Party::poll() {
 }
 
 void Party::on_message(Peer source, const Message& message) {
+  require_aligned(message.header);
+  require_aligned(message.payload);
   ++message_count;
   if (recording) {
     events.push_back({Event::Kind::kMessage, source, std::string(text_of(message.header)),
@@ -46,6 +54,7 @@ void Party::on_message(Peer source, const Message& message) {
 }
 
 void Party::on_offer(Peer source, HandlerId /*handler*/, Bytes header, const Offer& offer) {
+  require_aligned(header);
   events.push_back({Event::Kind::kOffer, source, std::string(text_of(header)), "", offer});
 }
 
@@ -63,6 +72,24 @@ void poll_until(std::initializer_list<Party*> parties, const std::function<bool(
       party->poll();
     }
   }
+}
+
+Pair::Pair(const Settings& settings) : origin(0, settings), target(1, settings) {
+  origin.connect(target);
+  target.connect(origin);
+}
+
+void Pair::settle() {
+  poll_until([&] { return origin.try_send(target.slot(), "hello"); });
+  poll_until([&] { return target.try_send(origin.slot(), "hello"); });
+  poll_until([&] { return origin->flush() && target->flush(); });
+}
+
+Offer Pair::offer(const View& payload, Completion& sent) {
+  const std::size_t before = target.events.size();
+  poll_until([&] { return origin->try_offer(target.slot(), 0, {}, payload, sent); });
+  poll_until([&] { return target.events.size() > before; });
+  return target.events.back().offer;
 }
 
 }  // namespace weft::test

@@ -7,10 +7,12 @@
 #include <vector>
 
 #include "host/engine/transport.h"
+#include "host/settings/settings.h"
 
 namespace weft::test {
 
-// A bare UCX transport, and a record of all that it reports. Its slot is the same everywhere.
+// A bare UCX transport, and a record of all that it reports, which must be aligned. Its slot is the same
+// everywhere.
 class Party final : public TransportClient {
  public:
   struct Event {
@@ -24,7 +26,7 @@ class Party final : public TransportClient {
   };
 
   // Throws if there is no UCX.
-  explicit Party(std::uint32_t number);
+  explicit Party(std::uint32_t number, const Settings& settings = {});
 
   Transport* operator->() { return transport_.get(); }
   Peer slot() const { return slot_; }
@@ -56,5 +58,19 @@ class Party final : public TransportClient {
 
 // Throws if `done` does not come true.
 void poll_until(std::initializer_list<Party*> parties, const std::function<bool()>& done);
+
+// Two parties that have connected to each other.
+struct Pair {
+  explicit Pair(const Settings& settings = {});
+
+  void poll_until(const std::function<bool()>& done) { test::poll_until({&origin, &target}, done); }
+  // Returns once both ends have finished connecting, and nothing is on its way.
+  void settle();
+  // Returns the offer once the target has it.
+  Offer offer(const View& payload, Completion& sent);
+
+  Party origin;
+  Party target;
+};
 
 }  // namespace weft::test

@@ -9,8 +9,10 @@
 #include <array>
 #include <csignal>
 #include <filesystem>
+#include <thread>
 
 #include "host/base/descriptor.h"
+#include "host/layout/builders.h"
 #include "tests/support/pattern.h"
 #include "tests/ucx_backend/allocation_count.h"
 #include "tests/ucx_backend/party.h"
@@ -21,24 +23,11 @@ namespace {
 using testing::HasSubstr;
 using Kind = Party::Event::Kind;
 
-// Two parties that have connected to each other.
-struct Pair {
-  Pair() {
-    origin.connect(target);
-    target.connect(origin);
-  }
-
-  void poll_until(const std::function<bool()>& done) { test::poll_until({&origin, &target}, done); }
-
-  void offer(const std::string& payload, Completion& sent) {
-    const std::size_t before = target.events.size();
-    poll_until([&] { return origin->try_offer(target.slot(), 0, {}, buffer_of(payload), sent); });
-    poll_until([&] { return target.events.size() > before; });
-  }
-
-  Party origin{0};
-  Party target{1};
-};
+// A view of all of `memory`, or of three bytes in every five.
+View view_in(const std::string& memory, bool has_gaps) {
+  static const LayoutPtr kGapped = *resized_layout(**bytes_layout(3), 0, 5);
+  return has_gaps ? view_of(memory.data(), *kGapped, memory.size() / 5) : View(buffer_of(memory));
+}
 
 std::ptrdiff_t open_descriptors() {
   return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
@@ -103,13 +92,97 @@ TEST(UcxTransport, WarmSendsAllocateNothing) {
   EXPECT_EQ(allocation_count(), warm);
 }
 
+TEST(UcxTransport, PartsOfAnySizeArriveAlignedAndWhole) {
+  Pair pair;
+  for (std::size_t index = 0; index < 100; ++index) {
+    pair.poll_until([&] {
+      return pair.origin.try_send(pair.target.slot(), pattern(index % 10, 1), pattern(index / 10, 2));
+    });
+  }
+  pair.poll_until([&] { return pair.target.events.size() == 100; });
+  for (std::size_t index = 0; index < 100; ++index) {
+    EXPECT_EQ(pair.target.events[index].header, pattern(index % 10, 1));
+    EXPECT_EQ(pair.target.events[index].payload, pattern(index / 10, 2));
+  }
+}
+
+TEST(UcxTransport, FloodStaysInTheNetworkUntilItIsDelivered) {
+  Pair pair;
+  pair.settle();
+  pair.target.recording = false;
+  const std::string payload = pattern(1000, 1);
+  std::size_t sent = pair.target.message_count;
+  for (; pair.origin.try_send(pair.target.slot(), {}, payload); ++sent) {
+    pair.origin.poll();
+  }
+  const std::size_t before = allocation_count();
+  std::size_t most_in_a_poll = 0;
+  std::size_t seen = pair.target.message_count;
+  pair.poll_until([&] {
+    most_in_a_poll = std::max(most_in_a_poll, pair.target.message_count - seen);
+    seen = pair.target.message_count;
+    return seen == sent;
+  });
+  EXPECT_LE(most_in_a_poll * payload.size(), 128 * kKiB);
+  EXPECT_LT(allocation_count() - before, 32U);  // buffers that double
+}
+
+TEST(UcxTransport, ViewsOfAnyShapeAreMovedAndTheirGapsLeftAlone) {
+  Pair pair;
+  for (const std::size_t size : {6, 9000, 3'000'003}) {
+    for (const auto& [source_has_gaps, destination_has_gaps] :
+         {std::pair{true, false}, std::pair{false, true}, std::pair{true, true}}) {
+      SCOPED_TRACE(concat(size, " bytes, gaps ", int{source_has_gaps}, int{destination_has_gaps}));
+      const auto place = [](std::size_t index, bool has_gaps) {
+        return has_gaps ? index / 3 * 5 + index % 3 : index;
+      };
+      const std::string source = pattern(place(size, source_has_gaps), size);
+      const std::string destination(place(size, destination_has_gaps), '?');
+      std::string expected = destination;
+      for (std::size_t index = 0; index < size; ++index) {
+        expected[place(index, destination_has_gaps)] = source[place(index, source_has_gaps)];
+      }
+      Completion sent;
+      Completion received;
+      pair.target->accept(pair.origin.slot(), pair.offer(view_in(source, source_has_gaps), sent),
+                          view_in(destination, destination_has_gaps), received);
+      pair.poll_until([&] { return sent.done() && received.done(); });
+      EXPECT_TRUE(sent.status().ok() && received.status().ok());
+      EXPECT_TRUE(destination == expected);
+    }
+  }
+}
+
+TEST(UcxTransport, DeclinedOffersLeaveNothingBehind) {
+  Pair pair;
+  const auto decline_many = [&] {
+    for (int round = 0; round < 300; ++round) {
+      // Memory that nobody may read.
+      View payload = view_in(std::string(round % 3 == 0 ? 0 : 10, '?'), round % 3 == 2);
+      payload.origin = nullptr;
+      Completion sent;
+      pair.target->decline(pair.origin.slot(), pair.offer(payload, sent));
+      pair.poll_until([&] { return sent.done(); });
+      ASSERT_EQ(sent.status().code(), Code::kPeerFinalized);
+      pair.target.events.clear();
+    }
+    pair.settle();
+    pair.settle();
+  };
+  decline_many();
+  const std::ptrdiff_t warm = live_allocation_count();
+  decline_many();
+  EXPECT_LT(live_allocation_count() - warm, 8);
+  EXPECT_FALSE(pair.origin.saw_loss());
+}
+
 TEST(UcxTransport, OfferOfAnySizeWaitsForItsAnswer) {
   Pair pair;
   for (const std::size_t size : {0, 1, 8, 1000, 100'000, 3'000'001}) {
     SCOPED_TRACE(size);
     const std::string payload = pattern(size, size);
     Completion sent;
-    pair.offer(payload, sent);
+    pair.offer(buffer_of(payload), sent);
     const Party::Event event = pair.target.events.back();
     ASSERT_EQ(event.kind, Kind::kOffer);
     ASSERT_EQ(event.offer.size_bytes, size);
@@ -133,8 +206,7 @@ TEST(UcxTransport, DeclinedOfferSaysSoEvenIfTheTargetHasGone) {
     Pair pair;
     const std::string payload = pattern(size, 1);
     Completion sent;
-    pair.offer(payload, sent);
-    pair.target->decline(pair.origin.slot(), pair.target.events.back().offer);
+    pair.target->decline(pair.origin.slot(), pair.offer(buffer_of(payload), sent));
     pair.poll_until([&] { return pair.target->flush(); });
     pair.target.end();
     pair.poll_until([&] { return pair.origin.saw_loss(); });
@@ -164,16 +236,17 @@ TEST(UcxTransport, UnansweredOfferFailsWhenTheTargetEnds) {
 }
 
 TEST(UcxTransport, TransferThatIsCutOffFailsAtTheEndThatRemains) {
-  for (const bool origin_remains : {true, false}) {
-    SCOPED_TRACE(origin_remains);
+  for (const int variant : {0, 1, 2, 3}) {
+    SCOPED_TRACE(variant);
+    const bool origin_remains = variant % 2 == 0;
+    const bool has_gaps = variant >= 2;
     const std::string payload(64 * kMiB, 'x');
     const std::string destination(payload.size(), '?');
     Completion sent;
     Completion received;
     Pair pair;
-    pair.offer(payload, sent);
-    pair.target->accept(pair.origin.slot(), pair.target.events.back().offer, buffer_of(destination),
-                        received);
+    pair.target->accept(pair.origin.slot(), pair.offer(view_in(payload, has_gaps), sent),
+                        view_in(destination, has_gaps), received);
     pair.poll_until([&] { return destination.front() == 'x'; });
     (origin_remains ? pair.target : pair.origin).end();
     pair.poll_until([&] { return (origin_remains ? pair.origin : pair.target).saw_loss(); });
@@ -230,7 +303,7 @@ TEST(UcxTransport, EndingLeavesNoDescriptorOpen) {
   const auto live_and_end = [] {
     const std::string payload = pattern(100'000, 1);
     Completion sent;
-    Pair().offer(payload, sent);
+    Pair().offer(buffer_of(payload), sent);
   };
   live_and_end();
   const std::ptrdiff_t before = open_descriptors();
@@ -246,6 +319,19 @@ TEST(UcxTransport, DescriptorBecomesReadableWhenAMessageArrives) {
   pair.poll_until([&] { return pair.target->prepare_to_sleep() && ::poll(&descriptor, 1, 0) == 0; });
   ASSERT_TRUE(pair.origin.try_send(pair.target.slot(), "wake up"));
   EXPECT_EQ(::poll(&descriptor, 1, 0), 1);
+}
+
+TEST(UcxTransport, SleeperIsWokenWhenAnotherThreadSendsToThisProcess) {
+  Party party(0);
+  party.connect(party);
+  ASSERT_TRUE(party.try_send(party.slot(), "first"));
+  pollfd descriptor{.fd = party->sleep_descriptor(), .events = POLLIN};
+  poll_until({&party},
+             [&] { return party->flush() && party->prepare_to_sleep() && ::poll(&descriptor, 1, 0) == 0; });
+  std::thread([&] { EXPECT_TRUE(party.try_send(party.slot(), "second")); }).join();
+  EXPECT_EQ(::poll(&descriptor, 1, 0), 1);
+  party->wake_up();
+  poll_until({&party}, [&] { return party.message_count == 2; });
 }
 
 [[noreturn]] void serve_until_killed(const Descriptor& socket) {

@@ -1,0 +1,183 @@
+#include "ucx_backend/ucx_access.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace weft::ucx {
+namespace {
+
+// Both limits are per link.
+constexpr std::size_t kMaxAccessesInFlight = 64;
+// A put ends here once its source is free, but an emulating target holds an acknowledgement for it until we
+// take that.
+constexpr std::uint64_t kMaxUnconfirmedPuts = 1024;
+
+class UcxExposure final : public Exposure {
+ public:
+  explicit UcxExposure(ucp_context_h context) : context_(context) {}
+  UcxExposure(const UcxExposure&) = delete;
+  UcxExposure& operator=(const UcxExposure&) = delete;
+
+  ~UcxExposure() override {
+    if (handle_ != nullptr) {
+      ucp_mem_unmap(context_, handle_);
+    }
+  }
+
+  ucs_status_t map(const Buffer& memory) {
+    ucp_mem_map_params_t parameters{};
+    parameters.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                            UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE;
+    parameters.address = memory.data;
+    parameters.length = memory.size;
+    parameters.memory_type = UCS_MEMORY_TYPE_HOST;
+    ucp_mem_h handle = nullptr;
+    if (const ucs_status_t status = ucp_mem_map(context_, &parameters, &handle); status != UCS_OK) {
+      return status;
+    }
+    handle_ = handle;
+    return pack_key();
+  }
+
+  std::string key() const override { return key_; }
+
+ private:
+  ucs_status_t pack_key() {
+    void* packed = nullptr;
+    std::size_t packed_bytes = 0;
+    const ucs_status_t status = ucp_rkey_pack(context_, handle_, &packed, &packed_bytes);
+    if (status == UCS_OK) {
+      key_.assign(static_cast<const char*>(packed), packed_bytes);
+      ucp_rkey_buffer_release(packed);
+    }
+    return status;
+  }
+
+  ucp_context_h context_;
+  ucp_mem_h handle_ = nullptr;
+  std::string key_;
+};
+
+class UcxMemory final : public RemoteMemory {
+ public:
+  UcxMemory(Link& link, RemoteKey key) : link_(link), key_(std::move(key)) {}
+  UcxMemory(const UcxMemory&) = delete;
+  UcxMemory& operator=(const UcxMemory&) = delete;
+
+  // UCP reads the key of a queued access when it sends it. Destroying a key does not touch its endpoint, which
+  // may have been closed by then.
+  ~UcxMemory() override {
+    if (link_.accesses_in_flight != 0) {
+      link_.spent_keys.push_back(std::move(key_));
+    }
+  }
+
+  bool try_put(std::uint64_t address, const Buffer& source, Completion& sent) override {
+    if (ends_at_once(source.size == 0, sent)) {
+      return true;
+    }
+    if (!has_room() || link_.puts_started - link_.puts_confirmed >= kMaxUnconfirmedPuts) {
+      return false;
+    }
+    Operation& put = link_.tracker.begin(link_, Operation::Kind::kAccess, &sent);
+    const ucp_request_param_t parameters = Operations::parameters_for(put);
+    void* request = ucp_put_nbx(link_.endpoint, source.data, source.size, address, key_.get(), &parameters);
+    // At half the limit, so that a stream of puts need not stop.
+    if (++link_.puts_started - link_.puts_before_last_flush >= kMaxUnconfirmedPuts / 2) {
+      link_.tracker.flush(link_, nullptr);
+    }
+    link_.tracker.follow(put, request);
+    return true;
+  }
+
+  bool try_get(const Buffer& destination, std::uint64_t address, Completion& received) override {
+    if (ends_at_once(destination.size == 0, received)) {
+      return true;
+    }
+    if (!has_room()) {
+      return false;
+    }
+    Operation& get = link_.tracker.begin(link_, Operation::Kind::kAccess, &received);
+    const ucp_request_param_t parameters = Operations::parameters_for(get);
+    link_.tracker.follow(get, ucp_get_nbx(link_.endpoint, destination.data, destination.size, address,
+                                          key_.get(), &parameters));
+    return true;
+  }
+
+  void flush(Completion& flushed) override {
+    if (!ends_at_once(link_.puts_confirmed == link_.puts_started, flushed)) {
+      link_.tracker.flush(link_, &flushed);
+    }
+  }
+
+ private:
+  bool has_room() const { return link_.accesses_in_flight < kMaxAccessesInFlight; }
+
+  bool ends_at_once(bool has_nothing_to_do, Completion& completion) const {
+    if (link_.is_open() && !has_nothing_to_do) [[likely]] {
+      return false;
+    }
+    completion.complete(link_.is_open() ? Status() : link_.loss());
+    return true;
+  }
+
+  Link& link_;
+  RemoteKey key_;
+};
+
+// Whether the endpoint has a lane on InfiniBand's or RoCE's reliable transports. UCX 1.13 does not tell.
+bool has_rdma([[maybe_unused]] ucp_ep_h endpoint) {
+#if UCP_API_VERSION >= UCP_VERSION(1, 14)
+  std::array<ucp_transport_entry_t, 64> lanes{};
+  ucp_ep_attr_t attributes{};
+  attributes.field_mask = UCP_EP_ATTR_FIELD_TRANSPORTS;
+  attributes.transports = {lanes.data(), static_cast<unsigned>(lanes.size()), sizeof(lanes[0])};
+  const auto is_rdma = [](const ucp_transport_entry_t& lane) {
+    const std::string_view name = lane.transport_name == nullptr ? "" : lane.transport_name;
+    return name.starts_with("rc_") || name.starts_with("dc_");
+  };
+  return ucp_ep_query(endpoint, &attributes) == UCS_OK && std::any_of(lanes.begin(), lanes.end(), is_rdma);
+#else
+  return false;
+#endif
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Exposure>> UcxAccess::expose(const Buffer& memory) {
+  if (!memory.on_host()) {
+    return error(Code::kUnsupported, "UCX is given host memory only");
+  }
+  auto exposure = std::make_unique<UcxExposure>(worker_.context());
+  std::string logged;
+  const ErrorLog log(logged);
+  if (const ucs_status_t status = memory.size == 0 ? UCS_OK : exposure->map(memory); status != UCS_OK) {
+    return error(Code::kSystem, "UCX could not register ", memory.size, " bytes: ", explain(status, logged));
+  }
+  return std::unique_ptr<Exposure>(std::move(exposure));
+}
+
+Result<std::unique_ptr<RemoteMemory>> UcxAccess::reach(Peer owner, std::string_view key) {
+  Link& link = *links_[index_of(owner)];
+  if (!link.is_open()) {
+    return link.loss();
+  }
+  if (key.empty()) {
+    return error(Code::kUnsupported, "the peer has exposed no memory to UCX");
+  }
+  if (policy_ != Rma::kAlways && !has_rdma(link.endpoint)) {
+    return error(Code::kUnsupported, "UCX has no RDMA to the peer");
+  }
+  std::string logged;
+  const ErrorLog log(logged);
+  ucp_rkey_h unpacked = nullptr;
+  if (const ucs_status_t status = ucp_ep_rkey_unpack(link.endpoint, key.data(), &unpacked);
+      status != UCS_OK) {
+    return error(Code::kSystem, "UCX could not use the key of a peer's memory: ", explain(status, logged));
+  }
+  return std::unique_ptr<RemoteMemory>(
+      std::make_unique<UcxMemory>(link, RemoteKey(unpacked, ucp_rkey_destroy)));
+}
+
+}  // namespace weft::ucx
