@@ -55,11 +55,13 @@ class Messenger final : private Handler {
   bool try_send(const Channel& channel, int destination, int tag, const View& payload) {
     const Envelope envelope{channel.context, channel.rank, tag};
     const Peer peer = (*channel.group)[destination];
-    if (!payload.on_host() || !payload.is_contiguous() || !credit_.covers(peer, payload.size) ||
+    // An observer must note a send before it can arrive, which the slower way does.
+    if (lane_.observer().is_on() || !payload.on_host() || !payload.is_contiguous() ||
+        !credit_.covers(peer, payload.size) ||
         !lane_.try_send(peer, {kTaggedHandler, bytes_of(envelope), payload.buffer().bytes()})) [[unlikely]] {
       return false;
     }
-    note_eager_send(peer, payload.size);
+    credit_.spend(peer, payload.size);
     return true;
   }
   void send(const Channel& channel, int destination, int tag, const View& payload, SendRequest& request,
@@ -110,10 +112,6 @@ class Messenger final : private Handler {
   void on_offer(Peer source, Bytes header, const Offer& offer) override;
   void on_peer_lost(Peer peer) override;
 
-  void note_eager_send(Peer peer, std::size_t size_bytes) {
-    credit_.spend(peer, size_bytes);
-    lane_.observer().note(peer, Protocol::kTaggedEager, size_bytes);
-  }
   Result<View> stage(const View& payload, SendRequest& request);
   bool try_start(Peer peer, const HeldSend& send);
   void send_eagerly(Peer peer, const HeldSend& send);

@@ -39,9 +39,9 @@ Result<View> Messenger::stage(const View& payload, SendRequest& request) {
 
 void Messenger::send_failure(const Channel& channel, int destination, int tag, const Status& failure) {
   const Peer peer = (*channel.group)[destination];
-  HeldSend send{
-      .envelope = {channel.context, channel.rank, tag},
-      .failure = concat(static_cast<char>(failure.code()), failure.message().substr(0, kMinPayloadLimitBytes - 1))};
+  HeldSend send{.envelope = {channel.context, channel.rank, tag},
+                .failure = concat(static_cast<char>(failure.code()),
+                                  failure.message().substr(0, kMinPayloadLimitBytes - 1))};
   if (held_.contains(peer) || !try_start(peer, send)) {
     hold(peer, std::move(send));
   }
@@ -73,7 +73,8 @@ void Messenger::send_eagerly(Peer peer, const HeldSend& send) {
   const std::size_t size_bytes = send.payload.size;
   const Bytes header = bytes_of(send.envelope);
   SendRequest& request = *send.request;
-  note_eager_send(peer, size_bytes);
+  credit_.spend(peer, size_bytes);
+  lane_.observer().note(peer, Protocol::kTaggedEager, size_bytes);
   if (send.payload.is_contiguous()) {
     lane_.send(peer, {kTaggedHandler, header, send.payload.buffer().bytes()}, request);
     return;

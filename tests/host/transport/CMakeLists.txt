@@ -1,9 +1,11 @@
 add_executable(transport_test
   active_message_test.cpp
   departure_test.cpp
+  flow_test.cpp
   matching_test.cpp
   offer_test.cpp
-  suite.cpp)
+  suite.cpp
+  threads_test.cpp)
 target_link_libraries(transport_test PRIVATE weft_test_cluster GTest::gtest_main)
 
 set(networks shm test)
