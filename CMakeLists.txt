@@ -17,6 +17,8 @@ foreach(folder host ucx_backend device coll runtime mpi_shim tools examples benc
   add_subdirectory(${folder})
 endforeach()
 
+include(cmake/Package.cmake)
+
 if(WEFT_HAVE_GTEST)
   enable_testing()
   add_subdirectory(tests)

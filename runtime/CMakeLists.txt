@@ -28,4 +28,4 @@ target_link_options(weft PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:-Bsymbolic-functions)
 set_target_properties(weft PROPERTIES SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-install(TARGETS weft LIBRARY DESTINATION lib)
+install(TARGETS weft EXPORT weft LIBRARY DESTINATION lib)

@@ -1,6 +1,8 @@
 """An installation works wherever it is moved, and needs nothing from the build tree."""
 
 import os
+import shlex
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -8,6 +10,31 @@ from pathlib import Path
 from typing import Union
 
 ROOT = Path(__file__).resolve().parents[2]
+
+# MPI and the native API share one runtime, and either may end first.
+NATIVE_PROGRAM = """
+#include <mpi.h>
+#include <weft/weft.h>
+#include <cstdio>
+int main() {
+#ifdef WITH_MPI
+  MPI_Init(nullptr, nullptr);
+#endif
+  weft::Runtime runtime;
+#ifdef WITH_MPI
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Finalize();
+#endif
+  std::printf("%d\\n", runtime.world().split(0).size());
+}
+"""
+CMAKE_PROJECT = """
+cmake_minimum_required(VERSION 3.22)
+project(user CXX)
+find_package(weft 0.1 REQUIRED)
+add_executable(native native.cpp)
+target_link_libraries(native weft::weft)
+"""
 
 
 class Installation(unittest.TestCase):
@@ -35,6 +62,27 @@ class Installation(unittest.TestCase):
             loaded = "".join(path.read_text() for path in scratch.glob("loader.*"))
             self.assertIn(f"calling init: {prefix}/", loaded)
             self.assertNotIn(f"{build}/", loaded)
+
+    def test_each_way_to_find_the_native_api_builds_a_program(self) -> None:
+        cmake = os.environ["CMAKE_COMMAND"]
+        with tempfile.TemporaryDirectory() as folder:
+            scratch = Path(folder).resolve()
+            self.succeed(cmake, "--install", os.environ["BUILD_FOLDER"], "--prefix", scratch / "first")
+            prefix = (scratch / "first").rename(scratch / "moved")
+            source = scratch / "native.cpp"
+            source.write_text(NATIVE_PROGRAM)
+            (scratch / "CMakeLists.txt").write_text(CMAKE_PROJECT)
+
+            programs = [scratch / "wrapped", scratch / "build/native"]
+            self.succeed(prefix / "bin/mpicxx", "-std=c++20", "-DWITH_MPI", source, "-o", programs[0])
+            self.succeed(cmake, "-S", scratch, "-B", scratch / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+            self.succeed(cmake, "--build", scratch / "build")
+            if shutil.which("pkg-config"):
+                flags = self.succeed("pkg-config", "--cflags", "--libs", prefix / "lib/pkgconfig/weft.pc")
+                programs.append(scratch / "plain")
+                self.succeed("c++", "-std=c++20", source, *shlex.split(flags), "-o", programs[-1])
+            for program in programs:
+                self.assertEqual(self.succeed(prefix / "bin/mpiexec", "-n", "2", program), "2\n2\n")
 
 
 if __name__ == "__main__":

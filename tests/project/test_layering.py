@@ -54,6 +54,8 @@ def includes(root: Path) -> Iterator[tuple[Path, str]]:
 def forbidden_target(source: Path, header: str) -> Optional[str]:
     folder = source.parts[0]
     target = Path(os.path.normpath(source.parent / header if header.startswith(".") else header)).parts[0]
+    if target == "weft":  # the public headers, which only the front doors implement
+        return None if folder == "include" or FOLDERS_BELOW[folder] >= {"coll"} else "include/"
     if target in FOLDERS_BELOW or target in OUTSIDE_THE_PRODUCT:
         return None if target == folder or target in FOLDERS_BELOW[folder] else f"{target}/"
     for system in UNKNOWN_SYSTEMS.get(folder, ()):
@@ -93,6 +95,7 @@ class Layering(unittest.TestCase):
             ("include/weft/weft.h", '#include "host/base/status.h"', "host/"),
             ("host/copy.cpp", "  #  include <cuda.h>", "CUDA"),
             ("host/copy.cpp", "#include <mpi.h>", "MPI"),
+            ("host/copy.cpp", '#include "weft/team.h"', "include/"),
             ("device/proxy.cu", "#include <ucp/api/ucp.h>", "UCX"),
             ("mpi_shim/send.cpp", "#include <cuda_runtime.h>", "CUDA"),
         ]:

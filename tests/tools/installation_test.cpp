@@ -186,6 +186,7 @@ TEST_F(Wrapper, BuildsProgramsThatRunWithNoSetting) {
   ASSERT_EQ(
       symlink(mpi_library("lib/libmpi_abi.so.1", "Weft").c_str(), tree_.place("lib/libmpi_abi.so").c_str()),
       0);
+  mpi_library("lib/libweft.so", "Weft");
   const std::string text = "#include <mpi.h>\n#include <stdio.h>\nint main() { puts(vendor()); }\n";
   const std::string path = tree_.place("program");
   for (const auto& [name, file] : {std::pair{"bin/mpicc", "main.c"}, {"bin/mpicxx", "main.cpp"}}) {

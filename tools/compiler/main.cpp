@@ -52,6 +52,9 @@ Words command_for(const Words& arguments, const std::string& prefix, bool is_sho
   if (!has_no_input && !has_any(arguments, {"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only"})) {
     const Words flags = link_flags(prefix + "/lib", for_nvcc);
     command.insert(command.end(), flags.begin(), flags.end());
+    if (std::string_view(WEFT_WRAPPER) == "mpicxx") {
+      command.emplace_back("-lweft");  // the native API
+    }
   }
   return command;
 }

@@ -1,0 +1,24 @@
+# The native API's headers, and the files by which find_package(weft) and pkg-config find an installation.
+# Both use relative paths, so an installation can be moved.
+
+include(CMakePackageConfigHelpers)
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include/weft ${PROJECT_BINARY_DIR}/include/weft SYMBOLIC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/weft DESTINATION include)
+
+install(EXPORT weft NAMESPACE weft:: FILE weft-config.cmake DESTINATION lib/cmake/weft)
+write_basic_package_version_file(${PROJECT_BINARY_DIR}/generated/weft-config-version.cmake
+  COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/generated/weft-config-version.cmake DESTINATION lib/cmake/weft)
+
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/lib/pkgconfig/weft.pc @ONLY CONTENT [[
+prefix=${pcfiledir}/../..
+
+Name: weft
+Description: Active messages and one-sided access, in C++20
+Version: @PROJECT_VERSION@
+Cflags: -I${prefix}/include
+Libs: -L${prefix}/lib -Wl,-rpath,${prefix}/lib -lweft
+]])
+install(FILES ${PROJECT_BINARY_DIR}/lib/pkgconfig/weft.pc DESTINATION lib/pkgconfig)
