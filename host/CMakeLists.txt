@@ -42,6 +42,20 @@ add_library(weft_host STATIC
   peers/group.cpp
   peers/peer_table.cpp
   reduce/reduction.cpp
+  rma/atomics.cpp
+  rma/bounds.cpp
+  rma/core.cpp
+  rma/core_access.cpp
+  rma/core_locks.cpp
+  rma/epochs.cpp
+  rma/fair_lock.cpp
+  rma/link.cpp
+  rma/making.cpp
+  rma/outbox.cpp
+  rma/responder.cpp
+  rma/robust_mutex.cpp
+  rma/service.cpp
+  rma/window.cpp
   settings/settings.cpp
   shm/door.cpp
   shm/mailbox.cpp

@@ -10,6 +10,8 @@ add_library(weft SHARED
   api/layout.cpp
   api/runtime.cpp
   api/team.cpp
+  api/window.cpp
+  api/window_access.cpp
   instance.cpp)
 target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(weft PUBLIC cxx_std_20)

@@ -124,6 +124,7 @@ Status Instance::join() {
   Result<Job> job = join_job(messenger_, *bootstrap_, settings_, {open_shared_memory, open_ucx});
   WEFT_TRY(job.status());
   job_ = *job;
+  rma_ = std::make_unique<rma::Service>(messenger_, team_resources_.neighbourhood);
 
   GpuSupport gpu = open_gpu_support(settings_, lane_.tasks());
   gpu_space_ = std::move(gpu.space);
@@ -152,6 +153,7 @@ Status Instance::finalize() {
   if (--doors_ != 0) {
     return {};
   }
+  rma_->close();
   WEFT_TRY(leave_job(messenger_, job_));
   return bootstrap_->finalize();
 }

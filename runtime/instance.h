@@ -8,6 +8,7 @@
 #include "host/engine/job.h"
 #include "host/memory/memory_space.h"
 #include "host/messaging/messenger.h"
+#include "host/rma/service.h"
 #include "host/settings/settings.h"
 
 namespace weft::runtime {
@@ -39,6 +40,7 @@ class Instance {
 
   Lane& lane() { return lane_; }
   Messenger& messenger() { return messenger_; }
+  rma::Service& rma() { return *rma_; }
   coll::Team& world() { return *world_; }
   coll::Team& self() { return *self_; }
   // A new team of all ranks. All ranks make theirs in the same order.
@@ -65,6 +67,7 @@ class Instance {
   Lane lane_;
   Messenger messenger_;
   Job job_;
+  std::unique_ptr<rma::Service> rma_;
   std::unique_ptr<MemorySpace> gpu_space_;
   coll::TeamResources team_resources_;
   std::unique_ptr<coll::Team> world_;

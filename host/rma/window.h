@@ -17,6 +17,7 @@ namespace weft::rma {
 class Core;
 class Epochs;
 class Service;
+struct Effect;
 
 // How one rank makes its part of a window.
 struct WindowOptions {
@@ -58,9 +59,10 @@ class Window {
   // Waits for nobody. It gives up this rank's locks, and later accesses to this rank fail at their origins.
   ~Window();
 
-  // Collective: completes all operations of all ranks. Only destruction may follow, unless it fails with
-  // Code::kMisuse for an open epoch, which it does at once.
+  // Collective: completes all operations of all ranks. Only destruction may follow, unless check_no_epoch()
+  // fails, with which it starts.
   Status free();
+  Status check_no_epoch() const;
 
   // ---- Facts. These take valid ranks.
 
@@ -109,11 +111,11 @@ class Window {
   Status flush_local(int rank);
   Status flush_local_all();
   // At each target, earlier puts and updates take effect before later operations. It does not wait.
-  Status order();
+  void order();
   // A memory barrier for the caller's own loads and stores.
   void sync();
-  // Waits for the completion of one operation on `rank`, and gives its status.
-  Status wait_for(const Completion& done, int rank);
+  // Waits for the completion of one operation, and gives its status.
+  Status wait_for(const Completion& done);
 
   // ---- This rank's signals, which start at 0. Whoever sees a value also sees the put that caused it.
 
@@ -151,6 +153,8 @@ class Window {
 
  private:
   explicit Window(Core& core, bool needs_epochs);
+  Status access(const Effect& effect, const View& operand, const View& result, const Place& target,
+                Completion* done);
 
   Core& core_;
   std::unique_ptr<Epochs> epochs_;

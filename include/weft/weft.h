@@ -8,3 +8,4 @@
 #include "weft/rank.h"
 #include "weft/runtime.h"
 #include "weft/team.h"
+#include "weft/window.h"

@@ -1,0 +1,172 @@
+#include "host/rma/atomics.h"
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+
+#include "host/kernels/kernels.h"
+#include "host/layout/pack.h"
+#include "host/reduce/elements.h"
+
+namespace weft::rma {
+namespace {
+
+using Element = std::array<std::byte, kMostElementBytes>;
+
+// Where the two fields of a value with an index lie in its struct. All zero for other types.
+struct PairShape {
+  std::size_t value_bytes = 0;
+  std::size_t index_offset = 0;
+};
+
+PairShape pair_shape(ElementType type) {
+  static constexpr auto kShapes = [] {
+    std::array<PairShape, kElementTypeCount> shapes{};
+    for_each_element_type([&]<class T>(ElementType each) {
+      static_assert(sizeof(T) <= kMostElementBytes);
+      if constexpr (kIsIndexed<T>) {
+        shapes[static_cast<std::size_t>(each)] = {sizeof(T::value), offsetof(T, index)};
+      }
+    });
+    return shapes;
+  }();
+  return kShapes[static_cast<std::size_t>(type)];
+}
+
+Element with_padding(const std::byte* pair, PairShape shape) {
+  Element padded{};
+  std::memcpy(padded.data(), pair, shape.value_bytes);
+  std::memcpy(padded.data() + shape.index_offset, pair + shape.value_bytes, sizeof(int));
+  return padded;
+}
+
+void reduce_unpadded_pairs(const Update& update, std::span<std::byte> run, const std::byte* operand) {
+  const ReduceKernel reduce = kernels().reduce(update.reduction);
+  const PairShape shape = pair_shape(update.reduction.type);
+  for (std::size_t offset = 0; offset < run.size(); offset += shape.value_bytes + sizeof(int)) {
+    Element left = with_padding(&run[offset], shape);
+    const Element right = with_padding(operand + offset, shape);
+    reduce(left.data(), left.data(), left.data(), right.data(), size_of(update.reduction.type));
+    std::memcpy(&run[offset], left.data(), shape.value_bytes);
+    std::memcpy(&run[offset + shape.value_bytes], left.data() + shape.index_offset, sizeof(int));
+  }
+}
+
+// `run` holds whole elements, from `offset` on in the portion.
+void update_run(const Update& update, const Portion& portion, std::size_t offset, std::span<std::byte> run) {
+  if (portion.previous != nullptr) {
+    copy_bytes(portion.previous + offset, run.data(), run.size());
+  }
+  if (update.kind == Update::Kind::kNoOp) {
+    return;
+  }
+  const std::byte* operand = portion.operand + offset;
+  if (update.kind == Update::Kind::kReplace) {
+    copy_bytes(run.data(), operand, run.size());
+  } else if (update.skips_padding && pair_shape(update.reduction.type).value_bytes != 0) {
+    reduce_unpadded_pairs(update, run, operand);
+  } else {
+    kernels().reduce(update.reduction)(run.data(), run.data(), run.data(), operand, run.size());
+  }
+}
+
+// Run by run, so that an element that a layout names twice is updated twice.
+void update_runs(const Update& update, const View& target, const Portion& portion) {
+  const std::size_t element_size = element_bytes(update);
+  std::size_t run_begin = 0;
+  std::size_t updated = 0;  // beyond run_begin if an element began in an earlier run
+  for_each_run(target, portion.position, portion.size_bytes, [&](std::byte* run, std::size_t run_bytes) {
+    const std::size_t run_end = run_begin + run_bytes;
+    if (updated + element_size <= run_end) {
+      const std::size_t length = (run_end - updated) / element_size * element_size;
+      update_run(update, portion, updated, {run + (updated - run_begin), length});
+      updated += length;
+    }
+    if (updated < run_end) {
+      Element storage;
+      const std::span<std::byte> split(storage.data(), element_size);
+      pack(target, portion.position + updated, split);
+      update_run(update, portion, updated, split);
+      if (update.kind != Update::Kind::kNoOp) {
+        unpack(target, portion.position + updated, split);
+      }
+      updated += element_size;
+    }
+    run_begin = run_end;
+  });
+}
+
+void compare_and_swap(std::byte* target, const Portion& portion) {
+  const std::byte* expected = portion.operand + portion.size_bytes;
+  copy_bytes(portion.previous, target, portion.size_bytes);
+  if (std::memcmp(target, expected, portion.size_bytes) == 0) {
+    copy_bytes(target, portion.operand, portion.size_bytes);
+  }
+}
+
+}  // namespace
+
+std::size_t element_bytes(const Update& update) {
+  const ElementType type = update.reduction.type;
+  const std::size_t value_bytes = update.skips_padding ? pair_shape(type).value_bytes : 0;
+  return value_bytes != 0 ? value_bytes + sizeof(int) : size_of(type);
+}
+
+Status check_atomic(const Effect& effect, std::size_t size_bytes) {
+  const Update& update = effect.update;
+  const auto [type, op] = update.reduction;
+  if (static_cast<std::size_t>(type) >= kElementTypeCount || static_cast<std::size_t>(op) >= kOperatorCount ||
+      update.kind > Update::Kind::kNoOp) [[unlikely]] {
+    return error(Code::kInvalidArgument, "the element type or the operator is unknown");
+  }
+  if (update.kind == Update::Kind::kReduce && !is_defined(update.reduction)) [[unlikely]] {
+    return error(Code::kInvalidArgument, name_of(op), " is not defined for ", name_of(type));
+  }
+  const std::size_t element_size = element_bytes(update);
+  if (size_bytes != element_size && size_bytes % element_size != 0) [[unlikely]] {
+    return error(Code::kInvalidArgument, size_bytes, " bytes are not a whole number of elements of ",
+                 name_of(type));
+  }
+  return {};
+}
+
+void apply_atomically(Control& control, const Effect& effect, const View& target, const Portion& portion) {
+  const std::lock_guard<RobustMutex> held(control.atomics);
+  if (effect.action == Action::kCompareAndSwap) {
+    compare_and_swap(target.origin, portion);
+  } else if (target.is_contiguous()) {
+    update_run(effect.update, portion, 0, {target.origin + portion.position, portion.size_bytes});
+  } else {
+    update_runs(effect.update, target, portion);
+  }
+}
+
+void apply_atomically(Control& control, const Access& access, const View& target) {
+  constexpr std::size_t kMostPortionBytes = 12 * kKiB;  // a whole number of elements, but for unpadded pairs
+
+  std::array<std::byte, kMostPortionBytes> packed_operand;
+  std::array<std::byte, kMostPortionBytes> packed_result;
+  const View& operand = access.operand;
+  const View& result = access.result;
+  const std::size_t step = target.size <= kMostPortionBytes
+                               ? target.size
+                               : kMostPortionBytes - kMostPortionBytes % element_bytes(access.effect.update);
+  for (std::size_t position = 0; position < target.size; position += step) {
+    Portion portion{position, std::min(step, target.size - position)};
+    if (operand.size != 0 && operand.is_contiguous()) {
+      portion.operand = operand.origin + position;
+    } else if (operand.size != 0) {
+      pack(operand, position, {packed_operand.data(), portion.size_bytes});
+      portion.operand = packed_operand.data();
+    }
+    if (result.size != 0) {
+      portion.previous = result.is_contiguous() ? result.origin + position : packed_result.data();
+    }
+    apply_atomically(control, access.effect, target, portion);
+    if (portion.previous == packed_result.data()) {
+      unpack(result, position, {packed_result.data(), portion.size_bytes});
+    }
+  }
+}
+
+}  // namespace weft::rma

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "host/rma/access.h"
+#include "host/rma/control.h"
+
+// Every atomic operation on a region ends here, in a neighbour or in the owner's handler.
+namespace weft::rma {
+
+// The bytes that one element has in the views of an update.
+std::size_t element_bytes(const Update& update);
+
+// Whether an atomic effect is defined, and `size_bytes` a whole number of its elements. Takes any values.
+Status check_atomic(const Effect& effect, std::size_t size_bytes);
+
+// Some whole elements of an update, packed.
+struct Portion {
+  std::size_t position = 0;  // among the target's packed bytes
+  std::size_t size_bytes = 0;
+  const std::byte* operand = nullptr;
+  std::byte* previous = nullptr;  // null if it is not wanted
+};
+
+void apply_atomically(Control& control, const Effect& effect, const View& target, const Portion& portion);
+// A whole access, in portions that hold the region's mutex only briefly.
+void apply_atomically(Control& control, const Access& access, const View& target);
+
+}  // namespace weft::rma

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+
+#include "host/layout/flat_layout.h"
+
+namespace weft::rma {
+
+// The bytes of a region that an operation touches.
+struct Footprint {
+  std::int64_t offset_bytes = 0;
+  std::size_t size_bytes = 0;
+  const FlatLayout* layout = nullptr;
+
+  View in(const std::byte* region) const {
+    View view(Buffer{displace(region, offset_bytes), size_bytes});
+    view.layout = layout;
+    return view;
+  }
+};
+
+Status check_runs_within(const Footprint& footprint, std::size_t region_bytes);
+
+// Takes any values. An empty footprint lies within every region.
+inline Status check_within(const Footprint& footprint, std::size_t region_bytes) {
+  const auto offset = static_cast<std::size_t>(footprint.offset_bytes);
+  if (footprint.layout == nullptr && offset <= region_bytes &&
+      footprint.size_bytes <= region_bytes - offset) {
+    return {};
+  }
+  return check_runs_within(footprint, region_bytes);
+}
+
+// The memory of a dynamic window, by its addresses.
+class Attachments {
+ public:
+  Status attach(const Buffer& memory);
+  Status detach(const void* base);
+  // Checks at least the packed bytes [position, position + length) of the footprint.
+  Status check(const Footprint& footprint, std::size_t position, std::size_t length) const;
+
+ private:
+  bool covers(OffsetRange range) const;
+
+  std::map<std::int64_t, std::int64_t> ends_;  // by their starts
+  std::multiset<std::int64_t> empty_starts_;
+};
+
+}  // namespace weft::rma

@@ -1,0 +1,104 @@
+#include "host/rma/core.h"
+
+#include <algorithm>
+
+#include "host/rma/service.h"
+
+namespace weft::rma {
+
+Core::Core(Service& service, WindowId id, Parts parts)
+    : service_(service), lane_(service.lane()), id_(id), parts_(std::move(parts)) {}
+
+Status Core::no_such_rank(int rank) const {
+  return error(Code::kInvalidArgument, "rank ", rank, " is not among the window's ", size(), " ranks");
+}
+
+Status Core::check_signal(std::uint32_t signal) const {
+  if (signal >= parts_.signal_count) {
+    return error(Code::kOutOfRange, "signal ", signal, " is not among the window's ", parts_.signal_count,
+                 " signals");
+  }
+  return {};
+}
+
+Status Core::check_own(const Footprint& footprint, std::size_t position, std::size_t length) {
+  return is_dynamic() ? attachments_.check(footprint, position, length)
+                      : check_within(footprint, own().size_bytes);
+}
+
+Link& Core::link(int rank) {
+  Link*& known = region(rank).link;
+  if (known == nullptr) [[unlikely]] {
+    const Link::Ends ends{id_, this->rank(), rank, peer(rank), !is_dynamic()};
+    known = &links_.emplace_back(lane_, service_.outbox(ends.peer), ends);
+  }
+  return *known;
+}
+
+void Core::ring_doorbells() {
+  for (const Region& each : parts_.regions) {
+    if (each.doorbell) {
+      each.doorbell->ring();
+    }
+  }
+}
+
+void Core::announce(int rank, Command::Kind kind) {
+  const Command command{.kind = kind, .sender = this->rank(), .window = id_};
+  lane_.post(peer(rank), {kCommandHandler, bytes_of(command)});
+}
+
+std::string Core::give_key(Peer origin) {
+  if (exposure_ == nullptr && lane_.remote_access() != nullptr) {
+    if (auto exposed = lane_.remote_access()->expose({own().memory, own().size_bytes}); exposed.ok()) {
+      exposure_ = std::move(*exposed);
+    }
+  }
+  std::string key = exposure_ == nullptr ? "" : exposure_->key();
+  if (key.empty() || key.size() > lane_.max_payload_bytes(origin)) {
+    return "";
+  }
+  key_holders_.push_back(origin);
+  return key;
+}
+
+void Core::on_peer_lost(Peer peer) {
+  const std::optional<int> lost_rank = parts_.group->rank_of(peer);
+  if (!lost_rank) {
+    return;
+  }
+  on_key_forgotten(peer);
+  for (const Region& each : parts_.regions) {
+    if (each.control != nullptr) {
+      each.control->region_lock.note_loss(*lost_rank);
+      each.control->gate.note_loss(*lost_rank);
+    }
+  }
+  ring_doorbells();
+}
+
+void Core::close() {
+  if (std::exchange(closed_, true)) {
+    return;
+  }
+  own().control->closed.store(true, std::memory_order_relaxed);
+  // Their remote memory must not go with puts that nobody will flush.
+  for (std::size_t index = 0; index < links_.size(); ++index) {
+    links_[index].start_flush();
+  }
+  while (!held_locks_.empty()) {
+    release(held_locks_.back().rank, held_locks_.back().name);
+  }
+  ring_doorbells();
+  const Command closed{.kind = Command::Kind::kClosed, .sender = rank(), .window = id_};
+  for (const Peer holder : std::vector(key_holders_)) {
+    lane_.post(holder, {kCommandHandler, bytes_of(closed)});
+  }
+}
+
+bool Core::is_quiet() const {
+  return key_holders_.empty() &&
+         std::all_of(links_.begin(), links_.end(), [](const Link& each) { return each.is_idle(); });
+}
+
+}  // namespace weft::rma

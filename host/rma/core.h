@@ -1,0 +1,137 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "host/messaging/channel.h"
+#include "host/rma/link.h"
+#include "host/shm/neighbourhood.h"
+
+namespace weft::rma {
+
+class Service;
+
+// What this process knows of one rank's part of a window.
+struct Region {
+  std::size_t size_bytes = 0;
+  std::size_t unit_bytes = 1;
+  std::byte* memory = nullptr;
+  Control* control = nullptr;  // null unless this process maps the region
+  std::optional<shm::Doorbell> doorbell;
+  Link* link = nullptr;  // made at the first access to a region that is not mapped
+
+  // What that rank has announced and no epoch has used up.
+  std::uint32_t posts = 0;
+  std::uint32_t completes = 0;
+};
+
+// The state of a window. Its Service keeps it after the Window has gone, until no operation needs it.
+class Core {
+ public:
+  // What a window consists of, as its making leaves it.
+  struct Parts {
+    std::shared_ptr<const Group> group;
+    Channel channel;
+    bool is_dynamic = false;
+    std::uint32_t signal_count = 0;
+    std::vector<Region> regions;
+    shm::Segment segment;
+    std::vector<std::byte> private_control;  // of a window with no segment
+  };
+
+  Core(Service& service, WindowId id, Parts parts);
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
+
+  Service& service() const { return service_; }
+  Lane& lane() const { return lane_; }
+  WindowId id() const { return id_; }
+  const std::shared_ptr<const Group>& group() const { return parts_.group; }
+  const Channel& channel() const { return parts_.channel; }
+  int rank() const { return channel().rank; }
+  int size() const { return static_cast<int>(parts_.regions.size()); }
+  Peer peer(int rank) const { return (*parts_.group)[rank]; }
+  Region& region(int rank) { return parts_.regions[static_cast<std::size_t>(rank)]; }
+  Region& own() { return region(rank()); }
+  bool is_dynamic() const { return parts_.is_dynamic; }
+  Attachments& attachments() { return attachments_; }
+
+  Status check_rank(int rank) const { return rank >= 0 && rank < size() ? Status() : no_such_rank(rank); }
+  Status check_signal(std::uint32_t signal) const;
+  // Checks at least the packed bytes [position, position + length) against this rank's memory.
+  Status check_own(const Footprint& footprint, std::size_t position, std::size_t length);
+
+  // ---- Access (core_access.cpp). Ranks are valid.
+
+  // Checks it, and starts it on the best path.
+  Status start(int rank, const Access& access, Completion* done);
+  enum class Depth : bool { kLocal, kRemote };
+  Status flush(int rank, Depth depth);
+  Status flush_all(Depth depth);
+  void order();
+  // For calls that a program may spin on, and that need no progress themselves.
+  void make_occasional_progress();
+
+  // ---- Locks (core_locks.cpp)
+
+  Status acquire(int rank, LockName name, Role role);
+  // Comes after this rank's earlier operations on `rank`, and does not wait.
+  void release(int rank, LockName name);
+  // For a lock that this process maps, and that `holder` holds.
+  void release_mapped(int rank, LockName name, int holder);
+  // The outcome of a claim on a lock that this process maps; nothing while it has to wait.
+  std::optional<Status> poll(int rank, LockName name, Claim& claim);
+
+  // ---- The end (core.cpp)
+
+  // Sends a kPost or a kComplete.
+  void announce(int rank, Command::Kind kind);
+  // The key for the network's accesses to this rank's region; empty if there is none.
+  std::string give_key(Peer origin);
+  void on_key_forgotten(Peer origin) { std::erase(key_holders_, origin); }
+  void on_peer_lost(Peer peer);
+
+  // For when all ranks are known to have completed their accesses.
+  void forget_key_holders() { key_holders_.clear(); }
+  // Refuses further accesses to this rank, and gives up its locks.
+  void close();
+  bool is_closed() const { return closed_; }
+  // Whether nothing needs it any more, here or elsewhere.
+  bool is_quiet() const;
+
+ private:
+  struct HeldLock {
+    int rank;
+    LockName name;
+
+    bool operator==(const HeldLock&) const = default;
+  };
+
+  Status no_such_rank(int rank) const;
+  Status check(int rank, const Access& access);
+  void start_mapped(int rank, const Access& access);
+  Link& link(int rank);
+  void ring_doorbells();
+
+  Service& service_;
+  Lane& lane_;
+  const WindowId id_;
+  Parts parts_;
+  Attachments attachments_;
+  std::deque<Link> links_;
+  std::uint64_t orderings_ = 0;
+  std::uint32_t calls_without_progress_ = 0;
+  std::vector<HeldLock> held_locks_;
+  std::unique_ptr<Exposure> exposure_;
+  std::vector<Peer> key_holders_;
+  bool closed_ = false;
+};
+
+// For an access to a rank that no longer has the window.
+inline Status closed_by_target() {
+  return error(Code::kMisuse, "it has destroyed its part of the window");
+}
+
+}  // namespace weft::rma

@@ -1,0 +1,151 @@
+#include <cstring>
+
+#include "host/layout/pack.h"
+#include "host/rma/atomics.h"
+#include "host/rma/core.h"
+#include "host/rma/waiting.h"
+
+namespace weft::rma {
+namespace {
+
+// A rank's put to itself may overlap its source.
+void copy(const View& to, const View& from) {
+  if (from.size == 0) {
+    return;
+  }
+  if (to.is_contiguous() && from.is_contiguous()) {
+    std::memmove(to.origin, from.origin, from.size);
+  } else {
+    copy_view(to, from);
+  }
+}
+
+}  // namespace
+
+Status Core::check(int rank, const Access& access) {
+  const Effect& effect = access.effect;
+  const Footprint& target = access.target;
+  if (!access.operand.on_host() || !access.result.on_host()) [[unlikely]] {
+    return error(Code::kUnsupported, "one-sided access does not take GPU memory yet");
+  }
+  if (effect.is_atomic()) {
+    WEFT_TRY(check_atomic(effect, target.size_bytes));
+  }
+  if (effect.notice.kind != Notice::Kind::kNone) {
+    WEFT_TRY(check_signal(effect.notice.signal));
+  }
+  const Region& there = region(rank);
+  if (!is_dynamic()) [[likely]] {
+    WEFT_TRY(check_within(target, there.size_bytes));
+  } else if (rank == this->rank()) {
+    WEFT_TRY(check_own(target, 0, target.size_bytes));
+  }
+  if (lane_.saw_departure()) [[unlikely]] {
+    WEFT_TRY(lane_.peers().departure(peer(rank)));
+  }
+  if (there.control != nullptr && there.control->closed.load(std::memory_order_relaxed)) [[unlikely]] {
+    return closed_by_target();
+  }
+  return {};
+}
+
+Status Core::start(int rank, const Access& access, Completion* done) {
+  if (const Status status = check(rank, access); !status.ok()) [[unlikely]] {
+    return status.within(describe(access.effect.action, rank));
+  }
+  const bool is_empty = access.target.size_bytes == 0 && access.effect.notice.kind == Notice::Kind::kNone;
+  if (region(rank).control == nullptr && !is_empty) {
+    Link& way = link(rank);
+    if (way.is_full() && !lane_.in_progress()) [[unlikely]] {
+      lane_.observer().note(peer(rank), Protocol::kWaitedForCredit, access.target.size_bytes);
+      await(lane_, "room for a one-sided operation", [&] { return !way.is_full(); });
+    }
+    way.start(access, done, orderings_);
+    return {};
+  }
+  if (!is_empty) {
+    start_mapped(rank, access);
+  }
+  if (done != nullptr) {
+    done->complete({});
+  }
+  return {};
+}
+
+void Core::start_mapped(int rank, const Access& access) {
+  const Region& there = region(rank);
+  const View target = access.target.in(there.memory);
+  const Effect& effect = access.effect;
+  if (effect.is_atomic()) {
+    lane_.observer().note(peer(rank), Protocol::kAtomicMapped, target.size);
+    apply_atomically(*there.control, access, target);
+  } else if (effect.action == Action::kGet) {
+    lane_.observer().note(peer(rank), Protocol::kGetMapped, target.size);
+    copy(access.result, target);
+  } else {
+    lane_.observer().note(peer(rank), Protocol::kPutMapped, target.size);
+    copy(target, access.operand);
+  }
+  if (effect.notice.kind != Notice::Kind::kNone) {
+    there.control->give(effect.notice);
+    if (there.doorbell) {
+      there.doorbell->ring();
+    }
+  }
+}
+
+Status Core::flush(int rank, Depth depth) {
+  if (depth == Depth::kRemote) {
+    __sync_synchronize();
+  }
+  Link* way = region(rank).link;
+  if (way != nullptr && depth == Depth::kRemote) {
+    way->start_flush();
+  }
+  if (way == nullptr || way->is_idle()) {
+    make_occasional_progress();
+  } else {
+    const std::uint64_t end = way->next_number();
+    await(lane_, "a flush", [&] { return way->has_finished_before(end); });
+  }
+  WEFT_TRY(way == nullptr ? Status() : way->take_failure());
+  return lane_.saw_departure() ? lane_.peers().death(peer(rank)) : Status();
+}
+
+// By index, since other threads may add links during the waits.
+Status Core::flush_all(Depth depth) {
+  const std::size_t link_count = links_.size();
+  if (depth == Depth::kRemote) {
+    __sync_synchronize();
+    for (std::size_t index = 0; index < link_count; ++index) {
+      links_[index].start_flush();
+    }
+  }
+  make_occasional_progress();
+  Status outcome;
+  for (std::size_t index = 0; index < link_count; ++index) {
+    Link& way = links_[index];
+    const std::uint64_t end = way.next_number();
+    await(lane_, "a flush", [&] { return way.has_finished_before(end); });
+    if (Status failure = way.take_failure(); outcome.ok()) {
+      outcome = std::move(failure);
+    }
+  }
+  return outcome;
+}
+
+void Core::order() {
+  __sync_synchronize();
+  ++orderings_;
+}
+
+void Core::make_occasional_progress() {
+  constexpr std::uint32_t kCallsPerProgress = 16;
+
+  if (++calls_without_progress_ >= kCallsPerProgress && !lane_.in_progress()) [[unlikely]] {
+    calls_without_progress_ = 0;
+    lane_.progress_politely();
+  }
+}
+
+}  // namespace weft::rma

@@ -1,0 +1,166 @@
+#include "host/rma/link.h"
+
+#include <algorithm>
+
+namespace weft::rma {
+namespace {
+
+// Shorter runs travel faster packed into messages.
+constexpr std::size_t kLeastNetworkRunBytes = 4 * kKiB;
+// A notice behind the network's put costs a round trip. In a message it costs nothing.
+constexpr std::size_t kLeastNetworkNoticeBytes = 64 * kKiB;
+
+bool has_long_runs(const FlatLayout* layout) {
+  return layout == nullptr ||
+         std::all_of(layout->pieces().begin(), layout->pieces().end(),
+                     [](const Piece& piece) { return piece.unit_bytes >= kLeastNetworkRunBytes; });
+}
+
+bool suits_network(const Access& access) {
+  const Effect& effect = access.effect;
+  if (effect.is_atomic() ||
+      (effect.notice.kind != Notice::Kind::kNone && access.target.size_bytes < kLeastNetworkNoticeBytes)) {
+    return false;
+  }
+  return has_long_runs(access.target.layout) && has_long_runs(access.operand.layout) &&
+         has_long_runs(access.result.layout);
+}
+
+Protocol protocol_of(const Effect& effect, bool by_network) {
+  if (effect.action == Action::kPut) {
+    return by_network ? Protocol::kPutNetwork : Protocol::kPutMessage;
+  }
+  if (effect.action == Action::kGet) {
+    return by_network ? Protocol::kGetNetwork : Protocol::kGetMessage;
+  }
+  return Protocol::kAtomicMessage;
+}
+
+}  // namespace
+
+Link::Link(Lane& lane, Outbox& outbox, const Ends& ends) : lane_(lane), outbox_(outbox), ends_(ends) {
+  if (!ends.has_fixed_region || lane.remote_access() == nullptr || lane.is_neighbour(ends.peer)) {
+    key_ = Key::kUnusable;
+  }
+}
+
+Operation& Link::make(Operation::Kind kind) {
+  Operation& operation = outbox_.make();
+  operation.details.kind = kind;
+  operation.details.link = this;
+  operation.details.number = next_number_++;
+  unfinished_.push_back(operation);
+  return operation;
+}
+
+Operation& Link::make_command(Command command) {
+  command.window = ends_.window;
+  command.sender = ends_.own_rank;
+  Operation& operation = make(Operation::Kind::kCommand);
+  operation.details.command = command;
+  return operation;
+}
+
+bool Link::takes_network(const Access& access) {
+  if (key_ == Key::kUnusable || !suits_network(access)) {
+    return false;
+  }
+  if (key_ == Key::kNotAsked) {
+    key_ = Key::kUnusable;  // until the answer comes
+    outbox_.start(make_command({.kind = Command::Kind::kKey}));
+  }
+  return key_ == Key::kUsable;
+}
+
+void Link::start(const Access& access, Completion* caller, std::uint64_t orderings) {
+  const bool by_network = takes_network(access);
+  lane_.observer().note(ends_.peer, protocol_of(access.effect, by_network), access.target.size_bytes);
+
+  // Messages keep their order by themselves, for as long as they are the only path.
+  const bool must_wait = remote_memory_ != nullptr && std::exchange(orderings_, orderings) != orderings;
+  if (must_wait) {
+    start_flush();
+  }
+  if (!by_network) {
+    start_access(Operation::Kind::kByMessages, access, caller, must_wait);
+  } else if (access.effect.notice.kind == Notice::Kind::kNone) {
+    start_access(Operation::Kind::kByNetwork, access, caller, must_wait);
+  } else {
+    start_access(Operation::Kind::kByNetwork, access, nullptr, must_wait);
+    flush_network();
+    start_access(Operation::Kind::kByMessages, {.effect = access.effect}, caller, true);
+  }
+}
+
+void Link::start_access(Operation::Kind kind, const Access& access, Completion* caller,
+                        bool waits_for_earlier) {
+  Operation& operation = make(kind);
+  Operation::Details& details = operation.details;
+  details.waits_for_earlier = waits_for_earlier;
+  details.caller = caller;
+  details.access = access;
+  details.layouts = {retain_layout(access.operand), retain_layout(access.result),
+                     retain_layout(access.target.in(nullptr))};
+  if (View& operand = details.access.operand;
+      operand.is_contiguous() && operand.size <= operation.small_operand.size()) {
+    copy_bytes(operation.small_operand.data(), operand.origin, operand.size);
+    operand.origin = operation.small_operand.data();
+  }
+  if (!access.effect.has_result()) {
+    (kind == Operation::Kind::kByNetwork ? has_unconfirmed_network_puts_ : has_unconfirmed_messages_) = true;
+  }
+  outbox_.start(operation);
+}
+
+void Link::flush_network() {
+  if (std::exchange(has_unconfirmed_network_puts_, false)) {
+    outbox_.start(make(Operation::Kind::kNetworkFlush));
+  }
+}
+
+void Link::start_flush() {
+  flush_network();
+  if (std::exchange(has_unconfirmed_messages_, false)) {
+    outbox_.start(make_command({.kind = Command::Kind::kFlush}));
+  }
+}
+
+void Link::ask_for_lock(const Command& command, Completion& granted) {
+  Operation& operation = make_command(command);
+  operation.unlink();
+  operation.details.caller = &granted;
+  outbox_.start(operation);
+}
+
+void Link::send_after_all(const Command& command) {
+  start_flush();
+  Operation& operation = make_command(command);
+  operation.details.waits_for_earlier = true;
+  outbox_.start(operation);
+}
+
+void Link::note_failure(Status failure) {
+  if (failure_.ok()) {
+    failure_ = std::move(failure);
+  }
+}
+
+// Without a key that works, messages go on doing the job.
+void Link::take_key(std::uint64_t address, std::string_view key) {
+  if (key.empty()) {
+    return;
+  }
+  if (Result<std::unique_ptr<RemoteMemory>> reached = lane_.remote_access()->reach(ends_.peer, key);
+      reached.ok()) {
+    remote_memory_ = std::move(*reached);
+    remote_region_ = reinterpret_cast<const std::byte*>(address);
+    key_ = Key::kUsable;
+  }
+}
+
+void Link::forget_key() {
+  key_ = Key::kUnusable;
+  send_after_all({.kind = Command::Kind::kForget});
+}
+
+}  // namespace weft::rma

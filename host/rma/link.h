@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "host/engine/remote_access.h"
+#include "host/rma/outbox.h"
+
+namespace weft::rma {
+
+// One window's way to a rank that this process does not map. It chooses between the network and messages, and
+// keeps the two in order where that is asked for.
+class Link {
+ public:
+  struct Ends {
+    WindowId window{};
+    int own_rank = 0;
+    int target_rank = 0;
+    Peer peer{};
+    bool has_fixed_region = false;
+  };
+
+  Link(Lane& lane, Outbox& outbox, const Ends& ends);
+
+  WindowId window() const { return ends_.window; }
+  int target_rank() const { return ends_.target_rank; }
+  bool is_full() const { return outbox_.is_full(); }
+
+  // `orderings` counts the window's calls of order().
+  void start(const Access& access, Completion* caller, std::uint64_t orderings);
+  // Starts what it takes to learn that all earlier operations have taken effect.
+  void start_flush();
+  // It is not among the link's operations, since its answer may take any time.
+  void ask_for_lock(const Command& command, Completion& granted);
+  // Sends it once all earlier operations have taken effect.
+  void send_after_all(const Command& command);
+
+  // Operations are numbered as they start.
+  std::uint64_t next_number() const { return next_number_; }
+  bool has_finished_before(std::uint64_t number) const {
+    return unfinished_.empty() || unfinished_.first()->details.number >= number;
+  }
+  bool is_idle() const { return unfinished_.empty(); }
+
+  // The first failure that no completion has reported.
+  void note_failure(Status failure);
+  Status take_failure() { return std::exchange(failure_, {}); }
+
+  // ---- The network's puts and gets
+
+  void take_key(std::uint64_t address, std::string_view key);
+  // The target has closed the window. It is told when nothing more is on its way.
+  void forget_key();
+  RemoteMemory& remote_memory() { return *remote_memory_; }
+  const std::byte* remote_region() const { return remote_region_; }
+
+ private:
+  enum class Key : std::uint8_t { kNotAsked, kUnusable, kUsable };
+
+  bool takes_network(const Access& access);
+  Operation& make(Operation::Kind kind);
+  Operation& make_command(Command command);
+  void start_access(Operation::Kind kind, const Access& access, Completion* caller, bool waits_for_earlier);
+  void flush_network();
+
+  Lane& lane_;
+  Outbox& outbox_;
+  const Ends ends_;
+
+  IntrusiveList<Operation> unfinished_;
+  std::uint64_t next_number_ = 0;
+  std::uint64_t orderings_ = 0;  // that have been seen to
+  bool has_unconfirmed_messages_ = false;
+  bool has_unconfirmed_network_puts_ = false;
+  Status failure_;
+
+  Key key_ = Key::kNotAsked;
+  std::unique_ptr<RemoteMemory> remote_memory_;
+  const std::byte* remote_region_ = nullptr;  // an address in the peer
+};
+
+}  // namespace weft::rma

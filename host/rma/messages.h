@@ -1,0 +1,82 @@
+// What an origin cannot do by loads and stores, it asks of the target. Everything to one peer leaves through
+// one queue and arrives in order, and a target carries out each message at once.
+//
+//   origin (Outbox)                               target (Responder)
+//   a layout that the target lacks, in parts ---> validates and caches it
+//   an access, in parts of one message each  ---> checks its bounds, and acts
+//                                            <--- answers each part of one that has a result
+//   flush                                    ---> answers with the first put or accumulate that it refused
+//   lock                                     ---> answers when it is granted
+//   unlock                                   --->
+//
+// The network's own puts and gets need a key, which an origin asks for when it first could use one:
+//
+//   key                                      ---> exposes its memory, notes the origin, and answers
+//                                            <--- closed, if the window is destroyed without a free()
+//   forget, once its accesses have landed    ---> gives up the memory when all have forgotten it
+
+#pragma once
+
+#include <cstdint>
+
+#include "host/engine/lane.h"
+#include "host/rma/access.h"
+#include "host/rma/control.h"
+
+namespace weft::rma {
+
+enum : HandlerId {
+  kLayoutHandler = kFirstRmaHandler,
+  kAccessHandler,
+  kCommandHandler,
+  kAnswerHandler,
+  kEndOfHandlers,
+};
+
+// Its payload is the next part of the encoded layout.
+struct LayoutHeader {
+  std::uint32_t slot = 0;
+  std::uint32_t is_last = 0;
+};
+static_assert(sizeof(LayoutHeader) == 8);
+
+constexpr std::uint32_t kNoLayout = ~std::uint32_t{0};
+
+// Its payload is the operand for `length` packed bytes from `position` on.
+struct AccessHeader {
+  WindowId window{};
+  std::int64_t offset_bytes = 0;
+  std::uint64_t size_bytes = 0;  // of the whole access
+  std::uint64_t position = 0;
+  std::uint32_t length = 0;
+  std::int32_t target_rank = 0;  // for the message of a refusal
+  std::uint32_t layout_slot = kNoLayout;
+  std::uint32_t ticket = 0;
+  Effect effect;
+};
+static_assert(sizeof(AccessHeader) == 72);
+
+struct Command {
+  enum class Kind : std::uint8_t { kFlush, kLock, kKey, kUnlock, kForget, kClosed, kPost, kComplete };
+
+  Kind kind = Kind::kFlush;
+  LockName lock = LockName::kRegion;
+  Role role = Role::kAlone;
+  bool passes_queue = false;
+  std::int32_t sender = 0;  // its rank in the window
+  WindowId window{};
+  std::uint64_t ticket = 0;
+
+  bool is_answered() const { return kind <= Kind::kKey; }
+};
+static_assert(sizeof(Command) == 24);
+
+// Its payload is the result, the key, or the message of a failure.
+struct AnswerHeader {
+  std::uint32_t ticket = 0;
+  Code code = Code::kOk;
+  std::uint64_t position = 0;  // for a key, the address of the region
+};
+static_assert(sizeof(AnswerHeader) == 16);
+
+}  // namespace weft::rma

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "host/layout/layout_cache.h"
+#include "host/rma/operation.h"
+
+namespace weft::rma {
+
+// The operations of all windows on one peer, which start in order. It hands the transport only what that has
+// room for, and limits the answers that the peer may owe, so neither side's memory grows in a flood.
+class Outbox final : private Task {
+ public:
+  Outbox(Lane& lane, Peer peer);
+
+  // True once the caller should wait before it adds more.
+  bool is_full() const { return in_use_ >= kMostOperations; }
+
+  // The caller fills it in and passes it to start().
+  Operation& make();
+  void start(Operation& operation);
+
+  void on_answer(const AnswerHeader& header, Bytes payload);
+  void on_peer_lost();
+  // Called by an operation whose last part has ended.
+  void finish(Operation& operation);
+
+ private:
+  static constexpr std::size_t kMostOperations = 512;
+  static constexpr std::size_t kMostAnswersOwed = 32;
+
+  bool advance() override;
+  bool drain();
+
+  // These give false if they must be called again later.
+  bool send(Operation& operation);
+  bool send_command(Operation& operation);
+  bool send_layout(Operation::Details& details);
+  bool send_access(Operation& operation);
+  bool send_part(const AccessHeader& header, const View& operand, std::size_t operand_bytes);
+  bool send_by_network(Operation& operation);
+
+  bool send_message(const Message& message);
+  void expect_answer(Operation& operation);
+
+  Lane& lane_;
+  const Peer peer_;
+  const std::size_t part_bytes_;
+
+  std::deque<Operation> operations_;  // by ticket
+  Operation* spare_ = nullptr;
+  Operation* first_ = nullptr;
+  Operation* last_ = nullptr;
+  std::size_t in_use_ = 0;
+  bool draining_ = false;
+  std::uint64_t steps_ = 0;  // tells whether anything happened
+
+  std::size_t answers_owed_ = 0;  // to accesses only, since a lock's may take any time
+
+  LayoutMirror layouts_;
+  std::vector<std::byte> encoded_layout_;  // while it is being sent
+  std::size_t layout_bytes_sent_ = 0;
+};
+
+}  // namespace weft::rma

@@ -1,0 +1,204 @@
+#include "host/rma/responder.h"
+
+#include "host/layout/pack.h"
+#include "host/rma/atomics.h"
+#include "host/rma/core.h"
+#include "host/rma/service.h"
+
+namespace weft::rma {
+namespace {
+
+// Whether a part agrees with itself. Only a fault in Weft or in the network makes one that does not.
+Status check_part(const AccessHeader& header, std::size_t payload_bytes, std::size_t most_bytes) {
+  const Effect& effect = header.effect;
+  const bool is_odd_swap = effect.action == Action::kCompareAndSwap &&
+                           (header.layout_slot != kNoLayout || header.length != header.size_bytes);
+  if (effect.action > Action::kCompareAndSwap || is_odd_swap || header.length > most_bytes ||
+      header.position > header.size_bytes || header.length > header.size_bytes - header.position ||
+      payload_bytes != effect.operand_bytes(header.length)) {
+    return error(Code::kInvalidArgument, "the request is malformed");
+  }
+  return effect.is_atomic() ? check_atomic(effect, header.length) : Status();
+}
+
+}  // namespace
+
+Responder::Responder(Service& service) : service_(service), lane_(service.lane()) {}
+
+Responder::Origin& Responder::origin_of(Peer source) {
+  if (index_of(source) >= origins_.size()) {
+    origins_.resize(index_of(source) + 1);
+  }
+  std::unique_ptr<Origin>& origin = origins_[index_of(source)];
+  if (origin == nullptr) {
+    origin = std::make_unique<Origin>();
+  }
+  return *origin;
+}
+
+void Responder::answer(Peer source, std::uint64_t ticket, std::uint64_t position, Bytes payload) {
+  const AnswerHeader header{static_cast<std::uint32_t>(ticket), Code::kOk, position};
+  lane_.post(source, {kAnswerHandler, bytes_of(header), payload});
+}
+
+void Responder::answer(Peer source, std::uint64_t ticket, const Status& outcome) {
+  const AnswerHeader header{static_cast<std::uint32_t>(ticket), outcome.code()};
+  const std::string_view text = outcome.message().substr(0, kMinPayloadLimitBytes);
+  lane_.post(source, {kAnswerHandler, bytes_of(header), bytes_of_text(text)});
+}
+
+// A layout that is not valid leaves its slot empty, so the accesses that name it are refused.
+void Responder::on_layout(Peer source, const LayoutHeader& header, Bytes payload) {
+  Origin& origin = origin_of(source);
+  origin.partial_layout.insert(origin.partial_layout.end(), payload.begin(), payload.end());
+  if (header.is_last != 0) {
+    std::ignore = origin.layouts.store(header.slot, std::exchange(origin.partial_layout, {}));
+    ++layouts_received_;
+  }
+}
+
+void Responder::on_access(Peer source, const AccessHeader& header, Bytes payload) {
+  Origin& origin = origin_of(source);
+  if (header.position == 0 || origin.refusal.ok()) {
+    origin.refusal = carry_out(source, header, payload);
+  }
+  if (origin.refusal.ok()) [[likely]] {
+    return;
+  }
+  if (header.effect.has_result()) {
+    answer(source, header.ticket, origin.refusal);
+  } else {
+    origin.unreported_refusals.try_emplace(header.window, origin.refusal);
+  }
+}
+
+Status Responder::carry_out(Peer source, const AccessHeader& header, Bytes payload) {
+  Core* core = service_.find_open(header.window);
+  Footprint footprint{header.offset_bytes, header.size_bytes};
+  const auto admit = [&]() -> Status {
+    if (core == nullptr) {
+      return closed_by_target();
+    }
+    WEFT_TRY(check_part(header, payload.size(), lane_.max_payload_bytes(source)));
+    if (header.layout_slot != kNoLayout) {
+      Result<LayoutPtr> layout = origin_of(source).layouts.find(header.layout_slot);
+      WEFT_TRY(layout.status());
+      footprint.layout = layout->get();
+    }
+    if (header.effect.notice.kind != Notice::Kind::kNone) {
+      WEFT_TRY(core->check_signal(header.effect.notice.signal));
+    }
+    // The first part answers for the whole, so that an access is refused before it has touched anything.
+    return core->check_own(footprint, header.position,
+                           header.position == 0 ? header.size_bytes : header.length);
+  };
+  if (const Status refusal = admit(); !refusal.ok()) [[unlikely]] {
+    return refusal.within(describe(header.effect.action, header.target_rank));
+  }
+  act(source, header, payload, *core->own().control, footprint.in(core->own().memory));
+  return {};
+}
+
+void Responder::act(Peer source, const AccessHeader& header, Bytes payload, Control& control,
+                    const View& target) {
+  const Effect& effect = header.effect;
+  if (effect.action == Action::kPut) {
+    unpack(target, header.position, payload);
+    if (header.position + header.length == header.size_bytes) {
+      control.give(effect.notice);
+    }
+    return;
+  }
+  if (effect.action == Action::kGet && target.is_contiguous()) {
+    answer(source, header.ticket, header.position, {target.origin + header.position, header.length});
+    return;
+  }
+  result_.resize(std::max<std::size_t>(result_.size(), header.length));
+  const std::span<std::byte> result(result_.data(), header.length);
+  if (effect.action == Action::kGet) {
+    pack(target, header.position, result);
+  } else {
+    std::byte* previous = effect.has_result() ? result.data() : nullptr;
+    apply_atomically(control, effect, target, {header.position, header.length, payload.data(), previous});
+  }
+  if (effect.has_result()) {
+    answer(source, header.ticket, header.position, result);
+  }
+}
+
+void Responder::on_command(Peer source, const Command& command) {
+  if (command.kind == Command::Kind::kFlush) {
+    auto refusal = origin_of(source).unreported_refusals.extract(command.window);
+    answer(source, command.ticket, refusal ? refusal.mapped() : Status());
+  } else if (command.kind == Command::Kind::kLock) {
+    if (Waiter waiter{source, command, {command.sender, command.role, command.passes_queue}};
+        !try_to_grant(waiter)) {
+      waiters_.push_back(waiter);
+      if (!linked()) {
+        lane_.tasks().push_back(*this);
+      }
+    }
+  } else if (Core* core = service_.find(command.window)) {
+    on_command(source, command, *core);
+  } else if (command.kind == Command::Kind::kKey) {
+    answer(source, command.ticket, Status());
+  } else if (command.kind == Command::Kind::kClosed) {
+    const Command forget{.kind = Command::Kind::kForget, .window = command.window};
+    lane_.post(source, {kCommandHandler, bytes_of(forget)});
+  }
+}
+
+void Responder::on_command(Peer source, const Command& command, Core& core) {
+  switch (command.kind) {
+    case Command::Kind::kKey:
+      return answer(source, command.ticket, reinterpret_cast<std::uint64_t>(core.own().memory),
+                    bytes_of_text(core.is_closed() ? std::string() : core.give_key(source)));
+    case Command::Kind::kUnlock:
+      return core.release_mapped(core.rank(), command.lock, command.sender);
+    case Command::Kind::kForget:
+      return core.on_key_forgotten(source);
+    case Command::Kind::kClosed:
+      return core.region(command.sender).link->forget_key();
+    case Command::Kind::kPost:
+      ++core.region(command.sender).posts;
+      return;
+    case Command::Kind::kComplete:
+      ++core.region(command.sender).completes;
+      return;
+    default:
+      return;
+  }
+}
+
+bool Responder::try_to_grant(Waiter& waiter) {
+  Core* core = service_.find_open(waiter.command.window);
+  const std::optional<Status> outcome =
+      core == nullptr ? closed_by_target() : core->poll(core->rank(), waiter.command.lock, waiter.claim);
+  if (outcome) {
+    answer(waiter.source, waiter.command.ticket, *outcome);
+  }
+  return outcome.has_value();
+}
+
+// The waiters are in the order of their tickets, so one pass admits a whole run of readers.
+bool Responder::grant_locks() {
+  return waiters_.remove_if([&](Waiter& waiter) { return try_to_grant(waiter); }) != 0;
+}
+
+bool Responder::advance() {
+  const bool happened = grant_locks();
+  if (waiters_.empty()) {
+    unlink();
+  }
+  return happened;
+}
+
+// Its waiters stay until their locks, which know of the loss, decide on them.
+void Responder::on_peer_lost(Peer peer) {
+  if (index_of(peer) < origins_.size() && origins_[index_of(peer)] != nullptr) {
+    origins_[index_of(peer)]->partial_layout = std::vector<std::byte>();
+    origins_[index_of(peer)]->unreported_refusals.clear();
+  }
+}
+
+}  // namespace weft::rma

@@ -1,0 +1,287 @@
+#include "host/rma/window.h"
+
+#include <array>
+
+#include "host/messaging/departures.h"
+#include "host/rma/atomics.h"
+#include "host/rma/epochs.h"
+#include "host/rma/making.h"
+#include "host/rma/service.h"
+#include "host/rma/waiting.h"
+
+namespace weft::rma {
+namespace {
+
+Status check_dynamic(const Core& core) {
+  return core.is_dynamic() ? Status() : error(Code::kInvalidArgument, "the window is not a dynamic one");
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Window>> Window::create(Service& service, std::shared_ptr<const Group> group,
+                                               ContextId context, const WindowOptions& options) {
+  const TraceSpan span(service.lane().observer(), "make window");
+  Result<Core*> core = make_core(service, std::move(group), context, options);
+  WEFT_TRY(core.status());
+  return std::unique_ptr<Window>(new Window(**core, options.needs_epochs));
+}
+
+Window::Window(Core& core, bool needs_epochs)
+    : core_(core), epochs_(std::make_unique<Epochs>(core, needs_epochs)) {}
+
+Window::~Window() {
+  core_.service().retire(core_);
+}
+
+Status Window::check_no_epoch() const {
+  return epochs_->check_all_closed();
+}
+
+Status Window::free() {
+  WEFT_TRY(check_no_epoch());
+  Status met = epochs_->meet();
+  if (met.ok()) {
+    core_.forget_key_holders();
+  }
+  core_.close();
+  return met;
+}
+
+WindowId Window::id() const {
+  return core_.id();
+}
+
+int Window::rank() const {
+  return core_.rank();
+}
+
+int Window::size() const {
+  return core_.size();
+}
+
+const std::shared_ptr<const Group>& Window::group() const {
+  return core_.group();
+}
+
+std::size_t Window::size_bytes(int rank) const {
+  return core_.region(rank).size_bytes;
+}
+
+std::size_t Window::unit_bytes(int rank) const {
+  return core_.region(rank).unit_bytes;
+}
+
+std::optional<Buffer> Window::mapped(int rank) const {
+  const Region& region = core_.region(rank);
+  return region.control == nullptr ? std::nullopt : std::optional(Buffer{region.memory, region.size_bytes});
+}
+
+Status Window::attach(const Buffer& memory) {
+  WEFT_TRY(check_dynamic(core_));
+  if (!memory.on_host()) {
+    return error(Code::kUnsupported, "a window cannot be in GPU memory yet");
+  }
+  return core_.attachments().attach(memory);
+}
+
+Status Window::detach(const void* base) {
+  WEFT_TRY(check_dynamic(core_));
+  return core_.attachments().detach(base);
+}
+
+Status Window::access(const Effect& effect, const View& operand, const View& result, const Place& target,
+                      Completion* done) {
+  WEFT_TRY(core_.check_rank(target.rank));
+  WEFT_TRY(epochs_->admit_access(target.rank));
+  Access access{effect, {0, effect.has_result() ? result.size : operand.size}, operand, result};
+  if (access.target.size_bytes != 0) [[likely]] {
+    access.target.layout = target.layout;
+    if (__builtin_mul_overflow(target.offset, unit_bytes(target.rank), &access.target.offset_bytes)) {
+      return error(Code::kOutOfRange, describe(effect.action, target.rank), ": offset ", target.offset,
+                   " in units of ", unit_bytes(target.rank), " bytes lies outside any address space");
+    }
+  }
+  return core_.start(target.rank, access, done);
+}
+
+Status Window::put(const View& source, const Place& target, Completion* done, const Notice& notice) {
+  return access({.action = Action::kPut, .notice = notice}, source, {}, target, done);
+}
+
+Status Window::get(const View& destination, const Place& target, Completion* done) {
+  return access({.action = Action::kGet}, {}, destination, target, done);
+}
+
+Status Window::accumulate(const View& source, const Place& target, const Update& update, Completion* done) {
+  const View operand = update.kind == Update::Kind::kNoOp ? View() : source;
+  return access({Action::kAccumulate, update}, operand, {}, target, done);
+}
+
+Status Window::get_accumulate(const View& source, const View& previous, const Place& target,
+                              const Update& update, Completion* done) {
+  const bool has_operand = update.kind != Update::Kind::kNoOp;
+  if (has_operand && source.size != previous.size) {
+    return error(Code::kInvalidArgument, describe(Action::kGetAccumulate, target.rank), ": the source has ",
+                 source.size, " bytes, but the buffer for the previous values has ", previous.size);
+  }
+  return access({Action::kGetAccumulate, update}, has_operand ? source : View(), previous, target, done);
+}
+
+Status Window::fetch_and_op(const void* operand, void* previous, const Place& target, const Update& update,
+                            Completion* done) {
+  const std::size_t size_bytes = element_bytes(update);
+  std::array<std::byte, kMostElementBytes> copy;  // `previous` may be the same memory
+  const Buffer source{copy.data(), update.kind == Update::Kind::kNoOp ? 0 : size_bytes};
+  copy_bytes(source.data, static_cast<const std::byte*>(operand), source.size);
+  return access({Action::kGetAccumulate, update}, source, Buffer::host(previous, size_bytes), target, done);
+}
+
+Status Window::compare_and_swap(const void* expected, const void* desired, void* previous, ElementType type,
+                                const Place& target, Completion* done) {
+  const std::size_t size_bytes = size_of(type);
+  std::array<std::byte, 2 * kMostElementBytes> both;
+  copy_bytes(both.data(), static_cast<const std::byte*>(desired), size_bytes);
+  copy_bytes(both.data() + size_bytes, static_cast<const std::byte*>(expected), size_bytes);
+  return access({Action::kCompareAndSwap, {Update::Kind::kReplace, {type}}},
+                Buffer{both.data(), 2 * size_bytes}, Buffer::host(previous, size_bytes),
+                {target.rank, target.offset}, done);
+}
+
+Status Window::flush(int rank) {
+  WEFT_TRY(core_.check_rank(rank));
+  WEFT_TRY(epochs_->admit_flush(rank));
+  return core_.flush(rank, Core::Depth::kRemote);
+}
+
+Status Window::flush_all() {
+  WEFT_TRY(epochs_->admit_flush({}));
+  return core_.flush_all(Core::Depth::kRemote);
+}
+
+Status Window::flush_local(int rank) {
+  WEFT_TRY(core_.check_rank(rank));
+  WEFT_TRY(epochs_->admit_flush(rank));
+  return core_.flush(rank, Core::Depth::kLocal);
+}
+
+Status Window::flush_local_all() {
+  WEFT_TRY(epochs_->admit_flush({}));
+  return core_.flush_all(Core::Depth::kLocal);
+}
+
+void Window::order() {
+  core_.order();
+}
+
+void Window::sync() {
+  __sync_synchronize();
+  core_.make_occasional_progress();
+}
+
+Status Window::wait_for(const Completion& done) {
+  if (done.done()) {
+    core_.make_occasional_progress();
+  } else {
+    await(core_.lane(), "a one-sided operation", [&] { return done.done(); });
+  }
+  return done.status();
+}
+
+Result<std::uint64_t> Window::read_signal(std::uint32_t signal) {
+  WEFT_TRY(core_.check_signal(signal));
+  if (!core_.lane().in_progress()) {
+    core_.lane().progress_politely();
+  }
+  return core_.own().control->signal(signal).load(std::memory_order_acquire);
+}
+
+Result<std::uint64_t> Window::wait_for_signal(std::uint32_t signal,
+                                              FunctionRef<bool(std::uint64_t)> satisfies) {
+  WEFT_TRY(core_.check_signal(signal));
+  const Control::Signal& word = core_.own().control->signal(signal);
+  std::uint64_t value = 0;
+  bool is_satisfied = false;
+  const auto look = [&] {
+    if (!is_satisfied) {
+      value = word.load(std::memory_order_acquire);
+      is_satisfied = satisfies(value);
+    }
+    return is_satisfied;
+  };
+  const auto obstacle = [&] { return source_obstacle(core_.lane(), *core_.group(), kAnySource); };
+  if (const Status status = await(core_.lane(), "a signal", look, obstacle); !status.ok()) {
+    return status.within(concat("signal ", signal, " is still ", value));
+  }
+  return value;
+}
+
+Status Window::lock(int rank, LockMode mode, Check check) {
+  return epochs_->lock(rank, mode, check);
+}
+
+Status Window::unlock(int rank) {
+  return epochs_->unlock(rank);
+}
+
+Status Window::lock_all(Check check) {
+  return epochs_->lock_all(check);
+}
+
+Status Window::unlock_all() {
+  return epochs_->unlock_all();
+}
+
+Status Window::fence(bool opens_epoch) {
+  const TraceSpan span(core_.lane().observer(), "window fence");
+  return epochs_->fence(opens_epoch);
+}
+
+Status Window::post(std::span<const int> origins, Check check) {
+  return epochs_->post(origins, check);
+}
+
+Status Window::start(std::span<const int> targets, Check check) {
+  return epochs_->start(targets, check);
+}
+
+Status Window::complete() {
+  return epochs_->complete();
+}
+
+Status Window::wait() {
+  return epochs_->wait();
+}
+
+Result<bool> Window::test() {
+  return epochs_->test();
+}
+
+bool Window::has_lock(int rank) const {
+  return epochs_->has_lock(rank);
+}
+
+bool Window::has_any_lock() const {
+  return epochs_->has_any_lock();
+}
+
+bool Window::has_lock_all() const {
+  return epochs_->has_lock_all();
+}
+
+bool Window::has_started() const {
+  return epochs_->has_started();
+}
+
+bool Window::has_posted() const {
+  return epochs_->has_posted();
+}
+
+bool Window::may_access(int rank) const {
+  return epochs_->may_access(rank);
+}
+
+bool Window::may_access_any() const {
+  return epochs_->may_access_any();
+}
+
+}  // namespace weft::rma

@@ -1,0 +1,170 @@
+// A window's puts, gets and updates.
+
+#include <algorithm>
+#include <array>
+#include <complex>
+
+#include "host/layout/flat_layout.h"
+#include "host/reduce/elements.h"
+#include "runtime/api/window_state.h"
+
+namespace weft {
+namespace {
+
+using detail::LocalBytes;
+using detail::Number;
+using detail::WindowCall;
+
+// The public type that an element of the engine's stands for.
+template <class T>
+struct Public {
+  using Type = T;
+};
+template <class T>
+struct Public<Complex<T>> {
+  using Type = std::complex<T>;
+};
+template <class T>
+struct Public<Indexed<T>> {
+  using Type = Located<T>;
+};
+
+constexpr auto kNumbers = [] {
+  std::array<Number, kElementTypeCount> numbers{};
+  for_each_element_type([&]<class T>(ElementType type) {
+    numbers[static_cast<std::size_t>(type)] = detail::kNumber<typename Public<T>::Type>;
+  });
+  return numbers;
+}();
+
+rma::Update update_of(const Number& number, Op op) {
+  static_assert(static_cast<int>(Op::kMaxLocation) == static_cast<int>(Operator::kMaxLocation));
+
+  const auto type =
+      static_cast<ElementType>(std::find(kNumbers.begin(), kNumbers.end(), number) - kNumbers.begin());
+  switch (op) {
+    case Op::kReplace:
+      return {rma::Update::Kind::kReplace, {type}};
+    case Op::kNoOp:
+      return {rma::Update::Kind::kNoOp, {type}};
+    default:
+      return {rma::Update::Kind::kReduce, {type, static_cast<Operator>(op)}};
+  }
+}
+
+ElementType type_with_size(std::size_t size_bytes) {
+  const auto* found = std::find_if(kNumbers.begin(), kNumbers.end(),
+                                   [&](const Number& number) { return number.size_bytes == size_bytes; });
+  return static_cast<ElementType>(found - kNumbers.begin());
+}
+
+rma::Place place_of(const WindowCall& call, const Target& target, std::size_t unit_bytes) {
+  rma::Place place{target.rank.value, 0, target.layout == nullptr ? nullptr : &detail::flat(*target.layout)};
+  if (__builtin_mul_overflow(target.offset, unit_bytes, &place.offset)) [[unlikely]] {
+    call.fail(Code::kOutOfRange, "element ", target.offset, " of rank ", place.rank,
+              " lies outside any address space");
+  }
+  return place;
+}
+
+rma::Place place_of_element(const WindowCall& call, const Target& target, std::size_t unit_bytes) {
+  if (target.layout != nullptr) [[unlikely]] {
+    call.fail(Code::kInvalidArgument, "this call acts on one element, and takes no layout");
+  }
+  return place_of(call, target, unit_bytes);
+}
+
+View view_of(const WindowCall& call, const LocalBytes& local) {
+  const Buffer memory = call.instance().classify(local.memory.data(), local.memory.size());
+  if (local.layout == nullptr) {
+    return memory;
+  }
+  const FlatLayout& layout = detail::flat(*local.layout);
+  if (const OffsetRange span = layout.true_bounds();
+      span.begin < 0 || std::cmp_greater(span.end, memory.size)) {
+    call.fail(Code::kOutOfRange, "the layout's bytes ", span.begin, "..", span.end - 1,
+              " lie outside the local buffer of ", memory.size, " bytes");
+  }
+  return weft::view_of(memory.data, layout, 1, memory.space);
+}
+
+// Starts an operation with the event's completion, or else waits for it.
+template <class Start>
+void run(const WindowCall& call, Event* event, Start start) {
+  if (event != nullptr) {
+    Completion& done = call.add_to(*event);
+    if (const Status refusal = start(done); !refusal.ok()) [[unlikely]] {
+      done.complete({});
+      call.check(refusal);
+    }
+    return;
+  }
+  call.check_may_block();
+  Completion done;
+  call.check(start(done));
+  call.check(call.engine().wait_for(done));
+}
+
+}  // namespace
+
+void UntypedWindow::put(const Target& target, const Unit& unit, const LocalBytes& source,
+                        const PutOptions& options) const {
+  static_assert(static_cast<int>(Signal::Change::Kind::kAdd) == static_cast<int>(rma::Notice::Kind::kAdd));
+
+  const WindowCall call(*this, "Window::put");
+  const rma::Place place = place_of(call, target, unit.size_bytes);
+  const View view = view_of(call, source);
+  const Signal::Change& change = options.signal;
+  const rma::Notice notice{static_cast<rma::Notice::Kind>(change.kind), change.index, change.value};
+  run(call, options.event, [&](Completion& done) { return call.engine().put(view, place, &done, notice); });
+}
+
+void UntypedWindow::get(const Target& target, const Unit& unit, const LocalBytes& destination,
+                        Event* event) const {
+  const WindowCall call(*this, "Window::get");
+  const rma::Place place = place_of(call, target, unit.size_bytes);
+  const View view = view_of(call, destination);
+  run(call, event, [&](Completion& done) { return call.engine().get(view, place, &done); });
+}
+
+void UntypedWindow::accumulate(const Target& target, const Unit& unit, const LocalBytes& source, Op op,
+                               Event* event) const {
+  const WindowCall call(*this, "Window::accumulate");
+  const rma::Place place = place_of(call, target, unit.size_bytes);
+  const View view = view_of(call, source);
+  run(call, event, [&](Completion& done) {
+    return call.engine().accumulate(view, place, update_of(unit.number, op), &done);
+  });
+}
+
+void UntypedWindow::get_accumulate(const Target& target, const Unit& unit, const LocalBytes& source,
+                                   const LocalBytes& previous, Op op, Event* event) const {
+  const WindowCall call(*this, "Window::get_accumulate");
+  const rma::Place place = place_of(call, target, unit.size_bytes);
+  const View operand = view_of(call, source);
+  const View result = view_of(call, previous);
+  run(call, event, [&](Completion& done) {
+    return call.engine().get_accumulate(operand, result, place, update_of(unit.number, op), &done);
+  });
+}
+
+void UntypedWindow::fetch_and_op(const Target& target, const Unit& unit, const void* operand, void* previous,
+                                 Op op, Event* event) const {
+  const WindowCall call(*this, "Window::fetch_and_op");
+  const rma::Place place = place_of_element(call, target, unit.size_bytes);
+  run(call, event, [&](Completion& done) {
+    return call.engine().fetch_and_op(operand, previous, place, update_of(unit.number, op), &done);
+  });
+}
+
+void UntypedWindow::compare_and_swap(const Target& target, const Unit& unit, const void* expected,
+                                     const void* desired, void* previous, Event* event) const {
+  const WindowCall call(*this, "Window::compare_and_swap");
+  const rma::Place place = place_of_element(call, target, unit.size_bytes);
+  run(call, event, [&](Completion& done) {
+    return call.engine().compare_and_swap(expected, desired, previous, type_with_size(unit.size_bytes), place,
+                                          &done);
+  });
+}
+
+}  // namespace weft

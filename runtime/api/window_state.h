@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+
+#include "host/rma/window.h"
+#include "runtime/api/call.h"
+#include "weft/window.h"
+
+namespace weft::detail {
+
+class WindowState {
+ public:
+  WindowState(const Team& team, std::unique_ptr<rma::Window> engine)
+      : team_(team), engine_(std::move(engine)) {}
+  WindowState(const WindowState&) = delete;
+  WindowState& operator=(const WindowState&) = delete;
+  ~WindowState() {
+    const LaneGuard guard(door_of(team_)->instance->lane());
+    engine_.reset();
+  }
+
+  const Team& team() const { return team_; }
+  // Under the lane's lock.
+  rma::Window& engine(const char* call) const {
+    if (engine_ == nullptr) [[unlikely]] {
+      throw_error(call, error(Code::kMisuse, "the window has been freed"));
+    }
+    return *engine_;
+  }
+  void end() { engine_.reset(); }
+
+ private:
+  Team team_;
+  std::unique_ptr<rma::Window> engine_;
+};
+
+struct WindowAccess {
+  static WindowState& state(const UntypedWindow& window) { return *window.state_; }
+  static UntypedWindow make(const Team& team, std::unique_ptr<rma::Window> engine) {
+    return UntypedWindow(std::make_shared<WindowState>(team, std::move(engine)));
+  }
+};
+
+inline rma::Window& engine_of(const UntypedWindow& window, const char* call = "Window") {
+  return WindowAccess::state(window).engine(call);
+}
+
+// A call on a window that has not been freed.
+class WindowCall : public Call {
+ public:
+  WindowCall(const UntypedWindow& window, const char* name)
+      : Call(door_of(WindowAccess::state(window).team()), name), engine_(engine_of(window, name)) {}
+
+  rma::Window& engine() const { return engine_; }
+  // For a call that may wait.
+  rma::Window& engine_to_block() const {
+    check_may_block();
+    return engine_;
+  }
+  template <class T>
+  T value_of(Result<T> result) const {
+    check(result.status());
+    return std::move(*result);
+  }
+
+ private:
+  rma::Window& engine_;
+};
+
+}  // namespace weft::detail
