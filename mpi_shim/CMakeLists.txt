@@ -13,6 +13,7 @@ add_custom_command(
 add_library(weft_mpi SHARED
   ${generated}/mpi_shim/names.h
   rules/attributes.cpp
+  rules/buffered.cpp
   rules/buffers.cpp
   rules/collectives.cpp
   rules/communicators.cpp
@@ -32,12 +33,17 @@ add_library(weft_mpi SHARED
   rules/error_codes.cpp
   rules/error_handler.cpp
   rules/error_handling.cpp
+  rules/generalized.cpp
   rules/groups.cpp
   rules/info.cpp
   rules/operations.cpp
+  rules/orphans.cpp
+  rules/partitioned.cpp
+  rules/persistent.cpp
   rules/point_to_point.cpp
+  rules/probes.cpp
   rules/process.cpp
-  rules/request_table.cpp
+  rules/request_waits.cpp
   rules/requests.cpp)
 target_include_directories(weft_mpi SYSTEM PUBLIC ${generated})
 target_compile_options(weft_mpi PUBLIC -fno-plt PRIVATE -fno-semantic-interposition)

@@ -5,6 +5,8 @@
 
 #include "generated_codecs.h"
 #include "mpi_shim/rules/arguments.h"
+#include "mpi_shim/rules/buffered.h"
+#include "mpi_shim/rules/request_arrays.h"
 #include "status.h"
 
 namespace weft::mpi::abi {
@@ -82,12 +84,19 @@ inline void store_status(MPI_Status& status, const Receipt& receipt) {
   }
 }
 
-inline Receipt status_in(const MPI_Status* status, const char* name) {
+// `Native` is MPI_Status, perhaps const.
+template <class Native>
+Native& fields_of(Native* status, const char* name) {
   if (status == MPI_STATUS_IGNORE || status == nullptr) {
     reject(ErrorClass::kArg, name, " is MPI_STATUS_IGNORE or a null pointer");
   }
-  return {RankCodec::decode(status->MPI_SOURCE), TagCodec::decode(status->MPI_TAG), size_bytes_of(*status),
-          is_cancelled(*status)};
+  return *status;
+}
+
+inline Receipt status_in(const MPI_Status* status, const char* name) {
+  const MPI_Status& fields = fields_of(status, name);
+  return {RankCodec::decode(fields.MPI_SOURCE), TagCodec::decode(fields.MPI_TAG), size_bytes_of(fields),
+          is_cancelled(fields)};
 }
 
 class StatusOut {
@@ -109,15 +118,39 @@ class StatusOut {
   Receipt receipt_{.source = RankCodec::kUnset};
 };
 
-inline ArrayOut<Receipt> statuses(MPI_Status* data, Integer size, const char* name, const char* size_name) {
+class StatusInOut : public StatusOut {
+ public:
+  StatusInOut(MPI_Status* target, const char* name) : StatusOut(target, name) {
+    static_cast<Receipt&>(*this) = status_in(target, name);
+  }
+};
+
+inline Statuses statuses(MPI_Status* data, Integer size, const char* name, const char* size_name) {
   if (data == MPI_STATUSES_IGNORE) {
-    return {nullptr, [](void*, Integer, const Receipt&) {}};
+    return {};
   }
   check_array(data, size, name, size_name);
   const auto store = [](void* all, Integer index, const Receipt& receipt) {
     store_status(static_cast<MPI_Status*>(all)[index], receipt);
   };
-  return {data, store};
+  const auto store_error = [](void* all, Integer index, ErrorClass error) {
+    static_cast<MPI_Status*>(all)[index].MPI_ERROR = ErrorCodec::encode<int>(error);
+  };
+  return {data, store, store_error};
+}
+
+// The calls that take a const array do not write to it.
+inline Requests requests(const MPI_Request* data, Integer size, const char* name, const char* size_name) {
+  check_array(data, size, name, size_name);
+  return {const_cast<MPI_Request*>(data), size, std::is_pointer_v<MPI_Request>, bits_of(MPI_REQUEST_NULL)};
+}
+
+inline Attachment attachment_in(void* address) {
+#ifdef MPI_BUFFER_AUTOMATIC
+  return {address, address == MPI_BUFFER_AUTOMATIC};
+#else
+  return {address};
+#endif
 }
 
 inline TextIn text_in(const char* text, std::size_t limit, const char* name) {

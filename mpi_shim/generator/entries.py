@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from fnmatch import fnmatchcase
+from functools import cache
+
 from .codecs import codec_name
 from .functions import Function, Parameter
-from .tables import TableError
+from .tables import TABLES, TableError, read_entries
 
 
 def _string_argument(parameter: Parameter) -> str:
@@ -21,6 +24,8 @@ def _array_argument(parameter: Parameter, function: Function) -> str:
         raise TableError(f"{function.name}: no parameter gives the length of {name}")
     if parameter.kind.form == "status":
         return f'statuses({name}, {length}, "{name}", "{length}")'
+    if parameter.kind.name == "request":
+        return f'requests({name}, {length}, "{name}", "{length}")'
     return f'array<{codec_name(parameter.kind)}>({name}, {length}, "{name}", "{length}")'
 
 
@@ -34,12 +39,17 @@ def _argument(parameter: Parameter, function: Function) -> str:
         return f'callbacks::{parameter.kind.name}({name}, "{name}")'
     if form == "buffer":
         return f"address_in({name})"
+    if form == "attach":
+        return f"attachment_in({name})"
+    if form == "fields":
+        return f'fields_of({name}, "{name}")'
     if form == "string":
         return _string_argument(parameter)
     if parameter.length:
         return _array_argument(parameter, function)
     if form == "status":
-        return f'{"status_in" if parameter.direction == "in" else "StatusOut"}({name}, "{name}")'
+        adapter = {"in": "status_in", "out": "StatusOut", "inout": "StatusInOut"}[parameter.direction]
+        return f'{adapter}({name}, "{name}")'
     codec = codec_name(parameter.kind)
     if parameter.direction == "in":
         return f"{codec}::decode({name})"
@@ -61,6 +71,22 @@ def _call(function: Function, rule: str) -> str:
     return f"weft::mpi::{rule.removesuffix('(form)')}({', '.join(arguments)})"
 
 
+@cache
+def _guards() -> list[tuple[str, list[str]]]:
+    lines = (entry.split(":") for entry in read_entries(TABLES / "guards.txt"))
+    return [(guard, patterns.split()) for guard, patterns in lines]
+
+
+def _guard(function: Function) -> list[str]:
+    """The declaration of what the entry point holds, if anything."""
+    name = function.name.removeprefix("MPI_").removesuffix("_c")
+    guard = next(guard for guard, patterns in _guards() if any(fnmatchcase(name, each) for each in patterns))
+    if guard == "none":
+        return []
+    arguments = f'("{function.name}")' if guard == "waiting" else ""
+    return [f"    const weft::mpi::{guard.capitalize()}Entry entry{arguments};"]
+
+
 def _body(function: Function) -> list[str]:
     name = function.name
     if not function.rule:
@@ -74,6 +100,7 @@ def _body(function: Function) -> list[str]:
         return [f"  return {value};"]
     return [
         "  try {",
+        *_guard(function),
         f"    {call};",
         "    return MPI_SUCCESS;",
         "  } catch (...) {",

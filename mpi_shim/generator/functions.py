@@ -26,7 +26,7 @@ class Parameter:
             return c_type.replace("%", self.name)
         if self.length and self.kind.form != "string":
             return f"{const}{c_type} {self.name}[]"
-        if self.direction != "in" or self.kind.form in ("buffer", "string", "status"):
+        if self.direction != "in" or self.kind.form in ("buffer", "string", "status", "fields"):
             return f"{const}{c_type}* {self.name}"
         return f"{c_type} {self.name}"
 

@@ -1,342 +1,336 @@
 #include "mpi_shim/rules/completion.h"
 
-#include <algorithm>
-
 #include "mpi_shim/rules/error_handling.h"
-#include "mpi_shim/rules/process.h"
-#include "mpi_shim/rules/receipts.h"
+#include "mpi_shim/rules/partners.h"
+#include "mpi_shim/rules/request_table.h"
+#include "mpi_shim/rules/request_waits.h"
 
 namespace weft::mpi {
 namespace {
 
-constexpr Receipt kOfNullRequest{.error = ErrorClass::kSuccess};
+// The MPI_Request_get_status calls only look.
+enum class Effect : std::uint8_t { kComplete, kLook };
 
-Operation& operation_of(RequestHandle request) {
-  return process().requests.get(request, "request");
-}
-
-inline void describe(const Operation& operation, Receipt& receipt) {
-  if (operation.activity != nullptr) [[unlikely]] {
-    if (const auto hook = std::exchange(operation.activity->hooks.on_success, {});
-        hook && !operation.failed()) {
-      hook();
-    }
-    fill(receipt, {});
-  } else if (operation.request == nullptr) [[unlikely]] {
-    receipt = kFromProcNull;
-  } else if (operation.request != &operation.receive) {
-    fill(receipt, {});
-  } else if (operation.receive.cancelled()) [[unlikely]] {
-    receipt = {.cancelled = true};
-  } else {
-    fill(receipt, operation.receive.arrival());
-  }
-}
-
-// The error goes to the handler of the request's communicator, even if the program has freed that.
-[[gnu::cold]] Error failure_of(const Operation& operation) {
-  Error error = to_error(operation.request->status());
-  if (!operation.comm.is_null()) {
-    attribute_to(error, operation.comm);
-  }
-  if (operation.activity != nullptr && operation.activity->hooks.blame) {
-    operation.activity->hooks.blame(error);
-  }
+[[gnu::cold]] Error failure_in_hand(const Operation& operation) {
+  Error error = current_error();
+  blame(error, operation);
   return error;
 }
 
-inline void finish(const Operation& operation) {
-  if (operation.request != nullptr) {
-    block_on(*operation.request);
+// Gives the status and the failure of any operation that is done. The handle becomes null if the request ends.
+[[gnu::noinline]] std::optional<Error> conclude(RequestHandle& request, Operation& operation, Effect effect,
+                                                Receipt& status) {
+  std::optional<Error> failure;
+  status = {};
+  try {
+    if (operation.activity != nullptr) {
+      operation.activity->conclude(status, effect == Effect::kComplete);
+    } else {
+      operation.describe(status);
+    }
+    check(operation.outcome());
+  } catch (...) {
+    failure = failure_in_hand(operation);
+  }
+  if (effect == Effect::kLook) {
+    return failure;
+  }
+  if (operation.activity != nullptr && operation.activity->is_persistent()) {
+    operation.activity->make_idle();
+  } else {
+    close_request(std::exchange(request, predefined::kRequestNull), operation);
+  }
+  return failure;
+}
+
+// For the calls that conclude one request.
+[[gnu::always_inline]] inline void conclude_one(RequestHandle& request, Operation& operation, Effect effect,
+                                                Receipt& status) {
+  if (effect == Effect::kComplete && operation.has_plainly_succeeded()) [[likely]] {
+    status.source = symbol::kAnySource;
+    operation.describe(status);
+    close_plain_request(std::exchange(request, predefined::kRequestNull), operation);
+  } else {
+    throw_if_failed(conclude(request, operation, effect, status));
   }
 }
 
-bool poll(const Operation& operation) {
-  if (!operation.done()) {
-    process().lane().progress_politely();
+// Null for MPI_REQUEST_NULL and for an idle persistent request.
+Operation* active_operation(RequestHandle request) {
+  if (request.is_null()) {
+    process();
+    return nullptr;
   }
-  return operation.done();
+  Operation& operation = operation_of(request);
+  return operation.is_idle() ? nullptr : &operation;
 }
 
-// Ends a request that is done, for the calls that complete one.
-void retire(RequestHandle request, Receipt& status) {
-  const Operation& operation = process().requests[request];
-  describe(operation, status);
-  if (operation.failed()) [[unlikely]] {
-    Error error = failure_of(operation);
-    process().requests.release(request);
-    throw Error(std::move(error));
-  }
-  process().requests.release(request);
-}
-
-// The wait is over when all are done, or one has failed in a way after which the others may never be.
-class AllRequests final : public Awaited {
+// Concludes elements of an array, and gives their statuses one after the other. MPI_ERROR is set in every
+// status or in none.
+class Harvest {
  public:
-  explicit AllRequests(std::span<const ListedRequest> requests) : rest_(requests) {}
+  Harvest(const Requests& requests, const Statuses& statuses, Effect effect)
+      : requests_(requests), statuses_(statuses), effect_(effect) {}
 
-  bool is_over() {
-    while (!rest_.empty() && rest_.front().operation->done()) {
-      if (has_broken(*rest_.front().operation)) [[unlikely]] {
-        return true;
-      }
-      rest_ = rest_.subspan(1);
-    }
-    return rest_.empty();
-  }
+  Integer count() const { return count_; }
 
-  std::string describe() const override {
-    return concat(rest_.size(), " requests, the first a ", rest_.front().operation->request->describe());
-  }
-
-  // A later request matters too: the rank that the first one waits for may in turn be waiting for us.
-  Status obstacle() override {
-    for (const ListedRequest& each : process().lane().saw_departure() ? rest_ : rest_.first(1)) {
-      Operation& operation = *each.operation;
-      if (Status obstacle = operation.done() ? Status() : operation.request->obstacle(); !obstacle.ok()) {
-        operation.request->abandon(std::move(obstacle));
-      }
-      if (has_broken(operation)) {
-        return operation.request->status();
-      }
-    }
-    return {};
-  }
-
- private:
-  static bool has_broken(const Operation& operation) {
-    return operation.failed() && operation.request->status().code() != Code::kTruncated;
-  }
-
-  std::span<const ListedRequest> rest_;
-};
-
-// A caller's array of requests, looked up once.
-class RequestList {
- public:
-  explicit RequestList(const Requests& requests) : requests_(requests), active_(process().requests.listed) {
-    active_.clear();
-    for (Integer index = 0; index < requests.size; ++index) {
-      if (const RequestHandle handle = requests[index]; !handle.is_null()) {
-        ListedRequest& listed = active_.emplace_back();
-        listed.index = index;
-        listed.handle = handle;
-        listed.operation = &look_up(listed);
-      }
+  // For the calls that give every element a status. One is pending only if another has failed.
+  [[gnu::always_inline]] void take_or_skip(Integer index, RequestHandle request, Operation* operation) {
+    if (operation == nullptr) {
+      statuses_.set(count_++, kOfInactiveRequest);
+    } else if (operation->done()) [[likely]] {
+      take(index, request, *operation);
+    } else {
+      begin_to_set_errors();
+      statuses_.set(count_++, {.error = ErrorClass::kPending});
     }
   }
 
-  bool empty() const { return active_.empty(); }
-  bool any_done() const { return std::any_of(active_.begin(), active_.end(), is_done); }
-  bool all_done() const { return std::all_of(active_.begin(), active_.end(), is_done); }
-  bool any_failed() const {
-    return std::any_of(active_.begin(), active_.end(),
-                       [](const auto& each) { return each.operation->failed(); });
-  }
-
-  void wait_for_any() const {
-    if (empty() || any_done()) {
+  // For an operation that is done.
+  [[gnu::always_inline]] void take(Integer index, RequestHandle request, Operation& operation) {
+    if (effect_ == Effect::kLook || sets_errors_ || !operation.has_plainly_succeeded()) [[unlikely]] {
+      take_slowly(index, request, operation);
       return;
     }
-    std::vector<Request*>& awaited = process().requests.awaited;
-    awaited.clear();
-    for (const ListedRequest& each : active_) {
-      awaited.push_back(each.operation->request);
+    if (statuses_.are_wanted()) {
+      Receipt status;
+      operation.describe(status);
+      statuses_.set(count_, status);
     }
-    process().lane().wait_any(awaited);
+    ++count_;
+    close_plain_request(request, operation);
+    requests_.set_null(index);
   }
 
-  void wait_for_all() const {
-    AllRequests awaited(active_);
-    static_cast<void>(process().lane().wait_until(awaited, [&] { return awaited.is_over(); }));
-  }
-
-  void retire_first(Integer& index, Receipt& status) const {
-    const auto first = std::find_if(active_.begin(), active_.end(), is_done);
-    index = first != active_.end() ? first->index : symbol::kUndefined;
-    if (first != active_.end()) {
-      requests_.set(index, predefined::kRequestNull);
-      retire(first->handle, status);
-    } else if (empty()) {
-      status = kOfNullRequest;
-    }
-  }
-
-  // Requests are still pending here only if another has failed.
-  void retire_all(ArrayOut<Receipt> statuses) {
-    report_outcomes_ = any_failed();
-    auto next = active_.begin();
-    for (Integer index = 0; index < requests_.size; ++index) {
-      if (next == active_.end() || next->index != index) {
-        statuses.set(index, kOfNullRequest);
-      } else if (const ListedRequest& each = *next++; is_done(each)) [[likely]] {
-        retire_one_of_several(each, statuses, index);
-      } else {
-        statuses.set(index, {.error = ErrorClass::kPending});
-      }
-    }
-    throw_first_failure();
-  }
-
-  void retire_some(Integer& outcount, ArrayOut<Integer> indices, ArrayOut<Receipt> statuses) {
-    report_outcomes_ = any_failed();
-    outcount = empty() ? symbol::kUndefined : 0;
-    for (const ListedRequest& each : active_) {
-      if (is_done(each)) {
-        indices.set(outcount, each.index);
-        retire_one_of_several(each, statuses, outcount);
-        ++outcount;
-      }
-    }
-    throw_first_failure();
-  }
+  void throw_first_failure() { throw_if_failed(std::move(first_failure_)); }
 
  private:
-  static bool is_done(const ListedRequest& listed) { return listed.operation->done(); }
-  static std::string name_of(const ListedRequest& listed) {
-    return concat("array_of_requests[", listed.index, "]");
-  }
-
-  static Operation& look_up(const ListedRequest& listed) {
-    Operation* operation = process().requests.find(listed.handle);
-    if (operation == nullptr) [[unlikely]] {
-      reject_listed(listed);
+  [[gnu::noinline]] void take_slowly(Integer index, RequestHandle request, Operation& operation) {
+    Receipt status;
+    const std::optional<Error> failure = conclude(request, operation, effect_, status);
+    if (request.is_null()) {
+      requests_.set_null(index);
     }
-    return *operation;
-  }
-
-  [[noreturn, gnu::cold]] static void reject_listed(const ListedRequest& listed) {
-    reject_handle(listed.handle, name_of(listed));
-  }
-
-  void retire_one_of_several(const ListedRequest& listed, ArrayOut<Receipt> statuses, Integer place) {
-    const Operation& operation = look_up(listed);  // again, in case the array holds it twice
-    Receipt receipt;
-    describe(operation, receipt);
-    if (report_outcomes_) [[unlikely]] {
-      receipt.error = operation.failed() ? note_failure(listed) : ErrorClass::kSuccess;
+    if (failure) {
+      note_failure(index, *failure);
     }
-    statuses.set(place, receipt);
-    process().requests.release(listed.handle);
-    requests_.set(listed.index, predefined::kRequestNull);
+    if (sets_errors_) {
+      status.error = failure ? failure->error_class : ErrorClass::kSuccess;
+    }
+    statuses_.set(count_++, status);
   }
 
-  [[gnu::cold]] ErrorClass note_failure(const ListedRequest& listed) {
-    const Error error = failure_of(*listed.operation);
+  [[gnu::cold]] void note_failure(Integer index, const Error& error) {
     remember(error, {});
     if (!first_failure_) {
-      first_failure_ = {ErrorClass::kInStatus, concat(name_of(listed), ": ", error.message), error.handler};
+      first_failure_ = {ErrorClass::kInStatus, concat(name_of_element(index), ": ", error.message),
+                        error.handler};
+      begin_to_set_errors();
     }
-    return error.error_class;
   }
 
-  void throw_first_failure() const {
-    if (first_failure_) [[unlikely]] {
-      throw Error(*first_failure_);
+  void begin_to_set_errors() {
+    for (Integer place = 0; !sets_errors_ && place < count_; ++place) {
+      statuses_.set_error(place, ErrorClass::kSuccess);
     }
+    sets_errors_ = true;
   }
 
   const Requests& requests_;
-  std::vector<ListedRequest>& active_;
-  bool report_outcomes_ = false;  // MPI_ERROR is set in every status or in none
+  const Statuses& statuses_;
+  Effect effect_;
+  bool sets_errors_ = false;
+  Integer count_ = 0;
   std::optional<Error> first_failure_;
 };
 
-// The standard forbids both calls that use this on a collective.
-Operation& point_to_point_operation(RequestHandle request) {
-  Operation& operation = operation_of(request);
-  if (operation.activity != nullptr) {
-    reject(ErrorClass::kRequest, "request belongs to a collective, which can only be completed");
+void test_one(RequestHandle& request, Effect effect, Integer& flag, Receipt& status) {
+  Operation* operation = active_operation(request);
+  if (operation != nullptr && !operation->done()) {
+    process().lane().progress_politely();
+    operation = active_operation(request);
   }
-  return operation;
+  flag = operation == nullptr || operation->done() ? 1 : 0;
+  if (operation == nullptr) {
+    status = kOfInactiveRequest;
+  } else if (flag != 0) {
+    conclude_one(request, *operation, effect, status);
+  }
+}
+
+// Concludes the first request that is done.
+void take_any(const Requests& requests, Effect effect, Integer& index, Integer& flag, Receipt& status) {
+  index = symbol::kUndefined;
+  flag = 1;
+  for (Integer each = 0; each < requests.size(); ++each) {
+    RequestHandle request = requests[each];
+    Operation* operation = active_element(request, each);
+    if (operation == nullptr) {
+      continue;
+    }
+    flag = operation->done() ? 1 : 0;
+    if (flag != 0) {
+      index = each;
+      std::optional<Error> failure = conclude(request, *operation, effect, status);
+      if (request.is_null()) {
+        requests.set_null(each);
+      }
+      throw_if_failed(std::move(failure));
+      return;
+    }
+  }
+  if (flag != 0) {
+    status = kOfInactiveRequest;
+  }
+}
+
+void take_some(const Requests& requests, Effect effect, Integer& outcount, ArrayOut<Integer> indices,
+               const Statuses& statuses) {
+  Harvest harvest(requests, statuses, effect);
+  outcount = symbol::kUndefined;
+  for (Integer index = 0; index < requests.size(); ++index) {
+    const RequestHandle request = requests[index];
+    if (Operation* operation = active_element(request, index)) {
+      if (operation->done()) {
+        indices.set(harvest.count(), index);
+        harvest.take(index, request, *operation);
+      }
+      outcount = harvest.count();
+    }
+  }
+  harvest.throw_first_failure();
+}
+
+// Concludes nothing unless all are done or one has failed.
+void take_all(const Requests& requests, Effect effect, Integer& flag, const Statuses& statuses) {
+  bool has_failed = false;
+  flag = 1;
+  for (Integer index = 0; index < requests.size(); ++index) {
+    if (const Operation* operation = active_element(requests[index], index)) {
+      if (!operation->done()) {
+        flag = 0;
+      } else if (!operation->has_plainly_succeeded()) {
+        has_failed = has_failed || !operation->outcome().ok();
+      }
+    }
+  }
+  if (flag == 0 && !has_failed) {
+    return;
+  }
+  Harvest harvest(requests, statuses, effect);
+  for (Integer index = 0; index < requests.size(); ++index) {
+    const RequestHandle request = requests[index];
+    harvest.take_or_skip(index, request, active_element(request, index));
+  }
+  harvest.throw_first_failure();
 }
 
 }  // namespace
 
 void wait(RequestHandle& request, Receipt& status) {
-  if (request.is_null()) {
-    process();
-    status = kOfNullRequest;
+  Operation* operation = active_operation(request);
+  if (operation == nullptr) {
+    status = kOfInactiveRequest;
     return;
   }
-  finish(operation_of(request));
-  retire(std::exchange(request, predefined::kRequestNull), status);
+  if (!operation->done()) {
+    wait_for(*operation);
+    operation_of(request);  // another thread may have ended it, in error
+  }
+  conclude_one(request, *operation, Effect::kComplete, status);
 }
 
 void waitany(Integer /*count*/, const Requests& requests, Integer& index, Receipt& status) {
-  const RequestList list(requests);
-  list.wait_for_any();
-  list.retire_first(index, status);
+  Integer flag = 0;
+  wait_for_any(requests);
+  take_any(requests, Effect::kComplete, index, flag, status);
 }
 
-void waitall(Integer /*count*/, const Requests& requests, ArrayOut<Receipt> statuses) {
-  RequestList list(requests);
-  list.wait_for_all();
-  list.retire_all(statuses);
+// Each request ends as soon as it is done, while the later ones are still on their way.
+void waitall(Integer /*count*/, const Requests& requests, const Statuses& statuses) {
+  process();
+  Harvest harvest(requests, statuses, Effect::kComplete);
+  WaitForEach waits(requests);
+  for (Integer index = 0; index < requests.size(); ++index) {
+    const RequestHandle request = requests[index];
+    Operation* operation = active_element(request, index);
+    if (operation != nullptr && !operation->has_plainly_succeeded()) {
+      waits.wait_for_element(index, *operation);
+      operation = active_element(request, index);  // another thread may have ended it, in error
+    }
+    harvest.take_or_skip(index, request, operation);
+  }
+  harvest.throw_first_failure();
 }
 
 void waitsome(Integer /*incount*/, const Requests& requests, Integer& outcount, ArrayOut<Integer> indices,
-              ArrayOut<Receipt> statuses) {
-  RequestList list(requests);
-  list.wait_for_any();
-  list.retire_some(outcount, indices, statuses);
+              const Statuses& statuses) {
+  wait_for_any(requests);
+  take_some(requests, Effect::kComplete, outcount, indices, statuses);
 }
 
 void test(RequestHandle& request, Integer& flag, Receipt& status) {
-  flag = request.is_null() || poll(operation_of(request)) ? 1 : 0;
-  if (flag != 0) {
-    wait(request, status);
-  }
+  test_one(request, Effect::kComplete, flag, status);
 }
 
 void testany(Integer /*count*/, const Requests& requests, Integer& index, Integer& flag, Receipt& status) {
   process().lane().progress_politely();
-  const RequestList list(requests);
-  flag = list.empty() || list.any_done() ? 1 : 0;
-  list.retire_first(index, status);
+  take_any(requests, Effect::kComplete, index, flag, status);
 }
 
-void testall(Integer /*count*/, const Requests& requests, Integer& flag, ArrayOut<Receipt> statuses) {
+void testall(Integer /*count*/, const Requests& requests, Integer& flag, const Statuses& statuses) {
   process().lane().progress_politely();
-  RequestList list(requests);
-  flag = list.all_done() ? 1 : 0;
-  if (flag != 0 || list.any_failed()) {
-    list.retire_all(statuses);
-  }
+  take_all(requests, Effect::kComplete, flag, statuses);
 }
 
 void testsome(Integer /*incount*/, const Requests& requests, Integer& outcount, ArrayOut<Integer> indices,
-              ArrayOut<Receipt> statuses) {
+              const Statuses& statuses) {
   process().lane().progress_politely();
-  RequestList(requests).retire_some(outcount, indices, statuses);
+  take_some(requests, Effect::kComplete, outcount, indices, statuses);
 }
 
 void request_get_status(RequestHandle request, Integer& flag, Receipt& status) {
-  if (request.is_null()) {
-    flag = 1;
-    wait(request, status);
-    return;
-  }
-  const Operation& operation = operation_of(request);
-  flag = poll(operation) ? 1 : 0;
-  if (flag != 0) {
-    describe(operation, status);
-  }
-  if (operation.failed()) {
-    throw failure_of(operation);
-  }
+  test_one(request, Effect::kLook, flag, status);
+}
+
+void request_get_status_any(Integer /*count*/, const Requests& requests, Integer& index, Integer& flag,
+                            Receipt& status) {
+  process().lane().progress_politely();
+  take_any(requests, Effect::kLook, index, flag, status);
+}
+
+void request_get_status_all(Integer /*count*/, const Requests& requests, Integer& flag,
+                            const Statuses& statuses) {
+  process().lane().progress_politely();
+  take_all(requests, Effect::kLook, flag, statuses);
+}
+
+void request_get_status_some(Integer /*incount*/, const Requests& requests, Integer& outcount,
+                             ArrayOut<Integer> indices, const Statuses& statuses) {
+  process().lane().progress_politely();
+  take_some(requests, Effect::kLook, outcount, indices, statuses);
 }
 
 void request_free(RequestHandle& request) {
-  point_to_point_operation(request);
-  process().requests.orphan(std::exchange(request, predefined::kRequestNull));
+  const Operation& operation = operation_of(request);
+  std::optional<Error> failure;
+  if (operation.activity != nullptr) {
+    with_blame_on(operation, [&] { failure = operation.activity->let_go(); });
+  }
+  process().orphans.adopt(std::exchange(request, predefined::kRequestNull));
+  throw_if_failed(std::move(failure));
 }
 
-// Cancelling a send never succeeds, so it completes as usual. MPI 4.0 deprecated it.
 void cancel(RequestHandle request) {
-  Operation& operation = point_to_point_operation(request);
-  if (operation.request == &operation.receive && !operation.done()) {
-    Messenger::cancel(operation.receive);
+  Operation& operation = operation_of(request);
+  if (operation.activity != nullptr) {
+    if (!operation.is_idle()) {
+      with_blame_on(operation, [&] { operation.activity->cancel(); });
+    }
+  } else if (operation.request == &operation.receive) {
+    cancel_transfer(operation.receive);
+  } else if (operation.request == &operation.send) {
+    cancel_transfer(operation.send);
   }
 }
 

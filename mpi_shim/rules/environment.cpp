@@ -36,9 +36,8 @@ Integer level_to_provide(Integer required) {
     case symbol::kThreadSingle:
     case symbol::kThreadFunneled:
     case symbol::kThreadSerialized:
-      return required;
     case symbol::kThreadMultiple:
-      return symbol::kThreadSerialized;
+      return required;
     default:
       reject_value(ErrorClass::kArg, "required", required, "which is not a level of thread support");
   }
@@ -73,7 +72,13 @@ void init_thread(int* /*argc*/, char*** /*argv*/, Integer required, Integer& pro
   Result<std::shared_ptr<runtime::Instance>> instance = runtime::Instance::start();
   check(instance.status());
   world_rank = (*instance)->world().rank();
-  running_process = new Process(std::move(*instance));
+  Lane& lane = (*instance)->lane();
+  const LaneGuard guard(lane);
+  running_process = new Process(*instance);
+  running_lane = &lane;
+  if (thread_level == symbol::kThreadMultiple) {
+    lane.allow_threads();
+  }
   phase.store(Phase::kRunning, std::memory_order_release);
   provided = thread_level;
 }
@@ -83,15 +88,17 @@ void initialized(Integer& flag) {
 }
 
 void finalize() {
+  const std::shared_ptr<runtime::Instance> instance = process().instance;  // the lane outlives its guard
+  const PollingEntry entry;
   delete_attributes_at_finalize();
-  const std::unique_ptr<Process> ending(&process());
-  running_process = nullptr;
   // Closing first: two ranks must not wait for each other to take a send that neither will receive.
-  if (!ending->instance->has_other_doors()) {
-    ending->instance->messenger().close();
+  if (!instance->has_other_doors()) {
+    instance->messenger().close();
   }
-  ending->requests.finish_orphaned_sends();
-  const Status outcome = ending->instance->finalize();
+  process().orphans.finish_sends();
+  const std::unique_ptr<Process> ending(std::exchange(running_process, nullptr));
+  running_lane = nullptr;
+  const Status outcome = instance->finalize();
   phase.store(Phase::kFinalized, std::memory_order_release);
   if (!outcome.ok()) {
     Error error = to_error(outcome);

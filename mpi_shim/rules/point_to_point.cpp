@@ -1,210 +1,233 @@
 #include "mpi_shim/rules/point_to_point.h"
 
+#include "host/layout/pack.h"
 #include "host/memory/copy.h"
-#include "mpi_shim/rules/buffers.h"
-#include "mpi_shim/rules/receipts.h"
+#include "mpi_shim/rules/partners.h"
+#include "mpi_shim/rules/request_table.h"
 
 namespace weft::mpi {
 namespace {
 
-// The other end of a transfer, checked and in the engine's terms.
-struct Partner {
-  const Channel* channel = nullptr;  // null for MPI_PROC_NULL
-  int rank = 0;
-  int tag = 0;
+[[gnu::noinline]] void send_by_request(const Partner& to, const View& payload, SendMode mode) {
+  SendRequest request;
+  request.mark_attended();
+  start_send(to, payload, request, mode);
+  block_on(request);
+  check(request.status());
+}
 
-  bool exists() const { return channel != nullptr; }
+[[gnu::always_inline]] inline void send_and_wait(const Partner& to, const View& payload) {
+  if (to.exists() && !try_send(to, payload)) {
+    send_by_request(to, payload, SendMode::kStandard);
+  }
+}
+
+[[gnu::noinline]] void open_send(CommHandle comm, const Partner& to, const View& payload, SendMode mode,
+                                 RequestHandle& request) {
+  Operation& operation = open_request(comm, request);
+  if (to.exists()) {
+    operation.request = &operation.send;
+    start_send(to, payload, operation.send, mode);
+  }
+}
+
+// The checked arguments of a call that sends and receives.
+struct Exchange {
+  Partner to;
+  View payload;
+  Partner from;
+  View buffer;
 };
 
-inline int checked_tag(Integer tag, const char* name) {
-  if (tag < 0) [[unlikely]] {
-    reject_value(ErrorClass::kTag, name, tag, "but must be 0 or more");
+Exchange checked_exchange(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, Integer dest,
+                          Integer sendtag, void* recvbuf, Integer recvcount, DatatypeHandle recvtype,
+                          Integer source, Integer recvtag, CommHandle comm) {
+  const Exchange call{.to = destination(comm, dest, sendtag, "sendtag"),
+                      .payload = checked_view(sendbuf, sendcount, sendtype, kSendBuffer),
+                      .from = origin(comm, source, recvtag, "recvtag"),
+                      .buffer = checked_view(recvbuf, recvcount, recvtype, kReceiveBuffer)};
+  // Only the start is compared: recvcount is an upper bound, and a shorter message may well do no harm.
+  const bool start_together =
+      call.payload.origin == call.buffer.origin && call.payload.layout == call.buffer.layout;
+  if (start_together && call.to.exists() && call.from.exists() && call.payload.size != 0 &&
+      call.buffer.size != 0) {
+    reject(ErrorClass::kBuffer, "sendbuf and recvbuf are both ", sendbuf, "; use MPI_Sendrecv_replace");
   }
-  return static_cast<int>(tag);
+  return call;
 }
 
-inline Partner partner_at(const Channel& channel, Integer rank, const char* name, int tag) {
-  if (rank >= 0 && rank < channel.size()) [[likely]] {
-    return {&channel, static_cast<int>(rank), tag};
+// What is sent is `copy`, unless nothing could overwrite the buffer.
+Exchange checked_replacement(void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer sendtag,
+                             Integer source, Integer recvtag, CommHandle comm, PackedCopy& copy) {
+  Exchange call{.to = destination(comm, dest, sendtag, "sendtag"),
+                .from = origin(comm, source, recvtag, "recvtag"),
+                .buffer = checked_view(buf, count, datatype, kOnlyBuffer)};
+  call.payload = call.buffer;
+  if (call.to.exists() && call.from.exists()) {
+    copy = PackedCopy(call.buffer);
+    call.payload = copy.view();
   }
-  if (rank != symbol::kProcNull) {
-    reject_value(ErrorClass::kRank, name, rank, "but comm has ranks 0 to ", channel.size() - 1);
-  }
-  return {};
+  return call;
 }
 
-inline Partner destination(CommHandle comm, Integer dest, Integer tag, const char* tag_name = "tag") {
-  const Channel& channel = communicator(comm).channel();
-  return partner_at(channel, dest, "dest", checked_tag(tag, tag_name));
-}
-
-inline Partner origin(CommHandle comm, Integer source, Integer tag, const char* tag_name = "tag") {
-  const Channel& channel = communicator(comm).channel();
-  const int wanted_tag = tag == symbol::kAnyTag ? kAnyTag : checked_tag(tag, tag_name);
-  if (source == symbol::kAnySource) {
-    return {&channel, kAnySource, wanted_tag};
-  }
-  return partner_at(channel, source, "source", wanted_tag);
-}
-
-Messenger& messenger() {
-  return process().instance->messenger();
-}
-
-[[gnu::noinline]] void send_by_request(const Partner& to, const Buffer& payload, SendMode mode) {
-  SendRequest& request = process().requests.blocking_send;
-  messenger().send(*to.channel, to.rank, to.tag, payload, request, mode);
-  block_on(request);
-  check(request.status());
-}
-
-[[gnu::always_inline]] inline void send_and_wait(const Partner& to, const Buffer& payload, SendMode mode) {
-  if (to.exists() &&
-      !(mode == SendMode::kStandard && messenger().try_send(*to.channel, to.rank, to.tag, payload))) {
-    send_by_request(to, payload, mode);
-  }
-}
-
-inline RequestHandle start_send(CommHandle comm, const Partner& to, const Buffer& payload, SendMode mode) {
-  const RequestHandle handle = process().requests.add(comm);
-  if (to.exists()) [[likely]] {
-    Operation& operation = process().requests[handle];
-    operation.request = &operation.send;
-    messenger().send(*to.channel, to.rank, to.tag, payload, operation.send, mode);
-  }
-  return handle;
-}
-
-inline void finish_receive(ReceiveRequest& request, Receipt& status) {
-  block_on(request);
-  fill(status, request.arrival());
-  check(request.status());
-}
-
-void exchange(const Partner& to, const Buffer& payload, const Partner& from, const Buffer& buffer,
-              Receipt& status) {
-  if (!from.exists()) {
-    send_and_wait(to, payload, SendMode::kStandard);
+void exchange_and_wait(const Exchange& call, Receipt& status) {
+  if (!call.from.exists()) {
+    send_and_wait(call.to, call.payload);
     status = kFromProcNull;
     return;
   }
-  ReceiveRequest& request = process().requests.blocking_receive;
-  messenger().receive(*from.channel, from.rank, from.tag, buffer, request);
+  ReceiveRequest request;
+  request.mark_attended();
+  start_receive(call.from, call.buffer, request);
   try {
-    send_and_wait(to, payload, SendMode::kStandard);
+    send_and_wait(call.to, call.payload);
   } catch (...) {
     // The receive must not outlive the call. The send's failure is the one to report.
-    Messenger::cancel(request);
+    cancel_transfer(request);
     block_on(request);
     throw;
   }
   finish_receive(request, status);
 }
 
+class Exchanging final : public Activity {
+ public:
+  Exchanging(const Exchange& call, PackedCopy copy) : copy_(std::move(copy)), receives_(call.from.exists()) {
+    if (receives_) {
+      start_receive(call.from, call.buffer, receive_);
+    }
+    if (call.to.exists()) {
+      start_send(call.to, call.payload, send_);
+    } else {
+      send_.complete({});
+    }
+  }
+
+  Request* pending() override { return receives_ && !receive_.done() ? &receive_ : unless_done(send_); }
+  SendRequest* outgoing() override { return &send_; }
+  Status outcome() const override { return send_.status().ok() ? receive_.status() : send_.status(); }
+
+  void conclude(Receipt& status, bool /*is_last*/) override {
+    if (receives_) {
+      fill(status, receive_);
+    } else {
+      status = kFromProcNull;
+    }
+    status.cancelled = status.cancelled || send_.cancelled();
+  }
+
+  void cancel() override {
+    cancel_transfer(send_);
+    if (receives_) {
+      cancel_transfer(receive_);
+    }
+  }
+
+ private:
+  PackedCopy copy_;
+  bool receives_;
+  SendRequest send_;
+  ReceiveRequest receive_;
+};
+
 }  // namespace
+
+PackedCopy::PackedCopy(const View& payload)
+    : bytes_(std::make_unique_for_overwrite<std::byte[]>(payload.size)), size_bytes_(payload.size) {
+  if (payload.on_host()) {
+    pack(payload, 0, {bytes_.get(), size_bytes_});
+  } else {
+    check(copy_and_wait(process().lane(), view().buffer(), payload.buffer()));
+  }
+}
 
 void send(const void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer tag,
           CommHandle comm) {
   const Partner to = destination(comm, dest, tag);
-  send_and_wait(to, checked_buffer(buf, count, datatype, kOnlyBuffer), SendMode::kStandard);
+  send_and_wait(to, checked_view(buf, count, datatype, kOnlyBuffer));
 }
 
 void ssend(const void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer tag,
            CommHandle comm) {
   const Partner to = destination(comm, dest, tag);
-  send_and_wait(to, checked_buffer(buf, count, datatype, kOnlyBuffer), SendMode::kSynchronous);
+  const View payload = checked_view(buf, count, datatype, kOnlyBuffer);
+  if (to.exists()) {
+    send_by_request(to, payload, SendMode::kSynchronous);
+  }
 }
 
 void recv(void* buf, Integer count, DatatypeHandle datatype, Integer source, Integer tag, CommHandle comm,
           Receipt& status) {
   const Partner from = origin(comm, source, tag);
-  const Buffer buffer = checked_buffer(buf, count, datatype, kOnlyBuffer);
+  const View buffer = checked_view(buf, count, datatype, kOnlyBuffer);
   if (!from.exists()) [[unlikely]] {
     status = kFromProcNull;
     return;
   }
-  ReceiveRequest& request = process().requests.blocking_receive;
-  messenger().receive(*from.channel, from.rank, from.tag, buffer, request);
+  ReceiveRequest request;
+  request.mark_attended();
+  start_receive(from, buffer, request);
   finish_receive(request, status);
 }
 
 void isend(const void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer tag,
            CommHandle comm, RequestHandle& request) {
   const Partner to = destination(comm, dest, tag);
-  request = start_send(comm, to, checked_buffer(buf, count, datatype, kOnlyBuffer), SendMode::kStandard);
+  const View payload = checked_view(buf, count, datatype, kOnlyBuffer);
+  if (!to.exists() || try_send(to, payload)) [[likely]] {
+    request = open_completed_request();
+  } else {
+    open_send(comm, to, payload, SendMode::kStandard, request);
+  }
 }
 
 void issend(const void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer tag,
             CommHandle comm, RequestHandle& request) {
   const Partner to = destination(comm, dest, tag);
-  request = start_send(comm, to, checked_buffer(buf, count, datatype, kOnlyBuffer), SendMode::kSynchronous);
+  open_send(comm, to, checked_view(buf, count, datatype, kOnlyBuffer), SendMode::kSynchronous, request);
 }
 
 void irecv(void* buf, Integer count, DatatypeHandle datatype, Integer source, Integer tag, CommHandle comm,
            RequestHandle& request) {
   const Partner from = origin(comm, source, tag);
-  const Buffer buffer = checked_buffer(buf, count, datatype, kOnlyBuffer);
-  request = process().requests.add(comm);
+  const View buffer = checked_view(buf, count, datatype, kOnlyBuffer);
+  Operation& operation = open_request(comm, request);
   if (from.exists()) [[likely]] {
-    Operation& operation = process().requests[request];
     operation.request = &operation.receive;
-    messenger().receive(*from.channel, from.rank, from.tag, buffer, operation.receive);
+    start_receive(from, buffer, operation.receive);
+  } else {
+    operation.is_from_proc_null = true;
   }
 }
 
 void sendrecv(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, Integer dest, Integer sendtag,
               void* recvbuf, Integer recvcount, DatatypeHandle recvtype, Integer source, Integer recvtag,
               CommHandle comm, Receipt& status) {
-  const Partner to = destination(comm, dest, sendtag, "sendtag");
-  const Partner from = origin(comm, source, recvtag, "recvtag");
-  const Buffer payload = checked_buffer(sendbuf, sendcount, sendtype, kSendBuffer);
-  const Buffer buffer = checked_buffer(recvbuf, recvcount, recvtype, kReceiveBuffer);
-  // Only the start is compared: recvcount is an upper bound, and a shorter message may well do no harm.
-  if (sendbuf == recvbuf && to.exists() && from.exists() && payload.size != 0 && buffer.size != 0) {
-    reject(ErrorClass::kBuffer, "sendbuf and recvbuf are both ", sendbuf, "; use MPI_Sendrecv_replace");
-  }
-  exchange(to, payload, from, buffer, status);
+  exchange_and_wait(checked_exchange(sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount,
+                                     recvtype, source, recvtag, comm),
+                    status);
 }
 
 void sendrecv_replace(void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer sendtag,
                       Integer source, Integer recvtag, CommHandle comm, Receipt& status) {
-  const Partner to = destination(comm, dest, sendtag, "sendtag");
-  const Partner from = origin(comm, source, recvtag, "recvtag");
-  const Buffer buffer = checked_buffer(buf, count, datatype, kOnlyBuffer);
-  if (!to.exists() || !from.exists() || buffer.size == 0) {
-    exchange(to, buffer, from, buffer, status);
-    return;
-  }
-  const std::unique_ptr<std::byte[]> storage(new std::byte[buffer.size]);
-  const Buffer outgoing = Buffer::host(storage.get(), buffer.size);
-  check(copy_and_wait(process().lane(), outgoing, buffer));
-  exchange(to, outgoing, from, buffer, status);
+  PackedCopy copy;
+  exchange_and_wait(checked_replacement(buf, count, datatype, dest, sendtag, source, recvtag, comm, copy),
+                    status);
 }
 
-void probe(Integer source, Integer tag, CommHandle comm, Receipt& status) {
-  const Partner from = origin(comm, source, tag);
-  if (!from.exists()) {
-    status = kFromProcNull;
-    return;
-  }
-  Result<Arrival> arrival = messenger().wait_for_message(*from.channel, from.rank, from.tag);
-  check(arrival.status());
-  fill(status, *arrival);
+void isendrecv(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, Integer dest, Integer sendtag,
+               void* recvbuf, Integer recvcount, DatatypeHandle recvtype, Integer source, Integer recvtag,
+               CommHandle comm, RequestHandle& request) {
+  const Exchange call = checked_exchange(sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount,
+                                         recvtype, source, recvtag, comm);
+  request = open_request(comm, std::make_unique<Exchanging>(call, PackedCopy()));
 }
 
-void iprobe(Integer source, Integer tag, CommHandle comm, Integer& flag, Receipt& status) {
-  const Partner from = origin(comm, source, tag);
-  if (!from.exists()) {
-    flag = 1;
-    status = kFromProcNull;
-    return;
-  }
-  process().lane().progress_politely();
-  const std::optional<Arrival> arrival = messenger().probe(*from.channel, from.rank, from.tag);
-  flag = arrival ? 1 : 0;
-  if (arrival) {
-    fill(status, *arrival);
-  }
+void isendrecv_replace(void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer sendtag,
+                       Integer source, Integer recvtag, CommHandle comm, RequestHandle& request) {
+  PackedCopy copy;
+  const Exchange call = checked_replacement(buf, count, datatype, dest, sendtag, source, recvtag, comm, copy);
+  request = open_request(comm, std::make_unique<Exchanging>(call, std::move(copy)));
 }
 
 }  // namespace weft::mpi

@@ -23,8 +23,10 @@ void sendrecv(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, I
               CommHandle comm, Receipt& status);
 void sendrecv_replace(void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer sendtag,
                       Integer source, Integer recvtag, CommHandle comm, Receipt& status);
-
-void probe(Integer source, Integer tag, CommHandle comm, Receipt& status);
-void iprobe(Integer source, Integer tag, CommHandle comm, Integer& flag, Receipt& status);
+void isendrecv(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, Integer dest, Integer sendtag,
+               void* recvbuf, Integer recvcount, DatatypeHandle recvtype, Integer source, Integer recvtag,
+               CommHandle comm, RequestHandle& request);
+void isendrecv_replace(void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer sendtag,
+                       Integer source, Integer recvtag, CommHandle comm, RequestHandle& request);
 
 }  // namespace weft::mpi

@@ -5,11 +5,16 @@
 namespace weft::mpi {
 
 Process* running_process = nullptr;
+Lane* running_lane = nullptr;
 
 void reject_outside_lifetime() {
   Integer is_finalized = 0;
   finalized(is_finalized);
   reject(ErrorClass::kOther, is_finalized != 0 ? "called after MPI_Finalize" : "called before MPI_Init");
+}
+
+void reject_inside_handler() {
+  reject(ErrorClass::kOther, "this call may block or make progress, which is not allowed in a handler");
 }
 
 Process::Process(std::shared_ptr<runtime::Instance> started) : instance(std::move(started)) {

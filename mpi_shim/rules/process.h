@@ -6,8 +6,11 @@
 
 #include "mpi_shim/rules/communicator.h"
 #include "mpi_shim/rules/datatype_table.h"
+#include "mpi_shim/rules/entry_guards.h"
 #include "mpi_shim/rules/handle_table.h"
-#include "mpi_shim/rules/request_table.h"
+#include "mpi_shim/rules/operation.h"
+#include "mpi_shim/rules/orphans.h"
+#include "mpi_shim/rules/requests.h"
 #include "runtime/instance.h"
 
 namespace weft::mpi {
@@ -18,6 +21,7 @@ class Process {
   explicit Process(std::shared_ptr<runtime::Instance> started);
 
   Lane& lane() const { return instance->lane(); }
+  Messenger& messenger() const { return instance->messenger(); }
 
   // A new communicator, or the null handle for no team.
   CommHandle add_communicator(std::unique_ptr<coll::Team> team, const Communicator& parent);
@@ -33,7 +37,10 @@ class Process {
   DatatypeTable datatypes;
   HandleTable<Kind::kGroup, std::shared_ptr<const Group>> groups;
   HandleTable<Kind::kComm, Communicator> communicators;
-  RequestTable requests{*this};
+  HandleTable<Kind::kMessage, ClaimedMessage> messages;
+  HandleTable<Kind::kRequest, Operation> requests;
+  Orphans orphans;
+  std::shared_ptr<AttachedBuffer> attached_buffer;  // for the communicators that have none
 
  private:
   void define_communicator(CommHandle handle, coll::Team& team);
@@ -43,8 +50,6 @@ class Process {
 // MPI's C interface has no argument that could carry this. It is never destroyed at exit, so that exit
 // handlers may call MPI and a forked child may exit.
 [[gnu::visibility("hidden")]] extern Process* running_process;
-
-[[noreturn, gnu::cold]] void reject_outside_lifetime();
 
 inline Process& process() {
   if (running_process == nullptr) [[unlikely]] {

@@ -1,62 +1,81 @@
 #pragma once
 
-#include "host/messaging/requests.h"
-#include "mpi_shim/rules/handle_table.h"
-#include "mpi_shim/rules/requests.h"
+// The beginning and the end of a request.
+
+#include "mpi_shim/rules/error_handling.h"
+#include "mpi_shim/rules/process.h"
 
 namespace weft::mpi {
 
-class Process;
+inline Operation& operation_of(RequestHandle request) {
+  return process().requests.get(request, "request");
+}
 
-struct Activity {
-  RequestHooks hooks;
-  std::unique_ptr<Request> work;
-};
+// Sends an error to the handler of the request's communicator, even if the program has freed that.
+inline void blame(Error& error, const Operation& operation) {
+  if (!operation.comm.is_null()) {
+    attribute_to(error, operation.comm);
+  }
+  if (operation.activity != nullptr) {
+    operation.activity->blame(error);
+  }
+}
 
-// What a request stands for.
-struct Operation {
-  CommHandle comm;
-  Request* request = nullptr;  // one of those below, or null if there is nothing to wait for
-  SendRequest send;
-  ReceiveRequest receive;
-  std::unique_ptr<Activity> activity;
+template <class Action>
+void with_blame_on(const Operation& operation, Action action) {
+  try {
+    action();
+  } catch (Error& error) {
+    blame(error, operation);
+    throw;
+  }
+}
 
-  bool done() const { return request == nullptr || request->done(); }
-  bool failed() const { return request != nullptr && request->done() && !request->status().ok(); }
-};
+// A request for a send that has completed. It needs no communicator, since nothing can fail any more.
+inline RequestHandle open_completed_request() {
+  return process().requests.add();
+}
 
-// An active element of a caller's array of requests.
-struct ListedRequest {
-  Integer index = 0;
-  RequestHandle handle;
-  Operation* operation = nullptr;
-};
+// For the caller to fill in. It keeps `comm` alive, which is valid.
+[[gnu::always_inline]] inline Operation& open_request(CommHandle comm, RequestHandle& request) {
+  Process& running = process();
+  const RequestHandle handle = running.requests.add();
+  Operation& operation = running.requests[handle];
+  operation.comm = comm;
+  ++running.communicators[comm].users;
+  request = handle;
+  return operation;
+}
 
-class RequestTable : public HandleTable<Kind::kRequest, Operation> {
- public:
-  explicit RequestTable(Process& process);
+// `comm` may be the null handle.
+inline RequestHandle open_request(CommHandle comm, std::unique_ptr<Activity> activity) {
+  RequestHandle request;
+  Operation& operation = comm.is_null() ? process().requests[request = open_completed_request()]
+                                        : open_request(comm, request);
+  operation.activity = std::move(activity);
+  return request;
+}
 
-  // A request that keeps `comm` alive, and has nothing to do yet.
-  RequestHandle add(CommHandle comm);
-  // For an operation that is done.
-  void release(RequestHandle handle);
-  // Lets an operation go on without its handle.
-  void orphan(RequestHandle handle);
-  // Waits for the sends whose requests the program has freed.
-  void finish_orphaned_sends();
+inline RequestHandle open_persistent_request(CommHandle comm, std::unique_ptr<Activity> activity) {
+  activity->make_idle();
+  return open_request(comm, std::move(activity));
+}
 
-  // Scratch of the call in progress.
-  SendRequest blocking_send;
-  ReceiveRequest blocking_receive;
-  std::vector<ListedRequest> listed;
-  std::vector<Request*> awaited;
+// For an operation that is done and has no activity.
+[[gnu::always_inline]] inline void close_plain_request(RequestHandle request, Operation& operation) {
+  Process& running = process();
+  running.requests.recycle(request);
+  if (!operation.comm.is_null()) {
+    operation.request = nullptr;
+    operation.is_from_proc_null = false;
+    running.release(std::exchange(operation.comm, {}));
+  }
+}
 
- private:
-  void sweep_orphans();
-
-  Process& process_;
-  std::vector<RequestHandle> orphans_;
-  std::size_t next_sweep_ = 1;
-};
+// For any operation that is done or idle.
+inline void close_request(RequestHandle request, Operation& operation) {
+  operation.activity.reset();
+  close_plain_request(request, operation);
+}
 
 }  // namespace weft::mpi

@@ -1,0 +1,67 @@
+#include "mpi_shim/rules/orphans.h"
+
+#include <algorithm>
+
+#include "mpi_shim/rules/request_table.h"
+
+namespace weft::mpi {
+namespace {
+
+// False, with nothing changed, for an operation that is still under way.
+bool close_if_done(RequestHandle handle) {
+  Operation& operation = process().requests[handle];
+  if (!operation.is_idle()) {
+    if (!operation.done()) {
+      return false;
+    }
+    if (const Status outcome = operation.outcome(); !outcome.ok()) {
+      // No call is left that could return this error.
+      report(concat("rank ", process().instance->world().rank(),
+                    ": a request failed after MPI_Request_free or MPI_Bsend: ", outcome.message()));
+    }
+  }
+  close_request(handle, operation);
+  return true;
+}
+
+SendRequest* outgoing_of(Operation& operation) {
+  if (operation.activity != nullptr) {
+    return operation.is_idle() ? nullptr : operation.activity->outgoing();
+  }
+  return operation.request == &operation.send ? &operation.send : nullptr;
+}
+
+}  // namespace
+
+void Orphans::adopt(RequestHandle handle) {
+  if (close_if_done(handle)) {
+    return;
+  }
+  process().requests.revoke(handle);
+  handles_.push_back(handle);
+  if (handles_.size() >= next_sweep_) {
+    sweep();
+  }
+}
+
+Operation* Orphans::find(RequestHandle handle) const {
+  const bool is_orphan = std::find(handles_.begin(), handles_.end(), handle) != handles_.end();
+  return is_orphan ? &process().requests[handle] : nullptr;
+}
+
+void Orphans::finish_sends() {
+  for (const RequestHandle handle : handles_) {
+    if (SendRequest* send = outgoing_of(process().requests[handle])) {
+      block_on(*send);
+    }
+  }
+  sweep();
+}
+
+void Orphans::sweep() {
+  std::erase_if(handles_, close_if_done);
+  // Doubling keeps the cost of each request constant, however many orphans stay pending.
+  next_sweep_ = 2 * handles_.size() + 1;
+}
+
+}  // namespace weft::mpi
