@@ -58,8 +58,8 @@ struct Reservation {
 };
 
 // The engine: connections, active messages, progress and waiting. All mutable state belongs to a lane. A
-// front door takes its LaneGuard, and nothing below locks. A wait lets other threads in, so whatever is shared
-// may change across it.
+// front door takes its LaneGuard, and nothing below locks. A wait lets other threads in, so whatever is
+// shared may change across it.
 class Lane final : public TransportClient {
  public:
   // Finds the encoded card of a process that has not introduced itself.
@@ -119,7 +119,9 @@ class Lane final : public TransportClient {
   void stop_service_thread();
   void allow_program_code_on_service_thread() { service_runs_program_code_ = true; }
   // Whether this thread may run the program's handlers and callbacks.
-  bool may_run_program_code() const { return !service_ || service_runs_program_code_ || !on_service_thread(); }
+  bool may_run_program_code() const {
+    return !service_ || service_runs_program_code_ || !on_service_thread();
+  }
 
   // ---- Active messages (lane_messages.cpp). Those to one peer arrive in order.
 
@@ -179,15 +181,19 @@ class Lane final : public TransportClient {
   // Both return only when the request is done. wait() gives its status, wait_any() its index.
   Status wait(Request& request) { return request.done() ? request.status() : wait_for_pending(request); }
   std::size_t wait_any(std::span<Request* const> requests);
-  // What the oldest of the current waits is for, or null.
+  // What the oldest wait that has lasted a while is for, or null.
   const Awaited* awaited() const { return waits_.empty() ? nullptr : waits_.first()->awaited; }
 
  private:
   friend class LaneGuard;
   friend class ServiceThread;
 
+  // It joins waits_ when it stops spinning.
   struct Wait : ListNode {
-    const Awaited* awaited = nullptr;
+    explicit Wait(Awaited& what) : awaited(&what) {}
+
+    Awaited* awaited;
+    Idler::Spell spell;
   };
 
   // A message or an offer for which the transport had no room.
@@ -227,7 +233,7 @@ class Lane final : public TransportClient {
   bool drain_backlog(Peer peer);
 
   Status wait_for_pending(Request& request);
-  Status idle(Awaited& awaited, Idler::Spell& spell, FunctionRef<bool()> done);
+  [[gnu::noinline]] Status idle(Wait& wait, FunctionRef<bool()> done);
   bool sleep(const Awaited& awaited, std::chrono::nanoseconds limit, FunctionRef<bool()> has_work);
   void check_peers();
   void check_peers_if_due();
@@ -264,7 +270,7 @@ class Lane final : public TransportClient {
 
   std::unique_ptr<Transport> near_;
   std::unique_ptr<Transport> far_;
-  std::vector<Transport*> transports_;  // those of the two that exist
+  std::vector<Transport*> transports_;                       // those of the two that exist
   std::vector<std::unique_ptr<std::byte[]>> spare_storage_;  // for reservations
 
   std::unique_ptr<ServiceThread> service_;
@@ -290,10 +296,7 @@ class LaneGuard {
 
 template <class Done>
 Status Lane::wait_until(Awaited& awaited, Done done) {
-  Wait wait;
-  wait.awaited = &awaited;
-  waits_.push_back(wait);
-  Idler::Spell spell;
+  Wait wait(awaited);
   Status obstacle;
   while (!done()) {
     if (!obstacle.ok()) [[unlikely]] {
@@ -301,9 +304,9 @@ Status Lane::wait_until(Awaited& awaited, Done done) {
       return obstacle;
     }
     if (progress()) {
-      spell = {};
-    } else if (!idler_.spin(spell)) {
-      obstacle = idle(awaited, spell, done);
+      wait.spell = {};
+    } else if (!idler_.spin(wait.spell)) {
+      obstacle = idle(wait, done);
     }
     share();
   }

@@ -105,11 +105,14 @@ Status Lane::flush() {
                     [&] { return backlogged_.empty() && near_->flush() && (!far_ || far_->flush()); });
 }
 
-Status Lane::idle(Awaited& awaited, Idler::Spell& spell, FunctionRef<bool()> done) {
-  WEFT_TRY(awaited.obstacle());
-  const std::chrono::nanoseconds limit = idler_.yield(spell, lock_);
-  if (limit != 0ns && !sleep(awaited, limit, [&] { return progress() || done(); })) {
-    spell = {};
+Status Lane::idle(Wait& wait, FunctionRef<bool()> done) {
+  if (!wait.linked()) {
+    waits_.push_back(wait);
+  }
+  WEFT_TRY(wait.awaited->obstacle());
+  const std::chrono::nanoseconds limit = idler_.yield(wait.spell, lock_);
+  if (limit != 0ns && !sleep(*wait.awaited, limit, [&] { return progress() || done(); })) {
+    wait.spell = {};
   }
   return {};
 }
