@@ -5,3 +5,7 @@ if(WEFT_HAVE_CUDA)
   target_compile_definitions(allreduce PRIVATE WITH_CUDA)
   target_link_libraries(allreduce PRIVATE CUDA::cudart)
 endif()
+
+add_executable(hash_table hash_table.cpp)
+set_target_properties(hash_table PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+target_link_libraries(hash_table PRIVATE weft)

@@ -100,6 +100,7 @@ Status Epochs::lock(int rank, LockMode mode, Check check) {
   if (hold != Hold::kNone || hold_on_all_ != Hold::kNone) {
     return error(Code::kMisuse, "this rank already holds a lock on rank ", rank);
   }
+  fence_ = Fence::kNone;
   hold = Hold::kChanging;
   ++lock_count_;
   if (check == Check::kNo) {
@@ -136,6 +137,7 @@ Status Epochs::unlock(int rank) {
 Status Epochs::lock_all(Check check) {
   WEFT_TRY(check_no_active_access());
   WEFT_TRY(check_no_locks());
+  fence_ = Fence::kNone;
   if (check == Check::kNo) {
     hold_on_all_ = Hold::kUnchecked;
     return {};
@@ -211,6 +213,9 @@ Status Epochs::post(std::span<const int> origins, Check check) {
   }
   Result<std::vector<int>> ranks = sorted_ranks(origins);
   WEFT_TRY(ranks.status());
+  if (fence_ == Fence::kOpen) {
+    fence_ = Fence::kNone;
+  }
   origins_ = std::move(*ranks);
   for (const int origin : check == Check::kYes ? origins : std::span<const int>()) {
     core_.announce(origin, Command::Kind::kPost);
@@ -223,6 +228,7 @@ Status Epochs::start(std::span<const int> targets, Check check) {
   WEFT_TRY(check_no_active_access());
   Result<std::vector<int>> ranks = sorted_ranks(targets);
   WEFT_TRY(ranks.status());
+  fence_ = Fence::kNone;
   targets_.emplace();
   const Status posted = check == Check::kYes ? collect(*ranks, &Region::posts, "the post") : Status();
   targets_ = std::move(*ranks);

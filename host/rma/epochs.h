@@ -51,11 +51,12 @@ class Epochs {
  private:
   // kChanging keeps other threads off while one waits.
   enum class Hold : std::uint8_t { kNone, kChanging, kUnchecked, kShared, kExclusive };
+  // Any other epoch ends a fence's that has not been used.
   enum class Fence : std::uint8_t { kNone, kOpen, kUsed };
 
   static bool is_held(Hold hold) { return hold > Hold::kChanging; }
   bool has_started_on(int rank) const;
-  bool is_in_fence() const { return fence_ != Fence::kNone && !has_any_lock() && !has_started(); }
+  bool is_in_fence() const { return fence_ != Fence::kNone; }
 
   Status admit_strictly(int rank);
   Status check_no_locks() const;

@@ -46,8 +46,8 @@ void FairLock::note_loss(int rank) {
   const std::lock_guard<RobustMutex> held(mutex_);
   if (claims_of(rank) != 0 && !lost_rank_) {
     lost_rank_ = rank;
-    changes_.fetch_add(1, std::memory_order_relaxed);
   }
+  changes_.fetch_add(1, std::memory_order_relaxed);  // also for a release that it left unfinished
 }
 
 int FairLock::lost_rank() {

@@ -251,7 +251,7 @@ Result<Core*> Maker::make() {
   find_node();
   const bool all_are_mapped = std::ssize(node_) == group_->size();
   if (options_.kind == Kind::kShared && !all_are_mapped) {
-    return error(Code::kInvalidArgument, "only ", node_.size(), " of the ", group_->size(),
+    return error(Code::kUnsupported, "only ", node_.size(), " of the ", group_->size(),
                  " ranks share memory with rank ", channel_.rank);
   }
 

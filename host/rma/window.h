@@ -24,7 +24,7 @@ struct WindowOptions {
   enum class Kind : std::uint8_t {
     kRegistered,  // `memory`, which the caller keeps alive
     kAllocated,   // `size_bytes` of zeroed memory, which neighbours map
-    kShared,      // likewise, and an error unless all members are neighbours
+    kShared,      // likewise, and Code::kUnsupported unless all members are neighbours
     kDynamic,     // whatever is attached later
   };
 

@@ -1,6 +1,7 @@
 # One suite of the native API, for every way that a message can take.
 set(suite
   team_test.cpp
+  window_test.cpp
   world.cpp)
 add_executable(api_test ${suite})
 target_link_libraries(api_test PRIVATE weft weft_test_options)
@@ -26,3 +27,7 @@ weft_add_api_run(shared_memory 3 multiple)
 weft_add_api_run(ucx 2 one WEFT_TRANSPORT=ucx)
 weft_add_api_run(ucx 3 multiple WEFT_TRANSPORT=ucx)
 weft_add_api_run(nodes_of_2 4 one WEFT_RANKS_PER_NODE=2)
+weft_add_api_run(nodes_with_rma 3 one WEFT_RANKS_PER_NODE=2 WEFT_UCX_RMA=on)
+
+add_test(NAME example.hash_table COMMAND ${PROJECT_BINARY_DIR}/bin/mpiexec -n 3 $<TARGET_FILE:hash_table>)
+set_tests_properties(example.hash_table PROPERTIES TIMEOUT 120)

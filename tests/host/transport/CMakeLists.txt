@@ -5,8 +5,11 @@ add_executable(transport_test
   matching_test.cpp
   offer_test.cpp
   suite.cpp
-  threads_test.cpp)
+  threads_test.cpp
+  window_test.cpp)
 target_link_libraries(transport_test PRIVATE weft_test_cluster GTest::gtest_main)
+
+add_test(NAME host.window_locks COMMAND transport_test --gtest_filter=FairLock.*:RobustMutex.*)
 
 set(networks shm test)
 if(WEFT_HAVE_UCX)
