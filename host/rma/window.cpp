@@ -132,7 +132,7 @@ Status Window::fetch_and_op(const void* operand, void* previous, const Place& ta
   const std::size_t size_bytes = element_bytes(update);
   std::array<std::byte, kMostElementBytes> copy;  // `previous` may be the same memory
   const Buffer source{copy.data(), update.kind == Update::Kind::kNoOp ? 0 : size_bytes};
-  copy_bytes(source.data, static_cast<const std::byte*>(operand), source.size);
+  std::copy_n(static_cast<const std::byte*>(operand), source.size, source.data);
   return access({Action::kGetAccumulate, update}, source, Buffer::host(previous, size_bytes), target, done);
 }
 
@@ -140,8 +140,8 @@ Status Window::compare_and_swap(const void* expected, const void* desired, void*
                                 const Place& target, Completion* done) {
   const std::size_t size_bytes = size_of(type);
   std::array<std::byte, 2 * kMostElementBytes> both;
-  copy_bytes(both.data(), static_cast<const std::byte*>(desired), size_bytes);
-  copy_bytes(both.data() + size_bytes, static_cast<const std::byte*>(expected), size_bytes);
+  std::memcpy(both.data(), desired, size_bytes);
+  std::memcpy(both.data() + size_bytes, expected, size_bytes);
   return access({Action::kCompareAndSwap, {Update::Kind::kReplace, {type}}},
                 Buffer{both.data(), 2 * size_bytes}, Buffer::host(previous, size_bytes),
                 {target.rank, target.offset}, done);
