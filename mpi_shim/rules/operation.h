@@ -60,6 +60,11 @@ inline Request* unless_done(Request& request) {
   return request.done() ? nullptr : &request;
 }
 
+// For a transfer that has not been started, and may never be.
+inline void mark_done(Request& request) {
+  request.Request::complete({});
+}
+
 // Stands for something that only another call of the program can bring about.
 class AwaitedCall final : public Request {
  public:

@@ -71,7 +71,7 @@ template <class Transfer>
 class Partitioned : public Activity {
  public:
   explicit Partitioned(const Partitioning& call) : call_(call), layout_(retain_layout(call.view)) {
-    shape_transfer_.complete({});
+    mark_done(shape_transfer_);
   }
 
   Status outcome() const override {

@@ -64,7 +64,7 @@ class PersistentBufferedSend final : public Activity {
 
 class PersistentReceive final : public Activity {
  public:
-  explicit PersistentReceive(Repeated call) : call_(std::move(call)) { request_.complete({}); }
+  explicit PersistentReceive(Repeated call) : call_(std::move(call)) { mark_done(request_); }
 
   Request* pending() override { return unless_done(request_); }
   Status outcome() const override { return request_.status(); }
@@ -111,13 +111,15 @@ void start_operation(const Operation& operation, std::optional<Integer> index) {
 void send_init(const void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer tag,
                CommHandle comm, RequestHandle& request) {
   Repeated call = checked_send(buf, count, datatype, dest, tag, comm);
-  request = open_persistent_request(comm, std::make_unique<PersistentSend>(std::move(call), SendMode::kStandard));
+  request =
+      open_persistent_request(comm, std::make_unique<PersistentSend>(std::move(call), SendMode::kStandard));
 }
 
 void ssend_init(const void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer tag,
                 CommHandle comm, RequestHandle& request) {
   Repeated call = checked_send(buf, count, datatype, dest, tag, comm);
-  request = open_persistent_request(comm, std::make_unique<PersistentSend>(std::move(call), SendMode::kSynchronous));
+  request = open_persistent_request(
+      comm, std::make_unique<PersistentSend>(std::move(call), SendMode::kSynchronous));
 }
 
 void bsend_init(const void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer tag,

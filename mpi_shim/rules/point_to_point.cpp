@@ -99,7 +99,7 @@ class Exchanging final : public Activity {
     if (call.to.exists()) {
       start_send(call.to, call.payload, send_);
     } else {
-      send_.complete({});
+      mark_done(send_);
     }
   }
 

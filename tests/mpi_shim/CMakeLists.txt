@@ -1,5 +1,6 @@
 # One suite, built for each ABI against the header that the generator makes from its description.
 set(suite world.cpp collectives_test.cpp errors_test.cpp objects_test.cpp point_to_point_test.cpp)
+list(APPEND suite modes_test.cpp requests_test.cpp)
 foreach(abi abi mpich openmpi)
   add_executable(mpi_suite_${abi} ${suite})
   target_link_libraries(mpi_suite_${abi} PRIVATE mpi_${abi} weft_test_options)
@@ -54,6 +55,19 @@ weft_add_suite_run(nodes_of_3 abi 8 UCX WEFT_RANKS_PER_NODE=3)
 weft_add_suite_run(nodes_of_8 abi 32 UCX WEFT_RANKS_PER_NODE=8)
 weft_add_suite_run(mpich_abi mpich 3)
 weft_add_suite_run(openmpi_abi openmpi 3)
+weft_add_suite_run(locking abi 3 threads)
+
+function(weft_add_threads_run name ranks)
+  weft_add_suite_run(${name} abi ${ranks} threads --gtest_filter=Threads.* ${ARGN})
+  if(TEST mpi.${name}.${ranks})
+    set_property(TEST mpi.${name}.${ranks} APPEND PROPERTY LABELS threads)
+  endif()
+endfunction()
+
+weft_add_threads_run(threads 1)
+weft_add_threads_run(threads 2)
+weft_add_threads_run(threads_ucx 2 UCX WEFT_TRANSPORT=ucx)
+
 weft_add_mpi_test(mixed_abis COMMAND ${mpiexec}
   -n 1 $<TARGET_FILE:mpi_suite_abi> 3 : -n 1 $<TARGET_FILE:mpi_suite_mpich> 3 :
   -n 1 $<TARGET_FILE:mpi_suite_openmpi> 3)

@@ -36,7 +36,7 @@ TEST(Alone, AProgramWithNoLauncherIsAJobOfOneRank) {
 
 TEST(Alone, ThePhaseAndTheThreadLevelCanBeAskedFor) {
   expect_success(run_alone({"phases"}),
-                 "initialized 0, finalized 0\nserialized 1\nmain 1\nmain 0\n"
+                 "initialized 0, finalized 0\nmultiple 1\nmain 1\nmain 0\n"
                  "initialized 1, finalized 0\ninitialized 1, finalized 1\n");
 }
 
@@ -86,7 +86,8 @@ class Departure : public testing::TestWithParam<const char*> {};
 
 INSTANTIATE_TEST_SUITE_P(Pair, Departure,
                          testing::Values("recv", "probe", "ssend", "sendrecv", "barrier", "allreduce",
-                                         "waitany", "waitall"),
+                                         "waitany", "waitall", "mprobe", "bsend", "isendrecv", "persistent",
+                                         "partitioned"),
                          [](const auto& each) { return std::string(each.param); });
 
 TEST_P(Departure, WaitingForADeadRankIsAnErrorThatNamesIt) {

@@ -42,6 +42,27 @@ void sum(const Arguments& /*arguments*/) {
   MPI_Finalize();
 }
 
+// For the calls whose failure comes when their request is completed.
+MPI_Request request_for_rank_1(const std::string& call, int* data) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (call == "bsend") {
+    MPI_Comm_attach_buffer(MPI_COMM_WORLD, MPI_BUFFER_AUTOMATIC, 0);
+    MPI_Bsend(data, kLargeCount, MPI_INT, 1, 0, MPI_COMM_WORLD);
+    MPI_Comm_iflush_buffer(MPI_COMM_WORLD, &request);
+  } else if (call == "isendrecv") {
+    MPI_Isendrecv_replace(data, kLargeCount, MPI_INT, 1, 0, 1, 0, MPI_COMM_WORLD, &request);
+  } else if (call == "persistent") {
+    MPI_Recv_init(data, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
+    MPI_Start(&request);
+  } else if (call == "partitioned") {
+    MPI_Precv_init(data, 4, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+  } else {
+    MPI_Ibarrier(MPI_COMM_WORLD, &request);
+  }
+  return request;
+}
+
 int wait_for_rank_1(const std::string& call) {
   std::vector<int> values(kLargeCount);
   int* data = values.data();
@@ -50,6 +71,10 @@ int wait_for_rank_1(const std::string& call) {
   }
   if (call == "probe") {
     return MPI_Probe(1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  if (call == "mprobe") {
+    MPI_Message message;
+    return MPI_Mprobe(1, 0, MPI_COMM_WORLD, &message, MPI_STATUS_IGNORE);
   }
   if (call == "ssend") {
     return MPI_Ssend(data, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
@@ -75,9 +100,9 @@ int wait_for_rank_1(const std::string& call) {
                                                                                  : code;
   }
   int index = 0;
-  MPI_Request request;
-  MPI_Ibarrier(MPI_COMM_WORLD, &request);
-  return MPI_Waitany(1, &request, &index, MPI_STATUS_IGNORE);
+  MPI_Request request = request_for_rank_1(call, data);
+  return call == "waitany" ? MPI_Waitany(1, &request, &index, MPI_STATUS_IGNORE)
+                           : MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
 // Rank 1 dies or finalizes, after sending one message. Arguments: which of the two, and rank 0's call.
@@ -150,7 +175,7 @@ void phases(const Arguments& /*arguments*/) {
   int queried = -2;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
   MPI_Query_thread(&queried);
-  std::printf("serialized %d\n", provided == MPI_THREAD_SERIALIZED && queried == provided);
+  std::printf("multiple %d\n", provided == MPI_THREAD_MULTIPLE && queried == provided);
   const auto print_is_main = [] {
     int is_main = -1;
     MPI_Is_thread_main(&is_main);

@@ -1,4 +1,4 @@
-// usage: mpiexec -n RANKS PROGRAM RANKS [GoogleTest's options]
+// usage: mpiexec -n RANKS PROGRAM RANKS [threads] [GoogleTest's options]
 
 #include "tests/mpi_shim/world.h"
 
@@ -81,8 +81,10 @@ int count_of(const MPI_Status& status, MPI_Datatype datatype) {
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-  MPI_Init(&argc, &argv);
-  if (argc != 2 || std::to_string(weft::test::size_of(MPI_COMM_WORLD)) != argv[1]) {
+  const bool has_threads = argc == 3 && std::string(argv[2]) == "threads";
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, has_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+  if (argc != (has_threads ? 3 : 2) || std::to_string(weft::test::size_of(MPI_COMM_WORLD)) != argv[1]) {
     std::fputs("the job does not have the size that the argument gives\n", stderr);
     MPI_Abort(MPI_COMM_WORLD, 2);
   }
