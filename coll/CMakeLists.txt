@@ -1,6 +1,8 @@
 add_library(weft_coll STATIC
+  bridge.cpp
   collective.cpp
   hierarchy.cpp
+  meeting.cpp
   node/board.cpp
   node/node_collectives.cpp
   node/shared_allreduce.cpp

@@ -26,6 +26,7 @@ struct TeamResources {
   shm::Neighbourhood* neighbourhood = nullptr;  // null where nothing goes through shared memory
   ResidentFactory make_resident;                // empty without GPU support
   int boards_in_use = 0;
+  std::uint64_t contexts_made_up = 0;
 };
 
 // A group with its own contexts for messages and collectives. All members make the same collective calls in
@@ -41,10 +42,13 @@ class Team {
   int rank() const { return channel_.rank; }
   int size() const { return channel_.size(); }
   const std::shared_ptr<const Group>& group() const { return group_; }
+  TeamResources& resources() const { return resources_; }
   // For the program's own tagged messages.
   const Channel& channel() const { return channel_; }
 
   Status run(const Collective& call) { return run_stage(call, {}); }
+  // By messages alone. A failure in `so_far` is passed on in place of this rank's data.
+  Status run_schedule(const Collective& call, const Status& so_far);
   // The buffers and the request stay in place until the request is done.
   std::unique_ptr<Request> start(const Collective& call);
   // How the last collective ran, such as "shared memory, one-shot".
@@ -65,7 +69,6 @@ class Team {
 
   // `so_far` is the outcome of a call's earlier stages. A failure there is passed on to the other members.
   Status run_stage(const Collective& call, const Status& so_far);
-  Status run_schedule(const Collective& call, const Status& so_far);
   Route choose_route();
   Status break_down(const Status& failure);
   int next_tag();

@@ -12,39 +12,46 @@ add_custom_command(
 
 add_library(weft_mpi SHARED
   ${generated}/mpi_shim/names.h
+  rules/array_types.cpp
   rules/attributes.cpp
   rules/buffered.cpp
   rules/buffers.cpp
   rules/collectives.cpp
+  rules/comm_constructors.cpp
+  rules/communicator.cpp
   rules/communicators.cpp
   rules/completion.cpp
   rules/datatype_table.cpp
   rules/datatypes.cpp
-  rules/array_types.cpp
-  rules/external32.cpp
-  rules/packing.cpp
-  rules/type_constructors.cpp
-  rules/type_recipe.cpp
-  rules/type_selection.cpp
-  rules/predefined_types.cpp
-  rules/staging.cpp
   rules/environment.cpp
   rules/error.cpp
   rules/error_codes.cpp
   rules/error_handler.cpp
   rules/error_handling.cpp
+  rules/external32.cpp
   rules/generalized.cpp
+  rules/graphs.cpp
+  rules/grids.cpp
   rules/groups.cpp
   rules/info.cpp
+  rules/inter_collectives.cpp
+  rules/launch_info.cpp
   rules/operations.cpp
   rules/orphans.cpp
+  rules/packing.cpp
   rules/partitioned.cpp
   rules/persistent.cpp
   rules/point_to_point.cpp
+  rules/predefined_types.cpp
   rules/probes.cpp
   rules/process.cpp
   rules/request_waits.cpp
-  rules/requests.cpp)
+  rules/requests.cpp
+  rules/staging.cpp
+  rules/topology.cpp
+  rules/type_constructors.cpp
+  rules/type_recipe.cpp
+  rules/type_selection.cpp)
 target_include_directories(weft_mpi SYSTEM PUBLIC ${generated})
 target_compile_options(weft_mpi PUBLIC -fno-plt PRIVATE -fno-semantic-interposition)
 target_link_libraries(weft_mpi PUBLIC weft)

@@ -21,6 +21,8 @@ class Bootstrap {
   virtual std::string job_name() const = 0;
   // For each rank a number that it shares with the ranks of its machine, if the launcher tells.
   virtual std::optional<std::vector<int>> placement() = 0;
+  // Which of the job's programs this rank runs, if the launcher tells.
+  virtual std::optional<int> program_number() { return std::nullopt; }
 
   // `value` may hold any bytes. Other ranks can look it up once all have passed a fence.
   virtual Status publish(std::string_view key, std::string_view value) = 0;

@@ -77,6 +77,12 @@ class PmiClient final : public Bootstrap {
     return mapping.ok() ? parse_process_mapping(*mapping, size_) : std::nullopt;
   }
 
+  std::optional<int> program_number() override {
+    Result<std::string> answer = ask("cmd=get_appnum", "appnum", "appnum");
+    const std::int64_t number = answer.ok() ? parse_integer(*answer).value_or(-1) : -1;
+    return number < 0 || number > kMaxJobSize ? std::nullopt : std::optional(static_cast<int>(number));
+  }
+
   Status publish(std::string_view key, std::string_view value) override {
     const std::string text = to_hexadecimal(value) + kEndMark;
     for (std::size_t piece = 0; piece * piece_bytes_ < text.size(); ++piece) {

@@ -153,6 +153,11 @@ inline Attachment attachment_in(void* address) {
 #endif
 }
 
+template <class Int>
+Weights<Int> weights_in(Int* data) {
+  return {data == MPI_WEIGHTS_EMPTY ? nullptr : data, data != MPI_UNWEIGHTED};
+}
+
 inline TextIn text_in(const char* text, std::size_t limit, const char* name) {
   return {non_null(text, name), limit};
 }

@@ -37,6 +37,8 @@ def _argument(parameter: Parameter, function: Function) -> str:
         return name
     if form == "callback":
         return f'callbacks::{parameter.kind.name}({name}, "{name}")'
+    if form == "weights":
+        return f"weights_in({name})"
     if form == "buffer":
         return f"address_in({name})"
     if form == "attach":

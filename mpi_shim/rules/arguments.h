@@ -48,6 +48,13 @@ struct ArrayOut {
 template <class T>
 struct Array : ArrayIn<T>, ArrayOut<T> {};
 
+// An array of the weights of a graph's edges.
+template <class Int>
+struct Weights {
+  Int* data;    // null for MPI_WEIGHTS_EMPTY
+  bool wanted;  // false for MPI_UNWEIGHTED
+};
+
 struct TextIn {
   std::string_view text;
   std::size_t limit;  // the caller's ABI's; the text may be longer

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mpi_shim/rules/entry_guards.h"
 #include "mpi_shim/rules/process.h"
 
 namespace weft::mpi {
@@ -10,6 +11,12 @@ namespace {
 // Keys are numbered like dynamic handles, which no ABI's predefined key resembles.
 constexpr Integer kKeyvalCount = Integer{1} << (kIndexBits + kGenerationBits);
 constexpr Integer kFirstKeyval = kDynamicMark * kKeyvalCount;
+
+template <class Function, class... Arguments>
+ErrorClass call_unlocked(const Function& function, Arguments&&... arguments) {
+  const CallbackScope scope;
+  return function(std::forward<Arguments>(arguments)...);
+}
 
 [[noreturn]] void reject_outcome(ErrorClass outcome, const char* callback, const Keyval& key) {
   reject(outcome, "the ", callback, " callback of keyval ", key.number, " failed");
@@ -25,45 +32,51 @@ void free_keyval(Kind kind, Integer& keyval) {
 Integer Keyvals::add(Keyval keyval) {
   do {
     keyval.number = kFirstKeyval + made_++ % kKeyvalCount;
-  } while (by_number_.contains(keyval.number));
-  by_number_[keyval.number] = std::make_shared<const Keyval>(keyval);
+  } while (find(keyval.number) != nullptr);
+  held_[keyval.number] = std::make_shared<const Keyval>(keyval);
   return keyval.number;
 }
 
+std::shared_ptr<const Keyval> Keyvals::find(Integer number) const {
+  if (const auto found = held_.find(number); found != held_.end()) {
+    return found->second;
+  }
+  const auto found = freed_.find(number);
+  return found == freed_.end() ? nullptr : found->second.lock();
+}
+
 std::shared_ptr<const Keyval> Keyvals::get(Kind kind, Integer number) const {
-  const auto found = by_number_.find(number);
-  if (found == by_number_.end()) {
+  std::shared_ptr<const Keyval> found = find(number);
+  if (found == nullptr) {
     reject_value(ErrorClass::kKeyval, "keyval", number,
                  number < std::numeric_limits<int>::min() ? "which this call cannot take"
                                                           : "which was freed or is not an attribute key");
   }
-  if (found->second->kind != kind) {
-    reject_value(ErrorClass::kKeyval, "keyval", number, "which was made for ", noun_of(found->second->kind),
+  if (found->kind != kind) {
+    reject_value(ErrorClass::kKeyval, "keyval", number, "which was made for ", noun_of(found->kind),
                  ", not for ", noun_of(kind));
   }
-  return found->second;
+  return found;
 }
 
 void Keyvals::remove(Kind kind, Integer number) {
-  by_number_.erase(get(kind, number)->number);
+  freed_[number] = get(kind, number);
+  held_.erase(number);
+  std::erase_if(freed_, [](const auto& entry) { return entry.second.expired(); });
 }
 
-// A key that was freed still finds its attributes.
 Attributes::Entry Attributes::find(AnyHandle owner, Integer keyval) const {
-  const auto found = std::find_if(entries_.rbegin(), entries_.rend(),
-                                  [&](const Entry& entry) { return entry->key->number == keyval; });
-  if (found != entries_.rend()) {
-    return *found;
-  }
-  process().keyvals.get(owner.kind, keyval);
-  return nullptr;
+  const std::shared_ptr<const Keyval> key = process().keyvals.get(owner.kind, keyval);
+  const auto found =
+      std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) { return entry->key == key; });
+  return found == entries_.end() ? nullptr : *found;
 }
 
 // `entry` is the caller's own copy, since the callback may change the list.
 ErrorClass Attributes::try_remove(AnyHandle owner, const Entry& entry) {
   const Keyval& key = *entry->key;
   entry->deleting = true;
-  const ErrorClass outcome = key.destroy(owner, key.number, entry->value, key.state);
+  const ErrorClass outcome = call_unlocked(key.destroy, owner, key.number, entry->value, key.state);
   entry->deleting = false;
   if (outcome == ErrorClass::kSuccess) {
     std::erase(entries_, entry);
@@ -78,8 +91,8 @@ void Attributes::remove(AnyHandle owner, const Entry& entry) {
 }
 
 void Attributes::set(AnyHandle owner, Integer keyval, void* value) {
-  Entry old = find(owner, keyval);
-  const std::shared_ptr<const Keyval> key = old ? old->key : process().keyvals.get(owner.kind, keyval);
+  const Entry old = find(owner, keyval);
+  const std::shared_ptr<const Keyval> key = process().keyvals.get(owner.kind, keyval);
   if (old && !old->deleting) {
     remove(owner, old);
   }
@@ -110,7 +123,7 @@ void Attributes::copy(AnyHandle owner, Attributes& duplicate, AnyHandle duplicat
     }
     const Keyval& key = *entry->key;
     std::optional<void*> copied;
-    const ErrorClass outcome = key.copy(owner, key.number, key.state, entry->value, copied);
+    const ErrorClass outcome = call_unlocked(key.copy, owner, key.number, key.state, entry->value, copied);
     if (outcome != ErrorClass::kSuccess) {
       while (!duplicate.entries_.empty()) {
         const Entry newest = duplicate.entries_.back();

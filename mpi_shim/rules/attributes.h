@@ -16,7 +16,7 @@ struct Keyval {
   void* state = nullptr;
 };
 
-// The keys that the program has made and not freed. An attribute keeps its key alive for longer.
+// A key that the program has freed stays usable for as long as any attribute has it. Libraries rely on that.
 class Keyvals {
  public:
   Integer add(Keyval keyval);
@@ -24,7 +24,10 @@ class Keyvals {
   void remove(Kind kind, Integer number);
 
  private:
-  std::unordered_map<Integer, std::shared_ptr<const Keyval>> by_number_;
+  std::shared_ptr<const Keyval> find(Integer number) const;
+
+  std::unordered_map<Integer, std::shared_ptr<const Keyval>> held_;
+  std::unordered_map<Integer, std::weak_ptr<const Keyval>> freed_;
   Integer made_ = 0;
 };
 

@@ -43,6 +43,14 @@ inline bool overlap(const Buffer& one, const Buffer& other) {
   return first < second + other.size && second < first + one.size;
 }
 
+// For the two buffers of a collective.
+inline void check_apart(const Buffer& input, const Buffer& output) {
+  if (overlap(input, output)) [[unlikely]] {
+    reject(ErrorClass::kBuffer, "sendbuf (", static_cast<const void*>(input.data), ") overlaps recvbuf (",
+           static_cast<const void*>(output.data), "); pass MPI_IN_PLACE as sendbuf instead");
+  }
+}
+
 // Works for any datatype, but is slower than checked_view.
 View checked_derived_view(const void* address, Integer count, DatatypeHandle datatype,
                           const BufferNames& names);

@@ -1,5 +1,6 @@
 #include "mpi_shim/rules/collectives.h"
 
+#include "mpi_shim/rules/inter_collectives.h"
 #include "mpi_shim/rules/operations.h"
 #include "mpi_shim/rules/staging.h"
 
@@ -11,22 +12,11 @@ using coll::Team;
 
 constexpr BufferNames kBroadcastBuffer{"buffer", "count", "datatype"};
 
-Team& team_of(CommHandle comm) {
-  return *communicator(comm).team;
-}
-
 int checked_root(const Team& team, Integer root) {
   if (root < 0 || root >= team.size()) [[unlikely]] {
     reject_value(ErrorClass::kRoot, "root", root, "but comm has ranks 0 to ", team.size() - 1);
   }
   return static_cast<int>(root);
-}
-
-inline void check_apart(const Buffer& input, const Buffer& output) {
-  if (overlap(input, output)) [[unlikely]] {
-    reject(ErrorClass::kBuffer, "sendbuf (", static_cast<const void*>(input.data), ") overlaps recvbuf (",
-           static_cast<const void*>(output.data), "); pass MPI_IN_PLACE as sendbuf instead");
-  }
 }
 
 Access output_access(const void* sendbuf) {
@@ -35,16 +25,24 @@ Access output_access(const void* sendbuf) {
 
 // Each of these checks one collective's arguments, and looks at none that the standard says are ignored.
 
-Collective broadcast_call(Staging& staging, const Team& team, void* buffer, Integer count,
+Collective broadcast_call(Staging& staging, const Communicator& on, void* buffer, Integer count,
                           DatatypeHandle datatype, Integer root) {
+  if (on.is_inter()) [[unlikely]] {
+    return across::broadcast_call(staging, *on.bridge, buffer, count, datatype, root);
+  }
+  const Team& team = *on.team;
   const Access access = root == team.rank() ? Access::kRead : Access::kWrite;
   return {.kind = Collective::Kind::kBroadcast,
           .output = staging.data(buffer, count, datatype, kBroadcastBuffer, access),
           .root = checked_root(team, root)};
 }
 
-[[gnu::always_inline]] inline Collective allreduce_call(Staging& staging, const void* sendbuf, void* recvbuf,
-                                                        Integer count, DatatypeHandle datatype, OpHandle op) {
+[[gnu::always_inline]] inline Collective allreduce_call(Staging& staging, const Communicator& on,
+                                                        const void* sendbuf, void* recvbuf, Integer count,
+                                                        DatatypeHandle datatype, OpHandle op) {
+  if (on.is_inter()) [[unlikely]] {
+    return across::reduce_call(staging, *on.bridge, sendbuf, recvbuf, count, datatype, op, std::nullopt);
+  }
   Collective call{.kind = Collective::Kind::kAllreduce,
                   .output = staging.operand(recvbuf, count, datatype, "recvbuf", output_access(sendbuf)),
                   .reduction = checked_reduction(op, datatype)};
@@ -58,11 +56,15 @@ Collective broadcast_call(Staging& staging, const Team& team, void* buffer, Inte
   return call;
 }
 
-Collective reduce_call(Staging& staging, const Team& team, const void* sendbuf, void* recvbuf, Integer count,
-                       DatatypeHandle datatype, OpHandle op, Integer root) {
+Collective reduce_call(Staging& staging, const Communicator& on, const void* sendbuf, void* recvbuf,
+                       Integer count, DatatypeHandle datatype, OpHandle op, Integer root) {
+  if (on.is_inter()) [[unlikely]] {
+    return across::reduce_call(staging, *on.bridge, sendbuf, recvbuf, count, datatype, op, root);
+  }
+  const Team& team = *on.team;
   Collective call;
   if (checked_root(team, root) == team.rank()) {
-    call = allreduce_call(staging, sendbuf, recvbuf, count, datatype, op);
+    call = allreduce_call(staging, on, sendbuf, recvbuf, count, datatype, op);
   } else {
     call.input = staging.operand(sendbuf, count, datatype, "sendbuf", Access::kRead);
     call.reduction = checked_reduction(op, datatype);
@@ -72,9 +74,14 @@ Collective reduce_call(Staging& staging, const Team& team, const void* sendbuf, 
   return call;
 }
 
-Collective allgather_call(Staging& staging, const Team& team, const void* sendbuf, Integer sendcount,
+Collective allgather_call(Staging& staging, const Communicator& on, const void* sendbuf, Integer sendcount,
                           DatatypeHandle sendtype, void* recvbuf, Integer recvcount,
                           DatatypeHandle recvtype) {
+  if (on.is_inter()) [[unlikely]] {
+    return across::gather_call(staging, *on.bridge, sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                               recvtype, std::nullopt);
+  }
+  const Team& team = *on.team;
   Collective call{.kind = Collective::Kind::kAllgather,
                   .output = staging.data(recvbuf, recvcount, recvtype, kReceiveBuffer, output_access(sendbuf),
                                          team.size())};
@@ -93,12 +100,17 @@ Collective allgather_call(Staging& staging, const Team& team, const void* sendbu
   return call;
 }
 
-Collective gather_call(Staging& staging, const Team& team, const void* sendbuf, Integer sendcount,
+Collective gather_call(Staging& staging, const Communicator& on, const void* sendbuf, Integer sendcount,
                        DatatypeHandle sendtype, void* recvbuf, Integer recvcount, DatatypeHandle recvtype,
                        Integer root) {
+  if (on.is_inter()) [[unlikely]] {
+    return across::gather_call(staging, *on.bridge, sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                               recvtype, root);
+  }
+  const Team& team = *on.team;
   Collective call;
   if (checked_root(team, root) == team.rank()) {
-    call = allgather_call(staging, team, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype);
+    call = allgather_call(staging, on, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype);
   } else {
     call.input = staging.data(sendbuf, sendcount, sendtype, kSendBuffer, Access::kRead);
   }
@@ -107,105 +119,106 @@ Collective gather_call(Staging& staging, const Team& team, const void* sendbuf, 
   return call;
 }
 
-inline void run(Team& team, const Staging& staging, const Collective& call) {
-  check(team.run(call));
+inline void run(const Communicator& on, const Staging& staging, const Collective& call) {
+  if (on.is_inter()) [[unlikely]] {
+    across::run(*on.bridge, call);
+  } else {
+    check(on.team->run(call));
+  }
   staging.deliver();
 }
 
-RequestHandle start(CommHandle comm, Team& team, const Staging& staging, const Collective& call) {
+RequestHandle start(CommHandle comm, const Communicator& on, const Staging& staging, const Collective& call) {
   RequestHooks hooks;
   if (!staging.empty()) {
     hooks.on_success = [staging] { staging.deliver(); };
   }
-  return hand_out(comm, team.start(call), std::move(hooks));
+  return hand_out(comm, on.is_inter() ? on.bridge->start(call) : on.team->start(call), std::move(hooks));
 }
 
 }  // namespace
 
 void barrier(CommHandle comm) {
-  Team& team = team_of(comm);
-  check(team.run(Collective{}));
+  const Communicator& on = communicator(comm);
+  run(on, Staging(), Collective{});
 }
 
 void ibarrier(CommHandle comm, RequestHandle& request) {
-  Team& team = team_of(comm);
-  request = start(comm, team, Staging(), Collective{});
+  const Communicator& on = communicator(comm);
+  request = start(comm, on, Staging(), Collective{});
 }
 
 void bcast(void* buffer, Integer count, DatatypeHandle datatype, Integer root, CommHandle comm) {
-  Team& team = team_of(comm);
+  const Communicator& on = communicator(comm);
   Staging staging;
-  run(team, staging, broadcast_call(staging, team, buffer, count, datatype, root));
+  run(on, staging, broadcast_call(staging, on, buffer, count, datatype, root));
 }
 
 void ibcast(void* buffer, Integer count, DatatypeHandle datatype, Integer root, CommHandle comm,
             RequestHandle& request) {
-  Team& team = team_of(comm);
+  const Communicator& on = communicator(comm);
   Staging staging;
-  request = start(comm, team, staging, broadcast_call(staging, team, buffer, count, datatype, root));
+  request = start(comm, on, staging, broadcast_call(staging, on, buffer, count, datatype, root));
 }
 
 void allreduce(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle datatype, OpHandle op,
                CommHandle comm) {
-  Team& team = team_of(comm);
+  const Communicator& on = communicator(comm);
   Staging staging;
-  run(team, staging, allreduce_call(staging, sendbuf, recvbuf, count, datatype, op));
+  run(on, staging, allreduce_call(staging, on, sendbuf, recvbuf, count, datatype, op));
 }
 
 void iallreduce(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle datatype, OpHandle op,
                 CommHandle comm, RequestHandle& request) {
-  Team& team = team_of(comm);
+  const Communicator& on = communicator(comm);
   Staging staging;
-  request = start(comm, team, staging, allreduce_call(staging, sendbuf, recvbuf, count, datatype, op));
+  request = start(comm, on, staging, allreduce_call(staging, on, sendbuf, recvbuf, count, datatype, op));
 }
 
 void reduce(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle datatype, OpHandle op,
             Integer root, CommHandle comm) {
-  Team& team = team_of(comm);
+  const Communicator& on = communicator(comm);
   Staging staging;
-  run(team, staging, reduce_call(staging, team, sendbuf, recvbuf, count, datatype, op, root));
+  run(on, staging, reduce_call(staging, on, sendbuf, recvbuf, count, datatype, op, root));
 }
 
 void ireduce(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle datatype, OpHandle op,
              Integer root, CommHandle comm, RequestHandle& request) {
-  Team& team = team_of(comm);
+  const Communicator& on = communicator(comm);
   Staging staging;
-  request =
-      start(comm, team, staging, reduce_call(staging, team, sendbuf, recvbuf, count, datatype, op, root));
+  request = start(comm, on, staging, reduce_call(staging, on, sendbuf, recvbuf, count, datatype, op, root));
 }
 
 void allgather(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
                Integer recvcount, DatatypeHandle recvtype, CommHandle comm) {
-  Team& team = team_of(comm);
+  const Communicator& on = communicator(comm);
   Staging staging;
-  run(team, staging,
-      allgather_call(staging, team, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype));
+  run(on, staging, allgather_call(staging, on, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype));
 }
 
 void iallgather(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
                 Integer recvcount, DatatypeHandle recvtype, CommHandle comm, RequestHandle& request) {
-  Team& team = team_of(comm);
+  const Communicator& on = communicator(comm);
   Staging staging;
-  request = start(comm, team, staging,
-                  allgather_call(staging, team, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype));
+  request = start(comm, on, staging,
+                  allgather_call(staging, on, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype));
 }
 
 void gather(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf, Integer recvcount,
             DatatypeHandle recvtype, Integer root, CommHandle comm) {
-  Team& team = team_of(comm);
+  const Communicator& on = communicator(comm);
   Staging staging;
-  run(team, staging,
-      gather_call(staging, team, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, root));
+  run(on, staging,
+      gather_call(staging, on, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, root));
 }
 
 void igather(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
              Integer recvcount, DatatypeHandle recvtype, Integer root, CommHandle comm,
              RequestHandle& request) {
-  Team& team = team_of(comm);
+  const Communicator& on = communicator(comm);
   Staging staging;
-  request =
-      start(comm, team, staging,
-            gather_call(staging, team, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, root));
+  request = start(comm, on, staging,
+                  gather_call(staging, on, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, root));
 }
 
 }  // namespace weft::mpi

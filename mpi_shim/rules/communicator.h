@@ -5,36 +5,47 @@
 #include <string>
 #include <tuple>
 
-#include "coll/team.h"
+#include "coll/bridge.h"
 #include "mpi_shim/rules/attributes.h"
-#include "mpi_shim/rules/error_handler.h"
+#include "mpi_shim/rules/error.h"
 
 namespace weft::mpi {
 
 class AttachedBuffer;
+struct Topology;
 
 struct Communicator {
   // For point-to-point calls. In an inter-communicator its group is the remote one, and its rank the local.
   const Channel& channel() const { return messages; }
-  bool is_inter() const { return messages.group != team->group().get(); }
-  void adopt(coll::Team& members) {
-    team = &members;
-    messages = members.channel();
-  }
+  bool is_inter() const { return bridge != nullptr; }
 
   Channel messages;
-  coll::Team* team = nullptr;
-  std::unique_ptr<coll::Team> owned_team;  // null in the predefined ones
+  coll::Team* team = nullptr;  // of the local group
+  int users = 1;               // the program's handle, and each request
+  std::unique_ptr<coll::Bridge> bridge;
+  std::unique_ptr<coll::Team> owned_team;  // null in the predefined ones, and beside a bridge
+  std::shared_ptr<const Topology> topology;
   ErrorHandler errhandler;
   Attributes attributes;
+  std::uint32_t assertions = 0;  // a bit for each mpi_assert hint that is true
   std::string name;
   std::shared_ptr<AttachedBuffer> attached_buffer;
   // How many partitioned requests have been made, by whether they send, by rank and by tag.
   std::map<std::tuple<bool, Integer, Integer>, std::uint64_t> partitioned_inits;
-  int users = 1;  // the program's handle, and each request
 };
 
-// For a call that cannot take an inter-communicator.
+// For a call that takes only one of the two kinds.
 Communicator& intra_communicator(CommHandle comm, const char* name = "comm");
+Communicator& inter_communicator(CommHandle comm, const char* name = "comm");
+
+// A new communicator, or the null handle for null.
+CommHandle add_communicator(std::unique_ptr<coll::Team> team, const ErrorHandler& errhandler);
+CommHandle add_communicator(std::unique_ptr<coll::Bridge> bridge, const ErrorHandler& errhandler);
+
+template <class Members>
+CommHandle add_communicator(Result<std::unique_ptr<Members>> members, const ErrorHandler& errhandler) {
+  check(members.status());
+  return add_communicator(std::move(*members), errhandler);
+}
 
 }  // namespace weft::mpi

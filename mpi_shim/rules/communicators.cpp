@@ -8,54 +8,92 @@
 namespace weft::mpi {
 namespace {
 
-CommHandle split(const Communicator& parent, std::optional<std::int64_t> colour, Integer key) {
-  Result<std::unique_ptr<coll::Team>> team = parent.team->split(colour, static_cast<int>(key));
-  check(team.status());
-  return process().add_communicator(std::move(*team), parent);
-}
-
-std::optional<std::int64_t> colour_of_type(Integer split_type) {
-  switch (split_type) {
-    case symbol::kCommTypeShared:
-      return static_cast<std::int64_t>(process().lane().peers()[PeerTable::self()].node);
-    // The standard lets a library that knows of no such hardware resource give MPI_COMM_NULL.
-    case symbol::kCommTypeHwGuided:
-    case symbol::kCommTypeHwUnguided:
-    case symbol::kCommTypeResourceGuided:
-    case symbol::kUndefined:
-      return std::nullopt;
-    default:
-      reject_value(ErrorClass::kArg, "split_type", split_type, "which is not a type of split");
-  }
-}
-
-// A guided split by "mpi_shared_memory" is by definition MPI_COMM_TYPE_SHARED.
-bool asks_for_shared_memory(Integer split_type, InfoHandle info) {
-  const bool guided =
-      split_type == symbol::kCommTypeHwGuided || split_type == symbol::kCommTypeResourceGuided;
-  return guided && hint(info, "mpi_hw_resource_type") == "mpi_shared_memory";
-}
+// Promises about how the program uses a communicator. Weft keeps them, and does not rely on them.
+constexpr std::string_view kAssertions[] = {
+    "mpi_assert_no_any_tag",
+    "mpi_assert_no_any_source",
+    "mpi_assert_exact_length",
+    "mpi_assert_allow_overtaking",
+    "mpi_assert_strict_persistent_collective_ordering",
+};
 
 }  // namespace
 
-Communicator& intra_communicator(CommHandle comm, const char* name) {
-  Communicator& found = communicator(comm, name);
-  if (found.is_inter()) {
-    reject(ErrorClass::kComm, name, " is an inter-communicator, which this call cannot take");
-  }
-  return found;
+void comm_rank(CommHandle comm, Integer& rank) {
+  rank = communicator(comm).team->rank();
 }
 
-// The standard asks only for MPI_COMM_SELF's, and for that order.
-void delete_attributes_at_finalize() {
-  for (const CommHandle comm : {predefined::kCommSelf, predefined::kCommWorld}) {
-    try {
-      communicator(comm).attributes.clear(comm);
-    } catch (Error& error) {
-      attribute_to(error, comm);
-      throw;
+void comm_size(CommHandle comm, Integer& size) {
+  size = communicator(comm).team->size();
+}
+
+void comm_group(CommHandle comm, GroupHandle& group) {
+  group = make_group(communicator(comm).team->group());
+}
+
+void comm_remote_size(CommHandle comm, Integer& size) {
+  size = inter_communicator(comm).bridge->remote()->size();
+}
+
+void comm_remote_group(CommHandle comm, GroupHandle& group) {
+  group = make_group(inter_communicator(comm).bridge->remote());
+}
+
+void comm_compare(CommHandle comm1, CommHandle comm2, Integer& result) {
+  const Communicator& first = communicator(comm1, "comm1");
+  const Communicator& second = communicator(comm2, "comm2");
+  // An intra-communicator's channel has the local group again, which no remote group can equal.
+  const Integer local = compare(*first.team->group(), *second.team->group());
+  const Integer remote = compare(*first.channel().group, *second.channel().group);
+  if (comm1 == comm2) {
+    result = symbol::kIdent;
+  } else if (local == symbol::kUnequal || remote == symbol::kUnequal) {
+    result = symbol::kUnequal;
+  } else {
+    result = local == symbol::kIdent && remote == symbol::kIdent ? symbol::kCongruent : symbol::kSimilar;
+  }
+}
+
+void comm_test_inter(CommHandle comm, Integer& flag) {
+  flag = communicator(comm).is_inter() ? 1 : 0;
+}
+
+// No call spawns a job yet.
+void comm_get_parent(CommHandle& parent) {
+  process();
+  parent = predefined::kCommNull;
+}
+
+void comm_set_name(CommHandle comm, TextIn comm_name) {
+  communicator(comm).name = comm_name.as_name();
+}
+
+void comm_get_name(CommHandle comm, TextOut comm_name, Integer& resultlen) {
+  resultlen = comm_name.assign(comm.is_null() ? "MPI_COMM_NULL" : communicator(comm).name);
+}
+
+void comm_set_info(CommHandle comm, InfoHandle info) {
+  std::uint32_t& asserted = communicator(comm).assertions;
+  for (std::size_t bit = 0; bit < std::size(kAssertions); ++bit) {
+    const std::optional<std::string> value = hint(info, kAssertions[bit]);
+    if (value == "true") {
+      asserted |= 1U << bit;
+    } else if (value == "false") {
+      asserted &= ~(1U << bit);
     }
   }
+}
+
+void comm_get_info(CommHandle comm, InfoHandle& info_used) {
+  const Communicator& asked = communicator(comm);
+  Info used;
+  for (std::size_t bit = 0; bit < std::size(kAssertions); ++bit) {
+    used.emplace_back(kAssertions[bit], (asked.assertions >> bit & 1U) != 0 ? "true" : "false");
+  }
+  used.emplace_back("mpi_memory_alloc_kinds",
+                    process().instance->gpu_available() ? "mpi,system,cuda" : "mpi,system");
+  used.emplace_back("weft_last_path", asked.team->last_path());
+  info_used = make_info(std::move(used));
 }
 
 std::optional<Integer> predefined_attribute(CommHandle comm, Integer keyval, Integer last_code) {
@@ -72,16 +110,20 @@ std::optional<Integer> predefined_attribute(CommHandle comm, Integer keyval, Int
     case symbol::kLastusedcode:
       return last_code;
     case symbol::kAppnum:
-      return 0;
+      return process().instance->program_number();
     case symbol::kUniverseSize:
-      return process().instance->world().size();
+      return process().instance->world().size();  // no more can be started
     default:
       return std::nullopt;
   }
 }
 
 void get_cached_attribute(CommHandle comm, Integer keyval, void* attribute_val, Integer& flag) {
-  communicator(comm).attributes.get(comm, keyval, attribute_val, flag);
+  if (keyval == symbol::kAppnum) {
+    flag = 0;
+  } else {
+    communicator(comm).attributes.get(comm, keyval, attribute_val, flag);
+  }
 }
 
 void comm_set_attr(CommHandle comm, Integer keyval, void* attribute_val) {
@@ -92,104 +134,17 @@ void comm_delete_attr(CommHandle comm, Integer keyval) {
   communicator(comm).attributes.erase(comm, keyval);
 }
 
-void comm_rank(CommHandle comm, Integer& rank) {
-  rank = communicator(comm).team->rank();
-}
-
-void comm_size(CommHandle comm, Integer& size) {
-  size = communicator(comm).team->size();
-}
-
-void comm_group(CommHandle comm, GroupHandle& group) {
-  group = make_group(communicator(comm).team->group());
-}
-
-void comm_compare(CommHandle comm1, CommHandle comm2, Integer& result) {
-  const Group& first = *communicator(comm1, "comm1").team->group();
-  const Group& second = *communicator(comm2, "comm2").team->group();
-  const Integer of_groups = compare(first, second);
-  result = of_groups == symbol::kIdent && comm1 != comm2 ? symbol::kCongruent : of_groups;
-}
-
-// No call makes an inter-communicator or spawns a job yet.
-void comm_test_inter(CommHandle comm, Integer& flag) {
-  communicator(comm);
-  flag = 0;
-}
-
-void comm_get_parent(CommHandle& parent) {
-  process();
-  parent = predefined::kCommNull;
-}
-
-void comm_dup(CommHandle comm, CommHandle& newcomm) {
-  const Communicator& parent = communicator(comm);
-  newcomm = process().add_communicator(parent.team->duplicate(), parent);
-  try {
-    parent.attributes.copy(comm, communicator(newcomm).attributes, newcomm);
-  } catch (...) {
-    comm_free(newcomm);
-    throw;
+// The standard asks only for MPI_COMM_SELF's, and that they go first.
+void delete_attributes_at_finalize() {
+  const LaneGuard guard(process().lane());
+  for (const CommHandle comm : {predefined::kCommSelf, predefined::kCommWorld}) {
+    try {
+      communicator(comm).attributes.clear(comm);
+    } catch (Error& error) {
+      attribute_to(error, comm);
+      throw;
+    }
   }
-}
-
-void comm_dup_with_info(CommHandle comm, InfoHandle info, CommHandle& newcomm) {
-  check_hints(info);
-  comm_dup(comm, newcomm);
-}
-
-void comm_create(CommHandle comm, GroupHandle group, CommHandle& newcomm) {
-  const Communicator& parent = communicator(comm);
-  const std::shared_ptr<const Group>& members = group_of(group, "group");
-  if (const Group strangers = difference(*members, *parent.team->group()); strangers.size() != 0) {
-    reject(ErrorClass::kGroup, "group holds ", process().lane().peers().name(strangers[0]),
-           ", which is not in comm");
-  }
-  newcomm = process().add_communicator(parent.team->subteam(members), parent);
-}
-
-void comm_split(CommHandle comm, Integer color, Integer key, CommHandle& newcomm) {
-  const Communicator& parent = communicator(comm);
-  if (color < 0 && color != symbol::kUndefined) {
-    reject_value(ErrorClass::kArg, "color", color, "which is negative and not MPI_UNDEFINED");
-  }
-  newcomm = split(parent, color < 0 ? std::nullopt : std::optional(color), key);
-}
-
-void comm_split_type(CommHandle comm, Integer split_type, Integer key, InfoHandle info, CommHandle& newcomm) {
-  const Communicator& parent = communicator(comm);
-  check_hints(info);
-  const Integer type = asks_for_shared_memory(split_type, info) ? symbol::kCommTypeShared : split_type;
-  newcomm = split(parent, colour_of_type(type), key);
-}
-
-void comm_free(CommHandle& comm) {
-  if (communicator(comm).owned_team == nullptr) {
-    reject_handle(comm, "comm");
-  }
-  communicator(comm).attributes.clear(comm);
-  process().communicators.revoke(comm);
-  process().release(comm);
-  comm = predefined::kCommNull;
-}
-
-void comm_set_name(CommHandle comm, TextIn comm_name) {
-  std::string& name = communicator(comm).name;
-  name = comm_name.text.substr(0, comm_name.limit - 1);
-  name.erase(name.find_last_not_of(' ') + 1);  // trailing spaces are not significant
-}
-
-void comm_get_name(CommHandle comm, TextOut comm_name, Integer& resultlen) {
-  resultlen = comm_name.assign(comm.is_null() ? "MPI_COMM_NULL" : communicator(comm).name);
-}
-
-void comm_set_info(CommHandle comm, InfoHandle info) {
-  communicator(comm);
-  check_hints(info);
-}
-
-void comm_get_info(CommHandle comm, InfoHandle& info_used) {
-  info_used = make_info({{"weft_last_path", std::string(communicator(comm).team->last_path())}});
 }
 
 }  // namespace weft::mpi

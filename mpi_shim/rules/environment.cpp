@@ -12,6 +12,7 @@
 
 #include "mpi_shim/rules/communicators.h"
 #include "mpi_shim/rules/info.h"
+#include "mpi_shim/rules/launch_info.h"
 #include "mpi_shim/rules/process.h"
 
 namespace weft::mpi {
@@ -72,6 +73,7 @@ void init_thread(int* /*argc*/, char*** /*argv*/, Integer required, Integer& pro
   Result<std::shared_ptr<runtime::Instance>> instance = runtime::Instance::start();
   check(instance.status());
   world_rank = (*instance)->world().rank();
+  describe_launch((*instance)->world().size());
   Lane& lane = (*instance)->lane();
   const LaneGuard guard(lane);
   running_process = new Process(*instance);

@@ -12,6 +12,7 @@ namespace {
 struct AddedCode {
   ErrorClass error_class;
   std::optional<std::string> text;
+  int members = 0;  // of a class: its other codes
 };
 
 struct Codes {
@@ -35,6 +36,12 @@ struct Codes {
       reject(ErrorClass::kNoMem, "the program has added ", place, " error codes, which is the limit");
     }
     return added_code(place);
+  }
+
+  void count_members(ErrorClass error_class, int change) {
+    if (is_added(error_class)) {
+      added.at(error_class).members += change;
+    }
   }
 
   void remove(ErrorClass code, const char* name) {
@@ -107,6 +114,7 @@ void add_error_code(ErrorClass errorclass, ErrorClass& errorcode) {
   }
   errorcode = codes().next_code();
   codes().added[errorcode] = {errorclass};
+  codes().count_members(errorclass, 1);
 }
 
 void add_error_string(ErrorClass errorcode, TextIn string) {
@@ -124,21 +132,20 @@ void remove_error_class(ErrorClass errorclass) {
   if (codes().get_added(errorclass, "errorclass").error_class != errorclass) {
     reject(ErrorClass::kArg, "errorclass is ", name_of(errorclass), ", which is a code and not a class");
   }
-  for (const auto& [code, facts] : codes().added) {
-    if (facts.error_class == errorclass && code != errorclass) {
-      reject(ErrorClass::kArg, "errorclass is ", name_of(errorclass), ", which still has the code ",
-             name_of(code));
-    }
+  if (const int members = codes().added.at(errorclass).members; members != 0) {
+    reject(ErrorClass::kArg, "errorclass is ", name_of(errorclass), ", which still has ", members, " codes");
   }
   codes().remove(errorclass, "errorclass");
 }
 
 void remove_error_code(ErrorClass errorcode) {
   const std::lock_guard lock(codes().mutex);
-  if (codes().get_added(errorcode, "errorcode").error_class == errorcode) {
+  const ErrorClass error_class = codes().get_added(errorcode, "errorcode").error_class;
+  if (error_class == errorcode) {
     reject(ErrorClass::kArg, "errorcode is ", name_of(errorcode), ", which is a class and not a code");
   }
   codes().remove(errorcode, "errorcode");
+  codes().count_members(error_class, -1);
 }
 
 void remove_error_string(ErrorClass errorcode) {

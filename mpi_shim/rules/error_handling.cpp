@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "mpi_shim/rules/entry_guards.h"
 #include "mpi_shim/rules/environment.h"
 #include "mpi_shim/rules/process.h"
 
@@ -16,6 +17,7 @@ Recipient recipient_for(AnyHandle object) {
   if (running_process == nullptr) {
     return {{}, predefined::kCommNull};
   }
+  const LaneGuard guard(process().lane());
   if (object.kind == Kind::kComm && process().communicators.find({object.id}) != nullptr) {
     return recipient_of({object.id});
   }
@@ -57,6 +59,7 @@ void raise(const Error& error, std::string_view function, AnyHandle object) {
 }
 
 void call_errhandler(const Recipient& recipient, ErrorClass errorcode, std::string_view function) {
+  const CallbackScope scope;
   run_handler(recipient, {errorcode, "the program raised an error"}, function);
 }
 

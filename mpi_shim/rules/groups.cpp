@@ -41,6 +41,38 @@ Group select(const Group& group, ArrayIn<Integer> ranks) {
   return group.subset(chosen);
 }
 
+// A range is a first rank, a last and a stride. The last need not be a rank if the stride steps over it.
+Group select_ranges(const Group& group, Integer n, const int (*ranges)[3]) {
+  if (n < 0) {
+    reject_value(ErrorClass::kArg, "n", n, "which is negative");
+  }
+  std::vector<int> chosen;
+  std::vector<bool> seen(group.members().size());
+  for (Integer index = 0; index < n; ++index) {
+    const int* range = non_null(ranges, "ranges")[index];
+    const Integer first = range[0];
+    const Integer last = range[1];
+    const Integer stride = range[2];
+    const auto refuse = [&](ErrorClass error_class, auto... complaint) {
+      reject(error_class, "ranges[", index, "] is (", first, ", ", last, ", ", stride, "), ", complaint...);
+    };
+    if (stride == 0 || (stride > 0 ? last < first : last > first)) {
+      refuse(ErrorClass::kArg, "whose stride does not lead from the first rank to the last");
+    }
+    for (Integer rank = first; stride > 0 ? rank <= last : rank >= last; rank += stride) {
+      if (rank < 0 || rank >= group.size()) {
+        refuse(ErrorClass::kRank, "but the group has ", group.size(), " ranks");
+      }
+      if (seen[static_cast<std::size_t>(rank)]) {
+        refuse(ErrorClass::kRank, "which lists rank ", rank, " a second time");
+      }
+      seen[static_cast<std::size_t>(rank)] = true;
+      chosen.push_back(static_cast<int>(rank));
+    }
+  }
+  return group.subset(chosen);
+}
+
 }  // namespace
 
 const std::shared_ptr<const Group>& group_of(GroupHandle group, const char* name) {
@@ -121,6 +153,15 @@ void group_incl(GroupHandle group, Integer /*n*/, ArrayIn<Integer> ranks, GroupH
 void group_excl(GroupHandle group, Integer /*n*/, ArrayIn<Integer> ranks, GroupHandle& newgroup) {
   const Group& whole = *group_of(group, "group");
   newgroup = make_group(difference(whole, select(whole, ranks)));
+}
+
+void group_range_incl(GroupHandle group, Integer n, const int (*ranges)[3], GroupHandle& newgroup) {
+  newgroup = make_group(select_ranges(*group_of(group, "group"), n, ranges));
+}
+
+void group_range_excl(GroupHandle group, Integer n, const int (*ranges)[3], GroupHandle& newgroup) {
+  const Group& whole = *group_of(group, "group");
+  newgroup = make_group(difference(whole, select_ranges(whole, n, ranges)));
 }
 
 void group_free(GroupHandle& group) {

@@ -24,6 +24,8 @@ void group_intersection(GroupHandle group1, GroupHandle group2, GroupHandle& new
 void group_difference(GroupHandle group1, GroupHandle group2, GroupHandle& newgroup);
 void group_incl(GroupHandle group, Integer n, ArrayIn<Integer> ranks, GroupHandle& newgroup);
 void group_excl(GroupHandle group, Integer n, ArrayIn<Integer> ranks, GroupHandle& newgroup);
+void group_range_incl(GroupHandle group, Integer n, const int (*ranges)[3], GroupHandle& newgroup);
+void group_range_excl(GroupHandle group, Integer n, const int (*ranges)[3], GroupHandle& newgroup);
 void group_free(GroupHandle& group);
 
 }  // namespace weft::mpi

@@ -73,6 +73,10 @@ InfoHandle make_info(Info entries) {
   return Infos().add(std::move(entries));
 }
 
+void set_environment_info(Info entries) {
+  Infos().get(predefined::kInfoEnv) = std::move(entries);
+}
+
 void check_hints(InfoHandle info) {
   if (!info.is_null()) {
     Infos().get(info);

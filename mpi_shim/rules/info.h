@@ -12,6 +12,7 @@ namespace weft::mpi {
 using Info = std::vector<std::pair<std::string, std::string>>;
 
 InfoHandle make_info(Info entries);
+void set_environment_info(Info entries);
 // These two are for an argument of hints, which may be MPI_INFO_NULL.
 void check_hints(InfoHandle info);
 std::optional<std::string> hint(InfoHandle info, std::string_view key);

@@ -25,20 +25,9 @@ Process::Process(std::shared_ptr<runtime::Instance> started) : instance(std::mov
 
 void Process::define_communicator(CommHandle handle, coll::Team& team) {
   Communicator& defined = communicators.define(handle);
-  defined.adopt(team);
+  defined.messages = team.channel();
+  defined.team = &team;
   defined.name = Predefined<Kind::kComm>::kNames[handle.id];
-}
-
-CommHandle Process::add_communicator(std::unique_ptr<coll::Team> team, const Communicator& parent) {
-  if (team == nullptr) {
-    return predefined::kCommNull;
-  }
-  const CommHandle handle = communicators.add();
-  Communicator& added = communicators[handle];
-  added.adopt(*team);
-  added.owned_team = std::move(team);
-  added.errhandler = parent.errhandler;
-  return handle;
 }
 
 void Process::destroy(CommHandle comm) {

@@ -23,8 +23,6 @@ class Process {
   Lane& lane() const { return instance->lane(); }
   Messenger& messenger() const { return instance->messenger(); }
 
-  // A new communicator, or the null handle for no team.
-  CommHandle add_communicator(std::unique_ptr<coll::Team> team, const Communicator& parent);
   // Ends one user's hold.
   void release(CommHandle comm) {
     if (--communicators[comm].users == 0) [[unlikely]] {

@@ -1,0 +1,112 @@
+#include "coll/meeting.h"
+
+#include <algorithm>
+
+#include "host/messaging/setup_collectives.h"
+
+namespace weft::coll {
+namespace {
+
+constexpr int kMeetingTag = 0;
+
+// What a leader tells the other, and then its own team, before the list of members.
+struct Side {
+  ContextId context{};
+  std::int32_t size = 0;
+  std::int32_t is_first = 0;
+};
+
+ProcessId id_of(TeamResources& resources, Peer peer) {
+  return resources.messenger.lane().peers()[peer].process;
+}
+
+std::vector<ProcessId> ids_of(TeamResources& resources, const Group& group) {
+  std::vector<ProcessId> ids;
+  for (const Peer member : group.members()) {
+    ids.push_back(id_of(resources, member));
+  }
+  return ids;
+}
+
+ContextId make_up_context(TeamResources& resources) {
+  const auto self = static_cast<std::uint64_t>(id_of(resources, PeerTable::self()));
+  return derive(ContextId{self}, ++resources.contexts_made_up);
+}
+
+Channel meeting_channel(TeamResources& resources, const Group& group, ContextId place) {
+  for (const ProcessId member : ids_of(resources, group)) {
+    place = derive(place, static_cast<std::uint64_t>(member));
+  }
+  return {&group, group.rank_of(PeerTable::self()).value(), place};
+}
+
+// Gives the other side's size and members, and the first side's context.
+Status meet_leader(Team& local, const RemoteLeader& remote, Side& side, std::vector<ProcessId>& members) {
+  TeamResources& resources = local.resources();
+  const bool is_first = id_of(resources, PeerTable::self()) < id_of(resources, remote.peer);
+  const Group leaders(is_first ? std::vector{PeerTable::self(), remote.peer}
+                               : std::vector{remote.peer, PeerTable::self()});
+  const Channel channel = meeting_channel(resources, leaders, derive(remote.place, hash_text("leaders")));
+  const std::size_t other = is_first ? 1 : 0;
+
+  const Side mine{make_up_context(resources), local.size()};
+  Result<std::vector<Side>> sides = setup_allgather(resources.messenger, channel, kMeetingTag, mine);
+  WEFT_TRY(sides.status());
+  side = {sides->front().context, (*sides)[other].size, is_first ? 1 : 0};
+
+  std::vector<ProcessId> ours = ids_of(resources, *local.group());
+  ours.resize(static_cast<std::size_t>(std::max(mine.size, side.size)));
+  std::vector<ProcessId> both(2 * ours.size());
+  WEFT_TRY(setup_allgather(resources.messenger, channel, kMeetingTag, std::as_bytes(std::span(ours)),
+                           std::as_writable_bytes(std::span(both))));
+  const auto theirs = std::span(both).subspan(other * ours.size(), static_cast<std::size_t>(side.size));
+  members.assign(theirs.begin(), theirs.end());
+  return {};
+}
+
+template <class T>
+Status spread(Team& team, int leader, std::span<T> values, const Status& so_far) {
+  const Buffer bytes = Buffer::host(std::as_writable_bytes(values));
+  return team.run_schedule({.kind = Collective::Kind::kBroadcast, .output = bytes, .root = leader}, so_far);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Team>> form_team(TeamResources& resources, std::shared_ptr<const Group> group,
+                                        ContextId place) {
+  const Channel channel = meeting_channel(resources, *group, derive(place, hash_text("members")));
+  Result<std::vector<ContextId>> contexts =
+      setup_allgather(resources.messenger, channel, kMeetingTag, make_up_context(resources));
+  WEFT_TRY(contexts.status());
+  return std::make_unique<Team>(resources, std::move(group), contexts->front());
+}
+
+Result<std::unique_ptr<Bridge>> form_bridge(Team& local, int leader, Result<RemoteLeader> remote) {
+  Side side;
+  std::vector<ProcessId> ids;
+  Status so_far;
+  if (local.rank() == leader) {
+    so_far = remote.ok() ? meet_leader(local, *remote, side, ids) : remote.status();
+  }
+  // Both broadcasts run even after a failure, which they pass on.
+  so_far = spread(local, leader, std::span(&side, 1), so_far);
+  ids.resize(so_far.ok() ? static_cast<std::size_t>(side.size) : 0);
+  WEFT_TRY(spread(local, leader, std::span(ids), so_far));
+
+  std::vector<Peer> members;
+  members.reserve(ids.size());
+  for (const ProcessId id : ids) {
+    members.push_back(local.resources().messenger.lane().identify(id));
+  }
+  const Group others(std::move(members));
+  const Group& first = side.is_first != 0 ? *local.group() : others;
+  const Group& second = side.is_first != 0 ? others : *local.group();
+  auto whole = std::make_shared<const Group>(first.merged_with(second));
+  if (const int shared = first.size() + second.size() - whole->size(); shared != 0) {
+    return error(Code::kInvalidArgument, "the two groups must be disjoint, but share ", shared, " processes");
+  }
+  return std::make_unique<Bridge>(std::make_unique<Team>(local.resources(), std::move(whole), side.context),
+                                  first.size());
+}
+
+}  // namespace weft::coll

@@ -1,0 +1,251 @@
+#include "mpi_shim/rules/comm_constructors.h"
+
+#include "coll/meeting.h"
+#include "mpi_shim/rules/communicators.h"
+#include "mpi_shim/rules/groups.h"
+#include "mpi_shim/rules/info.h"
+#include "mpi_shim/rules/process.h"
+#include "mpi_shim/rules/requests.h"
+
+namespace weft::mpi {
+namespace {
+
+// The one kind of hardware resource that Weft knows.
+constexpr std::string_view kNodeResource = "weft://node";
+
+CommHandle split(const Communicator& parent, std::optional<std::int64_t> colour, Integer key) {
+  if (parent.is_inter()) {
+    return add_communicator(parent.bridge->split(colour, static_cast<int>(key)), parent.errhandler);
+  }
+  return add_communicator(parent.team->split(colour, static_cast<int>(key)), parent.errhandler);
+}
+
+// The standard lets a library that knows of no such hardware resource give MPI_COMM_NULL.
+bool splits_by_node(Integer split_type, InfoHandle info) {
+  switch (split_type) {
+    case symbol::kCommTypeShared:
+      return true;
+    case symbol::kCommTypeHwGuided:
+    case symbol::kCommTypeResourceGuided: {
+      const std::optional<std::string> resource = hint(info, "mpi_hw_resource_type");
+      return resource == "mpi_shared_memory" || resource == kNodeResource;
+    }
+    case symbol::kCommTypeHwUnguided:
+    case symbol::kUndefined:
+      return false;
+    default:
+      reject_value(ErrorClass::kArg, "split_type", split_type, "which is not a type of split");
+  }
+}
+
+CommHandle with_hints(CommHandle made, InfoHandle info) {
+  if (!made.is_null()) {
+    comm_set_info(made, info);
+  }
+  return made;
+}
+
+std::shared_ptr<const Group> part_of(const Communicator& parent, GroupHandle group) {
+  std::shared_ptr<const Group> members = group_of(group, "group");
+  if (const Group strangers = difference(*members, *parent.team->group()); strangers.size() != 0) {
+    reject(ErrorClass::kGroup, "group holds ", process().lane().peers().name(strangers[0]),
+           ", which is not in comm");
+  }
+  return members;
+}
+
+// Null unless this process is a member.
+Result<std::unique_ptr<coll::Team>> form_team(std::shared_ptr<const Group> members, ContextId place) {
+  if (!members->rank_of(PeerTable::self())) {
+    return std::unique_ptr<coll::Team>();
+  }
+  return coll::form_team(process().instance->world().resources(), std::move(members), place);
+}
+
+ContextId place_of(const Communicator& parent, Integer tag) {
+  if (tag < 0) {
+    reject_value(ErrorClass::kTag, "tag", tag, "but must be 0 or more");
+  }
+  return derive(derive(parent.channel().context, hash_text("tag")), static_cast<std::uint64_t>(tag));
+}
+
+ContextId place_of(TextIn stringtag) {
+  if (stringtag.text.size() > stringtag.limit) {
+    reject(ErrorClass::kArg, "stringtag has ", stringtag.text.size(), " characters, but the limit is ",
+           stringtag.limit);
+  }
+  return ContextId{hash_text(stringtag.text)};
+}
+
+int checked_leader(const Group& group, Integer leader, const char* name) {
+  if (leader < 0 || leader >= group.size()) {
+    reject_value(ErrorClass::kRank, name, leader, "but its group has ", group.size(), " ranks");
+  }
+  return static_cast<int>(leader);
+}
+
+coll::RemoteLeader checked_remote(const Group& group, Integer remote_leader, ContextId place) {
+  const Peer peer = group[checked_leader(group, remote_leader, "remote_leader")];
+  if (peer == PeerTable::self()) {
+    reject_value(ErrorClass::kRank, "remote_leader", remote_leader, "which is the local leader");
+  }
+  return {peer, place};
+}
+
+// Only the leader checks the arguments that name the other side. Its group must hear if they are bad.
+template <class FindRemote>
+CommHandle connect(coll::Team& local, int leader, const ErrorHandler& errhandler, FindRemote find_remote) {
+  coll::RemoteLeader remote;
+  try {
+    if (local.rank() == leader) {
+      remote = find_remote();
+    }
+  } catch (const Error& refusal) {
+    const Status told = error(Code::kInvalidArgument, "at the local leader, ", refusal.message);
+    std::ignore = coll::form_bridge(local, leader, told);
+    throw;
+  }
+  return add_communicator(coll::form_bridge(local, leader, remote), errhandler);
+}
+
+// For the calls that have no communicator, and take the handler of their own errors as an argument.
+template <class Make>
+CommHandle make_under(ErrhandlerHandle errhandler, InfoHandle info, Make make) {
+  process();
+  const ErrorHandler handler = ErrorHandler::checked(errhandler, Kind::kComm);
+  try {
+    check_hints(info);
+    return with_hints(make(handler), info);
+  } catch (Error& error) {
+    error.handler = Recipient{handler, predefined::kCommNull};
+    throw;
+  }
+}
+
+}  // namespace
+
+// No rank waits for another: each works out the new context by itself.
+void comm_dup(CommHandle comm, CommHandle& newcomm) {
+  const Communicator& parent = communicator(comm);
+  newcomm = parent.is_inter() ? add_communicator(parent.bridge->duplicate(), parent.errhandler)
+                              : add_communicator(parent.team->duplicate(), parent.errhandler);
+  communicator(newcomm).topology = parent.topology;
+  try {
+    parent.attributes.copy(comm, communicator(newcomm).attributes, newcomm);
+  } catch (...) {
+    comm_free(newcomm);
+    throw;
+  }
+}
+
+void comm_dup_with_info(CommHandle comm, InfoHandle info, CommHandle& newcomm) {
+  communicator(comm);
+  check_hints(info);
+  comm_dup(comm, newcomm);
+  comm_set_info(newcomm, info);
+}
+
+void comm_idup(CommHandle comm, CommHandle& newcomm, RequestHandle& request) {
+  comm_idup_with_info(comm, predefined::kInfoNull, newcomm, request);
+}
+
+void comm_idup_with_info(CommHandle comm, InfoHandle info, CommHandle& newcomm, RequestHandle& request) {
+  comm_dup_with_info(comm, info, newcomm);
+  request = hand_out(comm, nullptr);
+}
+
+void comm_create(CommHandle comm, GroupHandle group, CommHandle& newcomm) {
+  const Communicator& parent = communicator(comm);
+  const std::shared_ptr<const Group> members = part_of(parent, group);
+  if (parent.is_inter()) {
+    const std::optional<int> rank = members->rank_of(PeerTable::self());
+    newcomm = split(parent, rank ? std::optional(0) : std::nullopt, rank.value_or(0));
+  } else {
+    newcomm = add_communicator(parent.team->subteam(members), parent.errhandler);
+  }
+}
+
+void comm_create_group(CommHandle comm, GroupHandle group, Integer tag, CommHandle& newcomm) {
+  const Communicator& parent = intra_communicator(comm);
+  const ErrorHandler errhandler = parent.errhandler;
+  const ContextId place = place_of(parent, tag);
+  newcomm = add_communicator(form_team(part_of(parent, group), place), errhandler);
+}
+
+void comm_create_from_group(GroupHandle group, TextIn stringtag, InfoHandle info, ErrhandlerHandle errhandler,
+                            CommHandle& newcomm) {
+  newcomm = make_under(errhandler, info, [&](const ErrorHandler& handler) {
+    return add_communicator(form_team(group_of(group, "group"), place_of(stringtag)), handler);
+  });
+}
+
+void comm_split(CommHandle comm, Integer color, Integer key, CommHandle& newcomm) {
+  const Communicator& parent = communicator(comm);
+  if (color < 0 && color != symbol::kUndefined) {
+    reject_value(ErrorClass::kArg, "color", color, "which is negative and not MPI_UNDEFINED");
+  }
+  newcomm = split(parent, color < 0 ? std::nullopt : std::optional(color), key);
+}
+
+void comm_split_type(CommHandle comm, Integer split_type, Integer key, InfoHandle info, CommHandle& newcomm) {
+  const Communicator& parent = communicator(comm);
+  check_hints(info);
+  const auto node = static_cast<std::int64_t>(process().lane().peers()[PeerTable::self()].node);
+  newcomm = with_hints(
+      split(parent, splits_by_node(split_type, info) ? std::optional(node) : std::nullopt, key), info);
+}
+
+void get_hw_resource_info(InfoHandle& hw_info) {
+  process();
+  hw_info = make_info({{std::string(kNodeResource), "true"}});
+}
+
+void intercomm_create(CommHandle local_comm, Integer local_leader, CommHandle peer_comm,
+                      Integer remote_leader, Integer tag, CommHandle& newintercomm) {
+  const Communicator& local = intra_communicator(local_comm, "local_comm");
+  const int leader = checked_leader(*local.team->group(), local_leader, "local_leader");
+  newintercomm = connect(*local.team, leader, local.errhandler, [&] {
+    const Communicator& peer = communicator(peer_comm, "peer_comm");
+    return checked_remote(*peer.channel().group, remote_leader, place_of(peer, tag));
+  });
+}
+
+void intercomm_create_from_groups(GroupHandle local_group, Integer local_leader, GroupHandle remote_group,
+                                  Integer remote_leader, TextIn stringtag, InfoHandle info,
+                                  ErrhandlerHandle errhandler, CommHandle& newintercomm) {
+  newintercomm = make_under(errhandler, info, [&](const ErrorHandler& handler) {
+    if (local_group == predefined::kGroupEmpty || remote_group == predefined::kGroupEmpty) {
+      return predefined::kCommNull;
+    }
+    const std::shared_ptr<const Group> members = group_of(local_group, "local_group");
+    const int leader = checked_leader(*members, local_leader, "local_leader");
+    const ContextId place = place_of(stringtag);
+    Result<std::unique_ptr<coll::Team>> local = form_team(members, derive(place, hash_text("one side")));
+    check(local.status());
+    if (*local == nullptr) {
+      reject(ErrorClass::kGroup, "local_group does not hold this process");
+    }
+    return connect(**local, leader, handler, [&] {
+      return checked_remote(*group_of(remote_group, "remote_group"), remote_leader, place);
+    });
+  });
+}
+
+void intercomm_merge(CommHandle intercomm, Integer high, CommHandle& newintracomm) {
+  const Communicator& parent = inter_communicator(intercomm, "intercomm");
+  newintracomm = add_communicator(parent.bridge->merge(high != 0), parent.errhandler);
+}
+
+void comm_free(CommHandle& comm) {
+  Communicator& freed = communicator(comm);
+  if (!is_dynamic(comm.id)) {
+    reject_handle(comm, "comm");
+  }
+  freed.attributes.clear(comm);
+  communicator(comm);  // a callback may have freed it
+  process().communicators.revoke(comm);
+  process().release(comm);
+  comm = predefined::kCommNull;
+}
+
+}  // namespace weft::mpi

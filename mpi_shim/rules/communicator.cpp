@@ -1,0 +1,52 @@
+#include "mpi_shim/rules/communicator.h"
+
+#include "mpi_shim/rules/process.h"
+
+namespace weft::mpi {
+namespace {
+
+CommHandle add(Communicator made) {
+  const CommHandle handle = process().communicators.add();
+  process().communicators[handle] = std::move(made);
+  return handle;
+}
+
+}  // namespace
+
+Communicator& intra_communicator(CommHandle comm, const char* name) {
+  Communicator& found = communicator(comm, name);
+  if (found.is_inter()) {
+    reject(ErrorClass::kComm, name, " is an inter-communicator, which this call cannot take");
+  }
+  return found;
+}
+
+Communicator& inter_communicator(CommHandle comm, const char* name) {
+  Communicator& found = communicator(comm, name);
+  if (!found.is_inter()) {
+    reject(ErrorClass::kComm, name, " is not an inter-communicator");
+  }
+  return found;
+}
+
+CommHandle add_communicator(std::unique_ptr<coll::Team> team, const ErrorHandler& errhandler) {
+  if (team == nullptr) {
+    return predefined::kCommNull;
+  }
+  return add({.messages = team->channel(),
+              .team = team.get(),
+              .owned_team = std::move(team),
+              .errhandler = errhandler});
+}
+
+CommHandle add_communicator(std::unique_ptr<coll::Bridge> bridge, const ErrorHandler& errhandler) {
+  if (bridge == nullptr) {
+    return predefined::kCommNull;
+  }
+  return add({.messages = bridge->channel(),
+              .team = &bridge->local(),
+              .bridge = std::move(bridge),
+              .errhandler = errhandler});
+}
+
+}  // namespace weft::mpi

@@ -1,0 +1,78 @@
+#include "mpi_shim/rules/launch_info.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <fstream>
+
+#include "host/bootstrap/pmi_client.h"
+#include "mpi_shim/rules/error.h"
+#include "mpi_shim/rules/info.h"
+
+namespace weft::mpi {
+namespace {
+
+// Programs read values into buffers of MPI_MAX_INFO_VAL bytes, and this fits every ABI's.
+constexpr std::size_t kMaxValueLength = 255;
+
+std::vector<std::string> own_command_line() {
+  std::vector<std::string> words;
+  std::ifstream file("/proc/self/cmdline");
+  for (std::string word; std::getline(file, word, '\0');) {
+    words.push_back(word);
+  }
+  return words;
+}
+
+// Also before MPI_Init.
+std::string job_size() {
+  const char* announced = launched_through_pmi() ? std::getenv("PMI_SIZE") : nullptr;
+  return hint(predefined::kInfoEnv, "maxprocs").value_or(announced != nullptr ? announced : "1");
+}
+
+Info describe_process(const std::vector<std::string>& words, const std::string& ranks) {
+  Info info;
+  const auto add = [&](const char* key, std::string_view value) {
+    if (!value.empty()) {
+      info.emplace_back(key, value.substr(0, kMaxValueLength));
+    }
+  };
+  std::string arguments;
+  for (std::size_t index = 1; index < words.size(); ++index) {
+    arguments += concat(index == 1 ? "" : " ", words[index]);
+  }
+  add("command", words.empty() ? "" : words.front());
+  add("argv", arguments);
+  add("maxprocs", ranks);
+  if (utsname system{}; uname(&system) == 0) {
+    add("host", system.nodename);
+    add("arch", system.machine);
+  }
+  if (std::array<char, PATH_MAX> directory{}; getcwd(directory.data(), directory.size()) != nullptr) {
+    add("wdir", directory.data());
+  }
+  add("mpi_initial_errhandler", "mpi_errors_are_fatal");
+  return info;
+}
+
+}  // namespace
+
+void describe_launch(int world_size) {
+  set_environment_info(describe_process(own_command_line(), concat(world_size)));
+}
+
+void info_create_env(Integer argc, char** argv, InfoHandle& info) {
+  if (argc < 0) {
+    reject_value(ErrorClass::kArg, "argc", argc, "which is negative");
+  }
+  std::vector<std::string> words;
+  for (Integer index = 0; index < argc; ++index) {
+    words.emplace_back(non_null(non_null(argv, "argv")[index], "an element of argv"));
+  }
+  info = make_info(describe_process(words.empty() ? own_command_line() : words, job_size()));
+}
+
+}  // namespace weft::mpi
