@@ -51,7 +51,11 @@ add_library(weft_mpi SHARED
   rules/topology.cpp
   rules/type_constructors.cpp
   rules/type_recipe.cpp
-  rules/type_selection.cpp)
+  rules/type_selection.cpp
+  rules/window_access.cpp
+  rules/window_epochs.cpp
+  rules/window_updates.cpp
+  rules/windows.cpp)
 target_include_directories(weft_mpi SYSTEM PUBLIC ${generated})
 target_compile_options(weft_mpi PUBLIC -fno-plt PRIVATE -fno-semantic-interposition)
 target_link_libraries(weft_mpi PUBLIC weft)

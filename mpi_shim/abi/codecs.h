@@ -110,4 +110,18 @@ struct ErrorCodec {
   }
 };
 
+struct AssertionCodec {
+  static Assertions decode(int native) {
+    constexpr int kKnown =
+        MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED;
+    const auto mode = [native](int in_abi, unsigned in_rules) {
+      return (native & in_abi) != 0 ? in_rules : 0;
+    };
+    return {mode(MPI_MODE_NOCHECK, Assertions::kNoCheck) | mode(MPI_MODE_NOSTORE, Assertions::kNoStore) |
+                mode(MPI_MODE_NOPUT, Assertions::kNoPut) | mode(MPI_MODE_NOPRECEDE, Assertions::kNoPrecede) |
+                mode(MPI_MODE_NOSUCCEED, Assertions::kNoSucceed) | mode(~kKnown, Assertions::kUnknown),
+            native};
+  }
+};
+
 }  // namespace weft::mpi::abi

@@ -31,3 +31,6 @@
 #include "mpi_shim/rules/topologies.h"
 #include "mpi_shim/rules/type_constructors.h"
 #include "mpi_shim/rules/type_selection.h"
+#include "mpi_shim/rules/window_access.h"
+#include "mpi_shim/rules/window_epochs.h"
+#include "mpi_shim/rules/windows.h"

@@ -3,6 +3,7 @@
 #include "mpi_shim/rules/communicators.h"
 #include "mpi_shim/rules/error_codes.h"
 #include "mpi_shim/rules/info.h"
+#include "mpi_shim/rules/windows.h"
 
 namespace weft::mpi::abi {
 
@@ -57,6 +58,13 @@ void comm_get_attr(CommHandle comm, Integer keyval, void* attribute_val, Integer
   }
   *static_cast<int**>(non_null(attribute_val, "attribute_val")) = &stored;
   flag = 1;
+}
+
+void win_get_attr(WinHandle win, Integer keyval, void* attribute_val, Integer& flag) {
+  static_assert(sizeof(MPI_Aint) == sizeof(Integer), "MPI_WIN_SIZE points to an Integer");
+  static constexpr WindowConstants kConstants{MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_ALLOCATE,
+                                              MPI_WIN_FLAVOR_SHARED, MPI_WIN_FLAVOR_DYNAMIC, MPI_WIN_UNIFIED};
+  mpi::win_get_attr(win, keyval, kConstants, attribute_val, flag);
 }
 
 }  // namespace weft::mpi::abi

@@ -10,6 +10,7 @@ void get_version(Integer& version, Integer& subversion);
 void get_abi_version(Integer& major, Integer& minor);
 void get_abi_info(InfoHandle& info);
 void comm_get_attr(CommHandle comm, Integer keyval, void* attribute_val, Integer& flag);
+void win_get_attr(WinHandle win, Integer keyval, void* attribute_val, Integer& flag);
 
 template <Kind kKind>
 Integer to_int(Handle<kKind> handle) {

@@ -27,6 +27,19 @@ struct Receipt {
   std::optional<ErrorClass> error;  // most calls must leave MPI_ERROR alone
 };
 
+// The MPI_MODE_ bits that a window's synchronisation calls take.
+struct Assertions {
+  static constexpr unsigned kNoCheck = 1;
+  static constexpr unsigned kNoStore = 2;
+  static constexpr unsigned kNoPut = 4;
+  static constexpr unsigned kNoPrecede = 8;
+  static constexpr unsigned kNoSucceed = 16;
+  static constexpr unsigned kUnknown = 32;
+
+  unsigned modes = 0;
+  int spelling = 0;  // what the program passed
+};
+
 // Views of a caller's array that translate one element at a time, so that no call needs a copy.
 template <class T>
 struct ArrayIn {

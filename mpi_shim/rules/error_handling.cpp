@@ -21,6 +21,9 @@ Recipient recipient_for(AnyHandle object) {
   if (object.kind == Kind::kComm && process().communicators.find({object.id}) != nullptr) {
     return recipient_of({object.id});
   }
+  if (const Window* valid = object.kind == Kind::kWin ? process().windows.find({object.id}) : nullptr) {
+    return {valid->errhandler, object};
+  }
   // MPI 4.0 moved these errors from MPI_COMM_WORLD to MPI_COMM_SELF. Older programs set only the former.
   const bool self_is_set = !process().communicators[predefined::kCommSelf].errhandler.is_default();
   return recipient_of(self_is_set ? predefined::kCommSelf : predefined::kCommWorld);

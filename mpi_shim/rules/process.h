@@ -11,6 +11,7 @@
 #include "mpi_shim/rules/operation.h"
 #include "mpi_shim/rules/orphans.h"
 #include "mpi_shim/rules/requests.h"
+#include "mpi_shim/rules/window.h"
 #include "runtime/instance.h"
 
 namespace weft::mpi {
@@ -39,6 +40,7 @@ class Process {
   HandleTable<Kind::kRequest, Operation> requests;
   Orphans orphans;
   std::shared_ptr<AttachedBuffer> attached_buffer;  // for the communicators that have none
+  HandleTable<Kind::kWin, Window> windows;  // one that is destroyed completes its requests
 
  private:
   void define_communicator(CommHandle handle, coll::Team& team);
@@ -65,6 +67,10 @@ inline void block_on(Request& request) {
 
 inline Communicator& communicator(CommHandle comm, const char* name = "comm") {
   return process().communicators.get(comm, name);
+}
+
+inline Window& window(WinHandle win) {
+  return process().windows.get(win, "win");
 }
 
 }  // namespace weft::mpi

@@ -176,10 +176,9 @@ TEST_F(Errors, WaitallPutsEachOutcomeInItsStatus) {
 }
 
 TEST_F(Errors, AFunctionThatIsNotWrittenSaysItsName) {
-  MPI_Win window;
+  MPI_Comm joined;
   MPI_Datatype datatype;
-  expect_error(MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &window), MPI_ERR_UNSUPPORTED_OPERATION,
-               "MPI_Win_create_dynamic: ");
+  expect_error(MPI_Comm_join(0, &joined), MPI_ERR_UNSUPPORTED_OPERATION, "MPI_Comm_join: ");
   expect_error(MPI_Type_contiguous_c(2, MPI_INT, &datatype), MPI_ERR_UNSUPPORTED_OPERATION,
                "MPI_Type_contiguous_c: ");
 }

@@ -59,7 +59,7 @@ TEST(Pair, TheDefaultHandlerNamesTheRankTheCallAndTheCause) {
 TEST(Pair, AFunctionThatIsNotWrittenGoesThroughTheHandler) {
   const CommandResult result = run_pair({"spoil", "unsupported"});
   EXPECT_EQ(result.exit_code, 1);
-  EXPECT_THAT(result.errors, ContainsRegex("MPI_Win_fence: .*MPI_ERR_UNSUPPORTED_OPERATION"));
+  EXPECT_THAT(result.errors, ContainsRegex("MPI_File_sync: .*MPI_ERR_UNSUPPORTED_OPERATION"));
 }
 
 TEST(Pair, AbortGivesItsCodeButNeverPassesForSuccess) {

@@ -141,7 +141,7 @@ void spoil(const Arguments& arguments) {
   } else if (how == "bad-rank") {
     MPI_Send(nullptr, 0, MPI_INT, 99, 0, MPI_COMM_WORLD);
   } else if (how == "unsupported") {
-    MPI_Win_fence(0, MPI_WIN_NULL);
+    MPI_File_sync(MPI_FILE_NULL);
   } else if (how == "abort") {
     MPI_Abort(MPI_COMM_WORLD, std::stoi(arguments.at(1)));
   }

@@ -1,0 +1,286 @@
+#include <algorithm>
+#include <functional>
+#include <thread>
+
+#include "tests/mpi_shim/window_fixture.h"
+
+namespace weft::test {
+namespace {
+
+using testing::Each;
+using testing::ElementsAre;
+
+class WindowAccess : public World, public testing::WithParamInterface<int> {
+ protected:
+  IntWindow make(int count) const { return {GetParam(), count, comm}; }
+
+  // All ranks run `accesses` in one epoch. Afterwards they have taken effect everywhere.
+  static void between_fences(MPI_Win win, const std::function<void()>& accesses) {
+    EXPECT_EQ(MPI_Win_fence(MPI_MODE_NOPRECEDE, win), MPI_SUCCESS);
+    accesses();
+    EXPECT_EQ(MPI_Win_fence(MPI_MODE_NOSUCCEED, win), MPI_SUCCESS);
+  }
+};
+
+TEST_P(WindowAccess, PutsAndGetsMoveEverySizeAndNothingElse) {
+  const IntWindow win = make(kCounts[std::size(kCounts) - 1] + 2);
+  for (const int count : kCounts) {
+    const std::vector<int> sent = pattern(count, rank);
+    between_fences(win,
+                   [&] { MPI_Put(sent.data(), count, MPI_INT, next, win.at(next, 1), count, MPI_INT, win); });
+    EXPECT_EQ(std::vector(&win.values[1], &win.values[count + 1]), pattern(count, previous));
+    EXPECT_EQ(win.values[0], 0);
+    EXPECT_EQ(win.values[count + 1], 0);
+
+    std::vector<int> fetched(count);
+    between_fences(
+        win, [&] { MPI_Get_c(fetched.data(), count, MPI_INT, next, win.at(next, 1), count, MPI_INT, win); });
+    EXPECT_EQ(fetched, sent);
+  }
+}
+
+TEST_P(WindowAccess, DatatypesShapeEachSideAndMayBeFreedAtOnce) {
+  const IntWindow win = make(8);
+  const auto picking = [](std::vector<int> places) {
+    MPI_Datatype type = MPI_DATATYPE_NULL;
+    MPI_Type_create_indexed_block(static_cast<int>(places.size()), 1, places.data(), MPI_INT, &type);
+    MPI_Type_commit(&type);
+    return type;
+  };
+  const int source[] = {1, 2, 3, 4, 5, 6};
+  int before[6] = {};
+  MPI_Datatype spread = picking({0, 2, 5});
+  MPI_Datatype backwards = picking({6, 4, 1});
+  MPI_Datatype shifted_run = picking({2, 3, 4});
+  between_fences(win, [&] { MPI_Put(source, 1, spread, next, win.at(next, 1), 1, backwards, win); });
+  EXPECT_THAT(win.contents(), ElementsAre(0, 0, 6, 0, 0, 3, 0, 1));
+
+  between_fences(win, [&] {
+    MPI_Accumulate(source, 3, MPI_INT, next, win.at(next, 1), 1, shifted_run, MPI_SUM, win);
+    MPI_Get_accumulate(source, 1, shifted_run, before, 1, spread, next, win.at(next, 1), 1, backwards,
+                       MPI_PROD, win);
+    for (MPI_Datatype* type : {&spread, &backwards, &shifted_run}) {
+      MPI_Type_free(type);
+    }
+  });
+  EXPECT_THAT(before, ElementsAre(1, 0, 6, 0, 0, 6));
+  EXPECT_THAT(win.contents(), ElementsAre(0, 0, 30, 1, 2, 24, 0, 3));
+}
+
+TEST_P(WindowAccess, TheReceivingSideMayBeLargerThanTheData) {
+  const IntWindow win = make(4);
+  const int source[] = {7, 8};
+  int fetched[] = {-1, -1, -1};
+  between_fences(win, [&] { MPI_Put(source, 2, MPI_INT, next, win.at(next), 4, MPI_INT, win); });
+  between_fences(win, [&] { MPI_Get(fetched, 3, MPI_INT, next, win.at(next), 2, MPI_INT, win); });
+  EXPECT_THAT(win.contents(), ElementsAre(7, 8, 0, 0));
+  EXPECT_THAT(fetched, ElementsAre(7, 8, -1));
+
+  between_fences(win, [&] {
+    MPI_Get_accumulate(source, 1, MPI_INT, fetched, 3, MPI_INT, next, win.at(next), 3, MPI_INT, MPI_SUM, win);
+  });
+  EXPECT_THAT(win.contents(), ElementsAre(14, 8, 0, 0));
+  EXPECT_THAT(fetched, ElementsAre(7, 8, 0));
+}
+
+TEST_P(WindowAccess, PairsReduceAndLeaveTheirPaddingAlone) {
+  struct Pair {
+    short value;
+    short padding;
+    int index;
+  };
+  const IntWindow win = make(2);
+  const Pair mine{static_cast<short>(rank / 2 + 1), -1, rank};
+  Pair best{0, 77, 0};
+  between_fences(
+      win, [&] { MPI_Accumulate(&mine, 1, MPI_SHORT_INT, 0, win.at(0), 1, MPI_SHORT_INT, MPI_MAXLOC, win); });
+  between_fences(win, [&] { MPI_Fetch_and_op(nullptr, &best, MPI_SHORT_INT, 0, win.at(0), MPI_NO_OP, win); });
+  const int winner = (size - 1) / 2 * 2;
+  EXPECT_THAT(best, testing::FieldsAre(winner / 2 + 1, 77, winner));
+  if (rank == 0) {
+    EXPECT_THAT(win.contents(), ElementsAre(winner / 2 + 1, winner));
+  }
+}
+
+TEST_P(WindowAccess, ATypeWithoutArithmeticCanStillBeReplaced) {
+  const IntWindow win = make(8);
+  const std::vector<int> sent = pattern(8, rank);
+  between_fences(win, [&] {
+    MPI_Accumulate(sent.data(), 2, MPI_REAL16, next, win.at(next), 2, MPI_REAL16, MPI_REPLACE, win);
+  });
+  EXPECT_EQ(win.contents(), pattern(8, previous));
+}
+
+TEST_P(WindowAccess, NullBuffersGoWithZeroCountsAndNullRanksWithAnything) {
+  const IntWindow win = make(1);
+  int value = 5;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Win_lock_all(0, win);
+  const int codes[] = {
+      MPI_Put(nullptr, 0, MPI_INT, next, 0, 0, MPI_INT, win),
+      MPI_Get(nullptr, 0, MPI_INT, next, 0, 0, MPI_INT, win),
+      MPI_Accumulate(nullptr, 0, MPI_INT, next, 0, 0, MPI_INT, MPI_SUM, win),
+      MPI_Get_accumulate(nullptr, 0, MPI_INT, nullptr, 0, MPI_INT, next, 0, 0, MPI_INT, MPI_SUM, win),
+      MPI_Get_accumulate(nullptr, -1, MPI_DATATYPE_NULL, nullptr, 0, MPI_INT, next, 0, 0, MPI_INT, MPI_NO_OP,
+                         win),
+      MPI_Rget(nullptr, 0, MPI_INT, next, 0, 0, MPI_INT, win, &request),
+      MPI_Wait(&request, MPI_STATUS_IGNORE),
+      MPI_Win_unlock_all(win),
+      MPI_Win_lock(MPI_LOCK_EXCLUSIVE, MPI_PROC_NULL, 0, win),
+      MPI_Put(&value, 1, MPI_INT, MPI_PROC_NULL, 99, 1, MPI_INT, win),
+      MPI_Fetch_and_op(&rank, &value, MPI_INT, MPI_PROC_NULL, 99, MPI_SUM, win),
+      MPI_Compare_and_swap(&rank, &rank, &value, MPI_INT, MPI_PROC_NULL, 99, win),
+      MPI_Rget(&value, 1, MPI_INT, MPI_PROC_NULL, 99, 1, MPI_INT, win, &request),
+      MPI_Wait(&request, MPI_STATUS_IGNORE),
+      MPI_Win_flush(MPI_PROC_NULL, win),
+      MPI_Win_unlock(MPI_PROC_NULL, win)};
+  EXPECT_THAT(codes, Each(MPI_SUCCESS));
+  EXPECT_EQ(value, 5);
+}
+
+TEST_P(WindowAccess, AccumulateAndFetchAndOpAreAtomicAgainstEachOther) {
+  constexpr int kLength = 1024;
+  const int rounds = size <= 3 ? 10000 : 500;
+  const IntWindow win = make(kLength);
+  const std::vector<int> ones(kLength, 1);
+  std::vector<int> fetched;
+  MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win);
+  for (int round = 0; round < rounds; ++round) {
+    if (rank == 1 % size) {
+      MPI_Accumulate(ones.data(), kLength, MPI_INT, 0, win.at(0), kLength, MPI_INT, MPI_SUM, win);
+    }
+    if (rank == 2 % size) {
+      fetched.resize(rounds);
+      MPI_Fetch_and_op(ones.data(), &fetched[round], MPI_INT, 0, win.at(0), MPI_SUM, win);
+    }
+  }
+  MPI_Win_unlock(0, win);
+  MPI_Barrier(comm);
+  EXPECT_EQ(std::adjacent_find(fetched.begin(), fetched.end(), std::greater_equal()), fetched.end());
+  if (rank == 0) {
+    std::vector<int> expected(kLength, rounds);
+    expected[0] = 2 * rounds;
+    EXPECT_EQ(win.contents(), expected);
+  }
+}
+
+TEST_P(WindowAccess, ExactlyOneCompareAndSwapWins) {
+  const IntWindow win = make(1);
+  const int unclaimed = 0;
+  const int claim = rank + 1;
+  int found = -1;
+  between_fences(win, [&] { MPI_Compare_and_swap(&claim, &unclaimed, &found, MPI_INT, 0, win.at(0), win); });
+  int winner = win.values[0];
+  MPI_Bcast(&winner, 1, MPI_INT, 0, comm);
+  EXPECT_NE(winner, unclaimed);
+  EXPECT_EQ(found, winner == claim ? unclaimed : winner);
+}
+
+TEST_P(WindowAccess, AnExclusiveLockGuardsAReadAndAWrite) {
+  const IntWindow win = make(1);
+  constexpr int kRounds = 5;
+  for (int round = 0; round < kRounds; ++round) {
+    int value = 0;
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
+    MPI_Get(&value, 1, MPI_INT, 0, win.at(0), 1, MPI_INT, win);
+    MPI_Win_flush_local(0, win);
+    ++value;
+    MPI_Put(&value, 1, MPI_INT, 0, win.at(0), 1, MPI_INT, win);
+    MPI_Win_unlock(0, win);
+  }
+  MPI_Barrier(comm);
+  EXPECT_EQ(win.values[0], rank == 0 ? kRounds * size : 0);
+}
+
+TEST_P(WindowAccess, AnExposureEpochEndsWhenItsOriginsHaveCompleted) {
+  const IntWindow win = make(1);
+  for (const int assertion : {0, int{MPI_MODE_NOCHECK}}) {
+    const int sent = rank + assertion + 1;
+    int over = 1;
+    MPI_Win_post(GroupOfOne(comm, previous), assertion | MPI_MODE_NOSTORE, win);
+    MPI_Win_test(win, &over);
+    EXPECT_EQ(over, 0);
+    MPI_Barrier(comm);
+    MPI_Win_start(GroupOfOne(comm, next), assertion, win);
+    MPI_Put(&sent, 1, MPI_INT, next, win.at(next), 1, MPI_INT, win);
+    MPI_Win_complete(win);
+    if (assertion == 0) {
+      EXPECT_EQ(MPI_Win_wait(win), MPI_SUCCESS);
+    } else {
+      while (over == 0) {
+        ASSERT_EQ(MPI_Win_test(win, &over), MPI_SUCCESS);
+        std::this_thread::yield();
+      }
+    }
+    EXPECT_EQ(win.values[0], previous + assertion + 1);
+  }
+}
+
+TEST_P(WindowAccess, ARequestFreesOrFillsItsBuffer) {
+  constexpr int kLength = 20001;
+  const IntWindow win = make(kLength);
+  const MPI_Aint start = win.at(next);
+  std::vector<int> data = pattern(kLength, rank);
+  MPI_Request requests[2] = {};
+  MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
+  MPI_Rput(data.data(), kLength, MPI_INT, next, start, kLength, MPI_INT, win, requests);
+  MPI_Wait(requests, MPI_STATUS_IGNORE);
+  std::fill(data.begin(), data.end(), -1);
+  MPI_Win_flush_all(win);
+
+  std::vector<int> inverted(kLength);
+  MPI_Raccumulate(data.data(), kLength, MPI_INT, next, start, kLength, MPI_INT, MPI_BXOR, win, &requests[0]);
+  MPI_Rget_accumulate(data.data(), kLength, MPI_INT, inverted.data(), kLength, MPI_INT, next, start, kLength,
+                      MPI_INT, MPI_BXOR, win, &requests[1]);
+  EXPECT_EQ(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE), MPI_SUCCESS);
+  std::transform(inverted.begin(), inverted.end(), inverted.begin(), std::bit_not());
+  EXPECT_EQ(inverted, pattern(kLength, rank));
+  MPI_Win_flush(next, win);
+
+  MPI_Rget(data.data(), kLength, MPI_INT, next, start, kLength, MPI_INT, win, requests);
+  MPI_Wait(requests, MPI_STATUS_IGNORE);
+  EXPECT_EQ(data, pattern(kLength, rank));
+  MPI_Win_unlock_all(win);
+}
+
+class WindowThreads : public World {};
+
+TEST_F(WindowThreads, ThreadsShareAnEpochAndEachGetsItsOwnResults) {
+  int level = MPI_THREAD_SINGLE;
+  MPI_Query_thread(&level);
+  const int thread_count = level == MPI_THREAD_MULTIPLE ? 4 : 1;
+  constexpr int kRounds = 20;
+  for (const int flavour : {MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_ALLOCATE}) {
+    // Element 0 is everyone's counter, and each thread has one more element to itself.
+    const IntWindow win(flavour, 1 + thread_count, comm);
+    const auto work = [&](int own) {
+      const int one = 1;
+      for (int round = 0; round < kRounds; ++round) {
+        int before = -1;
+        MPI_Request request = MPI_REQUEST_NULL;
+        MPI_Raccumulate(&one, 1, MPI_INT, next, 0, 1, MPI_INT, MPI_SUM, win, &request);
+        MPI_Fetch_and_op(&one, &before, MPI_INT, next, own, MPI_SUM, win);
+        MPI_Win_flush(next, win);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        EXPECT_EQ(before, round);
+      }
+    };
+    MPI_Win_lock_all(0, win);
+    std::vector<std::jthread> others;
+    for (int own = 2; own <= thread_count; ++own) {
+      others.emplace_back(work, own);
+    }
+    work(1);
+    others.clear();
+    MPI_Win_unlock_all(win);
+    MPI_Barrier(comm);
+    EXPECT_EQ(win.values[0], thread_count * kRounds);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Flavours, WindowAccess,
+                         testing::Values(int{MPI_WIN_FLAVOR_CREATE}, int{MPI_WIN_FLAVOR_ALLOCATE},
+                                         int{MPI_WIN_FLAVOR_DYNAMIC}));
+
+}  // namespace
+}  // namespace weft::test
