@@ -69,6 +69,20 @@ class Cursor {
     return {first, size};
   }
 
+  // Calls `visit(Runs)` for the next `length` bytes, and passes them.
+  template <class Visit>
+  void consume(std::size_t length, Visit visit) {
+    const std::size_t end = remaining_ - length;
+    while (remaining_ != end) {
+      const Runs runs = peek(remaining_ - end);
+      visit(runs);
+      advance(runs.size_bytes());
+      if (remaining_ != end && leaf_ != &whole_ && within_unit_ == 0 && units_left_ == leaf_->count) {
+        consume_whole_leaves(end, visit);
+      }
+    }
+  }
+
  private:
   // A list that is being walked, as one unit of `piece`.
   struct Frame {
@@ -81,6 +95,8 @@ class Cursor {
 
   void seek(std::byte* origin, std::size_t offset);
   void enter_next_leaf();
+  template <class Visit>
+  void consume_whole_leaves(std::size_t end, Visit& visit);
 
   const Piece* leaf_ = &whole_;
   std::byte* unit_ = nullptr;
@@ -118,6 +134,37 @@ inline void Cursor::enter_next_leaf() {
   unit_ = first;
   units_left_ = piece->count;
   within_unit_ = 0;
+}
+
+// The inner loop for structs and irregular lists. It works on copies of the state, since a visitor's stores
+// of bytes could alias the members. It starts and stops at the start of a leaf of the innermost list.
+template <class Visit>
+void Cursor::consume_whole_leaves(std::size_t end, Visit& visit) {
+  Frame frame = frames_end_[-1];
+  const Piece* const first_child = pieces_ + frame.piece->first_child;
+  const std::int64_t stride = frame.piece->stride;
+  std::size_t wanted = remaining_ - end;
+  while (true) {
+    const Piece& leaf = *frame.child;
+    const Runs runs{displace(frame.unit, leaf.offset), leaf.unit_bytes, leaf.count, leaf.stride};
+    const bool ends_unit = frame.child == frame.last_child;
+    const Piece* const next = ends_unit ? first_child : frame.child + 1;
+    if (runs.size_bytes() >= wanted || !next->is_leaf() || (ends_unit && frame.units_left == 1)) {
+      unit_ = runs.first;
+      break;
+    }
+    visit(runs);
+    wanted -= runs.size_bytes();
+    frame.child = next;
+    if (ends_unit) {
+      frame.unit = displace(frame.unit, stride);
+      --frame.units_left;
+    }
+  }
+  frames_end_[-1] = frame;
+  leaf_ = frame.child;
+  units_left_ = leaf_->count;
+  remaining_ = end + wanted;
 }
 
 }  // namespace weft

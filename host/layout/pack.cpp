@@ -11,6 +11,7 @@ namespace {
 // A `kRunBytes` of 0 stands for any size.
 template <std::size_t kRunBytes>
 void copy_each_run(Runs to, Runs from) {
+#pragma GCC unroll 4
   for (std::size_t left = from.count; left != 0; --left) {
     if constexpr (kRunBytes == 0) {
       copy_bytes(to.first, from.first, from.run_bytes);
@@ -71,17 +72,6 @@ void match(Runs& one, Runs& other) {
 }
 
 template <class Visit>
-void walk(const View& view, std::size_t offset, std::size_t length, Visit visit) {
-  Cursor cursor(view, offset);
-  while (length != 0) {
-    const Runs runs = cursor.peek(length);
-    visit(runs);
-    cursor.advance(runs.size_bytes());
-    length -= runs.size_bytes();
-  }
-}
-
-template <class Visit>
 void walk_in_step(const View& to, const View& from, Visit visit) {
   Cursor to_cursor(to);
   Cursor from_cursor(from);
@@ -101,23 +91,23 @@ std::byte* run_at(const Runs& runs, std::size_t index) {
 
 }  // namespace
 
-void pack(const View& from, std::size_t offset, std::span<std::byte> to) {
+[[gnu::flatten]] void pack(const View& from, std::size_t offset, std::span<std::byte> to) {
   assert(from.on_host() && offset + to.size() <= from.size);
   if (from.is_contiguous()) {
     return copy_bytes(to.data(), from.origin + offset, to.size());
   }
-  walk(from, offset, to.size(), [next = to.data()](const Runs& runs) mutable {
+  Cursor(from, offset).consume(to.size(), [next = to.data()](const Runs& runs) mutable {
     copy_runs(cut_like(next, runs), runs);
     next += runs.size_bytes();
   });
 }
 
-void unpack(const View& to, std::size_t offset, Bytes from) {
+[[gnu::flatten]] void unpack(const View& to, std::size_t offset, Bytes from) {
   assert(to.on_host() && offset + from.size() <= to.size);
   if (to.is_contiguous()) {
     return copy_bytes(to.origin + offset, from.data(), from.size());
   }
-  walk(to, offset, from.size(), [next = from.data()](const Runs& runs) mutable {
+  Cursor(to, offset).consume(from.size(), [next = from.data()](const Runs& runs) mutable {
     copy_runs(runs, cut_like(next, runs));
     next += runs.size_bytes();
   });
@@ -136,7 +126,7 @@ void copy_view(const View& to, const View& from) {
 
 void for_each_run(const View& view, std::size_t offset, std::size_t length,
                   FunctionRef<void(std::byte*, std::size_t)> visit) {
-  walk(view, offset, length, [&](const Runs& runs) {
+  Cursor(view, offset).consume(length, [&](const Runs& runs) {
     for (std::size_t index = 0; index < runs.count; ++index) {
       visit(run_at(runs, index), runs.run_bytes);
     }

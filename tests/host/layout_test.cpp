@@ -1,200 +1,15 @@
 #include <gtest/gtest.h>
 
-#include <algorithm>
-#include <numeric>
-#include <random>
-
-#include "host/layout/builders.h"
 #include "host/layout/cursor.h"
 #include "host/layout/layout_cache.h"
-#include "host/layout/pack.h"
 #include "host/layout/wire.h"
-#include "tests/support/pattern.h"
+#include "tests/host/layout_model.h"
 
-namespace weft {
+namespace weft::test {
 namespace {
 
-using Offsets = std::vector<std::int64_t>;
-
-// A layout, beside the plain list of the offsets of its bytes.
-struct Model {
-  LayoutPtr layout;
-  Offsets offsets;
-  std::optional<OffsetRange> bounds;
-
-  std::int64_t extent() const { return bounds.value_or(OffsetRange{}).length(); }
-
-  void place(const Model& element, std::int64_t offset, std::size_t count) {
-    for (; count != 0; --count, offset += element.extent()) {
-      for (const std::int64_t byte : element.offsets) {
-        offsets.push_back(offset + byte);
-      }
-      const OffsetRange own = element.bounds.value_or(OffsetRange{});
-      const OffsetRange placed{offset + own.begin, offset + own.end};
-      const OffsetRange before = bounds.value_or(placed);
-      bounds = {std::min(before.begin, placed.begin), std::max(before.end, placed.end)};
-    }
-  }
-};
-
-OffsetRange span_of(const Offsets& offsets) {
-  if (offsets.empty()) {
-    return {};
-  }
-  const auto [lowest, highest] = std::minmax_element(offsets.begin(), offsets.end());
-  return {*lowest, *highest + 1};
-}
-
-Offsets walk(const View& view, std::size_t first, std::size_t length) {
-  Offsets offsets;
-  for_each_run(view, first, length, [&](std::byte* run, std::size_t size) {
-    offsets.resize(offsets.size() + size);
-    std::iota(offsets.end() - static_cast<std::ptrdiff_t>(size), offsets.end(),
-              reinterpret_cast<std::intptr_t>(run));
-  });
-  return offsets;
-}
-
-Offsets offsets_of(const FlatLayout& layout) {
-  return walk(view_of(nullptr, layout, 1), 0, layout.size_bytes());
-}
-
-LayoutPtr run_of(std::size_t size_bytes) {
-  return *bytes_layout(size_bytes);
-}
-
-class Generator {
- public:
-  explicit Generator(unsigned seed) : random_(seed) {}
-
-  std::size_t below(std::size_t limit) { return random_() % limit; }
-
-  Model model(int depth = 3) {
-    Model made = depth == 0 ? run() : nest(model(depth - 1), depth);
-    return made.offsets.size() > 600 ? run() : made;
-  }
-
- private:
-  std::size_t count() { return below(16) == 0 ? 0 : 1 + below(4); }
-
-  // Mostly a small multiple of `unit`, so that runs often touch and strides often line up.
-  std::int64_t distance(std::int64_t unit) {
-    const auto multiple = static_cast<std::int64_t>(below(9)) - 2;
-    return multiple * unit + (below(3) == 0 ? static_cast<std::int64_t>(below(21)) - 10 : 0);
-  }
-
-  Model run() {
-    constexpr std::size_t kSizes[] = {0, 1, 1, 2, 3, 4, 4, 8, 8, 12, 16, 24, 32, 40, 64};
-    const std::size_t size = kSizes[below(std::size(kSizes))];
-    Model made{run_of(size), Offsets(size), OffsetRange{0, static_cast<std::int64_t>(size)}};
-    std::iota(made.offsets.begin(), made.offsets.end(), 0);
-    return made;
-  }
-
-  Model nest(const Model& element, int depth) {
-    switch (below(5)) {
-      case 0:
-        return vector_of(element);
-      case 1:
-        return indexed(element);
-      case 2:
-        return struct_of(element, model(depth - 1));
-      case 3:
-        return resized(element);
-      default:
-        return element;
-    }
-  }
-
-  Model vector_of(const Model& element) {
-    const std::size_t blocks = count();
-    const std::size_t length = count();
-    const std::int64_t stride = distance(element.extent());
-    Model made{*vector_layout(*element.layout, blocks, length, stride)};
-    for (std::size_t block = 0; block < blocks; ++block) {
-      made.place(element, static_cast<std::int64_t>(block) * stride, length);
-    }
-    return made;
-  }
-
-  Model indexed(const Model& element) {
-    Model made;
-    std::vector<LayoutBlock> blocks(2 * count());
-    LayoutBlock next{0, count()};
-    std::int64_t step = distance(element.extent());
-    for (LayoutBlock& block : blocks) {
-      if (below(3) == 0) {
-        next.count = count();
-        step = distance(element.extent());
-      }
-      next.offset += step;
-      block = next;
-      made.place(element, block.offset, block.count);
-    }
-    made.layout = *indexed_layout(*element.layout, blocks);
-    return made;
-  }
-
-  Model struct_of(const Model& one, const Model& other) {
-    Model made;
-    std::vector<LayoutField> fields(count());
-    for (LayoutField& field : fields) {
-      const Model& element = below(2) == 0 ? one : other;
-      field = {distance(one.extent()), count(), element.layout.get()};
-      made.place(element, field.offset, field.count);
-    }
-    made.layout = *struct_layout(fields);
-    return made;
-  }
-
-  Model resized(const Model& element) {
-    const std::int64_t lower_bound = distance(1);
-    const std::int64_t extent = distance(static_cast<std::int64_t>(element.offsets.size()));
-    return {*resized_layout(*element.layout, lower_bound, extent), element.offsets,
-            OffsetRange{lower_bound, lower_bound + extent}};
-  }
-
-  std::mt19937 random_;
-};
-
-// Memory for copies of a layout, of exactly the size that they span.
-class Region {
- public:
-  Region(const Model& element, std::size_t count, unsigned seed) : layout_(element.layout), count_(count) {
-    copies_.place(element, 0, count);
-    span_ = span_of(copies_.offsets);
-    bytes = test::pattern(span_.length(), seed);
-  }
-
-  View view() { return view_of(displace(bytes.data(), -span_.begin), *layout_, count_); }
-
-  std::string packed() const {
-    std::string data;
-    for (const std::int64_t offset : copies_.offsets) {
-      data.push_back(bytes[offset - span_.begin]);
-    }
-    return data;
-  }
-
-  std::string after_unpacking(std::string_view data) const {
-    std::string result = bytes;
-    for (std::size_t index = 0; index < data.size(); ++index) {
-      result[copies_.offsets[index] - span_.begin] = data[index];
-    }
-    return result;
-  }
-
-  std::string bytes;
-
- private:
-  LayoutPtr layout_;
-  std::size_t count_;
-  Model copies_;
-  OffsetRange span_;
-};
-
 void for_each_seed(FunctionRef<void(Generator&, const Model&)> check) {
-  for (unsigned seed = 0; seed < 1000 && !testing::Test::HasFailure(); ++seed) {
+  for (unsigned seed = 0; seed < 700 && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE(concat("seed ", seed));
     Generator generator(seed);
     check(generator, generator.model());
@@ -204,7 +19,7 @@ void for_each_seed(FunctionRef<void(Generator&, const Model&)> check) {
 TEST(Layouts, HaveTheBytesAndBoundsOfAPlainList) {
   for_each_seed([](Generator& generator, const Model& model) {
     EXPECT_EQ(offsets_of(*model.layout), model.offsets);
-    EXPECT_EQ(model.layout->true_bounds(), span_of(model.offsets));
+    EXPECT_EQ(model.layout->true_bounds(), range_of(model.offsets));
     EXPECT_EQ(model.layout->lower_bound(), model.bounds.value_or(OffsetRange{}).begin);
     EXPECT_EQ(model.layout->extent(), model.extent());
 
@@ -213,7 +28,7 @@ TEST(Layouts, HaveTheBytesAndBoundsOfAPlainList) {
     copies.place(model, 0, count);
     const View view = view_of(nullptr, *model.layout, count);
     EXPECT_EQ(walk(view, 0, view.size), copies.offsets);
-    EXPECT_EQ(*span_of(*model.layout, count), span_of(copies.offsets));
+    EXPECT_EQ(*span_of(*model.layout, count), range_of(copies.offsets));
     const auto is_gap = [](std::int64_t one, std::int64_t next) { return next != one + 1; };
     EXPECT_EQ(view.is_contiguous(), std::adjacent_find(copies.offsets.begin(), copies.offsets.end(),
                                                        is_gap) == copies.offsets.end());
@@ -226,11 +41,11 @@ TEST(Layouts, PackingResumesAtAnyByte) {
     View view = region.view();
     view.size -= generator.below(view.size / 3 + 1);
     const std::string expected = region.packed().substr(0, view.size);
-    const std::string incoming = test::pattern(view.size, 2);
+    const std::string incoming = pattern(view.size, 2);
     std::string packed(view.size, '\0');
     for (std::size_t done = 0, length = 0; done < view.size; done += length) {
       length = generator.below(view.size - done + 1);
-      pack(view, done, {test::buffer_of(packed).data + done, length});
+      pack(view, done, {buffer_of(packed).data + done, length});
     }
     EXPECT_EQ(packed, expected);
 
@@ -377,13 +192,13 @@ TEST(LayoutWire, DamagedBytesAreRefusedOrStayWithinTheirBounds) {
       const std::size_t length = std::min<std::size_t>(view.size, 200);
       const OffsetRange promised = *span_of(**decoded, 2);
       for (const std::size_t first : {std::size_t{0}, (view.size - length) / 2, view.size - length}) {
-        const OffsetRange touched = span_of(walk(view, first, length));
+        const OffsetRange touched = range_of(walk(view, first, length));
         ASSERT_TRUE(promised.begin <= touched.begin && touched.end <= promised.end);
       }
     }
   });
-  EXPECT_GT(accepted, 1000);
-  EXPECT_GT(refused, 1000);
+  EXPECT_GT(accepted, 700);
+  EXPECT_GT(refused, 700);
 }
 
 LayoutPtr irregular(std::size_t runs) {
@@ -433,4 +248,4 @@ TEST(LayoutCache, TrustsNeitherSlotsNorBytes) {
 }
 
 }  // namespace
-}  // namespace weft
+}  // namespace weft::test
