@@ -14,6 +14,15 @@ LayoutPtr layout_of_named(const PredefinedType& type) {
   return *resized_layout(**indexed_layout(**bytes_layout(1), members), 0, type.extent_bytes);
 }
 
+// Of two synonyms, the one that the standard had first.
+std::string_view default_name(DatatypeHandle handle) {
+  if (handle == predefined::kLongLong) {
+    return "MPI_LONG_LONG_INT";
+  }
+  return handle == predefined::kCFloatComplex ? "MPI_C_COMPLEX"
+                                              : Predefined<Kind::kDatatype>::kNames[handle.id];
+}
+
 }  // namespace
 
 DatatypeTable::DatatypeTable() {
@@ -36,7 +45,7 @@ void DatatypeTable::define_named(DatatypeHandle handle) {
   type.alignment = static_cast<Integer>(alignment_of(handle));
   type.marks_lower_bound = handle == predefined::kLb;
   type.marks_upper_bound = handle == predefined::kUb;
-  type.name = Predefined<Kind::kDatatype>::kNames[handle.id];
+  type.name = default_name(handle);
   type.committed = true;
   type.predefined = true;
 }

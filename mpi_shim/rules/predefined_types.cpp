@@ -91,7 +91,7 @@ constexpr void define_floating_point(Definitions& types) {
   types.add({kFloat, kReal, kReal4}, scalar(sizeof(float), kRealNumber, ElementType::kFloat));
   types.add({kDouble, kDoublePrecision, kReal8}, scalar(sizeof(double), kRealNumber, ElementType::kDouble));
   types.add({kLongDouble}, scalar(sizeof(long double), kRealNumber, ElementType::kLongDouble));
-  types.add({kReal2}, scalar(2, kRealNumber));
+  types.add({kReal2, kMpixCFloat16, kMpixBfloat16}, scalar(2, kRealNumber));
   types.add({kReal16}, scalar(16, kRealNumber));
 
   types.add({kCFloatComplex, kCxxFloatComplex, kComplex, kComplex8},

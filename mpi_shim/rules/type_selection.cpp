@@ -22,8 +22,10 @@ constexpr FortranKind kIntegerKinds[] = {
     {kInteger1, 0, 2}, {kInteger2, 0, 4}, {kInteger4, 0, 9}, {kInteger8, 0, 18}, {kInteger16, 0, 38}};
 constexpr FortranKind kRealKinds[] = {
     {kReal4, 6, 37}, {kReal8, 15, 307}, {kLongDouble, kLongDigits, 4931}, {kReal16, 33, 4931}};
-constexpr FortranKind kComplexKinds[] = {
-    {kComplex8, 6, 37}, {kComplex16, 15, 307}, {kCLongDoubleComplex, kLongDigits, 4931}, {kComplex32, 33, 4931}};
+constexpr FortranKind kComplexKinds[] = {{kComplex8, 6, 37},
+                                         {kComplex16, 15, 307},
+                                         {kCLongDoubleComplex, kLongDigits, 4931},
+                                         {kComplex32, 33, 4931}};
 
 // MPI_UNDEFINED is below every precision and range.
 DatatypeHandle smallest_kind(std::span<const FortranKind> kinds, Integer p, Integer r) {
@@ -57,14 +59,14 @@ DatatypeHandle unnamed_type(Integer combiner, const std::vector<Integer>& intege
   return handle;
 }
 
-std::span<const FortranKind> kinds_of(Integer typeclass) {
+std::vector<DatatypeHandle> sized_types_of(Integer typeclass) {
   switch (typeclass) {
     case symbol::kTypeclassInteger:
-      return kIntegerKinds;
+      return {kInteger1, kInteger2, kInteger4, kInteger8, kInteger16};
     case symbol::kTypeclassReal:
-      return kRealKinds;
+      return {kReal2, kReal4, kReal8, kReal16};
     case symbol::kTypeclassComplex:
-      return kComplexKinds;
+      return {kComplex4, kComplex8, kComplex16, kComplex32};
     default:
       reject_value(ErrorClass::kArg, "typeclass", typeclass, "which is not a class of types");
   }
@@ -73,7 +75,8 @@ std::span<const FortranKind> kinds_of(Integer typeclass) {
 }  // namespace
 
 void type_create_f90_integer(Integer r, DatatypeHandle& newtype) {
-  newtype = unnamed_type(symbol::kCombinerF90Integer, {r}, smallest_kind(kIntegerKinds, symbol::kUndefined, r));
+  newtype =
+      unnamed_type(symbol::kCombinerF90Integer, {r}, smallest_kind(kIntegerKinds, symbol::kUndefined, r));
 }
 
 void type_create_f90_real(Integer p, Integer r, DatatypeHandle& newtype) {
@@ -85,11 +88,9 @@ void type_create_f90_complex(Integer p, Integer r, DatatypeHandle& newtype) {
 }
 
 void type_match_size(Integer typeclass, Integer size, DatatypeHandle& datatype) {
-  const std::span<const FortranKind> kinds = kinds_of(typeclass);
-  // From the end, since MPI_REAL16 and MPI_LONG_DOUBLE have one size.
-  for (auto kind = kinds.rbegin(); kind != kinds.rend(); ++kind) {
-    if (kPredefinedTypes[kind->type.id].size_bytes == size) {
-      datatype = kind->type;
+  for (const DatatypeHandle type : sized_types_of(typeclass)) {
+    if (kPredefinedTypes[type.id].size_bytes == size) {
+      datatype = type;
       return;
     }
   }
@@ -101,8 +102,8 @@ void type_get_value_index(DatatypeHandle value_type, DatatypeHandle index_type, 
   datatype_of(value_type, "value_type");
   datatype_of(index_type, "index_type");
   pair_type = kDatatypeNull;
-  for (const DatatypeHandle pair :
-       {kFloatInt, kDoubleInt, kLongInt, k2int, kShortInt, kLongDoubleInt, k2real, k2doublePrecision, k2integer}) {
+  for (const DatatypeHandle pair : {kFloatInt, kDoubleInt, kLongInt, k2int, kShortInt, kLongDoubleInt, k2real,
+                                    k2doublePrecision, k2integer}) {
     const PredefinedType& facts = kPredefinedTypes[pair.id];
     if (facts.value_id == value_type.id && facts.index_id == index_type.id) {
       pair_type = pair;
