@@ -1,6 +1,6 @@
 # One suite, built for each ABI against the header that the generator makes from its description.
 set(suite world.cpp collectives_test.cpp errors_test.cpp objects_test.cpp point_to_point_test.cpp)
-list(APPEND suite modes_test.cpp requests_test.cpp)
+list(APPEND suite datatypes_test.cpp modes_test.cpp requests_test.cpp)
 foreach(abi abi mpich openmpi)
   add_executable(mpi_suite_${abi} ${suite})
   target_link_libraries(mpi_suite_${abi} PRIVATE mpi_${abi} weft_test_options)

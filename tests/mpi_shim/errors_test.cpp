@@ -177,10 +177,9 @@ TEST_F(Errors, WaitallPutsEachOutcomeInItsStatus) {
 
 TEST_F(Errors, AFunctionThatIsNotWrittenSaysItsName) {
   MPI_Comm joined;
-  MPI_Datatype datatype;
   expect_error(MPI_Comm_join(0, &joined), MPI_ERR_UNSUPPORTED_OPERATION, "MPI_Comm_join: ");
-  expect_error(MPI_Type_contiguous_c(2, MPI_INT, &datatype), MPI_ERR_UNSUPPORTED_OPERATION,
-               "MPI_Type_contiguous_c: ");
+  expect_error(MPI_Register_datarep_c("", nullptr, nullptr, nullptr, nullptr), MPI_ERR_UNSUPPORTED_OPERATION,
+               "MPI_Register_datarep_c: ");
 }
 
 TEST_F(Errors, ANewCommunicatorInheritsTheHandler) {
