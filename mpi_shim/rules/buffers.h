@@ -65,14 +65,4 @@ inline View checked_view(const void* address, Integer count, DatatypeHandle data
   return checked_buffer(address, checked_size(count, unit_bytes, names.count), names.address);
 }
 
-// For a call that takes only contiguous data.
-inline Buffer checked_buffer(const void* address, Integer count, DatatypeHandle datatype,
-                             const BufferNames& names) {
-  const View view = checked_view(address, count, datatype, names);
-  if (!view.is_contiguous()) [[unlikely]] {
-    reject(ErrorClass::kUnsupportedOperation, names.datatype, " is not contiguous");
-  }
-  return view.buffer();
-}
-
 }  // namespace weft::mpi
