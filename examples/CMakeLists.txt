@@ -9,3 +9,7 @@ endif()
 add_executable(hash_table hash_table.cpp)
 set_target_properties(hash_table PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 target_link_libraries(hash_table PRIVATE weft)
+
+add_executable(work_stealing work_stealing.cpp)
+set_target_properties(work_stealing PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+target_link_libraries(work_stealing PRIVATE weft)

@@ -7,6 +7,14 @@ add_library(weft_base STATIC
   bootstrap/pmi_message.cpp)
 
 add_library(weft_host STATIC
+  am/credits.cpp
+  am/errands.cpp
+  am/handler_table.cpp
+  am/preparations.cpp
+  am/receiver.cpp
+  am/rendezvous.cpp
+  am/sender.cpp
+  am/service.cpp
   base/system.cpp
   bootstrap/bootstrap.cpp
   bootstrap/pmi_client.cpp

@@ -7,7 +7,10 @@ endif()
 add_library(weft SHARED
   api/call.cpp
   api/event.cpp
+  api/handler.cpp
   api/layout.cpp
+  api/library.cpp
+  api/payload.cpp
   api/runtime.cpp
   api/team.cpp
   api/window.cpp

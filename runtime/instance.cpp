@@ -103,10 +103,21 @@ Instance::Instance(const Settings& settings, std::unique_ptr<Bootstrap> bootstra
       bootstrap_(std::move(bootstrap)),
       lane_(process_id(bootstrap_->job_name(), bootstrap_->rank())),
       messenger_(lane_, settings_),
+      active_messages_(lane_, static_cast<unsigned>(settings_.am_credits),
+                       [this](std::uint64_t window) { return find_window(window); }),
       team_resources_{messenger_, settings_} {}
 
 Instance::~Instance() {
   lane_.stop_service_thread();
+}
+
+std::optional<am::WindowMemory> Instance::find_window(std::uint64_t window) const {
+  const rma::WindowId id{window};
+  const std::optional<Buffer> memory = rma_ ? rma_->local_memory(id) : std::nullopt;
+  if (!memory) {
+    return std::nullopt;
+  }
+  return am::WindowMemory{*memory, rma_->pin(id)};
 }
 
 Status Instance::join() {
@@ -153,9 +164,11 @@ Status Instance::finalize() {
   if (--doors_ != 0) {
     return {};
   }
+  Status undelivered = active_messages_.close();
   rma_->close();
   WEFT_TRY(leave_job(messenger_, job_));
-  return bootstrap_->finalize();
+  WEFT_TRY(bootstrap_->finalize());
+  return undelivered;
 }
 
 void Instance::abort(int exit_code) {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "coll/team.h"
+#include "host/am/service.h"
 #include "host/bootstrap/bootstrap.h"
 #include "host/engine/job.h"
 #include "host/memory/memory_space.h"
@@ -41,6 +42,7 @@ class Instance {
   Lane& lane() { return lane_; }
   Messenger& messenger() { return messenger_; }
   rma::Service& rma() { return *rma_; }
+  am::Service& active_messages() { return active_messages_; }
   coll::Team& world() { return *world_; }
   coll::Team& self() { return *self_; }
   // A new team of all ranks. All ranks make theirs in the same order.
@@ -62,11 +64,13 @@ class Instance {
   Instance(const Settings& settings, std::unique_ptr<Bootstrap> bootstrap);
   static Result<std::unique_ptr<Instance>> create();
   Status join();
+  std::optional<am::WindowMemory> find_window(std::uint64_t window) const;
 
   Settings settings_;
   std::unique_ptr<Bootstrap> bootstrap_;
   Lane lane_;
   Messenger messenger_;
+  am::Service active_messages_;
   Job job_;
   std::unique_ptr<rma::Service> rma_;
   std::unique_ptr<MemorySpace> gpu_space_;

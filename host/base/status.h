@@ -23,6 +23,7 @@ enum class Code : std::uint8_t {
   kSystem,      // the operating system, the launcher, UCX or CUDA failed
   kOutOfRange,  // an access lies outside its region
   kMisuse,      // the call is not allowed in this state
+  kRefused,     // the target refused a payload, or the program's handler threw
 };
 
 // Success, or a code and a message for the user. Success costs one null pointer.

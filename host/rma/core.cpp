@@ -97,7 +97,7 @@ void Core::close() {
 }
 
 bool Core::is_quiet() const {
-  return key_holders_.empty() &&
+  return key_holders_.empty() && pin_.use_count() == 1 &&
          std::all_of(links_.begin(), links_.end(), [](const Link& each) { return each.is_idle(); });
 }
 

@@ -100,6 +100,8 @@ class Core {
   bool is_closed() const { return closed_; }
   // Whether nothing needs it any more, here or elsewhere.
   bool is_quiet() const;
+  // It is not quiet while a copy of this exists.
+  const std::shared_ptr<void>& pin() const { return pin_; }
 
  private:
   struct HeldLock {
@@ -126,6 +128,7 @@ class Core {
   std::vector<HeldLock> held_locks_;
   std::unique_ptr<Exposure> exposure_;
   std::vector<Peer> key_holders_;
+  std::shared_ptr<void> pin_ = std::make_shared<char>();
   bool closed_ = false;
 };
 

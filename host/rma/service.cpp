@@ -22,6 +22,10 @@ std::optional<Buffer> Service::local_memory(WindowId id) const {
   return Buffer{core->own().memory, core->own().size_bytes};
 }
 
+std::shared_ptr<void> Service::pin(WindowId id) const {
+  return find(id)->pin();
+}
+
 void Service::close() {
   for (const auto& entry : cores_) {
     entry.second->close();

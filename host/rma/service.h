@@ -27,6 +27,8 @@ class Service final : private Handler, private Task {
 
   // This process's memory in a window; nothing if it has no such window, or no longer.
   std::optional<Buffer> local_memory(WindowId id) const;
+  // While this is held, an open window that is destroyed keeps the memory that it allocated.
+  std::shared_ptr<void> pin(WindowId id) const;
   // For a process that is finalizing: its windows give up their locks, and refuse further accesses.
   void close();
 

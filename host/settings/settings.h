@@ -20,6 +20,7 @@ struct Settings {
   std::int64_t ranks_per_node = 0;
   std::int64_t service_thread = kServiceOnDemand;
   std::int64_t unexpected_bytes = 256 << 20;
+  std::int64_t am_credits = 128;
   std::int64_t shm_rings = 16;
   std::int64_t shm_ring_bytes = 256 << 10;
   std::int64_t shm_single_copy = 1;

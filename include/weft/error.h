@@ -13,6 +13,7 @@ class Error : public std::runtime_error {
     kOutOfRange,  // an access lies outside its region
     kMisuse,      // the call is not allowed in this state
     kMismatch,    // ranks disagree, for example on a handler's arguments
+    kRefused,     // the target refused a payload, or a handler, deferred work or a callback threw
     kPeerDied,
     kPeerFinalized,
     kUnsupported,

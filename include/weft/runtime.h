@@ -3,6 +3,7 @@
 #include <concepts>
 #include <memory>
 
+#include "weft/library.h"
 #include "weft/team.h"
 
 namespace weft {
@@ -30,11 +31,25 @@ class Runtime {
   explicit Runtime(const RuntimeOptions& options = {});
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
-  // Finalizes, unless an exception is unwinding the stack: the other ranks then see this one end as a failure.
+  // Finalizes, unless an exception is unwinding the stack: the other ranks then see this one end as a
+  // failure.
   ~Runtime();
 
   // All ranks of the job.
   const Team& world() const { return world_; }
+
+  // Library::on_request() and on_reply(), for the program's own handlers.
+  template <class Function>
+  [[nodiscard]] auto on_request(const HandlerName& name, Function function) const {
+    return Library(*this, "").on_request(name, std::move(function));
+  }
+  template <class Function>
+  [[nodiscard]] auto on_reply(const HandlerName& name, Function function) const {
+    return Library(*this, "").on_reply(name, std::move(function));
+  }
+
+  // The next four calls also throw the failures of active messages that no call was waiting for, such as an
+  // unknown handler.
 
   // Advances communication and runs the handlers that are due.
   void progress();
@@ -44,6 +59,8 @@ class Runtime {
   void wait_until(Done done) {
     wait_until([](void* erased) -> bool { return (*static_cast<Done*>(erased))(); }, &done);
   }
+  // Waits until all requests that this process has sent have been handled, and their replies have run.
+  void drain();
 
   // The last one in a process waits for all ranks to finalize. What was made from this runtime can then only
   // be destroyed.

@@ -5,6 +5,7 @@
 #include "weft/error.h"
 #include "weft/event.h"
 #include "weft/layout.h"
+#include "weft/library.h"
 #include "weft/rank.h"
 #include "weft/runtime.h"
 #include "weft/team.h"

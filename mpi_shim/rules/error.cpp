@@ -46,6 +46,7 @@ ErrorClass class_of(Code code) {
     case Code::kMisuse:
       return ErrorClass::kRmaSync;
     case Code::kPeerFinalized:
+    case Code::kRefused:
     case Code::kSystem:
       break;
   }

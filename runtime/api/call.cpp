@@ -14,6 +14,8 @@ Error::Kind kind_of(Code code) {
       return Error::Kind::kMisuse;
     case Code::kMismatch:
       return Error::Kind::kMismatch;
+    case Code::kRefused:
+      return Error::Kind::kRefused;
     case Code::kPeerDied:
       return Error::Kind::kPeerDied;
     case Code::kPeerFinalized:
@@ -29,8 +31,12 @@ Error::Kind kind_of(Code code) {
 
 }  // namespace
 
+Error make_error(const char* call, const Status& failure) {
+  return {kind_of(failure.code()), concat(call, ": ", failure.message())};
+}
+
 void throw_error(const char* call, const Status& failure) {
-  throw Error(kind_of(failure.code()), concat(call, ": ", failure.message()));
+  throw make_error(call, failure);
 }
 
 }  // namespace weft::detail

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "host/engine/joint_request.h"
 #include "runtime/instance.h"
 #include "weft/error.h"
 #include "weft/event.h"
@@ -11,15 +12,16 @@
 
 namespace weft::detail {
 
-// One Runtime's hold on the instance. All that is made from the runtime shares it, so objects can be destroyed
-// in any order.
+// One Runtime's hold on the instance. All that is made from the runtime shares it, so objects can be
+// destroyed in any order.
 struct Door {
   std::shared_ptr<runtime::Instance> instance;
   bool is_open = true;
   bool has_threads = false;
 };
 
-// Throws weft::Error with "`call`: " before the failure's message.
+// Its message is "`call`: " and the failure's.
+[[gnu::cold]] Error make_error(const char* call, const Status& failure);
 [[noreturn, gnu::cold]] void throw_error(const char* call, const Status& failure);
 
 // One call of the API, from start to end. It holds the lane's lock.
@@ -32,6 +34,7 @@ class Call {
     }
   }
 
+  const char* name() const { return name_; }
   runtime::Instance& instance() const { return instance_; }
   Lane& lane() const { return instance_.lane(); }
 
@@ -50,6 +53,10 @@ class Call {
     if (lane().in_progress()) [[unlikely]] {
       fail(Code::kMisuse, "this call may block, which is not allowed in a handler or a callback");
     }
+    if (am::Preparations& preparations = instance_.active_messages().preparations(); !preparations.empty())
+        [[unlikely]] {
+      check(preparations.check_none_here());
+    }
   }
   void check_rank(Rank rank, int team_size) const {
     if (rank.value < 0 || rank.value >= team_size) [[unlikely]] {
@@ -58,7 +65,8 @@ class Call {
   }
 
   // The completion of one more operation of the event. It must be completed, also if the operation fails.
-  Completion& add_to(Event& event) const;
+  Completion& add_to(Event& event) const { return state_of(event).add(); }
+  JointRequest& state_of(Event& event) const;
 
  private:
   const std::shared_ptr<Door>& door_;

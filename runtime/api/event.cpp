@@ -43,11 +43,11 @@ class EventState final : public JointRequest {
   std::shared_ptr<Door> door_;  // null once the event is gone
 };
 
-Completion& Call::add_to(Event& event) const {
+JointRequest& Call::state_of(Event& event) const {
   if (event.state_ == nullptr) {
     event.state_ = new EventState(door_);
   }
-  return event.state_->add();
+  return *event.state_;
 }
 
 }  // namespace detail

@@ -73,6 +73,7 @@ void Runtime::progress() {
   const Call call(door_of(world_), "Runtime::progress");
   call.check_may_block();
   call.lane().progress_politely();
+  call.check(call.instance().active_messages().take_failure());
 }
 
 void Runtime::wait_until(bool (*done)(void*), void* argument) {
@@ -80,7 +81,15 @@ void Runtime::wait_until(bool (*done)(void*), void* argument) {
   const Call call(door, "Runtime::wait_until");
   call.check_may_block();
   Condition condition(call.lane(), *call.instance().world().group(), door->has_threads);
-  call.check(call.lane().wait_until(condition, [&] { return done(argument); }));
+  am::Service& messages = call.instance().active_messages();
+  call.check(call.lane().wait_until(condition, [&] { return messages.has_failure() || done(argument); }));
+  call.check(messages.take_failure());
+}
+
+void Runtime::drain() {
+  const Call call(door_of(world_), "Runtime::drain");
+  call.check_may_block();
+  call.check(call.instance().active_messages().drain());
 }
 
 void Runtime::finalize() {

@@ -31,4 +31,5 @@ weft_add_api_run(nodes_of_2 4 one WEFT_RANKS_PER_NODE=2)
 weft_add_api_run(nodes_with_rma 3 one WEFT_RANKS_PER_NODE=2 WEFT_UCX_RMA=on)
 
 add_test(NAME example.hash_table COMMAND ${PROJECT_BINARY_DIR}/bin/mpiexec -n 3 $<TARGET_FILE:hash_table>)
-set_tests_properties(example.hash_table PROPERTIES TIMEOUT 120)
+add_test(NAME example.work_stealing COMMAND ${PROJECT_BINARY_DIR}/bin/mpiexec -n 3 $<TARGET_FILE:work_stealing>)
+set_tests_properties(example.hash_table example.work_stealing PROPERTIES TIMEOUT 120)
