@@ -26,7 +26,7 @@ struct alignas(2 * kCacheLineBytes) MailboxFlags {
 
 struct alignas(2 * kCacheLineBytes) InboxLock {
   pthread_mutex_t mutex;  // robust, so that a writer's death blocks nobody
-  std::atomic<Position> written;
+  Atomic<Position> written;
 };
 
 // A view of one such segment.

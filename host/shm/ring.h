@@ -10,11 +10,11 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 
 #include "host/base/bytes.h"
 #include "host/base/cpu.h"
 #include "host/engine/transport.h"
+#include "host/shm/atomic.h"
 #include "host/shm/payload_writer.h"
 
 namespace weft::shm {
@@ -35,15 +35,15 @@ struct alignas(8) Stamp {
 struct alignas(kCacheLineBytes) Cell {
   static constexpr std::size_t kBodyBytes = 56;
 
-  std::atomic<Stamp> stamp;  // released by the writer, acquired by the reader
+  Atomic<Stamp> stamp;  // released by the writer, acquired by the reader
   std::byte body[kBodyBytes];
 };
-static_assert(sizeof(Cell) == kCacheLineBytes && std::atomic<Stamp>::is_always_lock_free);
+static_assert(sizeof(Cell) == kCacheLineBytes && Atomic<Stamp>::is_always_lock_free);
 
 // Two lines, since CPUs fetch them in pairs.
 struct alignas(2 * kCacheLineBytes) RingControl {
-  std::atomic<Position> read;  // released by the reader, acquired by a writer that finds the ring full
-  std::atomic<bool> writer_is_blocked;
+  Atomic<Position> read;  // released by the reader, acquired by a writer that finds the ring full
+  Atomic<bool> writer_is_blocked;
 };
 
 // Where the parts of one ring lie.
