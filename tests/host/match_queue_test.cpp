@@ -83,5 +83,43 @@ TEST(MatchQueue, ASearchTakesFewStepsAtAnyLengthAndNoneInOrder) {
   }
 }
 
+// The steps for each message, when it has to get past `length` entries that stay. Every kind of wildcard is
+// among the receives, and each message is first sought in vain, as by a probe.
+double steps_past_standing_entries(Holds holds, int length) {
+  const int messages = std::max(length, 1000);
+  constexpr ContextId kContext{7};
+
+  MatchQueue queue(holds);
+  std::vector<MatchEntry> standing(static_cast<std::size_t>(length));
+  for (int tag = 0; MatchEntry & entry : standing) {
+    entry.envelope = {kContext, holds == Holds::kReceives && tag % 2 == 0 ? kAnySource : 1, tag};
+    ++tag;
+    queue.push_back(entry);
+  }
+  for (int index = 0; index < messages; ++index) {
+    const Envelope sent{index % 4 == 3 ? ContextId{8} : kContext, 2, length + index};
+    const Envelope wanted{sent.context, (index & 1) != 0 ? kAnySource : sent.source,
+                          (index & 2) != 0 ? kAnyTag : sent.tag};
+    const Envelope& sought = holds == Holds::kReceives ? sent : wanted;
+    MatchEntry entry;
+    entry.envelope = holds == Holds::kReceives ? wanted : sent;
+    EXPECT_EQ(queue.find(sought), nullptr);
+    queue.push_back(entry);
+    EXPECT_EQ(queue.find({ContextId{9}, 0, 0}), nullptr);  // moves it to the index
+    EXPECT_EQ(queue.find(sought), &entry);
+    entry.leave_queue();
+  }
+  return static_cast<double>(queue.search_steps()) / (messages + length);
+}
+
+TEST(MatchQueue, AHundredThousandWaitingEntriesTakeUnderTwiceTheStepsOfTen) {
+  for (const Holds holds : {Holds::kReceives, Holds::kMessages}) {
+    // Ten entries leave the smallest index almost empty, so they meet fewer collisions.
+    const double with_ten = steps_past_standing_entries(holds, 10);
+    EXPECT_LT(with_ten, 5);
+    EXPECT_LT(steps_past_standing_entries(holds, 100000), 2 * with_ten);
+  }
+}
+
 }  // namespace
 }  // namespace weft

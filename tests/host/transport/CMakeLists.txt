@@ -2,6 +2,7 @@ add_executable(transport_test
   active_message_test.cpp
   departure_test.cpp
   flow_test.cpp
+  lockstep_test.cpp
   matching_test.cpp
   offer_test.cpp
   suite.cpp
