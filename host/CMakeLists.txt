@@ -43,9 +43,13 @@ add_library(weft_host STATIC
   messaging/messenger_send.cpp
   messaging/requests.cpp
   messaging/setup_collectives.cpp
+  observe/counter_table.cpp
   observe/observer.cpp
   observe/recorder.cpp
   observe/timeline.cpp
+  observe/trace_file.cpp
+  observe/trace_text.cpp
+  observe/tracer.cpp
   peers/card.cpp
   peers/group.cpp
   peers/peer_table.cpp

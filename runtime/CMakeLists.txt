@@ -6,6 +6,7 @@ endif()
 
 add_library(weft SHARED
   api/call.cpp
+  api/counters.cpp
   api/event.cpp
   api/handler.cpp
   api/layout.cpp

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <mutex>
 
+#include "host/observe/counter_table.h"
 #include "host/shm/shm_transport.h"
 #include "runtime/gpu_support.h"
 #include "runtime/ucx_module.h"
@@ -95,6 +96,7 @@ Result<std::unique_ptr<Instance>> Instance::create() {
 
   std::unique_ptr<Instance> instance(new Instance(*settings, std::move(*bootstrap)));
   WEFT_TRY(instance->join());
+  WEFT_TRY(instance->start_observing());
   return instance;
 }
 
@@ -159,6 +161,22 @@ void Instance::abandon() {
   }
 }
 
+Status Instance::start_observing() {
+  const LaneGuard guard(lane_);
+  if (settings_.counters != 0) {
+    lane_.observer().turn_on();
+  }
+  const auto capacity_events = static_cast<std::size_t>(settings_.trace_events);
+  return settings_.trace.empty() ? Status() : tracer_.start(*job_.group, settings_.trace, capacity_events);
+}
+
+void Instance::stop_observing() {
+  tracer_.stop();
+  if (settings_.counters != 0) {
+    report(counter_table(job_.channel.rank, counter_rows(*lane_.observer().recorder(), *job_.group)));
+  }
+}
+
 Status Instance::finalize() {
   const LaneGuard guard(lane_);
   if (--doors_ != 0) {
@@ -166,7 +184,12 @@ Status Instance::finalize() {
   }
   Status undelivered = active_messages_.close();
   rma_->close();
+  stop_observing();
   WEFT_TRY(leave_job(messenger_, job_));
+  // After the goodbye, so that a rank that still waits for this one gets its error.
+  if (const Status traced = tracer_.finish(); !traced.ok()) {
+    report(traced.message());  // the job's own results stand
+  }
   WEFT_TRY(bootstrap_->finalize());
   return undelivered;
 }

@@ -9,6 +9,7 @@
 #include "host/engine/job.h"
 #include "host/memory/memory_space.h"
 #include "host/messaging/messenger.h"
+#include "host/observe/tracer.h"
 #include "host/rma/service.h"
 #include "host/settings/settings.h"
 
@@ -65,12 +66,15 @@ class Instance {
   static Result<std::unique_ptr<Instance>> create();
   Status join();
   std::optional<am::WindowMemory> find_window(std::uint64_t window) const;
+  Status start_observing();
+  void stop_observing();
 
   Settings settings_;
   std::unique_ptr<Bootstrap> bootstrap_;
   Lane lane_;
   Messenger messenger_;
   am::Service active_messages_;
+  Tracer tracer_{lane_};
   Job job_;
   std::unique_ptr<rma::Service> rma_;
   std::unique_ptr<MemorySpace> gpu_space_;

@@ -45,6 +45,7 @@ enum : HandlerId {
   kTaggedFailureHandler,
   kTaggedCancelHandler,
   kEagerCreditHandler,
+  kTraceHandler,
   kFirstAmHandler,
   kFirstRmaHandler = kFirstAmHandler + 8,
   kFirstFreeHandler = kFirstRmaHandler + 24,

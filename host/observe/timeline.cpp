@@ -1,26 +1,43 @@
 #include "host/observe/timeline.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
+#include <array>
 #include <limits>
+#include <new>
 
 namespace weft {
 namespace {
 
 constexpr std::size_t kNoMark = std::numeric_limits<std::size_t>::max();
 
-std::int32_t this_thread() {
-  thread_local const std::int32_t thread = gettid();
-  return thread;
+std::string name_of_this_thread() {
+  std::array<char, 16> name{};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+  return name.data();
 }
 
 }  // namespace
 
-void Timeline::start(std::size_t capacity_events) {
+Status Timeline::start(std::size_t capacity_events) {
   // Growing later would show in the trace as a pause. Pages that are never touched cost nothing.
-  events_.reserve(capacity_events);
+  try {
+    events_.reserve(capacity_events);
+  } catch (const std::bad_alloc&) {
+    return error(Code::kOutOfResources, "no memory for a trace of ", capacity_events,
+                 " events; lower WEFT_TRACE_EVENTS");
+  }
   capacity_events_ = capacity_events;
   is_running_ = true;
+  index_of_this_thread();  // its track comes first
+  return {};
+}
+
+void Timeline::stop() {
+  if (std::exchange(is_running_, false)) {
+    stopped_at_ = Clock::now();
+  }
 }
 
 void Timeline::add_instant(const char* static_name, Peer peer, std::size_t size_bytes) {
@@ -52,9 +69,18 @@ Timeline::Event* Timeline::add(const char* static_name) {
   }
   Event& event = events_.emplace_back();
   event.name = static_name;
-  event.thread = this_thread();
+  event.thread = index_of_this_thread();
   event.start = Clock::now();
   return &event;
+}
+
+std::uint32_t Timeline::index_of_this_thread() {
+  thread_local const std::int32_t number = gettid();
+  const auto [entry, is_new] = thread_indexes_.try_emplace(number, thread_names_.size());
+  if (is_new) {
+    thread_names_.push_back(name_of_this_thread());
+  }
+  return entry->second;
 }
 
 }  // namespace weft

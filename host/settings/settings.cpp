@@ -120,6 +120,22 @@ constexpr std::array kSettings = std::to_array<SettingInfo>({
      .field = &Settings::gpu_teams,
      .most = 1 << 16,
      .help = "Communicators of a rank that can have scratch on a GPU; the others go through the host."},
+    {.name = "WEFT_COUNTERS",
+     .kind = Kind::kChoice,
+     .field = &Settings::counters,
+     .choices = "off|on",
+     .help = "Counts operations by peer and protocol, and prints the table when the rank finalizes."},
+    {.name = "WEFT_TRACE",
+     .kind = Kind::kText,
+     .text = &Settings::trace,
+     .must_agree = true,
+     .help = "The file to which rank 0 writes a trace of all ranks. In the others it need only be set."},
+    {.name = "WEFT_TRACE_EVENTS",
+     .kind = Kind::kCount,
+     .field = &Settings::trace_events,
+     .least = 1,
+     .most = 1'000'000'000,
+     .help = "Events that a rank keeps for the trace, at 48 bytes each; later ones are only counted."},
     {.name = "WEFT_CC", .kind = Kind::kText, .help = "The compiler that mpicc runs."},
     {.name = "WEFT_CXX", .kind = Kind::kText, .help = "The compiler that mpicxx runs."},
 });
@@ -214,6 +230,14 @@ std::string unknown_name_warning(std::string_view name) {
                                                 : "'weft info' lists them");
 }
 
+// A text may hold spaces, so ranks agree only on whether there is one.
+std::string agreed_value(const SettingInfo& setting, const Settings& settings) {
+  if (setting.text == nullptr) {
+    return setting.value_in(settings);
+  }
+  return (settings.*setting.text).empty() ? "(unset)" : "(set)";
+}
+
 }  // namespace
 
 std::string SettingInfo::value_in(const Settings& settings) const {
@@ -270,6 +294,8 @@ Result<Settings> read_settings(const char* const* environment, std::vector<std::
                                        [&](const SettingInfo& candidate) { return candidate.name == name; });
     if (setting == kSettings.end()) {
       warnings.push_back(unknown_name_warning(name));
+    } else if (setting->text != nullptr) {
+      settings.*setting->text = text;
     } else if (setting->kind != Kind::kText && !text.empty()) {
       const std::optional<std::int64_t> value = parse_value(*setting, text);
       if (!value) {
@@ -286,7 +312,7 @@ std::string agreed_settings(const Settings& settings) {
   std::string words;
   for (const SettingInfo& setting : kSettings) {
     if (setting.must_agree) {
-      words += concat(words.empty() ? "" : " ", setting.name, '=', setting.value_in(settings));
+      words += concat(words.empty() ? "" : " ", setting.name, '=', agreed_value(setting, settings));
     }
   }
   return words;

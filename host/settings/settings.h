@@ -34,6 +34,9 @@ struct Settings {
   std::int64_t gpu_round_bytes = 16 << 20;
   std::int64_t gpu_shared_spin = 0;
   std::int64_t gpu_teams = 16;
+  std::int64_t counters = 0;
+  std::string trace;
+  std::int64_t trace_events = 1'000'000;
 };
 
 struct SettingInfo {
@@ -41,7 +44,8 @@ struct SettingInfo {
 
   std::string_view name;
   Kind kind;
-  std::int64_t Settings::*field;  // null for text, which a tool reads for itself
+  std::int64_t Settings::*field;          // null for text
+  std::string Settings::*text = nullptr;  // null for text that a tool reads for itself
   std::int64_t least = 0;
   std::int64_t most = 0;
   std::string_view choices;  // such as "off|on"; the field holds the index

@@ -21,6 +21,7 @@ struct RuntimeOptions {
 
   Threads threads = Threads::kOneAtATime;
   Service service = Service::kOnDemand;
+  bool counters = false;  // see weft/counters.h
 };
 
 // A program's or a library's hold on Weft. The first joins the job, and the last to finalize leaves it;

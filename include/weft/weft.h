@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "weft/counters.h"
 #include "weft/error.h"
 #include "weft/event.h"
 #include "weft/layout.h"

@@ -28,7 +28,11 @@ struct Door {
 class Call {
  public:
   Call(const std::shared_ptr<Door>& door, const char* name)
-      : door_(door), instance_(*door->instance), guard_(instance_.lane()), name_(name) {
+      : door_(door),
+        instance_(*door->instance),
+        guard_(instance_.lane()),
+        name_(name),
+        span_(lane().observer(), name) {
     if (!door->is_open) [[unlikely]] {
       fail(Code::kMisuse, "the runtime has been finalized");
     }
@@ -73,6 +77,7 @@ class Call {
   runtime::Instance& instance_;
   LaneGuard guard_;
   const char* name_;
+  TraceSpan span_;
 };
 
 class TeamState {

@@ -42,6 +42,9 @@ Team open_world(const RuntimeOptions& options) {
   if (door->has_threads) {
     call.lane().allow_threads();
   }
+  if (options.counters) {
+    call.lane().observer().turn_on();
+  }
   if (options.service == RuntimeOptions::Service::kRunHandlers) {
     call.lane().allow_program_code_on_service_thread();
   }

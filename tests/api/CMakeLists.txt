@@ -1,5 +1,6 @@
 # One suite of the native API, for every way that a message can take.
 set(suite
+  counters_test.cpp  # first, since it starts with counting off
   layout_test.cpp
   team_test.cpp
   window_test.cpp

@@ -1,5 +1,12 @@
-add_executable(host_test kernels_test.cpp layout_test.cpp match_queue_test.cpp ring_test.cpp settings_test.cpp start_up_test.cpp)
-target_link_libraries(host_test PRIVATE weft_test_support weft_host GTest::gtest_main)
+add_executable(host_test
+  kernels_test.cpp
+  layout_test.cpp
+  match_queue_test.cpp
+  ring_test.cpp
+  settings_test.cpp
+  start_up_test.cpp
+  tracer_test.cpp)
+target_link_libraries(host_test PRIVATE weft_test_cluster GTest::gtest_main)
 add_test(NAME host COMMAND host_test)
 set_tests_properties(host PROPERTIES TIMEOUT 120 LABELS threads)
 
