@@ -1,5 +1,7 @@
 # One suite of the native API, for every way that a message can take.
 set(suite
+  active_message_misuse_test.cpp
+  active_message_test.cpp
   counters_test.cpp  # first, since it starts with counting off
   layout_test.cpp
   team_test.cpp

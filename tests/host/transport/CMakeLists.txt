@@ -1,5 +1,6 @@
 add_executable(transport_test
   active_message_test.cpp
+  am_service_test.cpp
   departure_test.cpp
   flow_test.cpp
   lockstep_test.cpp
