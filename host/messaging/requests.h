@@ -19,6 +19,7 @@ Status check_stageable(const View& view);
 
 class SendRequest final : public Request {
  public:
+  Peer destination() const { return destination_; }
   bool cancelled() const { return cancelled_; }
 
   std::string describe() const override;

@@ -11,6 +11,9 @@ constexpr Integer kLowestAddress = 4096;
 View checked_derived_view(const void* address, Integer count, DatatypeHandle datatype,
                           const BufferNames& names) {
   check_count(count, names.count);
+  if (count == 0 && datatype.is_null()) {
+    return checked_buffer(address, 0, names.address);
+  }
   const Datatype& type = committed_datatype(datatype, names.datatype);
   const OffsetRange span = checked_span(type, count, names.count);
   View view = view_of(address, *type.layout, static_cast<std::size_t>(count));

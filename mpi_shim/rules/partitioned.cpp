@@ -197,11 +197,13 @@ class PartitionedReceive final : public Partitioned<ReceiveRequest>, private Tas
       unstage(piece);
     }
     fill(status, {call_.partner.rank, call_.partner.tag, std::min(sent_.size_bytes(), call_.view.size)});
+    if (outcome().ok()) {
+      status.error = ErrorClass::kSuccess;  // MPICH sets it here, and its tests expect that
+    }
   }
 
   bool has_arrived(Integer partition) {
-    const std::size_t begin = checked_partition(partition, "partition") * call_.shape.partition_bytes;
-    const std::size_t end = std::min(begin + call_.shape.partition_bytes, sent_.size_bytes());
+    const std::size_t index = checked_partition(partition, "partition");
     if (is_idle()) {
       return true;
     }
@@ -209,10 +211,8 @@ class PartitionedReceive final : public Partitioned<ReceiveRequest>, private Tas
       return false;
     }
     check(shape_transfer_.status());
-    if (begin >= end) {
-      return true;
-    }
-    for (std::size_t piece = begin / sent_.partition_bytes; piece * sent_.partition_bytes < end; ++piece) {
+    const auto [first, end] = pieces_under(index);
+    for (std::size_t piece = first; piece < end; ++piece) {
       if (!pieces_[piece].done()) {
         return false;
       }
@@ -245,6 +245,15 @@ class PartitionedReceive final : public Partitioned<ReceiveRequest>, private Tas
       post_pieces();
     }
     return true;
+  }
+
+  // The first piece that a partition overlaps, and the one after the last. Empty ones share out evenly.
+  std::pair<std::size_t, std::size_t> pieces_under(std::size_t partition) const {
+    const bool are_empty = sent_.partition_bytes == 0;
+    const std::size_t partition_length = are_empty ? sent_.partitions : call_.shape.partition_bytes;
+    const std::size_t piece_length = are_empty ? call_.shape.partitions : sent_.partition_bytes;
+    const std::size_t end = ((partition + 1) * partition_length + piece_length - 1) / piece_length;
+    return {partition * partition_length / piece_length, std::min(end, pieces_.size())};
   }
 
   std::size_t offset_of(std::size_t piece) const {

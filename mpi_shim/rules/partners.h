@@ -61,11 +61,20 @@ inline void start_receive(const Partner& from, const View& buffer, ReceiveReques
   process().messenger().receive(*from.channel, from.rank, from.tag, buffer, request);
 }
 
-// For a SendRequest or a ReceiveRequest that has been started.
-template <class Transfer>
-void cancel_transfer(Transfer& request) {
+// Both are for a request that has been started.
+inline void cancel_transfer(ReceiveRequest& request) {
   if (!request.done()) {
-    process().messenger().cancel(request);
+    Messenger::cancel(request);
+  }
+}
+
+// A send to this process is settled at once, so that the next test can say whether to receive it.
+inline void cancel_transfer(SendRequest& request) {
+  process().messenger().cancel(request);
+  Lane& lane = process().lane();
+  bool may_settle = request.destination() == PeerTable::self() && !lane.in_progress();
+  while (may_settle && !request.done()) {
+    may_settle = lane.progress();
   }
 }
 

@@ -245,6 +245,11 @@ TEST_F(Modes, ASendThatNoReceiveHasMatchedCanBeCancelled) {
   MPI_Barrier(comm);
   MPI_Send(&rank, 1, MPI_INT, next, 0, comm);
   expect_message(previous, 0, {previous});
+
+  MPI_Issend(nullptr, 0, MPI_DATATYPE_NULL, rank, 1, comm, &request);
+  MPI_Cancel(&request);
+  MPI_Wait(&request, &status);
+  EXPECT_TRUE(was_cancelled());
 }
 
 TEST_F(Modes, PartitionsMayBeCutDifferentlyOnEachSideAndBeReadyInAnyOrder) {
@@ -271,7 +276,11 @@ TEST_F(Modes, PartitionsMayBeCutDifferentlyOnEachSideAndBeReadyInAnyOrder) {
       }
       const std::vector<int> expected = with_gaps(pattern(total, previous + round));
       EXPECT_TRUE(std::equal(expected.rbegin(), expected.rbegin() + total / 2, received.rbegin()));
+      int first_has_arrived = 1;
+      MPI_Parrived(requests[1], 0, &first_has_arrived);
+      EXPECT_EQ(first_has_arrived, 0);
       EXPECT_FALSE(is_done(requests[0]));
+      MPI_Barrier(comm);
       MPI_Pready_range(1, 3, requests[0]);
       MPI_Pready(0, requests[0]);
       EXPECT_EQ(MPI_Waitall(2, requests, statuses), MPI_SUCCESS);
