@@ -1,11 +1,11 @@
 # One suite, built for each ABI against the header that the generator makes from its description.
 set(suite world.cpp collectives_test.cpp errors_test.cpp objects_test.cpp point_to_point_test.cpp)
-list(APPEND suite datatypes_test.cpp modes_test.cpp requests_test.cpp)
+list(APPEND suite callbacks_test.cpp constructors_test.cpp datatypes_test.cpp modes_test.cpp requests_test.cpp)
 foreach(abi abi mpich openmpi)
   add_executable(mpi_suite_${abi} ${suite})
   target_link_libraries(mpi_suite_${abi} PRIVATE mpi_${abi} weft_test_options)
   # As one translation unit it parses GoogleTest once.
-  set_target_properties(mpi_suite_${abi} PROPERTIES UNITY_BUILD ON)
+  set_target_properties(mpi_suite_${abi} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endforeach()
 # Like most programs, this one then holds its own copies of Open MPI's predefined objects.
 set_target_properties(mpi_suite_openmpi PROPERTIES POSITION_INDEPENDENT_CODE OFF)

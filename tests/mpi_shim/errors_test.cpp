@@ -138,7 +138,7 @@ TEST_F(Errors, OtherBadArgumentsAreNamed) {
   }
   MPI_Group_free(&group);
   expect_error(MPI_Comm_split(comm, -4, 0, &made), MPI_ERR_ARG, "color is -4");
-  expect_error(MPI_Comm_get_attr(comm, 4321, &memory, results), MPI_ERR_KEYVAL, "comm_keyval is 4321");
+  expect_error(MPI_Comm_get_attr(comm, 4321, &memory, results), MPI_ERR_KEYVAL, "keyval is 4321");
   expect_error(MPI_Alloc_mem(-1, MPI_INFO_NULL, &memory), MPI_ERR_ARG, "size is -1");
   expect_error(MPI_Free_mem(values), MPI_ERR_BASE, "did not come from MPI_Alloc_mem");
   expect_error(MPI_Error_class(-1, results), MPI_ERR_ARG, "errorcode is -1");

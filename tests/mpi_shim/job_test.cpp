@@ -49,6 +49,22 @@ TEST(Alone, ACallBeforeInitOrAfterFinalizeIsFatal) {
   EXPECT_EQ(after.errors, "weft: rank 0: MPI_Barrier: called after MPI_Finalize (MPI_ERR_OTHER)\n");
 }
 
+TEST(Alone, FinalizeDeletesTheAttributesOfSelfNewestFirstWhileMpiStillWorks) {
+  expect_success(run_alone({"attributes"}), "Y: finalized 0\nX: finalized 0\nW: finalized 0\n");
+}
+
+TEST(Pair, TheProgramNumberComesFromTheLauncher) {
+  const std::string program = built("tests/bin/mpi_scenarios");
+  const CommandResult result = run({.arguments = {built("bin/mpiexec"), "-n", "1", program, "program-number", ":",
+                                                  "-n", "1", program, "program-number"}});
+  EXPECT_THAT(result.output, testing::AllOf(HasSubstr("program 0\n"), HasSubstr("program 1\n")));
+  expect_success(run_alone({"program-number"}), "program -1\n");
+}
+
+TEST(Pair, ThreadsMayMakeCommunicatorsFromOneParentAtOnce) {
+  expect_success(run_pair({"threaded-comms"}), "right 60\nright 60\n");
+}
+
 TEST(Pair, TheDefaultHandlerNamesTheRankTheCallAndTheCause) {
   const CommandResult result = run_pair({"spoil", "bad-rank"});
   EXPECT_EQ(result.exit_code, 1);

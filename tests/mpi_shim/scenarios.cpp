@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -186,6 +187,61 @@ void phases(const Arguments& /*arguments*/) {
   print_phase();
 }
 
+int report_deletion(MPI_Comm /*comm*/, int /*keyval*/, void* name, void* /*state*/) {
+  int finalized = -1;
+  MPI_Finalized(&finalized);
+  std::printf("%s: finalized %d\n", static_cast<const char*>(name), finalized);
+  return MPI_Barrier(MPI_COMM_WORLD);
+}
+
+void attributes_at_finalize(const Arguments& /*arguments*/) {
+  start();
+  for (const auto& [comm, name] : {std::pair(MPI_COMM_SELF, "X"), {MPI_COMM_WORLD, "W"}, {MPI_COMM_SELF, "Y"}}) {
+    int key = MPI_KEYVAL_INVALID;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, report_deletion, &key, nullptr);
+    MPI_Comm_set_attr(comm, key, const_cast<char*>(name));
+    MPI_Comm_free_keyval(&key);
+  }
+  MPI_Finalize();
+}
+
+void program_number(const Arguments& /*arguments*/) {
+  start();
+  int* number = nullptr;
+  int found = 0;
+  MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &number, &found);
+  std::printf("program %d\n", found != 0 ? *number : -1);
+  MPI_Finalize();
+}
+
+// Each thread makes communicators from the one parent, and tells its own from the others' by their sums.
+void threads_make_communicators(const Arguments& /*arguments*/) {
+  constexpr int kThreads = 3;
+  int provided = -1;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
+  MPI_Group group;
+  MPI_Comm_group(MPI_COMM_WORLD, &group);
+  std::atomic<int> right = 0;
+  const auto work = [&](int tag) {
+    for (int round = 0; round < 20; ++round) {
+      MPI_Comm made;
+      MPI_Comm_create_group(MPI_COMM_WORLD, group, tag, &made);
+      int sum = tag;
+      MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, made);
+      right += sum == 2 * tag ? 1 : 0;
+      MPI_Comm_free(&made);
+    }
+  };
+  std::vector<std::jthread> threads(kThreads);
+  for (int tag = 0; tag < kThreads; ++tag) {
+    threads[tag] = std::jthread(work, tag);
+  }
+  threads.clear();
+  std::printf("right %d\n", right.load());
+  MPI_Group_free(&group);
+  MPI_Finalize();
+}
+
 void fork_a_child(const Arguments& /*arguments*/) {
   const int rank = start();
   print_sum(rank);
@@ -253,7 +309,7 @@ void huge(const Arguments& /*arguments*/) {
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)(const Arguments&)> scenarios = {
       {"sum", sum},       {"leave", leave},       {"spoil", spoil},           {"outside", outside_lifetime},
-      {"phases", phases}, {"fork", fork_a_child}, {"freed-send", freed_send}, {"huge", huge}};
+      {"phases", phases}, {"fork", fork_a_child}, {"freed-send", freed_send}, {"huge", huge}, {"attributes", attributes_at_finalize}, {"program-number", program_number}, {"threaded-comms", threads_make_communicators}};
   if (argc < 2 || !scenarios.contains(argv[1])) {
     std::fputs("unknown scenario\n", stderr);
     return 2;

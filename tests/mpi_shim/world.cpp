@@ -40,6 +40,33 @@ int size_of(MPI_Comm comm) {
   return size;
 }
 
+int sum_over(MPI_Comm comm, int value) {
+  int sum = -1;
+  MPI_Allreduce(&value, &sum, 1, MPI_INT, MPI_SUM, comm);
+  return sum;
+}
+
+int comparison(MPI_Comm first, MPI_Comm second) {
+  int result = -1;
+  MPI_Comm_compare(first, second, &result);
+  return result;
+}
+
+std::optional<std::string> value_in(MPI_Info info, const char* key) {
+  char value[MPI_MAX_INFO_VAL];
+  int length = MPI_MAX_INFO_VAL;
+  int found = 0;
+  MPI_Info_get_string(info, key, &length, value, &found);
+  return found != 0 ? std::optional(std::string(value, length - 1)) : std::nullopt;
+}
+
+std::optional<int> attribute(int keyval) {
+  int* value = nullptr;
+  int found = 0;
+  MPI_Comm_get_attr(MPI_COMM_WORLD, keyval, &value, &found);
+  return found != 0 ? std::optional(*value) : std::nullopt;
+}
+
 std::vector<int> World::pattern(int count, int seed) {
   std::vector<int> values(static_cast<std::size_t>(count));
   int value = seed * 1000;

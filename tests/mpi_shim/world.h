@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 #include <mpi.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,11 @@ constexpr int kCounts[] = {0, 1, 7, 33, 1021, 70001};
 
 int rank_in(MPI_Comm comm);
 int size_of(MPI_Comm comm);
+int sum_over(MPI_Comm comm, int value);
+int comparison(MPI_Comm first, MPI_Comm second);
+std::optional<std::string> value_in(MPI_Info info, const char* key);
+// A predefined one.
+std::optional<int> attribute(int keyval);
 
 class World : public testing::Test {
  protected:
