@@ -1,6 +1,7 @@
 // Cartesian topologies.
 
 #include <algorithm>
+#include <cmath>
 
 #include "mpi_shim/rules/topologies.h"
 #include "mpi_shim/rules/topology.h"
@@ -34,6 +35,8 @@ class Factorizer {
   const std::vector<int>& factors() const { return best_; }
 
  private:
+  static constexpr double kRounding = 1e-3;  // more than that of std::pow
+
   static int spread(const std::vector<int>& factors) { return factors.front() - factors.back(); }
 
   // Every factor tried is 2 or more, so the depth is at most 31.
@@ -44,12 +47,14 @@ class Factorizer {
     if (rest == 1 || place == trial_.size()) {
       return;
     }
+    // The next factor is at least the geometric mean of those to come, and the last at most.
+    const double mean = std::pow(rest, 1.0 / static_cast<double>(trial_.size() - place));
     for (const int divisor : divisors_) {
-      if (divisor > std::min(limit, rest)) {
+      const int largest = place == 0 ? divisor : trial_.front();
+      if (divisor > std::min(limit, rest) || largest - std::floor(mean + kRounding) >= spread(best_)) {
         break;
       }
-      const bool may_be_closer = place == 0 || trial_.front() - divisor < spread(best_);
-      if (divisor > 1 && rest % divisor == 0 && may_be_closer) {
+      if (divisor > 1 && divisor + kRounding >= mean && rest % divisor == 0) {
         trial_[place] = divisor;
         search(rest / divisor, place + 1, divisor);
         trial_[place] = 1;
