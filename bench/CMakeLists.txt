@@ -8,7 +8,7 @@ endif()
 
 add_library(weft_bench_exchanges STATIC exchanges.cpp)
 
-add_executable(am_latency am_latency.cpp)
+add_executable(am_latency am_latency.cpp cache_line.cpp)
 set_target_properties(am_latency PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 target_compile_definitions(am_latency PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(am_latency PRIVATE weft weft_bench_exchanges)

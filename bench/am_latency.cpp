@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/cache_line.h"
 #include "bench/exchanges.h"
 #include "weft/weft.h"
 
@@ -58,7 +59,8 @@ void run(int argc, char** argv) {
                                 "; use mpiexec -n 2");
   }
   PingPong messages(runtime);
-  std::vector<weft::bench::Exchange> exchanges{{"am:8", [&](int round_trips) { messages.run(round_trips); }}};
+  std::vector<weft::bench::Exchange> exchanges = weft::bench::cache_line_exchanges(world);
+  exchanges.push_back({"am:8", [&](int round_trips) { messages.run(round_trips); }});
   world.barrier();
   weft::bench::time_exchanges("Weft " WEFT_VERSION, world.rank().value, timing, exchanges);
   world.barrier();

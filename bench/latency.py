@@ -8,10 +8,11 @@ from pathlib import Path
 import jobs
 import report
 from libraries import peer_prefix
+from rows import KIB, MIB, Row
 
 PERFTEST_PEER = "mpich"  # its environment has UCX's tools
-SHARED_MEMORY, OVER_UCX, RAW_UCP, PERFTEST = "shared memory", "UCX", "raw UCP", "ucx_perftest"
-MESSAGE, ONE_LINE, TWO_LINES = "am:8", "oneline:8", "twolines:8"
+SHARED_MEMORY, OVER_UCX, PERFTEST = "am_latency", "ucp_latency", "ucx_perftest"
+MESSAGE = "am:8"
 
 # ucx_perftest's server listens on every interface, so it gets a network of its own.
 PRIVATE_NETWORK = ["unshare", "--user", "--map-root-user", "--net"]
@@ -23,10 +24,10 @@ PERFTEST_CONFIGURATIONS = {
 
 @dataclass(frozen=True)
 class Comparison:
-    path: str  # Weft's
     title: str
-    library: str
-    row: str
+    ours: tuple[str, str]  # a program and one of its rows
+    against: str
+    theirs: tuple[str, str]
     limit: float  # of Weft's time over the other's
 
     @property
@@ -37,11 +38,21 @@ class Comparison:
         return ratio < 1 if self.limit == 1 else ratio <= self.limit
 
 
+def _on_one_node(against: str, theirs: tuple[str, str], limit: float) -> Comparison:
+    return Comparison("active message 8 B", (SHARED_MEMORY, MESSAGE), against, theirs, limit)
+
+
+def _over_ucx(name: str, row: Row) -> Comparison:
+    title = f"{Row(name, row.size_bytes).title} over UCX"
+    return Comparison(title, (OVER_UCX, row.argument), "raw UCP", (OVER_UCX, f"am:{row.size_bytes}"), 1.1)
+
+
 COMPARISONS = (
-    Comparison(SHARED_MEMORY, "ucx_perftest's ucp_am_lat", PERFTEST, MESSAGE, 1.0),
-    Comparison(SHARED_MEMORY, "one cache line for both ways", SHARED_MEMORY, ONE_LINE, 1.5),
-    Comparison(SHARED_MEMORY, "one cache line for each way", SHARED_MEMORY, TWO_LINES, 1.5),
-    Comparison(OVER_UCX, "raw UCP", RAW_UCP, MESSAGE, 1.1),
+    _on_one_node("ucx_perftest's ucp_am_lat", (PERFTEST, MESSAGE), 1.0),
+    _on_one_node("one cache line for both ways", (SHARED_MEMORY, "oneline:8"), 1.5),
+    _on_one_node("one cache line for each way", (SHARED_MEMORY, "twolines:8"), 1.5),
+    _over_ucx("active message", Row("weft-am", 8)),
+    *(_over_ucx("MPI", Row("weft-mpi", size)) for size in (8, 4 * KIB, 16 * KIB, 64 * KIB, MIB)),
 )
 
 
@@ -65,35 +76,36 @@ def contenders(build: Path, seconds: float) -> list[jobs.Contender]:
     launcher = [str(build / "bin" / "mpiexec"), "-n", "2"]
     batches = max(8, round(seconds / 0.5e-3))
 
-    def command(program: str, round_trips: int) -> list[str]:
+    def job(program: str, round_trips: int, environment: dict[str, str], library: str) -> jobs.Contender:
         counts = ["--batches", str(batches), "--round-trips", str(round_trips)]
-        return [*launcher, str(build / "bench" / program), *counts]
+        command = [*launcher, str(build / "bench" / program), *counts]
+        sides = {side for comparison in COMPARISONS for side in (comparison.ours, comparison.theirs)}
+        rows = sorted(row for owner, row in sides if owner == program)
+        return jobs.Contender(program, "", command, environment, library, 2, rows)
 
-    rows = [MESSAGE, ONE_LINE, TWO_LINES]
-    found = [jobs.Contender(SHARED_MEMORY, "", command("am_latency", 1000), {}, "Weft", 2, rows)]
-    found += _perftest_contenders(launcher, batches * 1000)
-    if (build / "bench" / "ucp_latency").exists():
-        over_ucx = {"WEFT_TRANSPORT": "ucx"}
-        found.append(jobs.Contender(OVER_UCX, "", command("am_latency", 50), over_ucx, "Weft", 2, [MESSAGE]))
-        found.append(jobs.Contender(RAW_UCP, "", command("ucp_latency", 50), {}, "UCP", 2, [MESSAGE]))
+    found = [job(SHARED_MEMORY, 1000, {}, "Weft"), *_perftest_contenders(launcher, batches * 1000)]
+    if (build / "bench" / OVER_UCX).exists():
+        found.append(job(OVER_UCX, 25, {"WEFT_TRANSPORT": "ucx"}, "UCP"))
     else:
-        print(f"raw UCP is left out: {build} has no bench/ucp_latency", file=sys.stderr)
+        print(f"raw UCP is left out: {build} has no bench/{OVER_UCX}", file=sys.stderr)
     return found
 
 
 def _line(comparison: Comparison, ran: list[jobs.Contender]) -> list[str]:
-    ours = [job.series(MESSAGE) for job in ran if job.library == comparison.path]
-    theirs = [job.series(comparison.row) for job in ran if job.library == comparison.library]
+    ours, theirs = (
+        [job.series(row) for job in ran if job.library == program]
+        for program, row in (comparison.ours, comparison.theirs)
+    )
     if not ours or not theirs:
-        return [comparison.path, "-", comparison.title, "-", "-", comparison.target, "not run"]
+        return [comparison.title, "-", comparison.against, "-", "-", comparison.target, "not run"]
     ratio = 1 / report.speedup(ours[0], report.fastest(theirs))
     # Rounded up, so that a ratio just over its limit does not look equal to it.
     shown = f"{math.ceil(ratio * 100) / 100:.2f}"
     result = "met" if comparison.is_met_by(ratio) else "**missed**"
-    times = [report.cell(ours), comparison.title, report.cell(theirs)]
-    return [comparison.path, *times, shown, comparison.target, result]
+    times = [report.cell(ours), comparison.against, report.cell(theirs)]
+    return [comparison.title, *times, shown, comparison.target, result]
 
 
 def table(ran: list[jobs.Contender]) -> str:
-    heading = ["active message over", "Weft", "against", "its time", "ratio", "target", "result"]
+    heading = ["row", "Weft", "against", "its time", "ratio", "target", "result"]
     return report.markdown([heading, *(_line(comparison, ran) for comparison in COMPARISONS)])

@@ -23,7 +23,8 @@ CommandResult launch(int ranks, const std::string& program, std::vector<std::str
 TEST(Benchmark, TimesEveryKindOfRow) {
   const std::vector<std::string> rows = {"barrier",        "pingpong:8",  "pingpong:4100", "broadcast:8",
                                          "broadcast:8192", "allreduce:0", "allreduce:512", "allreduce:65540",
-                                         "rate:8",         "rate:4100"};
+                                         "rate:8",         "rate:4100",   "put:8",         "put:4100",
+                                         "get:8",          "get:4100",    "fetchadd"};
   std::vector<std::string> arguments = {"--seconds", "0.001"};
   arguments.insert(arguments.end(), rows.begin(), rows.end());
   const CommandResult result = launch(3, "bench/weft_bench", arguments);
@@ -32,6 +33,16 @@ TEST(Benchmark, TimesEveryKindOfRow) {
   for (const std::string& row : rows) {
     EXPECT_THAT(result.output, ContainsRegex(row + " [0-9]+\\.[0-9]+ us\n"));
   }
+}
+
+TEST(Benchmark, TimesActiveMessagesBesideBareCacheLines) {
+  const CommandResult result = launch(2, "bench/am_latency", {"--batches", "2", "--round-trips", "5"});
+  ASSERT_EQ(result.exit_code, 0) << result.errors;
+  for (const std::string row : {"am:8", "oneline:8", "twolines:8"}) {
+    EXPECT_THAT(result.output, ContainsRegex(row + " [0-9]+\\.[0-9]+ us\n"));
+  }
+  EXPECT_THAT(launch(2, "bench/am_latency", {"--batches", "0"}).errors,
+              HasSubstr("--batches: must be a positive"));
 }
 
 TEST(Benchmark, NoticesOneWrongElement) {

@@ -140,20 +140,20 @@ class ActiveMessages(unittest.TestCase):
             self.job(latency.SHARED_MEMORY, "", {"am:8": 0.75, "oneline:8": 0.499, "twolines:8": 0.5}),
             self.job(latency.PERFTEST, "slow", {"am:8": 2.0}),
             self.job(latency.PERFTEST, "fast", {"am:8": 0.75}),
-            self.job(latency.OVER_UCX, "", {"am:8": 8.5}),
-            self.job(latency.RAW_UCP, "", {"am:8": 8.0}),
         )
         expected = [
             ["0.750 ±0% (fast)", "1.00", "below 1.0", "**missed**"],
             ["0.499 ±0%", "1.51", "at most 1.5", "**missed**"],
             ["0.500 ±0%", "1.50", "at most 1.5", "met"],
-            ["8.00 ±0%", "1.07", "at most 1.1", "met"],
         ]
-        self.assertEqual(results, expected)
+        self.assertEqual(results[:3], expected)
 
     def test_a_comparison_that_could_not_run_keeps_its_row(self) -> None:
-        results = self.results(self.job(latency.OVER_UCX, "", {"am:8": 8.5}))
-        self.assertEqual([result[-1] for result in results], ["not run"] * 4)
+        times = {comparison.ours[1]: 8.5 for comparison in latency.COMPARISONS}
+        times |= {comparison.theirs[1]: 8.0 for comparison in latency.COMPARISONS}
+        results = self.results(self.job(latency.OVER_UCX, "", times))
+        self.assertEqual([result[-1] for result in results[:3]], ["not run"] * 3)
+        self.assertEqual(results[3], ["8.00 ±0%", "1.07", "at most 1.1", "met"])
 
     def test_perftest_s_median_is_found_by_its_heading(self) -> None:
         text = "a warning\niterations,50.0_percentile_lat,avg_lat\n20000,0.115,0.124\n"
