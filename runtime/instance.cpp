@@ -95,8 +95,11 @@ Result<std::unique_ptr<Instance>> Instance::create() {
   }
 
   std::unique_ptr<Instance> instance(new Instance(*settings, std::move(*bootstrap)));
+  if (settings->counters != 0) {
+    instance->lane_.observer().turn_on();  // a faster rank's first messages may come while this one joins
+  }
   WEFT_TRY(instance->join());
-  WEFT_TRY(instance->start_observing());
+  WEFT_TRY(instance->start_trace());
   return instance;
 }
 
@@ -161,11 +164,8 @@ void Instance::abandon() {
   }
 }
 
-Status Instance::start_observing() {
+Status Instance::start_trace() {
   const LaneGuard guard(lane_);
-  if (settings_.counters != 0) {
-    lane_.observer().turn_on();
-  }
   const auto capacity_events = static_cast<std::size_t>(settings_.trace_events);
   return settings_.trace.empty() ? Status() : tracer_.start(*job_.group, settings_.trace, capacity_events);
 }

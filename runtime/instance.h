@@ -66,7 +66,7 @@ class Instance {
   static Result<std::unique_ptr<Instance>> create();
   Status join();
   std::optional<am::WindowMemory> find_window(std::uint64_t window) const;
-  Status start_observing();
+  Status start_trace();
   void stop_observing();
 
   Settings settings_;

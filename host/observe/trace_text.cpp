@@ -127,9 +127,14 @@ std::string json_string(std::string_view text) {
   while (!text.empty()) {
     const auto byte = static_cast<unsigned char>(text.front());
     const std::size_t length = byte < 0x80 ? 1 : utf8_length(text);
-    if (length == 0 || byte < 0x20 || byte == '"' || byte == '\\') {
+    // Perfetto shows "\u" escapes as they are, so they are the last resort.
+    if (length == 0) {
+      quoted += "\xef\xbf\xbd";
+    } else if (byte == '"' || byte == '\\') {
+      quoted += concat('\\', text.front());
+    } else if (byte < 0x20) {
       std::array<char, 8> escape{};
-      std::snprintf(escape.data(), escape.size(), "\\u%04x", length == 0 ? 0xfffd : byte);
+      std::snprintf(escape.data(), escape.size(), "\\u%04x", byte);
       quoted += escape.data();
     } else {
       quoted += text.substr(0, length);

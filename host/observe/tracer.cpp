@@ -38,6 +38,8 @@ Tracer::Tracer(Lane& lane) : lane_(lane) {
 Status Tracer::start(const Group& job, const std::string& path, std::size_t capacity_events) {
   job_ = &job;
   rank_ = job.rank_of(PeerTable::self()).value_or(0);
+  WEFT_TRY(timeline().start(capacity_events));
+  answer_if_ready();
   if (rank_ == 0) {
     own_clock_.origin = read_clock();
     Status outcome = file_.create(path);
@@ -51,7 +53,7 @@ Status Tracer::start(const Group& job, const std::string& path, std::size_t capa
       return {Code::kSystem, *failure};
     }
   }
-  return timeline().start(capacity_events);
+  return {};
 }
 
 void Tracer::stop() {
@@ -83,7 +85,8 @@ Status Tracer::finish() {
 void Tracer::on_message(Peer source, const Message& message) {
   switch (read_as<Kind>(message.header)) {
     case Kind::kAskClock:
-      send(source, Kind::kAnswer, bytes_of_text(clock_identity()));
+      clock_is_asked_ = true;
+      answer_if_ready();
       break;
     case Kind::kAskTime:
       send(source, Kind::kAnswer, bytes_of(read_clock()));
@@ -98,6 +101,13 @@ void Tracer::on_message(Peer source, const Message& message) {
     case Kind::kRelease:
       release_ = text_of(message.payload);
       break;
+  }
+}
+
+// Rank 0 releases nobody until all have answered, so no rank misses the first messages of a faster one.
+void Tracer::answer_if_ready() {
+  if (job_ != nullptr && std::exchange(clock_is_asked_, false)) {
+    send((*job_)[0], Kind::kAnswer, bytes_of_text(clock_identity()));
   }
 }
 

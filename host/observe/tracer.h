@@ -2,9 +2,9 @@
 //
 //   rank 0                                         every other rank
 //   start:   creates the file
-//            which clock?                     -->  its machine and time namespace
+//            which clock?                     -->  its machine and time namespace, once it records
 //            time? (to one rank of a clock)   -->  a reading
-//            release, or the failure          -->  starts recording
+//            release, or the failure          -->  returns to the program
 //   finish:  time? (again, for the drift)     -->  a reading
 //            events? (with its clock's map)   -->  the next piece of text, until there is none
 //            release                          -->  may exit
@@ -53,6 +53,7 @@ class Tracer final : private Handler {
   void on_message(Peer source, const Message& message) override;
   void on_offer(Peer source, Bytes header, const Offer& offer) override;
   void send(Peer peer, Kind kind, Bytes payload);
+  void answer_if_ready();
   Timeline& timeline() { return lane_.observer().turn_on().timeline(); }
   std::string next_piece(const ClockMap& clock, std::size_t most_bytes);
   Result<std::string> await(int rank, std::optional<std::string>& arrival);
@@ -70,6 +71,7 @@ class Tracer final : private Handler {
   Lane& lane_;
   const Group* job_ = nullptr;
   int rank_ = 0;
+  bool clock_is_asked_ = false;
   std::optional<TraceText> text_;
   std::optional<std::string> release_;  // holds the text of a failure, if any
 

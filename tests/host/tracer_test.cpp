@@ -33,7 +33,7 @@ TEST(TraceText, KeepsValidCharactersAndReplacesEachOtherByte) {
   // Stray, overlong, a surrogate, too high and cut.
   for (const std::string_view text :
        {"\x80", "\xc0\xaf", "\xe0\x80\x80", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xf0\x9f"}) {
-    EXPECT_EQ(json_string(text).size(), 2 + text.size() * std::strlen("\\ufffd"));
+    EXPECT_EQ(json_string(text).size(), 2 + text.size() * std::strlen("\xef\xbf\xbd"));
   }
 }
 
