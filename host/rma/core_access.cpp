@@ -140,7 +140,7 @@ void Core::order() {
 }
 
 void Core::make_occasional_progress() {
-  constexpr std::uint32_t kCallsPerProgress = 16;
+  constexpr std::uint32_t kCallsPerProgress = 32;
 
   if (++calls_without_progress_ >= kCallsPerProgress && !lane_.in_progress()) [[unlikely]] {
     calls_without_progress_ = 0;

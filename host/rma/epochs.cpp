@@ -27,8 +27,8 @@ bool Epochs::has_started_on(int rank) const {
   return targets_ && std::binary_search(targets_->begin(), targets_->end(), rank);
 }
 
-Status Epochs::admit_strictly(int rank) {
-  if (has_lock(rank) || has_started_on(rank)) {
+Status Epochs::admit_without_lock(int rank) {
+  if (has_started_on(rank)) {
     return {};
   }
   if (!is_in_fence()) {
@@ -230,7 +230,7 @@ Status Epochs::start(std::span<const int> targets, Check check) {
   WEFT_TRY(ranks.status());
   fence_ = Fence::kNone;
   targets_.emplace();
-  const Status posted = check == Check::kYes ? collect(*ranks, &Region::posts, "the post") : Status();
+  Status posted = check == Check::kYes ? collect(*ranks, &Region::posts, "the post") : Status();
   targets_ = std::move(*ranks);
   if (!posted.ok()) {
     std::ignore = complete();  // for the targets that live

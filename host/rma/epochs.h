@@ -22,7 +22,9 @@ class Epochs {
   // Unless `is_strict`, accesses and flushes need no epoch.
   Epochs(Core& core, bool is_strict);
 
-  Status admit_access(int rank) { return is_strict_ ? admit_strictly(rank) : Status(); }
+  Status admit_access(int rank) {
+    return !is_strict_ || has_lock(rank) ? Status() : admit_without_lock(rank);
+  }
   // For one rank, or for all if there is none.
   Status admit_flush(std::optional<int> rank) const;
   Status check_all_closed() const;
@@ -58,7 +60,7 @@ class Epochs {
   bool has_started_on(int rank) const;
   bool is_in_fence() const { return fence_ != Fence::kNone; }
 
-  Status admit_strictly(int rank);
+  Status admit_without_lock(int rank);
   Status check_no_locks() const;
   Status check_no_active_access() const;
   Result<std::vector<int>> sorted_ranks(std::span<const int> ranks) const;

@@ -16,6 +16,65 @@ Status check_dynamic(const Core& core) {
   return core.is_dynamic() ? Status() : error(Code::kInvalidArgument, "the window is not a dynamic one");
 }
 
+Status access_any(Core& core, const Effect& effect, const View& operand, const View& result,
+                  const Place& target, Completion* done) {
+  Access access{effect, {0, effect.has_result() ? result.size : operand.size}, operand, result};
+  if (access.target.size_bytes != 0) {
+    const std::size_t unit_bytes = core.region(target.rank).unit_bytes;
+    access.target.layout = target.layout;
+    if (__builtin_mul_overflow(target.offset, unit_bytes, &access.target.offset_bytes)) {
+      return error(Code::kOutOfRange, describe(effect.action, target.rank), ": offset ", target.offset,
+                   " in units of ", unit_bytes, " bytes lies outside any address space");
+    }
+  }
+  return core.start(target.rank, access, done);
+}
+
+// A small, contiguous access to mapped memory costs less than describing it to the general path would. False,
+// with nothing done, for any other, and for one that is wrong.
+[[gnu::always_inline]] inline bool try_directly(Core& core, const Effect& effect, const View& operand,
+                                                const View& result, const Place& target) {
+  constexpr std::size_t kMostBytes = 4 * kKiB;
+
+  const Region& there = core.region(target.rank);
+  const std::size_t size_bytes = effect.has_result() ? result.size : operand.size;
+  const auto is_plain = [](const View& view) { return view.is_contiguous() && view.on_host(); };
+  std::size_t offset = 0;
+  if (there.control == nullptr || target.layout != nullptr || !is_plain(operand) || !is_plain(result) ||
+      effect.notice.kind != Notice::Kind::kNone || size_bytes == 0 || size_bytes > kMostBytes ||
+      __builtin_mul_overflow(target.offset, there.unit_bytes, &offset) || offset > there.size_bytes ||
+      size_bytes > there.size_bytes - offset || there.control->closed.load(std::memory_order_relaxed) ||
+      core.lane().saw_departure() || core.lane().observer().is_on()) {
+    return false;
+  }
+  std::byte* const place = there.memory + offset;
+  if (effect.action == Action::kPut) {
+    std::memmove(place, operand.origin, size_bytes);
+  } else if (effect.action == Action::kGet) {
+    std::memmove(result.origin, place, size_bytes);
+  } else if (check_atomic(effect, size_bytes).ok()) {
+    apply_atomically(*there.control, effect, Buffer{place, size_bytes},
+                     {0, size_bytes, operand.origin, result.origin});
+  } else {
+    return false;
+  }
+  return true;
+}
+
+[[gnu::always_inline]] inline Status access(Core& core, Epochs& epochs, const Effect& effect,
+                                            const View& operand, const View& result, const Place& target,
+                                            Completion* done) {
+  WEFT_TRY(core.check_rank(target.rank));
+  WEFT_TRY(epochs.admit_access(target.rank));
+  if (!try_directly(core, effect, operand, result, target)) {
+    return access_any(core, effect, operand, result, target, done);
+  }
+  if (done != nullptr) {
+    done->complete({});
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Window>> Window::create(Service& service, std::shared_ptr<const Group> group,
@@ -89,32 +148,17 @@ Status Window::detach(const void* base) {
   return core_.attachments().detach(base);
 }
 
-Status Window::access(const Effect& effect, const View& operand, const View& result, const Place& target,
-                      Completion* done) {
-  WEFT_TRY(core_.check_rank(target.rank));
-  WEFT_TRY(epochs_->admit_access(target.rank));
-  Access access{effect, {0, effect.has_result() ? result.size : operand.size}, operand, result};
-  if (access.target.size_bytes != 0) [[likely]] {
-    access.target.layout = target.layout;
-    if (__builtin_mul_overflow(target.offset, unit_bytes(target.rank), &access.target.offset_bytes)) {
-      return error(Code::kOutOfRange, describe(effect.action, target.rank), ": offset ", target.offset,
-                   " in units of ", unit_bytes(target.rank), " bytes lies outside any address space");
-    }
-  }
-  return core_.start(target.rank, access, done);
-}
-
 Status Window::put(const View& source, const Place& target, Completion* done, const Notice& notice) {
-  return access({.action = Action::kPut, .notice = notice}, source, {}, target, done);
+  return access(core_, *epochs_, {.action = Action::kPut, .notice = notice}, source, {}, target, done);
 }
 
 Status Window::get(const View& destination, const Place& target, Completion* done) {
-  return access({.action = Action::kGet}, {}, destination, target, done);
+  return access(core_, *epochs_, {.action = Action::kGet}, {}, destination, target, done);
 }
 
 Status Window::accumulate(const View& source, const Place& target, const Update& update, Completion* done) {
   const View operand = update.kind == Update::Kind::kNoOp ? View() : source;
-  return access({Action::kAccumulate, update}, operand, {}, target, done);
+  return access(core_, *epochs_, {Action::kAccumulate, update}, operand, {}, target, done);
 }
 
 Status Window::get_accumulate(const View& source, const View& previous, const Place& target,
@@ -124,7 +168,8 @@ Status Window::get_accumulate(const View& source, const View& previous, const Pl
     return error(Code::kInvalidArgument, describe(Action::kGetAccumulate, target.rank), ": the source has ",
                  source.size, " bytes, but the buffer for the previous values has ", previous.size);
   }
-  return access({Action::kGetAccumulate, update}, has_operand ? source : View(), previous, target, done);
+  return access(core_, *epochs_, {Action::kGetAccumulate, update}, has_operand ? source : View(), previous,
+                target, done);
 }
 
 Status Window::fetch_and_op(const void* operand, void* previous, const Place& target, const Update& update,
@@ -133,7 +178,8 @@ Status Window::fetch_and_op(const void* operand, void* previous, const Place& ta
   std::array<std::byte, kMostElementBytes> copy;  // `previous` may be the same memory
   const Buffer source{copy.data(), update.kind == Update::Kind::kNoOp ? 0 : size_bytes};
   std::copy_n(static_cast<const std::byte*>(operand), source.size, source.data);
-  return access({Action::kGetAccumulate, update}, source, Buffer::host(previous, size_bytes), target, done);
+  return access(core_, *epochs_, {Action::kGetAccumulate, update}, source, Buffer::host(previous, size_bytes),
+                target, done);
 }
 
 Status Window::compare_and_swap(const void* expected, const void* desired, void* previous, ElementType type,
@@ -142,7 +188,7 @@ Status Window::compare_and_swap(const void* expected, const void* desired, void*
   std::array<std::byte, 2 * kMostElementBytes> both;
   std::memcpy(both.data(), desired, size_bytes);
   std::memcpy(both.data() + size_bytes, expected, size_bytes);
-  return access({Action::kCompareAndSwap, {Update::Kind::kReplace, {type}}},
+  return access(core_, *epochs_, {Action::kCompareAndSwap, {Update::Kind::kReplace, {type}}},
                 Buffer{both.data(), 2 * size_bytes}, Buffer::host(previous, size_bytes),
                 {target.rank, target.offset}, done);
 }

@@ -17,7 +17,6 @@ namespace weft::rma {
 class Core;
 class Epochs;
 class Service;
-struct Effect;
 
 // How one rank makes its part of a window.
 struct WindowOptions {
@@ -153,8 +152,6 @@ class Window {
 
  private:
   explicit Window(Core& core, bool needs_epochs);
-  Status access(const Effect& effect, const View& operand, const View& result, const Place& target,
-                Completion* done);
 
   Core& core_;
   std::unique_ptr<Epochs> epochs_;

@@ -74,18 +74,18 @@ rma::Place place_of_element(const WindowCall& call, const Target& target, std::s
   return place_of(call, target, unit_bytes);
 }
 
-View view_of(const WindowCall& call, const LocalBytes& local) {
-  const Buffer memory = call.instance().classify(local.memory.data(), local.memory.size());
-  if (local.layout == nullptr) {
-    return memory;
-  }
-  const FlatLayout& layout = detail::flat(*local.layout);
+View laid_out(const WindowCall& call, const Buffer& memory, const FlatLayout& layout) {
   if (const OffsetRange span = layout.true_bounds();
       span.begin < 0 || std::cmp_greater(span.end, memory.size)) {
     call.fail(Code::kOutOfRange, "the layout's bytes ", span.begin, "..", span.end - 1,
               " lie outside the local buffer of ", memory.size, " bytes");
   }
   return weft::view_of(memory.data, layout, 1, memory.space);
+}
+
+[[gnu::always_inline]] inline View view_of(const WindowCall& call, const LocalBytes& local) {
+  const Buffer memory = call.instance().classify(local.memory.data(), local.memory.size());
+  return local.layout == nullptr ? memory : laid_out(call, memory, detail::flat(*local.layout));
 }
 
 // Starts an operation with the event's completion, or else waits for it.

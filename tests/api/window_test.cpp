@@ -1,3 +1,4 @@
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -409,6 +410,14 @@ TEST_F(Windows, AFailureInOneRankFailsTheMakingInAll) {
                      [&] { Window<char>::allocate(team, rank == size - 1 ? std::size_t{1} << 60 : 1); }));
   EXPECT_TRUE(throws(Kind::kOutOfResources, "do not fit",
                      [&] { Window<Word>::allocate(team, rank == 0 ? SIZE_MAX : 1); }));
+  rlimit usual{};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit tight{rank == 0 ? 1 << 20 : usual.rlim_cur, usual.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &tight);
+  const auto refused =
+      throws(Kind::kOutOfResources, "file size limit", [&] { Window<char>::allocate(team, 2 << 20); });
+  setrlimit(RLIMIT_FSIZE, &usual);
+  EXPECT_TRUE(refused);
   if (size > 1) {
     EXPECT_TRUE(throws(Kind::kMismatch, "signals", [&] {
       Window<char>::allocate(team, 1, {.signal_count = static_cast<std::uint32_t>(rank)});
