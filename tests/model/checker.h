@@ -34,6 +34,7 @@ struct Site {
   std::string_view file;
   int line = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the comparison with 0 for one of pointers
   auto operator<=>(const Site&) const = default;
 };
 
