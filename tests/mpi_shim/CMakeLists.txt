@@ -1,6 +1,8 @@
 # One suite, built for each ABI against the header that the generator makes from its description.
 set(suite world.cpp collectives_test.cpp errors_test.cpp objects_test.cpp point_to_point_test.cpp)
 list(APPEND suite callbacks_test.cpp constructors_test.cpp datatypes_test.cpp modes_test.cpp requests_test.cpp)
+list(APPEND suite modes_test.cpp requests_test.cpp)
+list(APPEND suite window_access_test.cpp windows_test.cpp)
 foreach(abi abi mpich openmpi)
   add_executable(mpi_suite_${abi} ${suite})
   target_link_libraries(mpi_suite_${abi} PRIVATE mpi_${abi} weft_test_options)
@@ -58,7 +60,7 @@ weft_add_suite_run(openmpi_abi openmpi 3)
 weft_add_suite_run(locking abi 3 threads)
 
 function(weft_add_threads_run name ranks)
-  weft_add_suite_run(${name} abi ${ranks} threads --gtest_filter=Threads.* ${ARGN})
+  weft_add_suite_run(${name} abi ${ranks} threads --gtest_filter=*Threads.* ${ARGN})
   if(TEST mpi.${name}.${ranks})
     set_property(TEST mpi.${name}.${ranks} APPEND PROPERTY LABELS threads)
   endif()

@@ -103,7 +103,7 @@ class Departure : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(Pair, Departure,
                          testing::Values("recv", "probe", "ssend", "sendrecv", "barrier", "allreduce",
                                          "waitany", "waitall", "mprobe", "bsend", "isendrecv", "persistent",
-                                         "partitioned"),
+                                         "partitioned", "win_fence", "win_free", "win_get"),
                          [](const auto& each) { return std::string(each.param); });
 
 TEST_P(Departure, WaitingForADeadRankIsAnErrorThatNamesIt) {
@@ -119,7 +119,7 @@ TEST_P(Departure, WaitingForAFinalizedRankIsAnErrorButItsMessagesArrive) {
 }
 
 TEST(Huge, TransfersOfMoreThanTwoGibibytesArrive) {
-  expect_success(run_pair({"huge"}), "undefined 1, count 2147483656, last 1\nlast 2\nlast 3\n");
+  expect_success(run_pair({"huge"}), "undefined 1, count 2147483656, last 1\nlast 2\nlast 3\nlast 4\n");
 }
 
 }  // namespace

@@ -106,10 +106,35 @@ int wait_for_rank_1(const std::string& call) {
                            : MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+int wait_in_window(const std::string& call, MPI_Win win) {
+  MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+  if (call == "win_fence") {
+    return MPI_Win_fence(0, win);
+  }
+  if (call == "win_free") {
+    return MPI_Win_free(&win);
+  }
+  // Rank 1 answers for as long as it is there.
+  int code = MPI_Win_lock_all(0, win);
+  while (code == MPI_SUCCESS) {
+    int value = 0;
+    MPI_Request request = MPI_REQUEST_NULL;
+    code = MPI_Rget(&value, 1, MPI_INT, 1, 0, 1, MPI_INT, win, &request);
+    code = code == MPI_SUCCESS ? MPI_Wait(&request, MPI_STATUS_IGNORE) : code;
+  }
+  return code;
+}
+
 // Rank 1 dies or finalizes, after sending one message. Arguments: which of the two, and rank 0's call.
 void leave(const Arguments& arguments) {
+  const std::string& call = arguments.at(1);
+  const int rank = start();
   int word = 42;
-  if (start() == 1) {
+  MPI_Win win = MPI_WIN_NULL;
+  if (call.starts_with("win_")) {
+    MPI_Win_create(&word, sizeof(word), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+  }
+  if (rank == 1) {
     MPI_Ssend(nullptr, 0, MPI_INT, 0, 1, MPI_COMM_WORLD);
     if (arguments.at(0) == "die") {
       std::raise(SIGKILL);
@@ -120,7 +145,7 @@ void leave(const Arguments& arguments) {
   }
   MPI_Recv(nullptr, 0, MPI_INT, 1, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-  const int code = wait_for_rank_1(arguments.at(1));
+  const int code = win == MPI_WIN_NULL ? wait_for_rank_1(call) : wait_in_window(call, win);
   char text[MPI_MAX_ERROR_STRING];
   int length = 0;
   MPI_Error_string(code, text, &length);
@@ -280,7 +305,8 @@ void huge(const Arguments& /*arguments*/) {
   auto* values = static_cast<int*>(
       mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
   int& last = values[kInts - 1];
-  if (start() == 1) {
+  const int rank = start();
+  if (rank == 1) {
     last = 1;
     MPI_Send_c(values, kBytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
     last = 2;
@@ -299,6 +325,18 @@ void huge(const Arguments& /*arguments*/) {
     MPI_Bcast(values, kInts, MPI_INT, 1, MPI_COMM_WORLD);
     std::printf("last %d\n", last);
     MPI_Gather(MPI_IN_PLACE, 0, MPI_INT, values, kInts / 2, MPI_INT, 0, MPI_COMM_WORLD);
+    std::printf("last %d\n", last);
+  }
+  MPI_Win win = MPI_WIN_NULL;
+  MPI_Win_create(values, kBytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+  MPI_Win_fence(0, win);
+  if (rank == 1) {
+    last = 4;
+    MPI_Put_c(values, kBytes, MPI_BYTE, 0, 0, kBytes, MPI_BYTE, win);
+  }
+  MPI_Win_fence(0, win);
+  MPI_Win_free(&win);
+  if (rank == 0) {
     std::printf("last %d\n", last);
   }
   MPI_Finalize();
