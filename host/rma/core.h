@@ -134,7 +134,7 @@ class Core {
 
 // For an access to a rank that no longer has the window.
 inline Status closed_by_target() {
-  return error(Code::kMisuse, "it has destroyed its part of the window");
+  return error(Code::kMisuse, "it has finalized, or destroyed its part of the window");
 }
 
 }  // namespace weft::rma

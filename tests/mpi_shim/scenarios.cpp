@@ -150,7 +150,8 @@ void leave(const Arguments& arguments) {
   int length = 0;
   MPI_Error_string(code, text, &length);
   std::printf("%s\n", text);
-  if (code == MPI_ERR_OTHER) {
+  // An access may find the window closed before the news of the departure has come.
+  if (code == MPI_ERR_OTHER || code == MPI_ERR_RMA_SYNC) {
     word = 0;
     MPI_Recv(&word, 1, MPI_INT, 1, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     std::printf("earlier message %d\n", word);
