@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <mutex>
 
+#include "host/am/service.h"
 #include "host/observe/counter_table.h"
 #include "host/shm/shm_transport.h"
 #include "runtime/gpu_support.h"
@@ -39,6 +40,14 @@ void wait_for_errors_to_be_read() {
     }
     usleep(1000);
   }
+}
+
+std::optional<am::WindowMemory> find_window(const rma::Service* windows, rma::WindowId id) {
+  const std::optional<Buffer> memory = windows != nullptr ? windows->local_memory(id) : std::nullopt;
+  if (!memory) {
+    return std::nullopt;
+  }
+  return am::WindowMemory{*memory, windows->pin(id)};
 }
 
 }  // namespace
@@ -108,21 +117,13 @@ Instance::Instance(const Settings& settings, std::unique_ptr<Bootstrap> bootstra
       bootstrap_(std::move(bootstrap)),
       lane_(process_id(bootstrap_->job_name(), bootstrap_->rank())),
       messenger_(lane_, settings_),
-      active_messages_(lane_, static_cast<unsigned>(settings_.am_credits),
-                       [this](std::uint64_t window) { return find_window(window); }),
+      active_messages_(std::make_unique<am::Service>(
+          lane_, static_cast<unsigned>(settings_.am_credits),
+          [this](std::uint64_t window) { return find_window(rma_.get(), rma::WindowId{window}); })),
       team_resources_{messenger_, settings_} {}
 
 Instance::~Instance() {
   lane_.stop_service_thread();
-}
-
-std::optional<am::WindowMemory> Instance::find_window(std::uint64_t window) const {
-  const rma::WindowId id{window};
-  const std::optional<Buffer> memory = rma_ ? rma_->local_memory(id) : std::nullopt;
-  if (!memory) {
-    return std::nullopt;
-  }
-  return am::WindowMemory{*memory, rma_->pin(id)};
 }
 
 Status Instance::join() {
@@ -182,7 +183,7 @@ Status Instance::finalize() {
   if (--doors_ != 0) {
     return {};
   }
-  Status undelivered = active_messages_.close();
+  Status undelivered = active_messages_->close();
   rma_->close();
   stop_observing();
   WEFT_TRY(leave_job(messenger_, job_));

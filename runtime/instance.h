@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "coll/team.h"
-#include "host/am/service.h"
 #include "host/bootstrap/bootstrap.h"
 #include "host/engine/job.h"
 #include "host/memory/memory_space.h"
@@ -12,6 +11,10 @@
 #include "host/observe/tracer.h"
 #include "host/rma/service.h"
 #include "host/settings/settings.h"
+
+namespace weft::am {
+class Service;
+}
 
 namespace weft::runtime {
 
@@ -43,7 +46,7 @@ class Instance {
   Lane& lane() { return lane_; }
   Messenger& messenger() { return messenger_; }
   rma::Service& rma() { return *rma_; }
-  am::Service& active_messages() { return active_messages_; }
+  am::Service& active_messages() { return *active_messages_; }
   coll::Team& world() { return *world_; }
   coll::Team& self() { return *self_; }
   // A new team of all ranks. All ranks make theirs in the same order.
@@ -65,7 +68,6 @@ class Instance {
   Instance(const Settings& settings, std::unique_ptr<Bootstrap> bootstrap);
   static Result<std::unique_ptr<Instance>> create();
   Status join();
-  std::optional<am::WindowMemory> find_window(std::uint64_t window) const;
   Status start_trace();
   void stop_observing();
 
@@ -73,7 +75,7 @@ class Instance {
   std::unique_ptr<Bootstrap> bootstrap_;
   Lane lane_;
   Messenger messenger_;
-  am::Service active_messages_;
+  std::unique_ptr<am::Service> active_messages_;
   Tracer tracer_{lane_};
   Job job_;
   std::unique_ptr<rma::Service> rma_;

@@ -18,7 +18,7 @@ void Credits::open_ledgers() {
 void Credits::pay(Peer peer, unsigned level) {
   Account& debt = account(peer, level);
   if (payable(debt, level) != 0) {
-    const Header header{.level = level, .credits = std::exchange(debt.owed, 0)};
+    const Header header({.level = level}, {}, {}, std::exchange(debt.owed, 0));
     lane_.post(peer, {kCredits, bytes_of(header)});
   }
 }

@@ -99,8 +99,8 @@ std::unique_ptr<HandlerTable::Entry> HandlerTable::remove(HandlerKey key) {
 }
 
 Status HandlerTable::explain_miss(const Header& header, const std::string& self) const {
-  for (const Entry* entry = buckets_[bucket_of(header.handler)]; entry != nullptr; entry = entry->next) {
-    if (have_same_address(entry->key, header.handler)) {
+  for (const Entry* entry = buckets_[bucket_of(header.handler())]; entry != nullptr; entry = entry->next) {
+    if (have_same_address(entry->key, header.handler())) {
       return error(Code::kMismatch, self, " declares it as a ", describe_whole(entry->declaration));
     }
   }
@@ -108,9 +108,9 @@ Status HandlerTable::explain_miss(const Header& header, const std::string& self)
 }
 
 std::string HandlerTable::describe(const Header& header) const {
-  const auto found = descriptions_.find(header.handler);
-  const std::string unknown = header.is_reply != 0 ? "reply" : "request";
-  return concat(describe_kinds(bit_of(header.kind)), ' ',
+  const auto found = descriptions_.find(header.handler());
+  const std::string unknown = header.is_reply() ? "reply" : "request";
+  return concat(describe_kinds(bit_of(header.kind())), ' ',
                 found == descriptions_.end() ? unknown : found->second);
 }
 

@@ -53,12 +53,12 @@ class HandlerTable {
 
   // Null unless a handler takes just what the header says.
   const Entry* find(const Header& header) const {
-    const Entry* entry = find(header.handler);
-    return entry != nullptr && (entry->declaration.kinds & bit_of(header.kind)) != 0 ? entry : nullptr;
+    const Entry* entry = find(header.handler());
+    return entry != nullptr && (entry->declaration.kinds & bit_of(header.kind())) != 0 ? entry : nullptr;
   }
   // Why find() gave null, as said of the process called `self`.
   Status explain_miss(const Header& header, const std::string& self) const;
-  // Such as `short request "take" (int32)`.
+  // Such as "short request 'take' (int32)".
   std::string describe(const Header& header) const;
 
  private:

@@ -33,7 +33,12 @@ void Receiver::remove_handler(HandlerKey key) {
 // ---- Arrival and parking
 
 inline bool Receiver::must_park(Peer source) const {
-  return (!parked_.empty() && parked_.contains(source)) || !core_.lane.may_run_program_code();
+  if (!parked_.empty()) [[unlikely]] {
+    if (parked_.contains(source)) {
+      return true;
+    }
+  }
+  return !core_.lane.may_run_program_code();
 }
 
 void Receiver::on_message(Peer source, const Message& message) {
@@ -45,7 +50,7 @@ void Receiver::on_message(Peer source, const Message& message) {
 }
 
 void Receiver::on_offer(Peer source, Bytes header, const Offer& offer) {
-  if (read_as<Header>(header).kind == Kind::kLong) {
+  if (read_as<Header>(header).kind() == Kind::kLong) {
     start_landing(source, header, offer);
   } else if (must_park(source)) {
     Parked& parked = park(source, {kCall, header});
@@ -131,10 +136,12 @@ std::size_t Receiver::parked() const {
                                                  const HandlerTable::Entry& entry) {
   Delivery& delivery = core_.delivery;
   delivery = {delivery.serial + 1, &entry, read_as<Header>(frame), source};
-  core_.lane.observer().note(source, Protocol::kActiveHandled, payload_bytes);
+  const Kind kind = delivery.header.kind();
+  const bool is_short = kind == Kind::kShort;
+  core_.lane.observer().note(source, Protocol::kActiveHandled, is_short ? 0 : payload_bytes);
   try {
     entry.callable.run(entry.callable.state.get(), delivery.serial,
-                       frame.data() + arguments_offset(delivery.header.kind), payload, payload_bytes);
+                       is_short ? payload : frame.data() + arguments_offset(kind), payload, payload_bytes);
   } catch (...) {
     report_failure(source, frame, nullptr, failure_of_exception("its handler"));
   }
@@ -167,15 +174,15 @@ std::size_t Receiver::parked() const {
     return;
   }
   const auto header = read_as<Header>(frame);
-  if (header.kind == Kind::kLong && !land(source, frame, payload)) [[unlikely]] {
+  if (header.kind() == Kind::kLong && !land(source, frame, payload)) [[unlikely]] {
     return;
   }
   // Before the handler, so that its reply carries the request's credit.
-  Credits::Account& account = core_.credits.account(source, header.level);
-  Credits::refund(account, header.credits);
-  account.owed += header.is_reply != 0 ? 0 : 1;
+  Credits::Account& account = core_.credits.account(source, header.level());
+  Credits::refund(account, header.credits());
+  account.owed += header.is_reply() ? 0 : 1;
   run(source, frame, payload.data(), payload.size(), *entry);
-  core_.credits.pay_if_due(source, header.level);
+  core_.credits.pay_if_due(source, header.level());
 }
 
 [[gnu::always_inline]] inline void Receiver::handle(Peer source, const Message& message) {
@@ -242,12 +249,12 @@ Result<WindowMemory> Receiver::locate(Bytes frame, std::size_t size_bytes) const
 }
 
 void Receiver::take_credits(Peer source, const Header& header) {
-  Credits::refund(core_.credits.account(source, header.level), header.credits);
+  Credits::refund(core_.credits.account(source, header.level()), header.credits());
 }
 
 void Receiver::owe(Peer source, const Header& header) {
-  core_.credits.account(source, header.level).owed += header.is_reply != 0 ? 0 : 1;
-  core_.credits.pay_if_due(source, header.level);
+  core_.credits.account(source, header.level()).owed += header.is_reply() ? 0 : 1;
+  core_.credits.pay_if_due(source, header.level());
 }
 
 // ---- Failures
@@ -262,7 +269,7 @@ void Receiver::reject(Peer source, Bytes frame, const Offer* offer, const Status
   const auto header = read_as<Header>(frame);
   if (!core_.closed) {
     report_failure(source, frame, offer, cause);
-  } else if (header.is_reply == 0 || offer != nullptr) {
+  } else if (!header.is_reply() || offer != nullptr) {
     refuse(core_.lane, source, frame, offer, cause);  // a process need not stay for its replies
   }
   take_credits(source, header);

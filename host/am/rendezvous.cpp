@@ -110,14 +110,14 @@ void Rendezvous::finish(Transfer& transfer, Status outcome) {
         concat(core_.handlers.describe(header), " from ", core_.lane.peers().name(transfer.source)));
   }
   if (transfer.holds_credit) {
-    ++core_.credits.account(transfer.source, header.level).owed;
-    core_.credits.pay_if_due(transfer.source, header.level);
+    ++core_.credits.account(transfer.source, header.level()).owed;
+    core_.credits.pay_if_due(transfer.source, header.level());
   }
   if (transfer.landed != nullptr) {
     transfer.landed->complete(outcome);
   }
   if (transfer.then) {
-    core_.errands.add(std::move(transfer.then), std::move(outcome), level_after(header.level));
+    core_.errands.add(std::move(transfer.then), std::move(outcome), level_after(header.level()));
   }
   transfers_.erase(std::uint64_t{transfer.serial});
 }

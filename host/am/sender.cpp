@@ -132,7 +132,7 @@ Result<bool> Sender::launch(const Route& route, Call& call) {
 }
 
 void Sender::commit(const Route& route, const Call& call, Reservation reservation) {
-  const Header header = header_for(route, call.handler, call.kind, take_payable(route));
+  const Header header(route, call.handler, call.kind, take_payable(route));
   const Frame frame(header, {call.place}, call.arguments);
   core_.lane.commit(std::move(reservation), kCall, frame.bytes(), call.payload.size);
   note(route, call.kind, call.payload.size);
@@ -151,12 +151,12 @@ std::uint8_t Sender::take_payable(const Route& route) {
 
 Result<bool> Sender::launch_eagerly(const Route& route, const Call& call) {
   Lane& lane = core_.lane;
-  const Header header = header_for(route, call.handler, call.kind, take_payable(route));
+  const Header header(route, call.handler, call.kind, take_payable(route));
   const Frame frame(header, {call.place}, call.arguments);
   const Message message{kCall, frame.bytes(), call.payload.buffer().bytes()};
   if (call.immediate) {
     if (!lane.try_send(route.peer, message)) {
-      core_.credits.account(route.peer, route.level).owed += header.credits;
+      core_.credits.account(route.peer, route.level).owed += header.credits();
       return false;
     }
   } else if (call.sent != nullptr) {
@@ -185,7 +185,7 @@ Status Sender::launch_offer(const Route& route, Call& call) {
 
 std::unique_ptr<Sender::Shipment> Sender::pack(const Route& route, Call& call, Completion* waiter) {
   const std::uint64_t number = needs_offer(route.peer, call) ? ++shipment_count_ : 0;
-  const Frame frame(header_for(route, call.handler, call.kind, 0), {call.place, number}, call.arguments);
+  const Frame frame(Header(route, call.handler, call.kind, 0), {call.place, number}, call.arguments);
   auto shipment = std::make_unique<Shipment>(*this, route, frame);
   shipment->number = number;
   shipment->sent = call.sent != nullptr ? &call.sent->add() : waiter;
@@ -205,9 +205,8 @@ std::unique_ptr<Sender::Shipment> Sender::pack(const Route& route, Call& call, C
 
 void Sender::dispatch(std::unique_ptr<Shipment> shipment) {
   Shipment& sent = *shipment;
-  Header header = sent.frame.header();
-  header.credits = take_payable(sent.route);
-  sent.frame.set_header(header);
+  const Header header = sent.frame.header();
+  sent.frame.set_header({sent.route, header.handler(), header.kind(), take_payable(sent.route)});
   if (sent.number == 0) {
     core_.lane.post(sent.route.peer, {kCall, sent.frame.bytes(), sent.payload.buffer().bytes()});
     finish(sent, {});

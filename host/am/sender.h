@@ -10,15 +10,6 @@
 
 namespace weft::am {
 
-// Where a message goes. The ranks are those of the team that the request is, or was, sent on.
-struct Route {
-  Peer peer{};
-  int source = 0;
-  int target = 0;
-  unsigned level = 0;
-  bool is_reply = false;
-};
-
 // A message as the program gives it. With neither `sent` nor `then`, the payload is free on return.
 struct Call {
   HandlerKey handler{};
@@ -44,12 +35,15 @@ class Sender final : public Task {
     if (!route.is_reply && (!queues_.empty() || !core_.credits.allow_request(account, route.level))) {
       return false;
     }
-    const Header header = header_for(route, handler, kind, core_.credits.payable(account, route.level));
-    const Frame frame(header, {}, arguments);
-    if (!core_.lane.try_send(route.peer, {kCall, frame.bytes(), payload})) [[unlikely]] {
+    const Header header(route, handler, kind, core_.credits.payable(account, route.level));
+    const bool sent =
+        kind == Kind::kShort
+            ? core_.lane.try_send(route.peer, {kCall, bytes_of(header), arguments})
+            : core_.lane.try_send(route.peer, {kCall, Frame(header, {}, arguments).bytes(), payload});
+    if (!sent) [[unlikely]] {
       return false;
     }
-    account.owed -= header.credits;
+    account.owed -= header.credits();
     account.spent += route.is_reply ? 0 : 1;
     note(route, kind, payload.size());
     return true;
@@ -83,23 +77,13 @@ class Sender final : public Task {
   class Shipment;
   using Queue = std::deque<std::unique_ptr<Shipment>>;
 
-  static Header header_for(const Route& route, HandlerKey handler, Kind kind, std::uint8_t credits) {
-    Header header{handler};
-    header.source = route.source;
-    header.kind = kind;
-    header.level = route.level;
-    header.is_reply = route.is_reply ? 1 : 0;
-    header.target = route.target;
-    header.credits = credits;
-    return header;
-  }
   void note(const Route& route, Kind kind, std::size_t payload_bytes) {
     constexpr std::array kProtocols{Protocol::kActiveShort, Protocol::kActiveMedium, Protocol::kActiveLong,
                                     Protocol::kActiveRendezvous};
     if (core_.lane.observer().is_on()) [[unlikely]] {
       const Protocol request = kProtocols[static_cast<std::size_t>(kind)];
       core_.lane.observer().note(route.peer, route.is_reply ? Protocol::kActiveReply : request,
-                                 payload_bytes);
+                                 kind == Kind::kShort ? 0 : payload_bytes);
     }
   }
 

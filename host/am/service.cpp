@@ -46,6 +46,9 @@ Result<Route> Service::route_reply(std::uint64_t serial) const {
 }
 
 Result<bool> Service::send(const Route& route, Call& call) {
+  if (call.kind == Kind::kShort) {
+    call.payload = Buffer::host(std::exchange(call.arguments, {}));  // as wire.h has it
+  }
   if (!route.is_reply) {
     return sender_.request(route, call);
   }

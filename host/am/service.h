@@ -60,7 +60,7 @@ class Service {
   }
   static Status stale_token();
   void defer(std::function<void()> work) {
-    core_.errands.add(std::move(work), level_after(core_.delivery.header.level));
+    core_.errands.add(std::move(work), level_after(core_.delivery.header.level()));
   }
   Rendezvous& rendezvous() { return rendezvous_; }
 
@@ -87,8 +87,7 @@ class Service {
   }
   Route route_back() const {
     const Header& header = core_.delivery.header;
-    return {core_.delivery.source, static_cast<int>(header.target), static_cast<int>(header.source),
-            header.level, true};
+    return {core_.delivery.source, header.target(), header.source(), header.level(), true};
   }
 
   Core core_;

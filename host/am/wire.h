@@ -33,14 +33,54 @@ enum class HandlerKey : std::uint64_t {};
 
 constexpr std::size_t kMaxArgumentBytes = 128;
 
-struct Header {
-  HandlerKey handler{};
-  std::uint32_t source : kRankBits = 0;  // both in the team that the request was sent on
-  Kind kind : 2 = Kind::kShort;
-  std::uint32_t level : 2 = 0;
-  std::uint32_t is_reply : 4 = 0;
-  std::uint32_t target : kRankBits = 0;
-  std::uint32_t credits : 8 = 0;  // of `level`
+// Where a message goes. The ranks are those of the team that the request is, or was, sent on.
+struct Route {
+  Peer peer{};
+  int source = 0;
+  int target = 0;
+  unsigned level = 0;
+  bool is_reply = false;
+};
+
+// Two words, put together in registers. Bit-fields would be stored piece by piece, and the load that copies
+// them into the ring would have to wait for those stores.
+class Header {
+ public:
+  Header() = default;
+  Header(const Route& route, HandlerKey handler, Kind kind, std::uint8_t credits)
+      : words_{static_cast<std::uint64_t>(handler),
+               put(route.source, kSource) | put(route.target, kTarget) | put(kind, kKind) |
+                   put(route.level, kLevel) | put(route.is_reply, kIsReply) | put(credits, kCreditCount)} {}
+
+  HandlerKey handler() const { return HandlerKey{words_[0]}; }
+  int source() const { return static_cast<int>(get(kSource)); }
+  int target() const { return static_cast<int>(get(kTarget)); }
+  Kind kind() const { return static_cast<Kind>(get(kKind)); }
+  unsigned level() const { return get(kLevel); }
+  bool is_reply() const { return get(kIsReply) != 0; }
+  // Of its level.
+  std::uint8_t credits() const { return get(kCreditCount); }
+
+ private:
+  struct Field {
+    int shift;
+    int bits;
+  };
+  static constexpr Field kSource{0, kRankBits};
+  static constexpr Field kKind{24, 2};
+  static constexpr Field kLevel{26, 2};
+  static constexpr Field kIsReply{28, 1};
+  static constexpr Field kTarget{32, kRankBits};
+  static constexpr Field kCreditCount{56, 8};
+
+  template <class Value>
+  static constexpr std::uint64_t put(Value value, Field field) {
+    return static_cast<std::uint64_t>(value) << field.shift;
+  }
+  unsigned get(Field field) const { return (words_[1] >> field.shift) & ((1U << field.bits) - 1); }
+
+  using Words [[gnu::vector_size(16)]] = std::uint64_t;
+  Words words_{};
 };
 static_assert(sizeof(Header) == 16);
 
@@ -71,16 +111,17 @@ inline Trailer trailer_of(Bytes frame) {
   return read_as<Trailer>(frame.subspan(sizeof(Header)));
 }
 
-// What the lane carries as a header: ours, the trailer if there is one, and the arguments.
+// What the lane carries as a header: ours, the trailer if there is one, and the arguments. Those of a
+// short message go as the lane's payload instead, which saves copying them here.
 class Frame {
  public:
   Frame(const Header& header, const Trailer& trailer, Bytes arguments)
-      : size_(arguments_offset(header.kind) + arguments.size()) {
+      : size_(arguments_offset(header.kind()) + arguments.size()) {
     set_header(header);
-    if (header.kind >= Kind::kLong) {
+    if (header.kind() >= Kind::kLong) {
       std::memcpy(bytes_.data() + sizeof(Header), &trailer, sizeof(Trailer));
     }
-    copy_bytes(bytes_.data() + arguments_offset(header.kind), arguments.data(), arguments.size());
+    copy_bytes(bytes_.data() + arguments_offset(header.kind()), arguments.data(), arguments.size());
   }
 
   Header header() const { return read_as<Header>(bytes()); }

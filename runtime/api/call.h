@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "host/am/service.h"
 #include "host/engine/joint_request.h"
 #include "runtime/instance.h"
 #include "weft/error.h"

@@ -198,7 +198,7 @@ auto ask(am::Service& service, std::uint64_t serial, const char* call, Read read
 
 Rank Token::source() const {
   return ask(*service_, serial_, "Token::source",
-             [](const am::Delivery& delivery) { return Rank{static_cast<int>(delivery.header.source)}; });
+             [](const am::Delivery& delivery) { return Rank{delivery.header.source()}; });
 }
 
 bool Token::is_neighbour() const {
@@ -208,12 +208,12 @@ bool Token::is_neighbour() const {
 
 bool Token::is_request() const {
   return ask(*service_, serial_, "Token::is_request",
-             [](const am::Delivery& delivery) { return delivery.header.is_reply == 0; });
+             [](const am::Delivery& delivery) { return !delivery.header.is_reply(); });
 }
 
 MessageKind Token::kind() const {
   return ask(*service_, serial_, "Token::kind",
-             [](const am::Delivery& delivery) { return static_cast<MessageKind>(delivery.header.kind); });
+             [](const am::Delivery& delivery) { return static_cast<MessageKind>(delivery.header.kind()); });
 }
 
 std::string Token::name() const {

@@ -96,7 +96,9 @@ struct Access {
     } else if constexpr (std::is_same_v<T, Integers>) {
       Integers integers;
       integers.size_ = message.site.argument_bytes / sizeof(std::int64_t);
-      std::memcpy(integers.values_.data(), message.arguments, message.site.argument_bytes);
+      if (integers.size_ != 0) {
+        std::memcpy(integers.values_.data(), message.arguments, message.site.argument_bytes);
+      }
       return integers;
     } else if constexpr (std::is_same_v<T, Long>) {
       return Long(std::span(message.payload, message.payload_bytes));
