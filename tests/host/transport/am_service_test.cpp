@@ -194,33 +194,37 @@ TEST_P(EveryTransport, TheServiceThreadParksMessagesWithinTheCreditsForTheProgra
 }
 
 TEST_P(EveryTransport, ADeathEndsTheWaitsForCreditsPayloadsAndQueuedRequests) {
+  std::atomic<bool> has_stalled = false;
+  std::atomic<bool> has_queued = false;
   run(2, [&](Member& member) {
     Station station(member);
-    station.on_request = [&](std::uint64_t, int) {
-      for (unsigned index = 0; member.rank() == 0 && index < 3 * kCredits; ++index) {
-        station.service.defer([&] { std::ignore = station.send(1, 0); });
-      }
-    };
     if (member.rank() == 1) {
-      member.progress_until([&] { return station.requests != 0; });
+      has_stalled = true;
+      has_queued.wait(false);
       member.die();
       return;
     }
+    station.on_request = [&](std::uint64_t, int) {
+      for (unsigned index = 0; index < 3 * kCredits; ++index) {
+        station.service.defer([&] { EXPECT_TRUE(succeeds(station.send(1, 0))); });
+      }
+    };
+    member.progress_until([&] { return has_stalled.load(); });
     Sends sends;
     EXPECT_TRUE(succeeds(station.send(1, 0, with_payload(am::Kind::kRendezvous, station.filler, &sends))));
     EXPECT_TRUE(succeeds(station.send(0, 0)));
-    Status outcome;
-    while (outcome.ok()) {
-      outcome = station.send(1, 0);
-    }
-    EXPECT_TRUE(fails_with(outcome, Code::kPeerDied, "rank 1 has died"));
+    member.progress_until([&] { return station.service.queued_requests() == 2 * kCredits; });
+    has_queued = true;
+    has_queued.notify_one();
+
+    EXPECT_TRUE(fails_with(station.send(1, 0), Code::kPeerDied, "rank 1 has died"));
     EXPECT_TRUE(fails_with(member.lane().wait(sends), Code::kPeerDied, "rendezvous request 'request'"));
     std::string said;
     for (Status failure = station.service.drain(); !failure.ok(); failure = station.service.drain()) {
       EXPECT_TRUE(fails_with(failure, Code::kPeerDied));
       said += failure.message();
     }
-    EXPECT_NE(said.find("may not have handled the last"), std::string::npos) << said;
+    EXPECT_NE(said.find(concat("may not have handled the last ", kCredits + 1)), std::string::npos) << said;
     EXPECT_EQ(station.service.queued_requests(), 0U);
   });
 }
