@@ -33,20 +33,18 @@ CommHandle add_communicator(std::unique_ptr<coll::Team> team, const ErrorHandler
   if (team == nullptr) {
     return predefined::kCommNull;
   }
-  return add({.messages = team->channel(),
-              .team = team.get(),
-              .owned_team = std::move(team),
-              .errhandler = errhandler});
+  Communicator made{.messages = team->channel(), .team = team.get(), .errhandler = errhandler};
+  made.owned_team = std::move(team);
+  return add(std::move(made));
 }
 
 CommHandle add_communicator(std::unique_ptr<coll::Bridge> bridge, const ErrorHandler& errhandler) {
   if (bridge == nullptr) {
     return predefined::kCommNull;
   }
-  return add({.messages = bridge->channel(),
-              .team = &bridge->local(),
-              .bridge = std::move(bridge),
-              .errhandler = errhandler});
+  Communicator made{.messages = bridge->channel(), .team = &bridge->local(), .errhandler = errhandler};
+  made.bridge = std::move(bridge);
+  return add(std::move(made));
 }
 
 }  // namespace weft::mpi
