@@ -22,6 +22,11 @@ thread_local ErrorLog* current_log = nullptr;
 ucs_log_func_rc_t on_log(const char* /*file*/, unsigned /*line*/, const char* /*function*/,
                          ucs_log_level_t level, const ucs_log_component_config_t* /*component*/,
                          const char* format, va_list arguments) {
+  // Older versions warn of Weft's default for TCP wherever TCP is not in use.
+  if (current_log != nullptr && level == UCS_LOG_LEVEL_WARN &&
+      std::string_view(format).starts_with("invalid configuration%s")) {
+    return UCS_LOG_FUNC_RC_STOP;
+  }
   if (current_log == nullptr || !current_log->takes(level)) {
     return UCS_LOG_FUNC_RC_CONTINUE;
   }

@@ -5,7 +5,7 @@
 #include "host/engine/transport.h"
 
 // The wire protocol. Every UCP active message starts with a Frame, which a header and a payload follow, each
-// at a multiple of 8 bytes.
+// at a multiple of 8 bytes. An eager message is all UCP's data, or has only its payload there.
 //
 //   kind         UCP sends it      header        payload
 //   kMessage     eagerly           the client's  the client's
@@ -49,8 +49,7 @@ struct Receipt {
 };
 static_assert(sizeof(Receipt) == 24);
 
-// With all headers this fits the 8 KiB segments of UCX's TCP and InfiniBand transports. UCP allocates memory
-// to join the pieces of a longer message.
-constexpr std::size_t kMaxPayloadBytes = 8 * kKiB - kMaxHeaderBytes - 64;
+// One segment over TCP. Over InfiniBand, whose segments have 8 KiB, UCP joins the pieces.
+constexpr std::size_t kMaxPayloadBytes = 32 * kKiB;
 
 }  // namespace weft::ucx

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "host/kernels/kernels.h"
 #include "ucx_backend/frame.h"
 
 namespace weft::ucx {
@@ -25,14 +26,20 @@ class Inbox {
   std::size_t count() const { return count_; }
   bool empty() const { return count_ == 0; }
 
-  void add(const Arrival& arrival) {
-    const std::size_t end = used_bytes_ + footprint(arrival);
+  // `tail` continues the arrival's bytes.
+  void add(const Arrival& arrival, Bytes tail = {}) {
+    const std::size_t size_bytes = arrival.bytes.size() + tail.size();
+    const std::size_t end = used_bytes_ + footprint(size_bytes);
     if (end > storage_.size()) [[unlikely]] {
       storage_.resize(std::max(end, 2 * storage_.size()));
     }
+    const Entry entry{size_bytes, arrival.rendezvous, arrival.offered_bytes};
     std::byte* place = storage_.data() + used_bytes_;
-    std::memcpy(place, &arrival, sizeof(Arrival));
-    copy_bytes(place + sizeof(Arrival), arrival.bytes.data(), arrival.bytes.size());
+    std::memcpy(place, &entry, sizeof(entry));
+    place += sizeof(entry);
+    // Not memcpy, which on AMD's Zen 3 is twenty times slower at some distances between the two buffers.
+    copy_shared(place, arrival.bytes.data(), arrival.bytes.size());
+    copy_shared(place + arrival.bytes.size(), tail.data(), tail.size());
     used_bytes_ = end;
     ++count_;
   }
@@ -41,20 +48,25 @@ class Inbox {
   template <class Visitor>
   void drain(Visitor visit) {
     for (Bytes rest(storage_.data(), used_bytes_); !rest.empty();) {
-      auto arrival = read_as<Arrival>(rest);
-      arrival.bytes = rest.subspan(sizeof(Arrival), arrival.bytes.size());
-      visit(arrival);
-      rest = rest.subspan(footprint(arrival));
+      const auto entry = read_as<Entry>(rest);
+      visit(Arrival{rest.subspan(sizeof(Entry), entry.size_bytes), entry.rendezvous, entry.offered_bytes});
+      rest = rest.subspan(footprint(entry.size_bytes));
     }
     used_bytes_ = 0;
     count_ = 0;
   }
 
  private:
-  static_assert(sizeof(Arrival) % kAlignmentBytes == 0);
+  // Precedes an arrival's bytes.
+  struct Entry {
+    std::size_t size_bytes;
+    void* rendezvous;
+    std::size_t offered_bytes;
+  };
+  static_assert(sizeof(Entry) % kAlignmentBytes == 0);
 
-  static std::size_t footprint(const Arrival& arrival) {
-    return sizeof(Arrival) + round_up(arrival.bytes.size(), kAlignmentBytes);
+  static std::size_t footprint(std::size_t size_bytes) {
+    return sizeof(Entry) + round_up(size_bytes, kAlignmentBytes);
   }
 
   std::vector<std::byte> storage_;

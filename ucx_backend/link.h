@@ -11,6 +11,7 @@
 #include "host/engine/completion.h"
 #include "ucx_backend/error_log.h"
 #include "ucx_backend/inbox.h"
+#include "ucx_backend/worker.h"
 
 namespace weft::ucx {
 
@@ -67,6 +68,7 @@ struct Link {
   Peer peer;
   State state = State::kUnconnected;
   ucp_ep_h endpoint = nullptr;
+  Medium medium = Medium::kOther;
 
   std::uint32_t next_to_send = 0;
   std::size_t messages_in_flight = 0;

@@ -1,7 +1,5 @@
 #include "ucx_backend/ucx_access.h"
 
-#include <algorithm>
-#include <array>
 #include <utility>
 
 namespace weft::ucx {
@@ -65,8 +63,8 @@ class UcxMemory final : public RemoteMemory {
   UcxMemory(const UcxMemory&) = delete;
   UcxMemory& operator=(const UcxMemory&) = delete;
 
-  // UCP reads the key of a queued access when it sends it. Destroying a key does not touch its endpoint, which
-  // may have been closed by then.
+  // UCP reads the key of a queued access when it sends it. Destroying a key does not touch its endpoint,
+  // which may have been closed by then.
   ~UcxMemory() override {
     if (link_.accesses_in_flight != 0) {
       link_.spent_keys.push_back(std::move(key_));
@@ -126,23 +124,6 @@ class UcxMemory final : public RemoteMemory {
   RemoteKey key_;
 };
 
-// Whether the endpoint has a lane on InfiniBand's or RoCE's reliable transports. UCX 1.13 does not tell.
-bool has_rdma([[maybe_unused]] ucp_ep_h endpoint) {
-#if UCP_API_VERSION >= UCP_VERSION(1, 14)
-  std::array<ucp_transport_entry_t, 64> lanes{};
-  ucp_ep_attr_t attributes{};
-  attributes.field_mask = UCP_EP_ATTR_FIELD_TRANSPORTS;
-  attributes.transports = {lanes.data(), static_cast<unsigned>(lanes.size()), sizeof(lanes[0])};
-  const auto is_rdma = [](const ucp_transport_entry_t& lane) {
-    const std::string_view name = lane.transport_name == nullptr ? "" : lane.transport_name;
-    return name.starts_with("rc_") || name.starts_with("dc_");
-  };
-  return ucp_ep_query(endpoint, &attributes) == UCS_OK && std::any_of(lanes.begin(), lanes.end(), is_rdma);
-#else
-  return false;
-#endif
-}
-
 }  // namespace
 
 Result<std::unique_ptr<Exposure>> UcxAccess::expose(const Buffer& memory) {
@@ -166,7 +147,7 @@ Result<std::unique_ptr<RemoteMemory>> UcxAccess::reach(Peer owner, std::string_v
   if (key.empty()) {
     return error(Code::kUnsupported, "the peer has exposed no memory to UCX");
   }
-  if (policy_ != Rma::kAlways && !has_rdma(link.endpoint)) {
+  if (policy_ != Rma::kAlways && link.medium != Medium::kRdma) {
     return error(Code::kUnsupported, "UCX has no RDMA to the peer");
   }
   std::string logged;

@@ -1,10 +1,21 @@
 #include "ucx_backend/ucx_transport.h"
 
+#include <array>
+#include <utility>
+
 namespace weft::ucx {
 namespace {
 
 // The limit is per link, so that a peer that does not poll holds up no other.
 constexpr std::size_t kMaxMessagesInFlight = 32;
+// A payload up to this size goes in one piece with its frame, since older versions of UCX have no short path
+// for a message with both a header and data.
+constexpr std::size_t kMaxJoinedPayloadBytes = 256;
+
+constexpr ucp_request_param_t kAtOnce{
+    .op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL | UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_MEMORY_TYPE,
+    .flags = UCP_AM_SEND_FLAG_EAGER,
+    .memory_type = UCS_MEMORY_TYPE_HOST};
 
 Parcel& parcel_of(const Offer& offer) {
   return *reinterpret_cast<Parcel*>(offer.ticket);
@@ -34,6 +45,7 @@ Status UcxTransport::connect(Peer peer, ProcessId process, std::string_view addr
   if (const ucs_status_t status = worker_.connect(address, {on_link_error, &link}, endpoint);
       status == UCS_OK) {
     link.endpoint = endpoint;
+    link.medium = medium_of(endpoint);
   } else {
     // A peer that is gone may have left messages, so poll() reports the loss, after those.
     operations_.note_failure(link, status);
@@ -46,7 +58,9 @@ bool UcxTransport::try_send(Peer peer, const Message& message) {
   if (!has_room(link)) {
     return false;
   }
-  send_eagerly(link, Frame::Kind::kMessage, message);
+  if (link.messages_in_flight != 0 || !try_send_at_once(link, message)) {
+    send_eagerly(link, Frame::Kind::kMessage, message);
+  }
   return true;
 }
 
@@ -69,7 +83,11 @@ bool UcxTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const V
   write_frame(offer, Frame::Kind::kOffer, message);
   offer.view = payload;
   ucp_request_param_t parameters = with_flags(Operations::parameters_for(offer), UCP_AM_SEND_FLAG_RNDV);
-  const ViewDatatype::Data data = datatype_.describe(offer.view, parameters);
+  // Later versions of UCX send a rendezvous with no copy despite ZCOPY_THRESH, which worker.cpp sets to avoid
+  // a fault of the TCP transport. What must be packed, they copy.
+  const ViewDatatype::Data data = link.medium == Medium::kTcp
+                                      ? datatype_.describe_as_packed(offer.view, parameters)
+                                      : datatype_.describe(offer.view, parameters);
   operations_.follow(offer, ucp_am_send_nbx(link.endpoint, kActiveMessageId, offer.bytes.data(),
                                             offer.bytes.size(), data.buffer, data.count, &parameters));
   return true;
@@ -146,17 +164,44 @@ bool UcxTransport::has_room(const Link& link) const {
   return link.is_open() && queued < kMaxMessagesInFlight;
 }
 
-void UcxTransport::write_frame(Operation& operation, Frame::Kind kind, const Message& message) const {
-  const Frame frame{self_, operation.link->next_to_send++, kind, message.handler,
-                    static_cast<std::uint16_t>(message.header.size())};
-  std::vector<std::byte>& bytes = operation.bytes;
-  bytes.resize(frame.payload_offset());
-  std::memcpy(bytes.data(), &frame, sizeof(frame));
-  copy_bytes(bytes.data() + sizeof(frame), message.header.data(), message.header.size());
-  bytes.insert(bytes.end(), message.payload.begin(), message.payload.end());
+// The fast path, with no operation to follow and no copy of a large payload. Whatever makes it fail,
+// send_eagerly() deals with.
+bool UcxTransport::try_send_at_once(Link& link, const Message& message) {
+  std::array<std::byte, sizeof(Frame) + kMaxHeaderBytes + kMaxJoinedPayloadBytes> buffer;
+  Bytes ucp_header(buffer.data(), write_front(buffer.data(), link, Frame::Kind::kMessage, message));
+  Bytes ucp_data = message.payload;
+  if (ucp_data.size() <= kMaxJoinedPayloadBytes) {
+    copy_bytes(buffer.data() + ucp_header.size(), ucp_data.data(), ucp_data.size());
+    ucp_data = {buffer.data(), std::exchange(ucp_header, {}).size() + ucp_data.size()};
+  }
+  if (ucp_am_send_nbx(link.endpoint, kActiveMessageId, ucp_header.data(), ucp_header.size(), ucp_data.data(),
+                      ucp_data.size(), &kAtOnce) != nullptr) {
+    return false;
+  }
+  ++link.next_to_send;
+  link.needs_flush = true;
+  return true;
 }
 
-// All goes as UCP's data, since older versions have no short path for a message with a header as well.
+// Writes all that precedes the payload, and returns its size.
+std::size_t UcxTransport::write_front(std::byte* to, const Link& link, Frame::Kind kind,
+                                      const Message& message) const {
+  const Frame frame{self_, link.next_to_send, kind, message.handler,
+                    static_cast<std::uint16_t>(message.header.size())};
+  std::memset(to + frame.payload_offset() - kAlignmentBytes, 0, kAlignmentBytes);  // the padding
+  std::memcpy(to, &frame, sizeof(frame));
+  copy_bytes(to + sizeof(frame), message.header.data(), message.header.size());
+  return frame.payload_offset();
+}
+
+void UcxTransport::write_frame(Operation& operation, Frame::Kind kind, const Message& message) const {
+  std::array<std::byte, sizeof(Frame) + kMaxHeaderBytes> front;
+  operation.bytes.assign(front.data(),
+                         front.data() + write_front(front.data(), *operation.link, kind, message));
+  operation.bytes.insert(operation.bytes.end(), message.payload.begin(), message.payload.end());
+  ++operation.link->next_to_send;
+}
+
 void UcxTransport::send_eagerly(Link& link, Frame::Kind kind, const Message& message) {
   Operation& send = operations_.begin(link, Operation::Kind::kMessage);
   write_frame(send, kind, message);

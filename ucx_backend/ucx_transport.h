@@ -50,6 +50,8 @@ class UcxTransport final : public Transport {
  private:
   Link& link_to(Peer peer);
   bool has_room(const Link& link) const;
+  bool try_send_at_once(Link& link, const Message& message);
+  std::size_t write_front(std::byte* to, const Link& link, Frame::Kind kind, const Message& message) const;
   void write_frame(Operation& operation, Frame::Kind kind, const Message& message) const;
   void send_eagerly(Link& link, Frame::Kind kind, const Message& message);
   void send_receipt(Link& link, Frame::Kind kind, const Receipt& receipt);

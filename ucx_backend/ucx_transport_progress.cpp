@@ -38,14 +38,14 @@ bool waits_for_ucx(const Link& link) {
 ucs_status_t UcxTransport::on_arrival(void* owner, const void* header, std::size_t header_bytes, void* data,
                                       std::size_t data_bytes, const ucp_am_recv_param_t* attributes) {
   const bool is_rendezvous = (attributes->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
-  const Arrival arrival = is_rendezvous
-                              ? Arrival{Buffer::host(header, header_bytes).bytes(), data, data_bytes}
-                              : Arrival{Buffer::host(data, data_bytes).bytes()};
-  if (!is_well_formed(arrival.bytes)) [[unlikely]] {
+  const Bytes ucp_header = Buffer::host(header, header_bytes).bytes();
+  const Bytes ucp_data = Buffer::host(data, is_rendezvous ? 0 : data_bytes).bytes();
+  if (!is_well_formed(ucp_header.empty() ? ucp_data : ucp_header)) [[unlikely]] {
     return UCS_OK;
   }
   auto& transport = *static_cast<UcxTransport*>(owner);
-  transport.arrivals_.add(arrival);
+  transport.arrivals_.add(is_rendezvous ? Arrival{ucp_header, data, data_bytes} : Arrival{ucp_header},
+                          ucp_data);
   transport.worker_.wake_sleeper();
   return is_rendezvous ? UCS_INPROGRESS : UCS_OK;
 }
@@ -102,6 +102,9 @@ void UcxTransport::deliver_arrivals() {
       deliver_in_order(link, arrival);
     }
   });
+  if (arrivals_.empty()) {
+    std::swap(arrivals_, delivering_);  // this buffer is in the cache
+  }
 }
 
 void UcxTransport::deliver_in_order(Link& link, const Arrival& arrival) {

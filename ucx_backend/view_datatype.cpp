@@ -58,9 +58,10 @@ ucs_status_t ViewDatatype::create() {
 }
 
 ViewDatatype::Data ViewDatatype::describe(View& view, ucp_request_param_t& parameters) const {
-  if (view.is_contiguous()) {
-    return {view.origin, view.size};
-  }
+  return view.is_contiguous() ? Data{view.origin, view.size} : describe_as_packed(view, parameters);
+}
+
+ViewDatatype::Data ViewDatatype::describe_as_packed(View& view, ucp_request_param_t& parameters) const {
   parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
   parameters.datatype = *datatype_;
   return {&view, 1};

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <array>
 #include <csignal>
 #include <cstdlib>
 #include <vector>
@@ -36,6 +37,15 @@ bool set_by_user(const char* name) {
   return std::getenv(concat("UCX_", name).c_str()) != nullptr;
 }
 
+// Before 1.17, ucp_config_modify() knows a transport's settings without the transport's name.
+bool takes_prefixed_names() {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned release = 0;
+  ucp_get_version(&major, &minor, &release);
+  return major > 1 || minor >= 17;
+}
+
 std::vector<Default> defaults_for(Reach reach) {
   std::vector<Default> defaults = {
       // Weft has its own shared memory.
@@ -46,6 +56,10 @@ std::vector<Default> defaults_for(Reach reach) {
       // (uct_tcp_ep_sendv). Rendezvous by RDMA does not depend on this threshold.
       {"ZCOPY_THRESH", "inf"},
   };
+  // UCX's 8 KiB cost a system call each, which more than halves the bandwidth of TCP.
+  if (!set_by_user("TCP_TX_SEG_SIZE") && !set_by_user("TCP_RX_SEG_SIZE")) {
+    defaults.push_back({takes_prefixed_names() ? "TCP_TX_SEG_SIZE" : "TX_SEG_SIZE", "64k"});
+  }
   // Transports that the user chose may need other devices.
   if (reach == Reach::kThisMachine && !set_by_user("TLS")) {
     defaults.push_back({"NET_DEVICES", "lo"});
@@ -54,6 +68,30 @@ std::vector<Default> defaults_for(Reach reach) {
 }
 
 }  // namespace
+
+Medium medium_of([[maybe_unused]] ucp_ep_h endpoint) {
+#if UCP_API_VERSION >= UCP_VERSION(1, 14)
+  std::array<ucp_transport_entry_t, 64> lanes{};
+  ucp_ep_attr_t attributes{};
+  attributes.field_mask = UCP_EP_ATTR_FIELD_TRANSPORTS;
+  attributes.transports = {lanes.data(), static_cast<unsigned>(lanes.size()), sizeof(lanes[0])};
+  if (ucp_ep_query(endpoint, &attributes) != UCS_OK) {
+    return Medium::kOther;
+  }
+  bool all_tcp = true;
+  for (const ucp_transport_entry_t& lane : std::span(lanes).first(attributes.transports.num_entries)) {
+    // UCX 1.13 ignores the question, if it is loaded in place of a later one.
+    const std::string_view name = lane.transport_name == nullptr ? "" : lane.transport_name;
+    if (name.starts_with("rc_") || name.starts_with("dc_")) {
+      return Medium::kRdma;
+    }
+    all_tcp = all_tcp && name == "tcp";
+  }
+  return all_tcp ? Medium::kTcp : Medium::kOther;
+#else
+  return Medium::kOther;
+#endif
+}
 
 Status Worker::open(Reach reach, ucp_am_recv_callback_t on_arrival, void* owner) {
   const BlockedSignals blocked;
@@ -78,7 +116,8 @@ Status Worker::open(Reach reach, ucp_am_recv_callback_t on_arrival, void* owner)
   return {};
 }
 
-ucs_status_t Worker::connect(std::string_view address, const ucp_err_handler_t& on_error, ucp_ep_h& endpoint) {
+ucs_status_t Worker::connect(std::string_view address, const ucp_err_handler_t& on_error,
+                             ucp_ep_h& endpoint) {
   ucp_ep_params_t parameters{};
   parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                           UCP_EP_PARAM_FIELD_ERR_HANDLER;

@@ -13,6 +13,15 @@ namespace weft::ucx {
 // The id of the one UCP active message that Weft uses.
 constexpr unsigned kActiveMessageId = 0;
 
+// What carries an endpoint's bytes.
+enum class Medium {
+  kOther,  // or unknown, as always with UCX 1.13
+  kTcp,    // and nothing else
+  kRdma,   // a reliable transport of InfiniBand or RoCE, among others
+};
+
+Medium medium_of(ucp_ep_h endpoint);
+
 inline ucp_request_param_t with_flags(ucp_request_param_t parameters, std::uint32_t flags) {
   parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
   parameters.flags = flags;

@@ -255,6 +255,25 @@ TEST(UcxTransport, TransferThatIsCutOffFailsAtTheEndThatRemains) {
   }
 }
 
+// The origin reads the message, and so finds the connection broken only when it writes.
+TEST(UcxTransport, TransferThatFillsTheSocketFailsWhenTheTargetSendsAndEnds) {
+  const std::string payload(32 * kMiB, 'x');
+  const std::string destination(payload.size(), '?');
+  Completion sent;
+  Completion received;
+  Pair pair;
+  pair.settle();
+  pair.target->accept(pair.origin.slot(), pair.offer(buffer_of(payload), sent), buffer_of(destination),
+                      received);
+  pair.poll_until([&] { return destination.front() == 'x'; });
+  while (pair.origin->poll()) {
+  }
+  ASSERT_TRUE(pair.target.try_send(pair.origin.slot(), "last words"));
+  pair.target.end();
+  pair.poll_until([&] { return pair.origin.saw_loss(); });
+  EXPECT_EQ(sent.status().code(), Code::kPeerDied);
+}
+
 TEST(UcxTransport, FlushedMessagesOutliveTheirSenderWhileThePeerKeepsSending) {
   Pair pair;
   constexpr std::size_t kCount = 500;
