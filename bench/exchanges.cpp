@@ -53,7 +53,8 @@ void time_exchanges(const std::string& library, int rank, const Timing& timing,
   std::vector<std::vector<double>> samples(exchanges.size());
   for (int batch = 0; batch < timing.batches; ++batch) {
     for (std::size_t index = 0; index < exchanges.size(); ++index) {
-      samples[index].push_back(one_way_microseconds(exchanges[index], timing.round_trips));
+      const int round_trips = std::max(1, timing.round_trips / exchanges[index].weight);
+      samples[index].push_back(one_way_microseconds(exchanges[index], round_trips));
     }
   }
   if (rank == 0) {

@@ -12,6 +12,7 @@ struct Exchange {
   std::string row;  // such as "am:8"
   // Both ranks call it with the same number. It throws if a message is wrong.
   std::function<void(int round_trips)> run;
+  int weight = 1;  // a batch has this many times fewer round trips, but at least one
 };
 
 struct Timing {
