@@ -20,6 +20,7 @@
 #include "host/observe/observer.h"
 #include "host/peers/card.h"
 #include "host/peers/peer_table.h"
+#include "host/shm/outlet.h"
 
 namespace weft {
 
@@ -88,6 +89,8 @@ class Lane final : public TransportClient {
       connect(peer);
     }
   }
+  // Whether the peer is connected, and nothing waits to be sent to it.
+  bool is_clear(Peer peer) const { return links_[index_of(peer)].state == Link::State::kClear; }
   // Tells every peer, also one that connects later, that this process is finalizing.
   void say_goodbye();
   // Waits until all that was sent no longer needs this process.
@@ -112,6 +115,13 @@ class Lane final : public TransportClient {
   // ---- Threads (lane_threads.cpp)
 
   LaneLock& lock() { return lock_; }
+  // The two halves of a LaneGuard.
+  [[gnu::always_inline]] void enter() { lock_.acquire(); }
+  [[gnu::always_inline]] void leave() {
+    if (lock_.leave()) [[unlikely]] {
+      unlock();
+    }
+  }
   void allow_threads() { lock_.enable(); }
   void forbid_service_thread() { service_allowed_ = false; }
   // Starts the service thread unless it runs or is forbidden. A failure only costs overlap, and is reported.
@@ -133,10 +143,16 @@ class Lane final : public TransportClient {
     return links_[index_of(peer)].max_payload_bytes;
   }
   // False, with nothing sent, unless it can go at once. Both parts are free on return.
-  bool try_send(Peer peer, const Message& message) {
+  [[gnu::always_inline]] bool try_send(Peer peer, const Message& message) {
     const Link& link = links_[index_of(peer)];
-    return link.state == Link::State::kClear && message.payload.size() <= link.max_payload_bytes &&
-           link.transport->try_send(peer, message);
+    if (link.state != Link::State::kClear) [[unlikely]] {
+      return false;
+    }
+    if (link.outlet != nullptr && link.outlet->try_send_in_cell(message)) [[likely]] {
+      return true;
+    }
+    return message.payload.size() <= link.max_payload_bytes &&
+           link.transport->try_send(peer, {message.handler, message.header, message.payload});
   }
   // The header is free on return, the payload when `sent` completes.
   void send(Peer peer, const Message& message, Completion& sent) {
@@ -186,7 +202,6 @@ class Lane final : public TransportClient {
   const Awaited* awaited() const { return waits_.empty() ? nullptr : waits_.first()->awaited; }
 
  private:
-  friend class LaneGuard;
   friend class ServiceThread;
 
   // It joins waits_ when it stops spinning.
@@ -211,6 +226,7 @@ class Lane final : public TransportClient {
     enum class State : std::uint8_t { kNew, kClear, kBacklogged, kLost };
 
     State state = State::kNew;
+    shm::Outlet* outlet = nullptr;
     Transport* transport = nullptr;
     std::size_t max_payload_bytes = kMinPayloadLimitBytes;
     std::unique_ptr<Card> card;  // of a peer that was introduced, until it is connected
@@ -282,14 +298,10 @@ class Lane final : public TransportClient {
 // Held for the length of a call into the engine. The lane outlives it.
 class LaneGuard {
  public:
-  explicit LaneGuard(Lane& lane) : lane_(lane) { lane_.lock_.acquire(); }
+  explicit LaneGuard(Lane& lane) : lane_(lane) { lane_.enter(); }
   LaneGuard(const LaneGuard&) = delete;
   LaneGuard& operator=(const LaneGuard&) = delete;
-  ~LaneGuard() {
-    if (lane_.lock_.leave()) [[unlikely]] {
-      lane_.unlock();
-    }
-  }
+  ~LaneGuard() { lane_.leave(); }
 
  private:
   Lane& lane_;

@@ -118,6 +118,7 @@ Status Lane::open_link(Peer peer) {
   Link& link = links_[index_of(peer)];
   link.state = Link::State::kClear;
   link.transport = &transport;
+  link.outlet = transport.outlet_to(peer);
   link.max_payload_bytes = transport.max_payload_bytes();
   post(peer, {.handler = kHelloHandler, .payload = bytes_of_text(hello)});
   return {};

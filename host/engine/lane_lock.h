@@ -27,7 +27,7 @@ class LaneLock {
   // Before a second thread uses the lane. The caller may be inside a call.
   void enable();
 
-  void acquire() {
+  [[gnu::always_inline]] void acquire() {
     if (enabled_) [[unlikely]] {
       take();
     }

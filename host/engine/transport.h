@@ -13,6 +13,9 @@
 namespace weft {
 
 class RemoteAccess;
+namespace shm {
+class Outlet;
+}
 
 using HandlerId = std::uint8_t;
 
@@ -91,6 +94,10 @@ class Transport {
   virtual bool try_send(Peer peer, const Message& message) = 0;
   virtual bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload,
                          Completion& sent) = 0;
+
+  // Of shared memory alone, whose smallest messages are too quick for a virtual call. The client may send
+  // through it in place of try_send().
+  virtual shm::Outlet* outlet_to(Peer /*peer*/) { return nullptr; }
 
   // Whether a payload for this peer can be written in place, by the three calls below.
   virtual bool lends_memory(Peer /*peer*/) { return false; }

@@ -36,7 +36,7 @@ inline const Kernels& kernels() {
 }
 
 // For a copy to or from shared memory whose size may be anything.
-inline void copy_shared(std::byte* to, const std::byte* from, std::size_t size_bytes) {
+[[gnu::always_inline]] inline void copy_shared(std::byte* to, const std::byte* from, std::size_t size_bytes) {
   if (size_bytes <= 32) {
     copy_bytes(to, from, size_bytes);
   } else {

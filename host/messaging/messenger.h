@@ -52,7 +52,8 @@ class Messenger final : private Handler {
   // ---- Sending (messenger_send.cpp)
 
   // A standard send that needs no request. False, with nothing sent, unless it can complete at once.
-  bool try_send(const Channel& channel, int destination, int tag, const View& payload) {
+  [[gnu::always_inline]] bool try_send(const Channel& channel, int destination, int tag,
+                                       const View& payload) {
     const Envelope envelope{channel.context, channel.rank, tag};
     const Peer peer = (*channel.group)[destination];
     // An observer must note a send before it can arrive, which the slower way does.
@@ -74,7 +75,16 @@ class Messenger final : private Handler {
 
   // ---- Receiving (messenger_receive.cpp)
 
-  void receive(const Channel& channel, int source, int tag, const View& buffer, ReceiveRequest& request);
+  [[gnu::always_inline]] void receive(const Channel& channel, int source, int tag, const View& buffer,
+                                      ReceiveRequest& request) {
+    request.begin(lane_, *channel.group, {channel.context, source, tag}, buffer);
+    const bool source_is_there = source == kAnySource || lane_.is_clear((*channel.group)[source]);
+    if (source_is_there && buffer.is_contiguous() && unexpected_.empty()) [[likely]] {
+      posted_.push_back(request);
+    } else {
+      match_or_post(request);
+    }
+  }
   // Completes a receive as cancelled, unless a message has matched it.
   static void cancel(ReceiveRequest& request);
 
@@ -120,7 +130,7 @@ class Messenger final : private Handler {
 
   void on_rare_message(Peer source, const Message& message);
   void withdraw_offer(Peer source, std::uint64_t number);
-  void prepare(const Channel& channel, const Envelope& wanted, const View& buffer, ReceiveRequest& request);
+  void match_or_post(ReceiveRequest& request);
   ReceiveRequest* take_posted(const Envelope& sent);
   KeptMessage& keep(Peer source, const Envelope& sent, KeptMessage::Kind kind, Bytes payload);
   void release(KeptMessage& message);

@@ -24,41 +24,24 @@ class Probing final : public Awaited {
 
 Messenger::Messenger(Lane& lane, const Settings& settings)
     : lane_(lane), credit_(lane, static_cast<std::size_t>(settings.unexpected_bytes)) {
-  for (const HandlerId id : {kTaggedHandler, kTaggedFailureHandler, kTaggedCancelHandler, kEagerCreditHandler}) {
+  for (const HandlerId id :
+       {kTaggedHandler, kTaggedFailureHandler, kTaggedCancelHandler, kEagerCreditHandler}) {
     lane_.set_handler(id, *this);
   }
 }
 
-inline void Messenger::prepare(const Channel& channel, const Envelope& wanted, const View& buffer,
-                               ReceiveRequest& request) {
-  request.rearm();
-  request.lane_ = &lane_;
-  request.group_ = channel.group;
-  request.envelope = wanted;
-  request.buffer_ = buffer;
-  request.arrival_ = {};
-  request.cancelled_ = false;
-  request.is_plain_ = buffer.on_host() && buffer.is_contiguous();
-  if (!request.is_plain_) [[unlikely]] {
-    request.layout_ = retain_layout(buffer);
-  }
-}
-
-void Messenger::receive(const Channel& channel, int source, int tag, const View& buffer,
-                        ReceiveRequest& request) {
-  prepare(channel, {channel.context, source, tag}, buffer, request);
+void Messenger::match_or_post(ReceiveRequest& request) {
+  request.layout_ = retain_layout(request.buffer_);
   if (MatchEntry* found = unexpected_.empty() ? nullptr : unexpected_.find(request.envelope)) {
     receive_kept(static_cast<KeptMessage&>(*found), request);
     return;
   }
-  if (source != kAnySource) {
-    const Peer peer = (*channel.group)[source];
+  if (request.envelope.source != kAnySource) {
+    const Peer peer = (*request.group_)[request.envelope.source];
     lane_.watch(peer);
-    if (lane_.saw_departure()) [[unlikely]] {
-      if (Status death = lane_.peers().death(peer); !death.ok()) {
-        request.abandon(std::move(death));
-        return;
-      }
+    if (Status death = lane_.saw_departure() ? lane_.peers().death(peer) : Status(); !death.ok()) {
+      request.abandon(std::move(death));
+      return;
     }
   }
   posted_.push_back(request);
@@ -66,7 +49,8 @@ void Messenger::receive(const Channel& channel, int source, int tag, const View&
 
 void Messenger::receive(const Channel& channel, KeptMessage& claimed, const View& buffer,
                         ReceiveRequest& request) {
-  prepare(channel, claimed.envelope, buffer, request);
+  request.begin(lane_, *channel.group, claimed.envelope, buffer);
+  request.layout_ = retain_layout(buffer);
   receive_kept(claimed, request);
 }
 
@@ -123,13 +107,14 @@ void Messenger::on_message(Peer source, const Message& message) {
     return;
   }
   const auto sent = read_as<Envelope>(message.header);
-  lane_.observer().note(source, Protocol::kTaggedArrived, message.payload.size());
-  if (ReceiveRequest* request = take_posted(sent)) {
-    request->fill(sent, message.payload);
+  const Bytes payload = message.payload;
+  lane_.observer().note(source, Protocol::kTaggedArrived, payload.size());
+  if (ReceiveRequest* request = take_posted(sent)) [[likely]] {
+    request->fill(sent, payload);
   } else {
-    keep(source, sent, KeptMessage::Kind::kPayload, message.payload);
+    keep(source, sent, KeptMessage::Kind::kPayload, payload);
   }
-  credit_.on_arrival(source, message.payload.size());
+  credit_.on_arrival(source, payload.size());
 }
 
 [[gnu::noinline]] void Messenger::on_rare_message(Peer source, const Message& message) {
@@ -247,8 +232,8 @@ void Messenger::receive_kept(KeptMessage& message, ReceiveRequest& request) {
 }
 
 void Messenger::deliver_failure(ReceiveRequest& request, const Envelope& sent, Bytes payload) {
-  request.arrival_ = {sent.source, sent.tag};
   request.abandon({static_cast<Code>(payload.front()), std::string(text_of(payload.subspan(1)))});
+  request.arrival_ = {sent.source, sent.tag};
 }
 
 }  // namespace weft

@@ -53,6 +53,7 @@ Status ReceiveRequest::obstacle() {
 
 void ReceiveRequest::abandon(Status reason) {
   leave_queue();
+  arrival_ = {};
   layout_.reset();
   Request::complete(std::move(reason));
 }

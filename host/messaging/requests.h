@@ -68,9 +68,18 @@ class ReceiveRequest final : public Request, private MatchEntry {
  private:
   friend class Messenger;
 
+  [[gnu::always_inline]] void begin(Lane& lane, const Group& group, const Envelope& wanted,
+                                    const View& buffer) {
+    rearm();
+    envelope = wanted;
+    lane_ = &lane;
+    group_ = &group;
+    buffer_ = buffer;
+    cancelled_ = false;
+  }
   // Takes a message that is at hand.
   [[gnu::always_inline]] void fill(const Envelope& sent, Bytes payload) {
-    if (is_plain_ && payload.size() <= buffer_.size) [[likely]] {
+    if (buffer_.on_host() && buffer_.is_contiguous() && payload.size() <= buffer_.size) [[likely]] {
       arrival_ = {sent.source, sent.tag, payload.size()};
       copy_shared(buffer_.origin, payload.data(), payload.size());
       Request::complete({});
@@ -87,7 +96,6 @@ class ReceiveRequest final : public Request, private MatchEntry {
   const Group* group_ = nullptr;
   View buffer_;
   Arrival arrival_;
-  bool is_plain_ = true;  // the buffer is contiguous and on the host
   bool cancelled_ = false;
   bool unstaging_ = false;
   std::size_t sent_bytes_ = 0;

@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "host/base/system.h"
+#include "host/shm/doorbell.h"
 
 namespace weft::shm {
 
@@ -167,6 +168,12 @@ std::optional<Descriptor> Door::read_notes(std::uint64_t wanted_id) {
     }
   }
   return wanted;
+}
+
+void Doorbell::wake() const {
+  if (sleeping_->exchange(false, std::memory_order_relaxed)) {
+    ours_->ring(theirs_);
+  }
 }
 
 }  // namespace weft::shm

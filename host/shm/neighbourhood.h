@@ -7,33 +7,11 @@
 #include "host/base/descriptor.h"
 #include "host/peers/peer.h"
 #include "host/shm/door.h"
+#include "host/shm/doorbell.h"
 #include "host/shm/mailbox.h"
 #include "host/shm/segment.h"
 
 namespace weft::shm {
-
-// Wakes one neighbour if it sleeps.
-//
-// There is no fence between a sender's message and its look at the flag, since that would slow every send. If
-// the neighbour falls asleep in just that instant, its sleep ends by its time limit, which is short at first.
-class Doorbell {
- public:
-  Doorbell() = default;
-  Doorbell(std::atomic<bool>& sleeping, const Door& ours, DoorName theirs)
-      : sleeping_(&sleeping), ours_(&ours), theirs_(theirs) {}
-
-  void ring() const {
-    if (sleeping_->load(std::memory_order_relaxed) && sleeping_->exchange(false, std::memory_order_relaxed))
-        [[unlikely]] {
-      ours_->ring(theirs_);
-    }
-  }
-
- private:
-  std::atomic<bool>* sleeping_ = nullptr;
-  const Door* ours_ = nullptr;
-  DoorName theirs_{};
-};
 
 // The processes that this one can share memory with: reaching their memory, waking them, and noticing their
 // end. A Peer that is passed here has been added.

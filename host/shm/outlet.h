@@ -1,7 +1,7 @@
 #pragma once
 
+#include "host/shm/doorbell.h"
 #include "host/shm/mailbox.h"
-#include "host/shm/neighbourhood.h"
 
 namespace weft::shm {
 
@@ -24,7 +24,17 @@ class Outlet {
     return true;
   }
 
-  // Whether a payload can be written in place. That takes a ring: the inbox's lock must not wait for a writer.
+  // The part of try_send() that is worth inlining. False says nothing about the rest.
+  [[gnu::always_inline]] bool try_send_in_cell(const Message& message) {
+    if (state_ != State::kRing || !ring_.try_write_in_cell(message)) {
+      return false;
+    }
+    doorbell_.ring();
+    return true;
+  }
+
+  // Whether a payload can be written in place. That takes a ring: the inbox's lock must not wait for a
+  // writer.
   bool lends_memory();
   // Nothing else is sent until commit() or cancel_reservation().
   std::byte* try_reserve(std::size_t header_bytes, std::size_t payload_bytes);
@@ -32,7 +42,7 @@ class Outlet {
   void cancel_reservation() { state_ = State::kRing; }
 
   // The neighbour polls the cell that we write next, and taking it back is half of a message's latency.
-  void expect_to_send() const {
+  void expect_to_send() {
     if (state_ == State::kRing) {
       ring_.prefetch_next_cell();
     }

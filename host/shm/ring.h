@@ -68,6 +68,9 @@ class Ring {
   }
 
  protected:
+  // In a stream each side asks for its cells this early, so that their trips between the cores overlap.
+  static constexpr std::uint32_t kCellsAhead = 4;
+
   struct Record {
     std::byte* header;
     std::byte* payload;
@@ -113,6 +116,24 @@ class RingWriter : private Ring {
     return true;
   }
 
+  // The same for a message that fits its cell, when the ring is known to have room.
+  [[gnu::always_inline]] bool try_write_in_cell(const Message& message) {
+    const std::size_t payload_offset = round_up(message.header.size(), 8);
+    const std::uint32_t number = written_.cells + 1;
+    if (payload_offset + message.payload.size() > Cell::kBodyBytes || number - read_.cells > cell_mask_ + 1) {
+      return false;
+    }
+    Cell& cell = cell_at(written_);
+    if (number - burst_start_ > kLongestExchange) {
+      prefetch_for_writing(&cell_at({written_.cells + kCellsAhead}));
+    }
+    copy_words(cell.body + payload_offset, message.payload);
+    copy_words(cell.body, message.header);
+    cell.stamp.store(stamp_of(number, message), std::memory_order_release);
+    written_.cells = number;
+    return true;
+  }
+
   // The place of the next message's payload, or null if there is no room.
   std::byte* try_reserve(std::size_t header_bytes, std::size_t payload_bytes) {
     const Record record = place(written_, header_bytes, payload_bytes);
@@ -129,7 +150,11 @@ class RingWriter : private Ring {
     publish(record, message);
   }
 
-  void prefetch_next_cell() const { prefetch_for_writing(&cell_at(written_)); }
+  // Ends a burst.
+  void prefetch_next_cell() {
+    burst_start_ = written_.cells;
+    prefetch_for_writing(&cell_at(written_));
+  }
 
   // For writers that take turns under a lock.
   Position position() const { return written_; }
@@ -144,12 +169,36 @@ class RingWriter : private Ring {
   }
 
  private:
+  // More messages in a row are a stream. Prefetching for fewer only disturbs the cell that the reader polls.
+  static constexpr std::uint32_t kLongestExchange = 2;
+
+  static Stamp stamp_of(std::uint32_t number, const Message& message) {
+    return {number, message.handler, static_cast<std::uint8_t>(message.header.size()),
+            static_cast<std::uint16_t>(message.payload.size())};
+  }
+
+  // A load that is wider than the store before it must wait until all earlier stores have reached the cache,
+  // and those to a ring are slow. So this loads no more than a word at a time.
+  [[gnu::always_inline]] static void copy_words(std::byte* to, Bytes from) {
+    if (from.size() < 8) {
+      copy_bytes(to, from.data(), from.size());
+      return;
+    }
+    for (std::size_t offset = 0; offset + 8 < from.size(); offset += 8) {
+      copy_word(to + offset, from.data() + offset);
+    }
+    copy_word(to + from.size() - 8, from.data() + from.size() - 8);
+  }
+
+  [[gnu::always_inline]] static void copy_word(std::byte* to, const std::byte* from) {
+    auto word = read_as<std::uint64_t>({from, 8});
+    asm("" : "+r"(word));  // or the compiler joins them again
+    std::memcpy(to, &word, 8);
+  }
+
   void publish(const Record& record, const Message& message) {
     copy_bytes(record.header, message.header.data(), message.header.size());
-    cell_at(written_).stamp.store(
-        {record.end.cells, message.handler, static_cast<std::uint8_t>(message.header.size()),
-         static_cast<std::uint16_t>(message.payload.size())},
-        std::memory_order_release);
+    cell_at(written_).stamp.store(stamp_of(record.end.cells, message), std::memory_order_release);
     written_ = record.end;
   }
 
@@ -172,6 +221,7 @@ class RingWriter : private Ring {
 
   Position written_;
   Position read_;  // as last seen
+  std::uint32_t burst_start_ = 0;
   PayloadWriter write_payload_;
 };
 
@@ -183,6 +233,8 @@ class RingReader : private Ring {
   bool has_message() const {
     return cell_at(read_).stamp.load(std::memory_order_acquire).number == read_.cells + 1;
   }
+
+  void prefetch_ahead() const { __builtin_prefetch(&cell_at({read_.cells + kCellsAhead})); }
 
   // After has_message(). The message is valid during `consume`.
   template <class Consume>

@@ -4,7 +4,7 @@ namespace weft::shm {
 namespace {
 
 // A busy sender must not keep the others, or the caller, waiting.
-constexpr std::size_t kMostMessagesAtOnce = 8;
+constexpr std::size_t kMostMessagesAtOnce = 16;
 
 }  // namespace
 
@@ -108,12 +108,15 @@ bool ShmTransport::receive() {
 }
 
 void ShmTransport::read_ring(IncomingRing& ring) {
-  const Link* link = find_link(ring.source);
+  Link* link = find_link(ring.source);
   if (link != nullptr && !ring.is_streaming) {
     link->outlet.expect_to_send();  // a lone message is often answered
   }
   std::size_t count = 0;
   do {
+    if (ring.is_streaming) {
+      ring.reader.prefetch_ahead();
+    }
     ring.reader.read([&](const Message& message) { dispatch(ring.source, message); });
   } while (ring.is_streaming && ++count < kMostMessagesAtOnce && ring.reader.has_message());
 

@@ -26,11 +26,11 @@ class ShmTransport final : public Transport {
   bool connect_needs_peer() const override { return neighbourhood_->had_to_ask(); }
 
   bool try_send(Peer peer, const Message& message) override;
-  bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload,
-                 Completion& sent) override;
+  bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload, Completion& sent) override;
   void accept(Peer source, const Offer& offer, const View& destination, Completion& received) override;
   void decline(Peer source, const Offer& offer) override;
 
+  Outlet* outlet_to(Peer peer) override { return &outlet(peer); }
   bool lends_memory(Peer peer) override { return outlet(peer).lends_memory(); }
   std::byte* try_reserve(Peer peer, std::size_t header_bytes, std::size_t payload_bytes) override {
     return outlet(peer).try_reserve(header_bytes, payload_bytes);

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "host/engine/transport.h"
+#include "host/shm/neighbourhood.h"
 #include "host/shm/outlet.h"
 
 namespace weft::shm {
@@ -62,7 +63,7 @@ class Transfers {
   std::list<Transfer> outgoing_;
   std::list<Transfer> incoming_;
   std::vector<std::byte> packed_;  // a piece on its way to the inbox
-  std::list<Reply> replies_;  // for which there was no room
+  std::list<Reply> replies_;       // for which there was no room
 };
 
 }  // namespace weft::shm

@@ -56,8 +56,8 @@ View checked_derived_view(const void* address, Integer count, DatatypeHandle dat
                           const BufferNames& names);
 
 // The view borrows the datatype's layout. To keep it past the call, or over a wait, use retain_layout().
-inline View checked_view(const void* address, Integer count, DatatypeHandle datatype,
-                         const BufferNames& names) {
+[[gnu::always_inline]] inline View checked_view(const void* address, Integer count, DatatypeHandle datatype,
+                                                const BufferNames& names) {
   const std::size_t unit_bytes = dense_bytes_of(datatype);
   if (unit_bytes == 0) [[unlikely]] {
     return checked_derived_view(address, count, datatype, names);

@@ -16,14 +16,21 @@ extern Lane* running_lane;
 
 class LockingEntry {
  public:
-  LockingEntry() {
-    if (running_lane != nullptr) [[likely]] {
-      guard_.emplace(*running_lane);
+  [[gnu::always_inline]] LockingEntry() {
+    if (lane_ != nullptr) [[likely]] {
+      lane_->enter();
+    }
+  }
+  LockingEntry(const LockingEntry&) = delete;
+  LockingEntry& operator=(const LockingEntry&) = delete;
+  [[gnu::always_inline]] ~LockingEntry() {
+    if (lane_ != nullptr) [[likely]] {
+      lane_->leave();
     }
   }
 
  private:
-  std::optional<LaneGuard> guard_;
+  Lane* lane_ = running_lane;
 };
 
 // It writes nothing while locking is off. Programs that declare one thread still ask for their rank from
@@ -42,7 +49,7 @@ class InquiringEntry {
 
 class PollingEntry {
  public:
-  PollingEntry() : lane_(lane_of_process()), guard_(lane_) {
+  [[gnu::always_inline]] PollingEntry() : lane_(lane_of_process()), guard_(lane_) {
     if (lane_.in_progress()) [[unlikely]] {
       reject_inside_handler();
     }
@@ -64,7 +71,8 @@ class PollingEntry {
 
 class WaitingEntry {
  public:
-  explicit WaitingEntry(const char* function) : span_(entry_.lane().observer(), function) {}
+  [[gnu::always_inline]] explicit WaitingEntry(const char* function)
+      : span_(entry_.lane().observer(), function) {}
 
  private:
   PollingEntry entry_;

@@ -56,7 +56,7 @@ class HandleTable {
 
   // The program may no longer use the handle. The object stays until it is recycled.
   void revoke(Key key) { slots_[index_of(key)].id = kNoId; }
-  void recycle(Key key) {
+  [[gnu::always_inline]] void recycle(Key key) {
     revoke(key);
     free_.push_back(index_of(key));
   }

@@ -57,7 +57,8 @@ inline void start_send(const Partner& to, const View& payload, SendRequest& requ
   process().messenger().send(*to.channel, to.rank, to.tag, payload, request, mode);
 }
 
-inline void start_receive(const Partner& from, const View& buffer, ReceiveRequest& request) {
+[[gnu::always_inline]] inline void start_receive(const Partner& from, const View& buffer,
+                                                 ReceiveRequest& request) {
   process().messenger().receive(*from.channel, from.rank, from.tag, buffer, request);
 }
 

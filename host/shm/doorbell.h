@@ -1,0 +1,35 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace weft::shm {
+
+class Door;
+enum class DoorName : std::uint64_t;
+
+// Wakes one neighbour if it sleeps.
+//
+// There is no fence between a sender's message and its look at the flag, since that would slow every send. If
+// the neighbour falls asleep in just that instant, its sleep ends by its time limit, which is short at first.
+class Doorbell {
+ public:
+  Doorbell() = default;
+  Doorbell(std::atomic<bool>& sleeping, const Door& ours, DoorName theirs)
+      : sleeping_(&sleeping), ours_(&ours), theirs_(theirs) {}
+
+  void ring() const {
+    if (sleeping_->load(std::memory_order_relaxed)) [[unlikely]] {
+      wake();
+    }
+  }
+
+ private:
+  [[gnu::cold]] void wake() const;
+
+  std::atomic<bool>* sleeping_ = nullptr;
+  const Door* ours_ = nullptr;
+  DoorName theirs_{};
+};
+
+}  // namespace weft::shm
