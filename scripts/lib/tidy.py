@@ -1,0 +1,86 @@
+"""usage: tidy.py CLANG_TIDY BUILD_FOLDER < FILES
+
+Runs clang-tidy on those of the files that the build compiles. Most of its time goes to the same system
+headers, so it reads files with equal flags as one. A batch that fails is halved until it passes or is a
+single file, whose findings are printed. Names that clash between files thus only cost time.
+"""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[2]
+MOST_FILES_IN_A_BATCH = 16
+
+
+class Batch(NamedTuple):
+    folder: str
+    flags: tuple[str, ...]
+    files: list[Path]
+
+
+def flags_of(command: str) -> tuple[str, ...]:
+    """Without the compiler, its files, and GCC's precompiled header, which clang cannot read."""
+    flags = []
+    words = iter(shlex.split(command)[1:])
+    for word in words:
+        if word in ("-o", "-c", "-include"):
+            next(words)
+        elif word != "-Winvalid-pch":
+            flags.append(word)
+    return tuple(flags)
+
+
+def make_batches(build: Path, wanted: set[Path]) -> list[Batch]:
+    groups: dict[tuple[str, tuple[str, ...], Path], list[Path]] = defaultdict(list)
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        file = Path(entry["directory"], entry["file"]).resolve()
+        if file in wanted:
+            wanted.remove(file)  # several targets may compile it
+            groups[entry["directory"], flags_of(entry["command"]), file.parent].append(file)
+    return [
+        Batch(folder, flags, files[start : start + MOST_FILES_IN_A_BATCH])
+        for (folder, flags, _), files in groups.items()
+        for start in range(0, len(files), MOST_FILES_IN_A_BATCH)
+    ]
+
+
+def findings(tidy: str, batch: Batch) -> str:
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
+        joined.writelines(f'#include "{file}"  // NOLINT\n' for file in batch.files)
+        joined.flush()
+        source = str(batch.files[0]) if len(batch.files) == 1 else joined.name
+        command = [tidy, "--quiet", f"--config-file={ROOT / '.clang-tidy'}", source, "--", *batch.flags]
+        result = subprocess.run(command, cwd=batch.folder, capture_output=True, text=True, check=False)
+    if result.returncode == 0:
+        return ""
+    if len(batch.files) == 1:
+        return f"{result.stdout}{result.stderr}clang-tidy failed on {source}\n"
+    middle = len(batch.files) // 2
+    halves = (batch.files[:middle], batch.files[middle:])
+    return "".join(findings(tidy, batch._replace(files=half)) for half in halves)
+
+
+def main() -> int:
+    tidy, build = sys.argv[1:]
+    batches = make_batches(Path(build), {Path(line).resolve() for line in sys.stdin.read().splitlines()})
+    if not batches:
+        sys.exit(f"{build} compiles none of the files")
+    batches.sort(key=lambda batch: len(batch.files), reverse=True)
+    status = 0
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for text in pool.map(lambda batch: findings(tidy, batch), batches):
+            print(text, end="", flush=True)
+            status |= bool(text)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
