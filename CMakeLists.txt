@@ -25,3 +25,5 @@ if(WEFT_HAVE_GTEST)
 elseif(WEFT_BUILD_TESTS)
   add_subdirectory(tests/device)  # these need no GoogleTest, which a borrowed GPU machine may lack
 endif()
+
+include(cmake/PrecompiledHeaders.cmake)

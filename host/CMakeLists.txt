@@ -81,10 +81,12 @@ target_link_libraries(weft_host PUBLIC weft_base Threads::Threads)
 
 # A fused multiply-add would round a complex product differently in different variants.
 set(kernel_options -ffp-contract=off)
-set_source_files_properties(kernels/portable.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options}")
+set_source_files_properties(kernels/portable.cpp PROPERTIES
+  COMPILE_OPTIONS "${kernel_options}" SKIP_PRECOMPILE_HEADERS ON)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(weft_host PRIVATE kernels/avx2.cpp kernels/avx512.cpp)
-  set_source_files_properties(kernels/avx2.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options};-mavx2")
+  set_source_files_properties(kernels/avx2.cpp PROPERTIES
+    COMPILE_OPTIONS "${kernel_options};-mavx2" SKIP_PRECOMPILE_HEADERS ON)
   set_source_files_properties(kernels/avx512.cpp PROPERTIES
-    COMPILE_OPTIONS "${kernel_options};-mavx512f;-mavx512bw;-mavx512dq")
+    COMPILE_OPTIONS "${kernel_options};-mavx512f;-mavx512bw;-mavx512dq" SKIP_PRECOMPILE_HEADERS ON)
 endif()

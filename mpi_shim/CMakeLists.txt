@@ -76,7 +76,7 @@ function(weft_add_abi target)
     DEPENDS ${generator_inputs}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_source_files_properties(${sources}/unsupported.cpp PROPERTIES
-    COMPILE_OPTIONS "-O0;-fno-sanitize=all;-Wno-unused-parameter")
+    COMPILE_OPTIONS "-O0;-fno-sanitize=all;-Wno-unused-parameter" SKIP_PRECOMPILE_HEADERS ON)
 
   add_library(${target} SHARED ${outputs} abi/callbacks.cpp abi/failure.cpp abi/inquiries.cpp ${arg_SOURCES})
   target_include_directories(${target} SYSTEM PUBLIC ${arg_INCLUDE} PRIVATE ${sources})
