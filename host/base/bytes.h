@@ -38,13 +38,15 @@ inline std::string_view text_of(Bytes bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-// memcpy that allows null pointers with a size of zero, and makes no call for up to 32 bytes.
+constexpr std::size_t kMostInlineCopyBytes = 32;
+
+// memcpy that allows null pointers with a size of zero, and makes no call for up to that many bytes.
 [[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
   const auto copy_both_ends = [&]<std::size_t kWidth>() {
     std::memcpy(to, from, kWidth);
     std::memcpy(to + size - kWidth, from + size - kWidth, kWidth);
   };
-  if (size > 32) {
+  if (size > kMostInlineCopyBytes) {
     std::memcpy(to, from, size);
   } else if (size >= 16) {
     copy_both_ends.operator()<16>();

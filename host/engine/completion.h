@@ -31,6 +31,10 @@ class Completion {
   // Readies a completion that is done for another operation.
   void rearm() { done_ = false; }
 
+ protected:
+  // With the status of its last operation, or with success if it has had none.
+  void complete_as_before() { done_ = true; }
+
  private:
   Status status_;
   bool done_ = false;

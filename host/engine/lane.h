@@ -241,6 +241,7 @@ class Lane final : public TransportClient {
   void connect(Peer peer);
   Status open_link(Peer peer);
   Result<Card> find_card(Peer peer);
+  void on_message_without_handler(Peer source, const Message& message);
   void on_control_message(Peer source, const Message& message);
   void lose(Peer peer, const Status& cause);
 

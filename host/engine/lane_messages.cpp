@@ -158,7 +158,13 @@ bool Lane::drain_backlog(Peer peer) {
 void Lane::on_message(Peer source, const Message& message) {
   if (Handler* handler = handlers_[message.handler]) [[likely]] {
     handler->on_message(source, message);
-  } else if (message.handler <= kGoodbyeHandler) {
+  } else {
+    on_message_without_handler(source, message);
+  }
+}
+
+[[gnu::noinline]] void Lane::on_message_without_handler(Peer source, const Message& message) {
+  if (message.handler <= kGoodbyeHandler) {
     on_control_message(source, message);
   } else {
     report(

@@ -37,7 +37,7 @@ inline const Kernels& kernels() {
 
 // For a copy to or from shared memory whose size may be anything.
 [[gnu::always_inline]] inline void copy_shared(std::byte* to, const std::byte* from, std::size_t size_bytes) {
-  if (size_bytes <= 32) {
+  if (size_bytes <= kMostInlineCopyBytes) {
     copy_bytes(to, from, size_bytes);
   } else {
     kernels().copy(to, from, size_bytes);

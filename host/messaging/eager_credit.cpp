@@ -28,7 +28,16 @@ void EagerCredit::on_answer(Peer peer, Bytes header) {
 }
 
 void EagerCredit::open_accounts() {
-  accounts_.resize(lane_.peers().size());
+  account_count_ = lane_.peers().size();
+  accounts_.resize(account_count_);
+}
+
+void EagerCredit::on_arrival(Peer source, std::size_t payload_bytes) {
+  Account& sender = account(source);
+  sender.owed += cost_of(payload_bytes);
+  if (sender.owed >= kWindowBytes / 2) {
+    answer(source);
+  }
 }
 
 void EagerCredit::answer(Peer source) {

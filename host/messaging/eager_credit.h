@@ -26,7 +26,9 @@ class EagerCredit {
   // ---- As a sender
 
   bool covers(Peer peer, std::size_t payload_bytes) { return account(peer).credit >= cost_of(payload_bytes); }
-  void spend(Peer peer, std::size_t payload_bytes) { accounts_[index_of(peer)].credit -= cost_of(payload_bytes); }
+  void spend(Peer peer, std::size_t payload_bytes) {
+    accounts_[index_of(peer)].credit -= cost_of(payload_bytes);
+  }
   // Whether more credit may be long in coming.
   bool is_refused(Peer peer) { return account(peer).refused; }
   // While a message waits for credit, none is covered, so that none overtakes it.
@@ -37,12 +39,18 @@ class EagerCredit {
 
   // ---- As a receiver
 
-  void on_arrival(Peer source, std::size_t payload_bytes) {
-    Account& sender = account(source);
-    sender.owed += cost_of(payload_bytes);
-    if (sender.owed >= kWindowBytes / 2) [[unlikely]] {
-      answer(source);
+  void on_arrival(Peer source, std::size_t payload_bytes);
+  // The same, unless there is more to do than to count.
+  bool try_count_arrival(Peer source, std::size_t payload_bytes) {
+    if (index_of(source) >= account_count_) {
+      return false;
     }
+    std::size_t& owed = accounts_[index_of(source)].owed;
+    if (owed + cost_of(payload_bytes) >= kWindowBytes / 2) {
+      return false;
+    }
+    owed += cost_of(payload_bytes);
+    return true;
   }
   void on_kept(std::size_t payload_bytes) { kept_bytes_ += cost_of(payload_bytes); }
   void on_released(std::size_t payload_bytes) {
@@ -66,7 +74,7 @@ class EagerCredit {
   };
 
   Account& account(Peer peer) {
-    if (index_of(peer) >= accounts_.size()) [[unlikely]] {
+    if (index_of(peer) >= account_count_) [[unlikely]] {
       open_accounts();
     }
     return accounts_[index_of(peer)];
@@ -78,6 +86,7 @@ class EagerCredit {
 
   Lane& lane_;
   std::vector<Account> accounts_;  // by slot
+  std::size_t account_count_ = 0;
   std::vector<Peer> refusals_;
   std::size_t limit_bytes_;
   std::size_t kept_bytes_ = 0;

@@ -56,6 +56,8 @@ class MatchQueue {
   bool empty() const { return recent_.empty() && indexed_.empty(); }
   void push_back(MatchEntry& entry) { recent_.push_back(entry); }
 
+  // Null if there is none, and also if it is in the index.
+  MatchEntry* oldest_if_recent() const { return indexed_.empty() ? recent_.first() : nullptr; }
   // The oldest entry that matches, or null. It stays in the queue.
   MatchEntry* find(const Envelope& envelope) {
     MatchEntry* oldest = recent_.first();

@@ -128,6 +128,7 @@ class Messenger final : private Handler {
   void hold(Peer peer, HeldSend send);
   void resume_held(Peer peer);
 
+  void on_any_message(Peer source, const Message& message);
   void on_rare_message(Peer source, const Message& message);
   void withdraw_offer(Peer source, std::uint64_t number);
   void match_or_post(ReceiveRequest& request);

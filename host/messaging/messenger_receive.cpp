@@ -101,7 +101,25 @@ void Messenger::close() {
   }
 }
 
+// A tiny message for the oldest receive. This path makes no call, and so saves no registers.
 void Messenger::on_message(Peer source, const Message& message) {
+  const Bytes payload = message.payload;
+  MatchEntry* oldest = posted_.oldest_if_recent();
+  if (message.handler == kTaggedHandler && payload.size() <= kMostInlineCopyBytes && oldest != nullptr &&
+      !lane_.observer().is_on()) [[likely]] {
+    const auto sent = read_as<Envelope>(message.header);
+    auto& request = static_cast<ReceiveRequest&>(*oldest);
+    if (oldest->envelope.accepts(sent) && request.takes_plainly(payload.size()) &&
+        credit_.try_count_arrival(source, payload.size())) [[likely]] {
+      oldest->unlink();
+      request.fill_plainly(sent, payload);
+      return;
+    }
+  }
+  on_any_message(source, message);
+}
+
+[[gnu::noinline]] void Messenger::on_any_message(Peer source, const Message& message) {
   if (message.handler != kTaggedHandler) [[unlikely]] {
     on_rare_message(source, message);
     return;

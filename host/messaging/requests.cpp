@@ -58,7 +58,11 @@ void ReceiveRequest::abandon(Status reason) {
   Request::complete(std::move(reason));
 }
 
-void ReceiveRequest::fill_slowly(const Envelope& sent, Bytes payload) {
+void ReceiveRequest::fill(const Envelope& sent, Bytes payload) {
+  if (takes_plainly(payload.size())) {
+    fill_plainly(sent, payload);
+    return;
+  }
   unpack(match(sent, payload.size()), 0, payload);
   complete({});
 }

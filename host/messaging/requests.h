@@ -74,20 +74,21 @@ class ReceiveRequest final : public Request, private MatchEntry {
     envelope = wanted;
     lane_ = &lane;
     group_ = &group;
-    buffer_ = buffer;
+    buffer_ = buffer.buffer();
+    buffer_.layout = buffer.layout;
     cancelled_ = false;
   }
   // Takes a message that is at hand.
-  [[gnu::always_inline]] void fill(const Envelope& sent, Bytes payload) {
-    if (buffer_.on_host() && buffer_.is_contiguous() && payload.size() <= buffer_.size) [[likely]] {
-      arrival_ = {sent.source, sent.tag, payload.size()};
-      copy_shared(buffer_.origin, payload.data(), payload.size());
-      Request::complete({});
-    } else {
-      fill_slowly(sent, payload);
-    }
+  void fill(const Envelope& sent, Bytes payload);
+  // The same, for one that it takes_plainly().
+  [[gnu::always_inline]] void fill_plainly(const Envelope& sent, Bytes payload) {
+    arrival_ = {sent.source, sent.tag, payload.size()};
+    copy_shared(buffer_.origin, payload.data(), payload.size());
+    complete_as_before();
   }
-  void fill_slowly(const Envelope& sent, Bytes payload);
+  bool takes_plainly(std::size_t size_bytes) const {
+    return buffer_.on_host() && buffer_.is_contiguous() && size_bytes <= buffer_.size && status().ok();
+  }
   // Notes the message that has matched, and gives the place for it: the caller's buffer or else a staging
   // buffer.
   View match(const Envelope& sent, std::size_t size_bytes);

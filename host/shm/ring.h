@@ -241,9 +241,9 @@ class RingReader : private Ring {
   void read(Consume consume) {
     const Stamp stamp = cell_at(read_).stamp.load(std::memory_order_relaxed);
     const Record record = place(read_, stamp.header_bytes, stamp.payload_bytes);
+    read_ = record.end;
     consume(
         Message{stamp.handler, {record.header, stamp.header_bytes}, {record.payload, stamp.payload_bytes}});
-    read_ = record.end;
     control_->read.store(read_, std::memory_order_release);
   }
 

@@ -17,7 +17,8 @@ enum class Effect : std::uint8_t { kComplete, kLook };
   return error;
 }
 
-// Gives the status and the failure of any operation that is done. The handle becomes null if the request ends.
+// Gives the status and the failure of any operation that is done. The handle becomes null if the request
+// ends.
 [[gnu::noinline]] std::optional<Error> conclude(RequestHandle& request, Operation& operation, Effect effect,
                                                 Receipt& status) {
   std::optional<Error> failure;
@@ -49,7 +50,7 @@ enum class Effect : std::uint8_t { kComplete, kLook };
   if (effect == Effect::kComplete && operation.has_plainly_succeeded()) [[likely]] {
     status.source = symbol::kAnySource;
     operation.describe(status);
-    close_plain_request(std::exchange(request, predefined::kRequestNull), operation);
+    close_plain_request(process(), std::exchange(request, predefined::kRequestNull), operation);
   } else {
     throw_if_failed(conclude(request, operation, effect, status));
   }
@@ -98,8 +99,30 @@ class Harvest {
       statuses_.set(count_, status);
     }
     ++count_;
-    close_plain_request(request, operation);
+    close_plain_request(process(), request, operation);
     requests_.set_null(index);
+  }
+
+  // Takes the elements from `first` on for as long as they have plainly succeeded, and gives the next one.
+  // It is take_or_skip() for the common case, in a loop with nothing else to keep in registers.
+  [[gnu::noinline]] Integer take_successes(Integer first) {
+    if (effect_ == Effect::kLook || sets_errors_ || statuses_.are_wanted()) {
+      return first;
+    }
+    const Requests requests = requests_;
+    Process& running = process();
+    Integer index = first;
+    for (; index < requests.size(); ++index) {
+      const RequestHandle request = requests[index];
+      Operation* operation = running.requests.find(request);
+      if (operation == nullptr || !operation->has_plainly_succeeded()) {
+        break;
+      }
+      close_plain_request(running, request, *operation);
+      requests.set_null(index);
+    }
+    count_ += index - first;
+    return index;
   }
 
   void throw_first_failure() { throw_if_failed(std::move(first_failure_)); }
@@ -251,7 +274,7 @@ void waitall(Integer /*count*/, const Requests& requests, const Statuses& status
   process();
   Harvest harvest(requests, statuses, Effect::kComplete);
   WaitForEach waits(requests);
-  for (Integer index = 0; index < requests.size(); ++index) {
+  for (Integer index = 0; (index = harvest.take_successes(index)) < requests.size(); ++index) {
     const RequestHandle request = requests[index];
     Operation* operation = active_element(request, index);
     if (operation != nullptr && !operation->has_plainly_succeeded()) {

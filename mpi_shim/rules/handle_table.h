@@ -2,6 +2,7 @@
 
 #include <iterator>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "mpi_shim/rules/error.h"
@@ -24,22 +25,33 @@ class HandleTable {
     return *slot.object;
   }
 
-  // The object is as its last user left it.
-  Key add() {
-    if (free_.empty()) [[unlikely]] {
+  struct Added {
+    Key key;
+    Object& object;  // as its last user left it
+  };
+
+  [[gnu::always_inline]] Added add_object() {
+    if (first_free_ == kNoSlot) [[unlikely]] {
       grow();
     }
-    const std::uint32_t index = free_.back();
-    free_.pop_back();
-    Slot& slot = slots_[index];
-    slot.generation = (slot.generation + 1) % (1U << kGenerationBits);
-    slot.id = (kDynamicMark << kGenerationBits | slot.generation) << kIndexBits | index;
-    return {slot.id};
+    Slot& slot = slots_[first_free_];
+    first_free_ = slot.next_free;
+    slot.last_id = (slot.last_id + kMaxSlots) % (kMaxSlots << kGenerationBits);
+    const Key key{kDynamicMark << kGenerationBits << kIndexBits | slot.last_id};
+    slot.id = key.id;
+    return {key, *slot.object};
   }
+  [[gnu::always_inline]] Key add() { return add_object().key; }
 
-  Object* find(Key key) const {
-    const std::size_t index = index_of(key);
-    return index < slots_.size() && slots_[index].id == key.id ? slots_[index].object.get() : nullptr;
+  [[gnu::always_inline]] Object* find(Key key) const {
+    const std::uint32_t index = index_of(key);
+    if (index >= slot_count_ || slots_[index].id != key.id) [[unlikely]] {
+      return nullptr;
+    }
+    if (slots_[index].object == nullptr) {
+      __builtin_unreachable();
+    }
+    return slots_[index].object.get();
   }
 
   // `name` is that of the argument.
@@ -58,18 +70,19 @@ class HandleTable {
   void revoke(Key key) { slots_[index_of(key)].id = kNoId; }
   [[gnu::always_inline]] void recycle(Key key) {
     revoke(key);
-    free_.push_back(index_of(key));
+    slots_[index_of(key)].next_free = std::exchange(first_free_, index_of(key));
   }
 
  private:
   static constexpr std::uint64_t kNoId = 1U << 30;  // no handle has this id
   static constexpr std::uint32_t kMaxSlots = 1U << kIndexBits;
+  static constexpr std::uint32_t kNoSlot = kMaxSlots;
 
   // A power of two in size, so that a look-up multiplies nothing.
   struct alignas(32) Slot {
     std::uint64_t id = kNoId;
-    // Kinds start apart, so that a handle of one kind rarely passes for another where all are ints.
-    std::uint32_t generation = static_cast<std::uint32_t>(kKind) * 11;
+    std::uint32_t last_id = 0;  // its generation and index
+    std::uint32_t next_free = kNoSlot;
     std::unique_ptr<Object> object;
   };
 
@@ -80,12 +93,16 @@ class HandleTable {
       reject(ErrorClass::kNoMem, "the program holds ", kMaxSlots,
              " handles of this kind, which is the limit");
     }
-    slots_.push_back({.object = std::make_unique<Object>()});
-    free_.push_back(static_cast<std::uint32_t>(slots_.size() - 1));
+    // Kinds start apart, so that a handle of one kind rarely passes for another where all are ints.
+    constexpr std::uint32_t kFirstGeneration = static_cast<std::uint32_t>(kKind) * 11;
+    slots_.push_back(
+        {.last_id = kFirstGeneration << kIndexBits | slot_count_, .object = std::make_unique<Object>()});
+    first_free_ = slot_count_++;
   }
 
   std::vector<Slot> slots_;
-  std::vector<std::uint32_t> free_;
+  std::uint32_t slot_count_ = static_cast<std::uint32_t>(slots_.size());
+  std::uint32_t first_free_ = kNoSlot;
 };
 
 }  // namespace weft::mpi

@@ -8,7 +8,20 @@
 namespace weft::mpi {
 namespace {
 
-[[gnu::noinline]] void send_by_request(const Partner& to, const View& payload, SendMode mode) {
+// Calls `use(view)`, in two places. Where a derived type's view joins the other path, that one has to go
+// through memory too.
+template <class Use>
+[[gnu::always_inline]] inline void with_view(const void* buf, Integer count, DatatypeHandle datatype,
+                                             Use use) {
+  if (dense_bytes_of(datatype) != 0) [[likely]] {
+    use(checked_view(buf, count, datatype, kOnlyBuffer));
+  } else {
+    use(checked_derived_view(buf, count, datatype, kOnlyBuffer));
+  }
+}
+
+// The slow paths take copies, so that the fast ones can keep the originals in registers.
+[[gnu::noinline]] void send_by_request(Partner to, View payload, SendMode mode) {
   SendRequest request;
   request.mark_attended();
   start_send(to, payload, request, mode);
@@ -22,7 +35,7 @@ namespace {
   }
 }
 
-[[gnu::noinline]] void open_send(CommHandle comm, const Partner& to, const View& payload, SendMode mode,
+[[gnu::noinline]] void open_send(CommHandle comm, Partner to, View payload, SendMode mode,
                                  RequestHandle& request) {
   Operation& operation = open_request(comm, request);
   if (to.exists()) {
@@ -170,15 +183,16 @@ void recv(void* buf, Integer count, DatatypeHandle datatype, Integer source, Int
   finish_receive(request, status);
 }
 
-void isend(const void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer tag,
-           CommHandle comm, RequestHandle& request) {
+[[gnu::flatten]] void isend(const void* buf, Integer count, DatatypeHandle datatype, Integer dest,
+                            Integer tag, CommHandle comm, RequestHandle& request) {
   const Partner to = destination(comm, dest, tag);
-  const View payload = checked_view(buf, count, datatype, kOnlyBuffer);
-  if (!to.exists() || try_send(to, payload)) [[likely]] {
-    request = open_completed_request();
-  } else {
-    open_send(comm, to, payload, SendMode::kStandard, request);
-  }
+  with_view(buf, count, datatype, [&](const View& payload) {
+    if (!to.exists() || try_send(to, payload)) [[likely]] {
+      request = open_completed_request();
+    } else {
+      open_send(comm, to, payload, SendMode::kStandard, request);
+    }
+  });
 }
 
 void issend(const void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer tag,
@@ -187,17 +201,18 @@ void issend(const void* buf, Integer count, DatatypeHandle datatype, Integer des
   open_send(comm, to, checked_view(buf, count, datatype, kOnlyBuffer), SendMode::kSynchronous, request);
 }
 
-void irecv(void* buf, Integer count, DatatypeHandle datatype, Integer source, Integer tag, CommHandle comm,
-           RequestHandle& request) {
+[[gnu::flatten]] void irecv(void* buf, Integer count, DatatypeHandle datatype, Integer source, Integer tag,
+                            CommHandle comm, RequestHandle& request) {
   const Partner from = origin(comm, source, tag);
-  const View buffer = checked_view(buf, count, datatype, kOnlyBuffer);
-  Operation& operation = open_request(comm, request);
-  if (from.exists()) [[likely]] {
-    operation.request = &operation.receive;
-    start_receive(from, buffer, operation.receive);
-  } else {
-    operation.is_from_proc_null = true;
-  }
+  with_view(buf, count, datatype, [&](const View& buffer) {
+    Operation& operation = open_request(comm, request);
+    if (from.exists()) [[likely]] {
+      operation.request = &operation.receive;
+      start_receive(from, buffer, operation.receive);
+    } else {
+      operation.is_from_proc_null = true;
+    }
+  });
 }
 
 void sendrecv(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, Integer dest, Integer sendtag,

@@ -39,10 +39,9 @@ inline RequestHandle open_completed_request() {
 // For the caller to fill in. It keeps `comm` alive, which is valid.
 [[gnu::always_inline]] inline Operation& open_request(CommHandle comm, RequestHandle& request) {
   Process& running = process();
-  const RequestHandle handle = running.requests.add();
-  Operation& operation = running.requests[handle];
-  operation.comm = comm;
+  const auto [handle, operation] = running.requests.add_object();
   ++running.communicators[comm].users;
+  operation.comm = comm;
   request = handle;
   return operation;
 }
@@ -50,8 +49,8 @@ inline RequestHandle open_completed_request() {
 // `comm` may be the null handle.
 inline RequestHandle open_request(CommHandle comm, std::unique_ptr<Activity> activity) {
   RequestHandle request;
-  Operation& operation = comm.is_null() ? process().requests[request = open_completed_request()]
-                                        : open_request(comm, request);
+  Operation& operation =
+      comm.is_null() ? process().requests[request = open_completed_request()] : open_request(comm, request);
   operation.activity = std::move(activity);
   return request;
 }
@@ -62,8 +61,8 @@ inline RequestHandle open_persistent_request(CommHandle comm, std::unique_ptr<Ac
 }
 
 // For an operation that is done and has no activity.
-[[gnu::always_inline]] inline void close_plain_request(RequestHandle request, Operation& operation) {
-  Process& running = process();
+[[gnu::always_inline]] inline void close_plain_request(Process& running, RequestHandle request,
+                                                       Operation& operation) {
   running.requests.recycle(request);
   if (!operation.comm.is_null()) {
     operation.request = nullptr;
@@ -75,7 +74,7 @@ inline RequestHandle open_persistent_request(CommHandle comm, std::unique_ptr<Ac
 // For any operation that is done or idle.
 inline void close_request(RequestHandle request, Operation& operation) {
   operation.activity.reset();
-  close_plain_request(request, operation);
+  close_plain_request(process(), request, operation);
 }
 
 }  // namespace weft::mpi
