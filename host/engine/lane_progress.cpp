@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "host/engine/lane.h"
+#include "host/engine/service_thread.h"
 
 namespace weft {
 namespace {
@@ -48,6 +49,16 @@ class RaisedFlag {
   bool& flag_;
 };
 
+// Gives only an obstacle that still stands. Another thread may have matched a receive since the wait met it,
+// and a transfer that has begun must not be abandoned.
+template <class Done>
+Status wait_for_end_or_obstacle(Lane& lane, Awaited& awaited, Done done) {
+  while (!lane.wait_until(awaited, done).ok()) {
+    WEFT_TRY(awaited.obstacle());
+  }
+  return {};
+}
+
 }  // namespace
 
 bool Lane::progress() {
@@ -82,7 +93,8 @@ void Lane::progress_politely() {
 }
 
 Status Lane::wait_for_pending(Request& request) {
-  if (Status obstacle = wait_until(request, [&] { return request.done(); }); !obstacle.ok()) {
+  if (Status obstacle = wait_for_end_or_obstacle(*this, request, [&] { return request.done(); });
+      !obstacle.ok()) {
     request.abandon(std::move(obstacle));
   }
   return request.status();
@@ -93,7 +105,8 @@ std::size_t Lane::wait_any(std::span<Request* const> requests) {
     return std::find_if(requests.begin(), requests.end(), [](Request* request) { return request->done(); });
   };
   AnyRequest awaited(requests);
-  if (Status obstacle = wait_until(awaited, [&] { return first_done() != requests.end(); }); !obstacle.ok()) {
+  const auto any_is_done = [&] { return first_done() != requests.end(); };
+  if (Status obstacle = wait_for_end_or_obstacle(*this, awaited, any_is_done); !obstacle.ok()) {
     requests.front()->abandon(std::move(obstacle));
   }
   return static_cast<std::size_t>(first_done() - requests.begin());
@@ -123,7 +136,10 @@ bool Lane::sleep(const Awaited& awaited, std::chrono::nanoseconds limit, Functio
     if (has_work()) {
       return false;
     }
-    sleepers_.wake_the_served();  // the listener may be the service thread, whose shift we have ended
+    // We have ended its shift. To wake others regardless would have the sleepers wake each other forever.
+    if (service_ && service_->is_serving() && !service_->is_current()) {
+      sleepers_.wake_the_served();
+    }
     sleepers_.sleep(lock_, awaited, {}, limit);
     return true;
   }
@@ -137,6 +153,8 @@ bool Lane::sleep(const Awaited& awaited, std::chrono::nanoseconds limit, Functio
   // Whoever acted before the doorbells were armed has not rung, so look once more.
   const bool is_idle = !has_work();
   if (may_sleep && is_idle) {
+    // The doorbell also rings for what progress does not see, such as a barrier in shared memory.
+    sleepers_.wake_the_served();
     sleepers_.sleep(lock_, awaited, std::span(descriptors).first(transports_.size()), limit);
   }
   for (Transport* transport : transports_) {

@@ -106,6 +106,7 @@ void ServiceThread::serve() {
     return happened;
   };
   Clock::time_point last_event = Clock::now() - kPollingTime;
+  is_serving_ = true;
   while (!shift.may_be_over()) {
     if (progress()) {
       last_event = Clock::now();
@@ -115,6 +116,7 @@ void ServiceThread::serve() {
     }
     lane_.share();
   }
+  is_serving_ = false;
 }
 
 }  // namespace weft

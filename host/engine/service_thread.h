@@ -28,6 +28,8 @@ class ServiceThread {
   // Before destruction. Waits for the thread, and lets go of the lane's lock meanwhile.
   void stop();
   bool is_current() const { return id_ == std::this_thread::get_id(); }
+  // Under the lane's lock.
+  bool is_serving() const { return is_serving_; }
 
  private:
   explicit ServiceThread(Lane& lane) : lane_(lane) {}
@@ -41,6 +43,7 @@ class ServiceThread {
   std::mutex mutex_;
   std::condition_variable stop_signal_;
   bool stopping_ = false;  // written under both this mutex and the lane's lock
+  bool is_serving_ = false;
   std::thread thread_;
   std::thread::id id_;
 };
