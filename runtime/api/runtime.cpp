@@ -85,7 +85,11 @@ void Runtime::wait_until(bool (*done)(void*), void* argument) {
   call.check_may_block();
   Condition condition(call.lane(), *call.instance().world().group(), door->has_threads);
   am::Service& messages = call.instance().active_messages();
-  call.check(call.lane().wait_until(condition, [&] { return messages.has_failure() || done(argument); }));
+  bool is_done = false;  // a wait asks again after a yes, which a predicate may give only once
+  call.check(call.lane().wait_until(condition, [&] {
+    is_done = is_done || messages.has_failure() || done(argument);
+    return is_done;
+  }));
   call.check(messages.take_failure());
 }
 

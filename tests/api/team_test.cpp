@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <chrono>
 #include <vector>
 
 #include "tests/api/world.h"
@@ -61,6 +62,16 @@ TEST_F(Teams, ASecondRuntimeEndsWithoutEndingTheFirst) {
   EXPECT_TRUE(throws(Error::Kind::kMisuse, "Team::barrier: the runtime has been finalized",
                      [&] { outliving.barrier(); }));
   team.barrier();
+}
+
+// A wait asks twice in a round only once it has lasted long enough to sleep.
+TEST_F(Teams, AWaitNeverAsksAPredicateAgainThatWasTrue) {
+  for (int trial = 0; trial < 8; ++trial) {
+    const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(4);
+    int times_true = 0;
+    runtime.wait_until([&] { return std::chrono::steady_clock::now() >= end && ++times_true > trial % 2; });
+    EXPECT_EQ(times_true, trial % 2 + 1);
+  }
 }
 
 using ThreadedTeams = ThreadedWorld;
