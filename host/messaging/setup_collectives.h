@@ -9,12 +9,17 @@ namespace weft {
 // Plain collectives for set-up, in log n steps of tagged messages. A rank that meets a failure passes it on
 // in place of its messages, so all ranks return.
 
+// Why a rank that has not departed will still never take part, or success if it may.
+using Absence = FunctionRef<Status(int rank)>;
+inline constexpr auto kNeverAbsent = [](int /*rank*/) { return Status(); };
+
 // `all` has room for one `mine` of each rank.
 Status setup_allgather(Messenger& messenger, const Channel& channel, int tag, Bytes mine,
-                       std::span<std::byte> all);
+                       std::span<std::byte> all, Absence absence = kNeverAbsent);
 
-inline Status setup_barrier(Messenger& messenger, const Channel& channel, int tag) {
-  return setup_allgather(messenger, channel, tag, {}, {});
+inline Status setup_barrier(Messenger& messenger, const Channel& channel, int tag,
+                            Absence absence = kNeverAbsent) {
+  return setup_allgather(messenger, channel, tag, {}, {}, absence);
 }
 
 template <class T>

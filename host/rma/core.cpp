@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/messaging/departures.h"
 #include "host/rma/service.h"
 
 namespace weft::rma {
@@ -77,6 +78,52 @@ void Core::on_peer_lost(Peer peer) {
   ring_doorbells();
 }
 
+bool Core::knows_to_be_gone(int rank) {
+  if (!std::exchange(region(rank).is_watched, true)) {
+    const Command watch{.kind = Command::Kind::kWatch,
+                        .sender = this->rank(),
+                        .window = id_,
+                        .ticket = static_cast<std::uint64_t>(rank)};
+    lane_.post(peer(rank), {kCommandHandler, bytes_of(watch)});
+  }
+  return region(rank).is_gone;
+}
+
+Status Core::absence(int rank) {
+  if (closed_) {
+    return error(Code::kMisuse, "another thread has freed the window or finalized");
+  }
+  WEFT_TRY(source_obstacle(lane_, *group(), rank));
+  if (rank != kAnySource) {
+    return rank != this->rank() && knows_to_be_gone(rank)
+               ? error(Code::kMisuse, "rank ", rank, " has destroyed its part of the window")
+               : Status();
+  }
+  // Watches only the first that is left.
+  for (int other = 0; other < size(); ++other) {
+    if (other != this->rank() && lane_.peers().departure(peer(other)).ok() && !knows_to_be_gone(other)) {
+      return {};
+    }
+  }
+  return size() == 1 ? Status()
+                     : error(Code::kMisuse, "every other rank has destroyed its part of the window");
+}
+
+void Core::on_watch(int watcher) {
+  if (is_gone()) {
+    service_.report_gone(peer(watcher), id_, rank());
+  } else {
+    region(watcher).watches = true;
+  }
+}
+
+void Core::forget_others() {
+  key_holders_.clear();
+  for (Region& each : parts_.regions) {
+    each.watches = false;
+  }
+}
+
 void Core::close() {
   if (std::exchange(closed_, true)) {
     return;
@@ -86,19 +133,38 @@ void Core::close() {
   for (std::size_t index = 0; index < links_.size(); ++index) {
     links_[index].start_flush();
   }
-  while (!held_locks_.empty()) {
-    release(held_locks_.back().rank, held_locks_.back().name);
-  }
   ring_doorbells();
   const Command closed{.kind = Command::Kind::kClosed, .sender = rank(), .window = id_};
   for (const Peer holder : std::vector(key_holders_)) {
     lane_.post(holder, {kCommandHandler, bytes_of(closed)});
   }
+  lane_.tasks().push_back(*this);
+  advance();
+}
+
+// The gate guards accesses to every rank, so it is not enough that each unlock follows those of its own link.
+bool Core::advance() {
+  if (!links_are_idle()) {
+    return false;
+  }
+  unlink();
+  while (!held_locks_.empty()) {
+    release(held_locks_.back().rank, held_locks_.back().name);
+  }
+  for (int other = 0; other < size(); ++other) {
+    if (region(other).watches) {
+      service_.report_gone(peer(other), id_, rank());
+    }
+  }
+  return true;
+}
+
+bool Core::links_are_idle() const {
+  return std::all_of(links_.begin(), links_.end(), [](const Link& each) { return each.is_idle(); });
 }
 
 bool Core::is_quiet() const {
-  return key_holders_.empty() && pin_.use_count() == 1 &&
-         std::all_of(links_.begin(), links_.end(), [](const Link& each) { return each.is_idle(); });
+  return is_gone() && key_holders_.empty() && pin_.use_count() == 1 && links_are_idle();
 }
 
 }  // namespace weft::rma

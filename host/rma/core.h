@@ -25,10 +25,15 @@ struct Region {
   // What that rank has announced and no epoch has used up.
   std::uint32_t posts = 0;
   std::uint32_t completes = 0;
+
+  bool is_watched = false;  // by this rank
+  bool watches = false;     // this rank
+  bool is_gone = false;
 };
 
 // The state of a window. Its Service keeps it after the Window has gone, until no operation needs it.
-class Core {
+// As a Task it waits, once it is closed, for its last accesses.
+class Core final : private Task {
  public:
   // What a window consists of, as its making leaves it.
   struct Parts {
@@ -93,11 +98,17 @@ class Core {
   void on_key_forgotten(Peer origin) { std::erase(key_holders_, origin); }
   void on_peer_lost(Peer peer);
 
-  // For when all ranks are known to have completed their accesses.
-  void forget_key_holders() { key_holders_.clear(); }
-  // Refuses further accesses to this rank, and gives up its locks.
+  // Why a wait for `rank`, or for kAnySource, can no longer end; success while it can.
+  Status absence(int rank);
+  void on_watch(int watcher);
+
+  // For when all ranks are known to have completed their accesses and their waits.
+  void forget_others();
+  // Refuses further accesses to this rank. Its locks go once its own accesses have landed.
   void close();
   bool is_closed() const { return closed_; }
+  // Whether it is closed, and all that it did has taken effect.
+  bool is_gone() const { return closed_ && !linked(); }
   // Whether nothing needs it any more, here or elsewhere.
   bool is_quiet() const;
   // It is not quiet while a copy of this exists.
@@ -116,6 +127,10 @@ class Core {
   void start_mapped(int rank, const Access& access);
   Link& link(int rank);
   void ring_doorbells();
+  bool links_are_idle() const;
+  // Also asks to be told when that changes.
+  bool knows_to_be_gone(int rank);
+  bool advance() override;
 
   Service& service_;
   Lane& lane_;

@@ -13,6 +13,9 @@ std::optional<Status> Core::poll(int rank, LockName name, Claim& claim) {
   }
   switch (control.lock(name).poll(claim)) {
     case FairLock::Outcome::kGranted:
+      if (claim.role != Role::kAlone && control.lock(name).has_waiters()) {
+        ring_doorbells();  // the next in the queue may share it
+      }
       return Status();
     case FairLock::Outcome::kHopeless:
       return error(Code::kPeerDied, lane_.peers().name(peer(control.lock(name).lost_rank())),
@@ -38,6 +41,7 @@ Status Core::acquire(int rank, LockName name, Role role) {
       return outcome.has_value();
     };
     WEFT_TRY(await(lane_, "a lock", is_decided, [&] { return lane_.peers().death(peer(rank)); }));
+    service_.grant_locks();
   } else {
     Completion granted;
     link(rank).ask_for_lock({Command::Kind::kLock, name, role, passes_queue}, granted);

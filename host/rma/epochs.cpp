@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "host/messaging/departures.h"
 #include "host/messaging/setup_collectives.h"
 #include "host/rma/service.h"
 #include "host/rma/waiting.h"
@@ -77,7 +76,8 @@ Status Epochs::check_all_closed() const {
 // A rank whose flush fails still meets the others, who would hang without it.
 Status Epochs::meet() {
   const Status flushed = core_.flush_all(Core::Depth::kRemote);
-  const Status met = setup_barrier(core_.service().messenger(), core_.channel(), kMeetingTag);
+  const Status met = setup_barrier(core_.service().messenger(), core_.channel(), kMeetingTag,
+                                   [&](int rank) { return core_.absence(rank); });
   return flushed.ok() ? met : flushed;
 }
 
@@ -196,8 +196,7 @@ Status Epochs::collect(const std::vector<int>& ranks, std::uint32_t Region::*cou
   for (const int rank : ranks) {
     std::uint32_t& count = core_.region(rank).*counter;
     const Status status = await(
-        core_.lane(), what, [&] { return count != 0; },
-        [&] { return source_obstacle(core_.lane(), *core_.group(), rank); });
+        core_.lane(), what, [&] { return count != 0; }, [&] { return core_.absence(rank); });
     if (status.ok()) {
       --count;
     } else if (outcome.ok()) {
@@ -262,7 +261,7 @@ Result<bool> Epochs::test() {
   const std::optional<int> missing =
       has_posted() ? first_missing(*origins_, &Region::completes) : std::nullopt;
   if (missing) {
-    WEFT_TRY(source_obstacle(core_.lane(), *core_.group(), *missing));
+    WEFT_TRY(core_.absence(*missing));
     return false;
   }
   WEFT_TRY(wait());

@@ -9,7 +9,8 @@ FairLock::Outcome FairLock::poll(Claim& claim) {
     return Outcome::kWaiting;
   }
   const std::lock_guard<RobustMutex> held(mutex_);
-  if (!claim.changes_seen) {
+  const bool has_waited = claim.changes_seen.has_value();
+  if (!has_waited) {
     ++claims_of(claim.rank);
     if (!claim.passes_queue) {
       claim.ticket = next_ticket_++;
@@ -20,6 +21,11 @@ FairLock::Outcome FairLock::poll(Claim& claim) {
   // A lost rank's ticket may never be used, so its loss ends the queue.
   const bool has_turn = !claim.ticket || claim.ticket == now_serving_ || lost_rank_;
   const bool fits = holders_ == 0 || (claim.role == held_as_ && claim.role != Role::kAlone);
+  if (const bool waits = !(has_turn && fits) && !lost_rank_; waits && !has_waited) {
+    waiters_.fetch_add(1, std::memory_order_relaxed);
+  } else if (!waits && has_waited) {
+    waiters_.fetch_sub(1, std::memory_order_relaxed);
+  }
   if (has_turn && fits) {
     ++holders_;
     held_as_ = claim.role;
@@ -39,7 +45,7 @@ bool FairLock::release(int rank) {
   --holders_;
   --claims_of(rank);
   changes_.fetch_add(1, std::memory_order_relaxed);
-  return next_ticket_ != now_serving_;
+  return has_waiters();
 }
 
 void FairLock::note_loss(int rank) {

@@ -31,6 +31,7 @@ class FairLock {
   Outcome poll(Claim& claim);
   // True if someone waits.
   bool release(int rank);
+  bool has_waiters() const { return waiters_.load(std::memory_order_relaxed) != 0; }
 
   // If that rank holds the lock or waits for it, all claims that have to wait are hopeless from now on.
   void note_loss(int rank);
@@ -41,8 +42,9 @@ class FairLock {
   std::uint32_t& claims_of(int rank) { return claims_[static_cast<std::size_t>(rank) % claims_.size()]; }
 
   RobustMutex mutex_;
-  std::atomic<std::uint32_t> changes_ =
-      0;  // only a hint that spares waiters the mutex, which guards the rest
+  // These two are written under the mutex like the rest, and read without it as hints.
+  std::atomic<std::uint32_t> changes_ = 0;
+  std::atomic<std::uint32_t> waiters_ = 0;
   std::uint32_t next_ticket_ = 0;
   std::uint32_t now_serving_ = 0;
   std::uint32_t holders_ = 0;

@@ -231,6 +231,9 @@ Status Maker::map_segment(const shm::SegmentHandle& handle) {
     if (const Peer peer = (*group_)[rank]; rank != channel_.rank) {
       lane_.watch(peer);
       WEFT_TRY(lane_.peers().departure(peer));
+      if (!service_.neighbourhood()->has(peer)) {
+        return error(Code::kPeerDied, lane_.peers().name(peer), " has died");  // the lane hears of it later
+      }
       region(rank).doorbell = service_.neighbourhood()->doorbell(peer);
     }
   }

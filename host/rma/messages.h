@@ -14,6 +14,11 @@
 //   key                                      ---> exposes its memory, notes the origin, and answers
 //                                            <--- closed, if the window is destroyed without a free()
 //   forget, once its accesses have landed    ---> gives up the memory when all have forgotten it
+//
+// A rank that destroys its part tells only those who wait for it, so that it need not connect to all:
+//
+//   watch, once a wait has lasted a while    ---> notes the origin
+//                                            <--- gone, once it has closed and its own accesses have landed
 
 #pragma once
 
@@ -57,7 +62,18 @@ struct AccessHeader {
 static_assert(sizeof(AccessHeader) == 72);
 
 struct Command {
-  enum class Kind : std::uint8_t { kFlush, kLock, kKey, kUnlock, kForget, kClosed, kPost, kComplete };
+  enum class Kind : std::uint8_t {
+    kFlush,
+    kLock,
+    kKey,
+    kUnlock,
+    kForget,
+    kClosed,
+    kPost,
+    kComplete,
+    kWatch,
+    kGone
+  };
 
   Kind kind = Kind::kFlush;
   LockName lock = LockName::kRegion;
@@ -65,7 +81,7 @@ struct Command {
   bool passes_queue = false;
   std::int32_t sender = 0;  // its rank in the window
   WindowId window{};
-  std::uint64_t ticket = 0;
+  std::uint64_t ticket = 0;  // in a kWatch, the rank of the target
 
   bool is_answered() const { return kind <= Kind::kKey; }
 };

@@ -145,6 +145,8 @@ void Responder::on_command(Peer source, const Command& command) {
   } else if (command.kind == Command::Kind::kClosed) {
     const Command forget{.kind = Command::Kind::kForget, .window = command.window};
     lane_.post(source, {kCommandHandler, bytes_of(forget)});
+  } else if (command.kind == Command::Kind::kWatch) {
+    service_.report_gone(source, command.window, static_cast<int>(command.ticket));
   }
 }
 
@@ -164,6 +166,11 @@ void Responder::on_command(Peer source, const Command& command, Core& core) {
       return;
     case Command::Kind::kComplete:
       ++core.region(command.sender).completes;
+      return;
+    case Command::Kind::kWatch:
+      return core.on_watch(command.sender);
+    case Command::Kind::kGone:
+      core.region(command.sender).is_gone = true;
       return;
     default:
       return;

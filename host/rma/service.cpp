@@ -1,7 +1,10 @@
 #include "host/rma/service.h"
 
+#include <algorithm>
+
 #include "host/rma/core.h"
 #include "host/rma/responder.h"
+#include "host/rma/waiting.h"
 
 namespace weft::rma {
 
@@ -27,9 +30,14 @@ std::shared_ptr<void> Service::pin(WindowId id) const {
 }
 
 void Service::close() {
+  is_finalizing_ = true;
   for (const auto& entry : cores_) {
     entry.second->close();
   }
+  await(lane(), "the last one-sided operations", [&] {
+    return std::all_of(cores_.begin(), cores_.end(),
+                       [](const auto& entry) { return entry.second->is_gone(); });
+  });
 }
 
 std::uint64_t Service::layouts_received() const {
@@ -49,6 +57,14 @@ Outbox& Service::outbox(Peer peer) {
 
 void Service::grant_locks() {
   responder_->grant_locks();
+}
+
+// The goodbye of a process that is finalizing says it better.
+void Service::report_gone(Peer watcher, WindowId id, int rank) {
+  if (!is_finalizing_) {
+    const Command gone{.kind = Command::Kind::kGone, .sender = rank, .window = id};
+    lane().post(watcher, {kCommandHandler, bytes_of(gone)});
+  }
 }
 
 Core& Service::adopt(std::unique_ptr<Core> core) {

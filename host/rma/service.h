@@ -29,7 +29,8 @@ class Service final : private Handler, private Task {
   std::optional<Buffer> local_memory(WindowId id) const;
   // While this is held, an open window that is destroyed keeps the memory that it allocated.
   std::shared_ptr<void> pin(WindowId id) const;
-  // For a process that is finalizing: its windows give up their locks, and refuse further accesses.
+  // For a process that is finalizing: its windows refuse further accesses, and give up their locks. Waits
+  // until their own accesses have landed, which its goodbye must not overtake.
   void close();
 
   std::size_t window_count() const { return cores_.size(); }
@@ -42,6 +43,8 @@ class Service final : private Handler, private Task {
   shm::Neighbourhood* neighbourhood() const { return neighbourhood_; }
   Outbox& outbox(Peer peer);
   void grant_locks();
+  // Answers a kWatch of this process, which is `rank` in that window.
+  void report_gone(Peer watcher, WindowId id, int rank);
 
   Core& adopt(std::unique_ptr<Core> core);
   void retire(Core& core);
@@ -61,6 +64,7 @@ class Service final : private Handler, private Task {
   std::unique_ptr<Responder> responder_;
   std::unordered_map<WindowId, std::unique_ptr<Core>> cores_;
   std::vector<WindowId> retired_;
+  bool is_finalizing_ = false;
 };
 
 }  // namespace weft::rma

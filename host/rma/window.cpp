@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "host/messaging/departures.h"
 #include "host/rma/atomics.h"
 #include "host/rma/epochs.h"
 #include "host/rma/making.h"
@@ -100,7 +99,7 @@ Status Window::free() {
   WEFT_TRY(check_no_epoch());
   Status met = epochs_->meet();
   if (met.ok()) {
-    core_.forget_key_holders();
+    core_.forget_others();
   }
   core_.close();
   return met;
@@ -254,7 +253,7 @@ Result<std::uint64_t> Window::wait_for_signal(std::uint32_t signal,
     }
     return is_satisfied;
   };
-  const auto obstacle = [&] { return source_obstacle(core_.lane(), *core_.group(), kAnySource); };
+  const auto obstacle = [&] { return core_.absence(kAnySource); };
   if (const Status status = await(core_.lane(), "a signal", look, obstacle); !status.ok()) {
     return status.within(concat("signal ", signal, " is still ", value));
   }

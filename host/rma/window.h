@@ -55,7 +55,8 @@ class Window {
                                                 ContextId context, const WindowOptions& options);
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
-  // Waits for nobody. It gives up this rank's locks, and later accesses to this rank fail at their origins.
+  // Waits for nobody. It gives up this rank's locks. Later accesses to this rank fail at their origins, as do
+  // waits for it.
   ~Window();
 
   // Collective: completes all operations of all ranks. Only destruction may follow, unless check_no_epoch()

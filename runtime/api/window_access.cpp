@@ -91,6 +91,10 @@ View laid_out(const WindowCall& call, const Buffer& memory, const FlatLayout& la
 // Starts an operation with the event's completion, or else waits for it.
 template <class Start>
 void run(const WindowCall& call, Event* event, Start start) {
+  // Outside handlers, one with an event may wait too: for room, which a prepared message would deny it.
+  if (event == nullptr || !call.lane().in_progress()) {
+    call.check_may_block();
+  }
   if (event != nullptr) {
     Completion& done = call.add_to(*event);
     if (const Status refusal = start(done); !refusal.ok()) [[unlikely]] {
@@ -99,7 +103,6 @@ void run(const WindowCall& call, Event* event, Start start) {
     }
     return;
   }
-  call.check_may_block();
   Completion done;
   call.check(start(done));
   call.check(call.engine().wait_for(done));

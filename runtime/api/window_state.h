@@ -22,16 +22,21 @@ class WindowState {
   const Team& team() const { return team_; }
   // Under the lane's lock.
   rma::Window& engine(const char* call) const {
-    if (engine_ == nullptr) [[unlikely]] {
+    if (is_freed_) [[unlikely]] {
       throw_error(call, error(Code::kMisuse, "the window has been freed"));
     }
     return *engine_;
   }
-  void end() { engine_.reset(); }
+  // Inside a WindowCall. The engine stays until the calls of other threads have returned too.
+  void end() { is_freed_ = true; }
 
  private:
+  friend class WindowCall;
+
   Team team_;
   std::unique_ptr<rma::Window> engine_;
+  int calls_ = 0;
+  bool is_freed_ = false;
 };
 
 struct WindowAccess {
@@ -49,7 +54,18 @@ inline rma::Window& engine_of(const UntypedWindow& window, const char* call = "W
 class WindowCall : public Call {
  public:
   WindowCall(const UntypedWindow& window, const char* name)
-      : Call(door_of(WindowAccess::state(window).team()), name), engine_(engine_of(window, name)) {}
+      : Call(door_of(WindowAccess::state(window).team()), name),
+        state_(WindowAccess::state(window)),
+        engine_(state_.engine(name)) {
+    ++state_.calls_;
+  }
+  WindowCall(const WindowCall&) = delete;
+  WindowCall& operator=(const WindowCall&) = delete;
+  ~WindowCall() {
+    if (--state_.calls_ == 0 && state_.is_freed_) [[unlikely]] {
+      state_.engine_.reset();
+    }
+  }
 
   rma::Window& engine() const { return engine_; }
   // For a call that may wait.
@@ -64,6 +80,7 @@ class WindowCall : public Call {
   }
 
  private:
+  WindowState& state_;
   rma::Window& engine_;
 };
 

@@ -391,6 +391,74 @@ TEST_F(Windows, RegionsDifferInSizeStartZeroedAndAreMappedByNeighbours) {
   EXPECT_TRUE(throws(Kind::kMisuse, "Window::quiet: the window has been freed", [&] { window.quiet(); }));
 }
 
+TEST_F(Windows, ARankThatDropsItsPartEndsTheWaitsForIt) {
+  std::optional window = Window<Word>::allocate(team, 1, {.signal_count = 1});
+  const auto is_refused = [](const std::function<void()>& call) {
+    return throws(Kind::kMisuse, "rank 0 has destroyed its part", call);
+  };
+  if (rank != 0) {
+    EXPECT_TRUE(is_refused([&] { window->start(std::array{kFirst}); }));
+    window->post(std::array{kFirst});
+    EXPECT_TRUE(is_refused([&] { window->test(); }));
+    EXPECT_TRUE(is_refused([&] { window->wait(); }));
+    EXPECT_TRUE(is_refused([&] { window->collective_fence(); }));
+    EXPECT_TRUE(is_refused([&] { window->collective_fence(); }));
+  }
+  if (rank == 1) {
+    EXPECT_TRUE(throws(Kind::kMisuse, "every other rank", [&] { window->wait_at_least(Signal{0}, 1); }));
+    EXPECT_TRUE(throws(Kind::kMisuse, "has destroyed its part", [&] { window->free(); }));
+  }
+  window.reset();
+}
+
+TEST_P(EveryMemory, AHandlerStartsAccessesAndDropsAWindowButNeverWaits) {
+  constexpr Word kUpdates = 600;  // more than a call outside a handler would start without waiting
+  const Arena arena(team, GetParam(), sizeof(Word), {.signal_count = 1});
+  const Window<Word> window = arena.window<Word>();
+  std::optional doomed = Window<Word>::allocate(team, 1);
+  const std::array<Word, 1> one = {1};
+  Event updated;
+  auto update = runtime.on_request("update", [&](RequestToken) {
+    for (Word count = 0; count < kUpdates; ++count) {
+      window.accumulate(arena.at<Word>(previous), one, Op::kSum, &updated);
+    }
+    window.fence();
+    window.put(arena.at<Word>(previous), std::span<Word>(), {.event = &updated, .signal = Signal{0}.count()});
+    EXPECT_LE(window.read(Signal{0}), 1);
+    EXPECT_TRUE(throws(Kind::kMisuse, "in a handler", [&] { window.put(arena.at<Word>(previous), one); }));
+    EXPECT_TRUE(throws(Kind::kMisuse, "in a handler", [&] { window.quiet(); }));
+    doomed.reset();
+  });
+  team.barrier();
+  update.send(next);
+  window.wait_at_least(Signal{0}, 1);
+  EXPECT_EQ(arena.local<Word>()[0], kUpdates);
+  runtime.drain();
+  team.barrier();
+  updated.wait();
+}
+
+TEST_F(Windows, AnAccessIsRefusedWhileItsThreadHasAMessagePrepared) {
+  const Arena arena(team, Memory::kRegistered, 1);
+  auto take = runtime.on_request("take", [](RequestToken, Medium) {});
+  const auto message = take.prepare(next, {8, 8});
+  Event event;
+  EXPECT_TRUE(throws(Kind::kMisuse, "already prepared",
+                     [&] { arena.window().get(arena.at(next), arena.local(), &event); }));
+}
+
+TEST_F(ThreadedWorld, FreeingAWindowEndsTheWaitOfAnotherThread) {
+  const auto window = Window<std::byte>::allocate(team, 1, {.signal_count = 1});
+  on_threads(2, [&](int thread) {
+    if (thread == 0) {
+      EXPECT_TRUE(throws(Kind::kMisuse, "the window", [&] { window.wait_at_least(Signal{0}, 1); }));
+    } else {
+      window.collective_fence();
+      window.free();
+    }
+  });
+}
+
 TEST_F(Windows, HoldNoDescriptors) {
   const auto count_descriptors = [] {
     return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});

@@ -301,7 +301,48 @@ TEST_P(EveryTransport, ARankThatFinalizesEndsTheWaitsForIt) {
       EXPECT_TRUE(fails_with(window->lock(1, LockMode::kShared), Code::kPeerFinalized));
       EXPECT_TRUE(fails_with(window->start(std::array{1}), Code::kPeerFinalized));
       EXPECT_TRUE(fails_with(window->free(), Code::kPeerFinalized));
+    } else {
+      party.service().close();
     }
+  });
+}
+
+TEST_P(EveryTransport, AGoodbyeComesAfterThePutsThatNobodyWaitedFor) {
+  const std::string sent = pattern(8 * kLargeBytes, 1);
+  run(2, [&](Member& member) {
+    const std::string memory(sent.size(), '\0');
+    Party party(member);
+    const auto window = party.make(registering(memory));
+    if (member.rank() == 1) {
+      EXPECT_TRUE(succeeds(window->put(buffer_of(sent), {0}, nullptr, {rma::Notice::Kind::kAdd, 0, 1})));
+      party.service().close();
+    } else {
+      member.progress_until([&] { return member.lane().saw_departure(); });
+      EXPECT_TRUE(memory == sent);
+    }
+  });
+}
+
+TEST_P(EveryTransport, ADestroyedWindowHoldsTheGateUntilItsPutsHaveLanded) {
+  const std::string sent = pattern(kLargeBytes, 1);
+  run(2, [&](Member& member) {
+    const std::string memory(sent.size(), '\0');
+    Party party(member);
+    auto window = party.make(registering(memory));
+    if (member.rank() == 0) {
+      const auto is_gate_free = [gate = &party.service().find(window->id())->own().control->gate] {
+        rma::Claim claim{.role = rma::Role::kWriter, .passes_queue = true};
+        return gate->poll(claim) == rma::FairLock::Outcome::kGranted;
+      };
+      const std::shared_ptr<void> pin = party.service().pin(window->id());
+      EXPECT_TRUE(succeeds(window->lock_all()));
+      EXPECT_TRUE(succeeds(window->put(buffer_of(sent), {1})));
+      window.reset();
+      EXPECT_FALSE(is_gate_free());
+      member.progress_until(is_gate_free);
+    }
+    member.meet();
+    EXPECT_TRUE(member.rank() == 0 || memory == sent);
   });
 }
 
@@ -325,10 +366,23 @@ TEST(FairLock, LetsNeitherReadersNorWritersPassThoseWhoWait) {
   EXPECT_EQ(poll({4, 3, 2, 1}), "1");
   EXPECT_TRUE(lock.release(1));
   EXPECT_EQ(poll({4, 2, 3}), "23");
+  EXPECT_TRUE(lock.has_waiters());
   lock.note_loss(1);
   EXPECT_EQ(lock.poll(claims[4]), Outcome::kWaiting);
   lock.note_loss(3);
   EXPECT_EQ(lock.poll(claims[4]), Outcome::kHopeless);
+  EXPECT_FALSE(lock.has_waiters());
+}
+
+TEST(FairLock, TellsOfAWaiterThatPassesTheQueue) {
+  rma::FairLock lock;
+  rma::Claim reader{0, rma::Role::kReader};
+  rma::Claim writer{1, rma::Role::kWriter, true};
+  EXPECT_EQ(lock.poll(reader), rma::FairLock::Outcome::kGranted);
+  EXPECT_EQ(lock.poll(writer), rma::FairLock::Outcome::kWaiting);
+  EXPECT_TRUE(lock.release(0));
+  EXPECT_EQ(lock.poll(writer), rma::FairLock::Outcome::kGranted);
+  EXPECT_FALSE(lock.release(1));
 }
 
 TEST(RobustMutex, OutlivesAHolderThatIsKilled) {
