@@ -234,8 +234,8 @@ TEST_P(EveryTransport, ADestroyedWindowGivesUpItsLocksRefusesAccessesAndIsFreedI
       if (member.rank() == 0) {
         const Status started = window->put(buffer_of(word), {1});
         EXPECT_TRUE(fails_with(started.ok() ? window->flush(1) : started, Code::kMisuse,
-                               "put to rank 1: it has destroyed"));
-        EXPECT_TRUE(fails_with(window->lock(1, LockMode::kShared), Code::kMisuse, "it has destroyed"));
+                               "put to rank 1: it has finalized, or destroyed"));
+        EXPECT_TRUE(fails_with(window->lock(1, LockMode::kShared), Code::kMisuse, "destroyed its part"));
         EXPECT_TRUE(succeeds(window->lock(0, LockMode::kExclusive)));
       }
       member.meet();
