@@ -143,7 +143,7 @@ std::size_t Receiver::parked() const {
     entry.callable.run(entry.callable.state.get(), delivery.serial,
                        is_short ? payload : frame.data() + arguments_offset(kind), payload, payload_bytes);
   } catch (...) {
-    report_failure(source, frame, nullptr, failure_of_exception("its handler"));
+    report_exception(source, frame);
   }
   delivery.entry = nullptr;
   if (!core_.errands.empty() || !preparations_.empty() || retired_ != nullptr) [[unlikely]] {
@@ -215,6 +215,7 @@ void Receiver::handle_rendezvous(Peer source, Bytes frame, const Offer& offer) {
   const std::uint64_t serial = core_.delivery.serial + 1;
   rendezvous_.open(serial, source, frame, offer);
   run(source, frame, nullptr, offer.size_bytes, *entry);
+  rendezvous_.refuse_dropped();
   if (!rendezvous_.take_credit(serial)) {
     owe(source, header);
   }
@@ -279,6 +280,20 @@ void Receiver::reject(Peer source, Bytes frame, const Offer* offer, const Status
 // At both ends, since either may be waiting for what the message would have done.
 void Receiver::report_failure(Peer source, Bytes frame, const Offer* offer, const Status& cause) {
   refuse(core_.lane, source, frame, offer, cause);
+  keep_failure(source, frame, cause);
+}
+
+// Inside the catch block around a handler.
+void Receiver::report_exception(Peer source, Bytes frame) {
+  const Status cause = failure_of_exception("its handler");
+  if (rendezvous_.refuse_dropped(cause)) {
+    keep_failure(source, frame, cause);
+  } else {
+    report_failure(source, frame, nullptr, cause);
+  }
+}
+
+void Receiver::keep_failure(Peer source, Bytes frame, const Status& cause) {
   if (source != PeerTable::self()) {
     core_.failures.add(cause.within(
         concat(core_.handlers.describe(read_as<Header>(frame)), " from ", core_.lane.peers().name(source))));

@@ -68,6 +68,8 @@ class Receiver final : public Handler, public Task {
 
   [[gnu::cold]] void reject(Peer source, Bytes frame, const Offer* offer, const Status& cause);
   [[gnu::cold]] void reject_unknown(Peer source, Bytes frame, const Offer* offer);
+  [[gnu::cold]] void report_exception(Peer source, Bytes frame);
+  [[gnu::cold]] void keep_failure(Peer source, Bytes frame, const Status& cause);
   [[gnu::cold]] void report_failure(Peer source, Bytes frame, const Offer* offer, const Status& cause);
 
   Core& core_;

@@ -103,6 +103,22 @@ void Rendezvous::refuse_all(const Status& cause) {
   }
 }
 
+void Rendezvous::drop(std::uint64_t serial) {
+  if (core_.in_handler() && core_.delivery.serial == serial) {
+    dropped_ = serial;
+  } else {
+    std::ignore = refuse(serial, neglect());  // finalizing may have refused it already
+  }
+}
+
+bool Rendezvous::refuse_dropped(const Status& cause) {
+  return dropped_ != 0 && refuse(std::exchange(dropped_, 0), cause.ok() ? neglect() : cause).ok();
+}
+
+Status Rendezvous::neglect() const {
+  return error(Code::kRefused, core_.own_name(), " refused it: its weft::Incoming was destroyed undecided");
+}
+
 void Rendezvous::finish(Transfer& transfer, Status outcome) {
   const Header header = transfer.frame.header();
   if (!outcome.ok()) {
@@ -118,6 +134,8 @@ void Rendezvous::finish(Transfer& transfer, Status outcome) {
   }
   if (transfer.then) {
     core_.errands.add(std::move(transfer.then), std::move(outcome), level_after(header.level()));
+  } else if (transfer.landed == nullptr && !outcome.ok()) {
+    core_.failures.add(std::move(outcome));
   }
   transfers_.erase(std::uint64_t{transfer.serial});
 }

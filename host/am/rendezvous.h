@@ -28,14 +28,21 @@ class Rendezvous {
   Status refuse(std::uint64_t serial, const Status& cause);
   void refuse_all(const Status& cause);
 
+  // The program will never decide. In its header handler the refusal waits, since an exception may be why.
+  void drop(std::uint64_t serial);
+  // After that handler: refuses what it dropped, for `cause` if there is one. False if there is nothing.
+  bool refuse_dropped(const Status& cause = {});
+
  private:
   class Transfer;
 
   Result<Transfer*> find_undecided(std::uint64_t serial);
+  Status neglect() const;
   void finish(Transfer& transfer, Status outcome);
 
   Core& core_;
   std::unordered_map<std::uint64_t, std::unique_ptr<Transfer>> transfers_;
+  std::uint64_t dropped_ = 0;  // the running handler's serial, or 0
 };
 
 }  // namespace weft::am

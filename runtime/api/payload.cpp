@@ -97,10 +97,6 @@ std::shared_ptr<detail::Door> undecided(const std::shared_ptr<detail::Door>& doo
   return door;
 }
 
-Status refusal(const Lane& lane, std::string_view reason) {
-  return error(Code::kRefused, lane.peers().name(PeerTable::self()), " refused it: ", reason);
-}
-
 }  // namespace
 
 Incoming& Incoming::operator=(Incoming&& other) noexcept {
@@ -115,9 +111,7 @@ Incoming::~Incoming() {
   if (door_ != nullptr) {
     runtime::Instance& instance = *door_->instance;
     const LaneGuard guard(instance.lane());
-    // Finalizing may have refused it already.
-    std::ignore = instance.active_messages().rendezvous().refuse(
-        serial_, refusal(instance.lane(), "its weft::Incoming was destroyed undecided"));
+    instance.active_messages().rendezvous().drop(serial_);
   }
 }
 
@@ -143,7 +137,9 @@ void Incoming::refuse(std::string_view reason) {
   constexpr const char* kName = "Incoming::refuse";
   const std::shared_ptr<detail::Door> door = undecided(door_, kName);
   const detail::Call call(door, kName);
-  call.check(call.instance().active_messages().rendezvous().refuse(serial_, refusal(call.lane(), reason)));
+  const Status cause =
+      error(Code::kRefused, call.lane().peers().name(PeerTable::self()), " refused it: ", reason);
+  call.check(call.instance().active_messages().rendezvous().refuse(serial_, cause));
   door_.reset();
 }
 

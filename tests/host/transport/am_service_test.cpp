@@ -229,6 +229,22 @@ TEST_P(EveryTransport, ADeathEndsTheWaitsForCreditsPayloadsAndQueuedRequests) {
   });
 }
 
+TEST_P(EveryTransport, APayloadThatFailsWithNobodyToTellIsAFailureOfItsTarget) {
+  run(2, [&](Member& member) {
+    Sends sends;
+    Station station(member);
+    if (member.rank() == 1) {
+      EXPECT_TRUE(succeeds(station.send(0, 0, with_payload(am::Kind::kRendezvous, station.filler, &sends))));
+      EXPECT_TRUE(succeeds(station.service.drain()));
+      member.die();
+      return;
+    }
+    member.progress_until([&] { return !member.lane().peers()[member.peer(1)].loss.ok(); });
+    EXPECT_TRUE(succeeds(station.service.rendezvous().accept(1, buffer_of(station.window), nullptr, {})));
+    EXPECT_TRUE(fails_with(station.service.take_failure(), Code::kPeerDied, "from rank 1"));
+  });
+}
+
 TEST_P(EveryTransport, ARankThatFinalizesRefusesWhatItHasNotHandled) {
   run(2, [&](Member& member) {
     Station station(member);
