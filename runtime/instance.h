@@ -40,6 +40,12 @@ class Instance {
   // Takes the place of finalize() after a failure. If it is the last, the other ranks get no goodbye.
   void abandon();
   bool has_other_doors() const { return doors_ > 1; }
+  // From now on any thread of the program may call, through any front door.
+  void allow_threads() {
+    lane_.allow_threads();
+    has_threads_ = true;
+  }
+  bool has_threads() const { return has_threads_; }
   // Ends the whole job.
   [[noreturn]] void abort(int exit_code);
 
@@ -85,6 +91,7 @@ class Instance {
   std::unique_ptr<coll::Team> self_;
   std::uint64_t teams_made_ = 0;
   int doors_ = 0;
+  bool has_threads_ = false;
 };
 
 }  // namespace weft::runtime

@@ -48,7 +48,7 @@ void Timeline::add_instant(const char* static_name, Peer peer, std::size_t size_
 }
 
 std::size_t Timeline::begin_span(const char* static_name) {
-  return add(static_name) == nullptr ? kNoMark : events_.size() - 1;
+  return static_name == nullptr || add(static_name) == nullptr ? kNoMark : events_.size() - 1;
 }
 
 void Timeline::end_span(std::size_t mark) {

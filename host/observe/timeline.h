@@ -36,6 +36,7 @@ class Timeline {
 
   void add_instant(const char* static_name, Peer peer, std::size_t size_bytes);
   // Gives a mark for end_span(). A span that began in time keeps its end, however full the timeline gets.
+  // One without a name is not recorded.
   std::size_t begin_span(const char* static_name);
   void end_span(std::size_t mark);
 

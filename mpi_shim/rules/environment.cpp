@@ -79,7 +79,7 @@ void init_thread(int* /*argc*/, char*** /*argv*/, Integer required, Integer& pro
   running_process = new Process(*instance);
   running_lane = &lane;
   if (thread_level == symbol::kThreadMultiple) {
-    lane.allow_threads();
+    (*instance)->allow_threads();
   }
   phase.store(Phase::kRunning, std::memory_order_release);
   provided = thread_level;

@@ -18,7 +18,6 @@ namespace weft::detail {
 struct Door {
   std::shared_ptr<runtime::Instance> instance;
   bool is_open = true;
-  bool has_threads = false;
 };
 
 // Its message is "`call`: " and the failure's.
@@ -28,12 +27,15 @@ struct Door {
 // One call of the API, from start to end. It holds the lane's lock.
 class Call {
  public:
-  Call(const std::shared_ptr<Door>& door, const char* name)
+  // A poll is no span in a trace, which a program's loop would fill at once.
+  enum class Kind { kOrdinary, kPoll };
+
+  Call(const std::shared_ptr<Door>& door, const char* name, Kind kind = Kind::kOrdinary)
       : door_(door),
         instance_(*door->instance),
         guard_(instance_.lane()),
         name_(name),
-        span_(lane().observer(), name) {
+        span_(lane().observer(), kind == Kind::kPoll ? nullptr : name) {
     if (!door->is_open) [[unlikely]] {
       fail(Code::kMisuse, "the runtime has been finalized");
     }

@@ -78,7 +78,7 @@ bool Event::test() {
   if (state_ == nullptr) {
     return true;
   }
-  const detail::Call call(state_->door(), "Event::test");
+  const detail::Call call(state_->door(), "Event::test", detail::Call::Kind::kPoll);
   call.check_may_block();
   call.lane().progress_politely();
   if (!state_->done()) {

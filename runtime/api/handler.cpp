@@ -17,6 +17,10 @@ bool may_go_at_once(const HandlerState& state, Bytes arguments) {
   return state.door.is_open && arguments.size() == state.argument_bytes;
 }
 
+Call::Kind kind_of_request(bool immediate) {
+  return immediate ? Call::Kind::kPoll : Call::Kind::kOrdinary;
+}
+
 const Channel& channel_of(const HandlerState& state, const Recipient& recipient) {
   return recipient.team == nullptr ? state.channel : TeamAccess::state(*recipient.team)->team().channel();
 }
@@ -90,7 +94,7 @@ bool Handle::request_short(const Recipient& recipient, Bytes arguments, bool imm
 bool Handle::request_any(const Recipient& recipient, const Parts& parts, bool immediate) const {
   const char* name = immediate ? "RequestHandler::try_send" : "RequestHandler::send";
   const HandlerState& state = checked(state_, name);
-  const Call call(door_of(state.world), name);
+  const Call call(door_of(state.world), name, kind_of_request(immediate));
   const Channel& team = channel_of(state, recipient);
   if (is_medium_on_host(call, parts) && may_go_at_once(state, parts.arguments) &&
       state.service.try_request_at_once(team, recipient.rank.value, state.key, am::Kind::kMedium,
@@ -127,7 +131,7 @@ bool Handle::reply_any(std::uint64_t serial, const Parts& parts, bool immediate)
 Preparation Handle::prepare_request(Recipient recipient, const Room& room, bool immediate) const {
   const char* name = immediate ? "RequestHandler::try_prepare" : "RequestHandler::prepare";
   const HandlerState& state = checked(state_, name);
-  const Call call(door_of(state.world), name);
+  const Call call(door_of(state.world), name, kind_of_request(immediate));
   const am::Route route =
       checked(call, state.service.route_request(channel_of(state, recipient), recipient.rank.value));
   return prepare(call, state, route, room, immediate);

@@ -36,11 +36,10 @@ Team open_world(const RuntimeOptions& options) {
   if (!instance.ok()) {
     detail::throw_error("Runtime", instance.status());
   }
-  const auto door = std::make_shared<detail::Door>(detail::Door{
-      .instance = *instance, .has_threads = options.threads == RuntimeOptions::Threads::kMultiple});
+  const auto door = std::make_shared<detail::Door>(detail::Door{.instance = *instance});
   const Call call(door, "Runtime");
-  if (door->has_threads) {
-    call.lane().allow_threads();
+  if (options.threads == RuntimeOptions::Threads::kMultiple) {
+    call.instance().allow_threads();
   }
   if (options.counters) {
     call.lane().observer().turn_on();
@@ -73,7 +72,7 @@ Runtime::~Runtime() {
 }
 
 void Runtime::progress() {
-  const Call call(door_of(world_), "Runtime::progress");
+  const Call call(door_of(world_), "Runtime::progress", Call::Kind::kPoll);
   call.check_may_block();
   call.lane().progress_politely();
   call.check(call.instance().active_messages().take_failure());
@@ -83,12 +82,12 @@ void Runtime::wait_until(bool (*done)(void*), void* argument) {
   const std::shared_ptr<detail::Door>& door = door_of(world_);
   const Call call(door, "Runtime::wait_until");
   call.check_may_block();
-  Condition condition(call.lane(), *call.instance().world().group(), door->has_threads);
+  Condition condition(call.lane(), *call.instance().world().group(), call.instance().has_threads());
   am::Service& messages = call.instance().active_messages();
   bool is_done = false;  // a wait asks again after a yes, which a predicate may give only once
   call.check(call.lane().wait_until(condition, [&] {
-    is_done = is_done || messages.has_failure() || done(argument);
-    return is_done;
+    is_done = is_done || (!messages.has_failure() && done(argument));
+    return is_done || messages.has_failure();  // another thread may yet take the failure
   }));
   call.check(messages.take_failure());
 }
@@ -104,6 +103,7 @@ void Runtime::finalize() {
   call.check_may_block();
   door_of(world_)->is_open = false;
   call.check(call.instance().finalize());
+  call.check(call.instance().active_messages().take_failure());
 }
 
 }  // namespace weft

@@ -109,7 +109,7 @@ void UntypedWindow::fence() const {
 }
 
 std::uint64_t UntypedWindow::read(Signal signal) const {
-  const WindowCall call(*this, "Window::read");
+  const WindowCall call(*this, "Window::read", Call::Kind::kPoll);
   return call.value_of(call.engine().read_signal(signal.index));
 }
 
@@ -172,7 +172,7 @@ void UntypedWindow::wait() const {
 }
 
 bool UntypedWindow::test() const {
-  const WindowCall call(*this, "Window::test");
+  const WindowCall call(*this, "Window::test", Call::Kind::kPoll);
   return call.value_of(call.engine_to_block().test());
 }
 

@@ -53,8 +53,8 @@ inline rma::Window& engine_of(const UntypedWindow& window, const char* call = "W
 // A call on a window that has not been freed.
 class WindowCall : public Call {
  public:
-  WindowCall(const UntypedWindow& window, const char* name)
-      : Call(door_of(WindowAccess::state(window).team()), name),
+  WindowCall(const UntypedWindow& window, const char* name, Kind kind = Kind::kOrdinary)
+      : Call(door_of(WindowAccess::state(window).team()), name, kind),
         state_(WindowAccess::state(window)),
         engine_(state_.engine(name)) {
     ++state_.calls_;

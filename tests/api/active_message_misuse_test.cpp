@@ -117,6 +117,24 @@ TEST_F(MessageMisuse, WhatAHandlerOrItsDeferredWorkThrowsComesOutAsAnError) {
   runtime.drain();
 }
 
+TEST_F(MessageMisuse, WhatTheHandlerOfARendezvousThrowsReachesEachEndOnce) {
+  const auto fail = runtime.on_request("fail", [](RequestToken, Incoming) { throw std::length_error("no"); });
+  team.barrier();
+  EXPECT_TRUE(throws(kRefused, "its handler threw: no", [&] { fail.send(next, Rendezvous("text")); }));
+  EXPECT_TRUE(size == 1 || throws(kRefused, concat("from rank ", previous.value, ": its handler threw: no"),
+                                  [&] { runtime.wait_until([] { return false; }); }));
+  settle();
+}
+
+TEST_F(MessageMisuse, ARuntimeThatIsNotTheLastThrowsAKnownFailureWhenItFinalizes) {
+  Runtime inner;
+  const auto refuse = runtime.on_request("refuse", [](RequestToken, Incoming) {});
+  Library(inner, "inner").declare_request<>("absent").send(team.rank());
+  // Refusals come back in order, so the first is known after this.
+  EXPECT_TRUE(throws(kRefused, "undecided", [&] { refuse.send(team.rank(), Rendezvous("text")); }));
+  EXPECT_TRUE(throws(kMismatch, "Runtime::finalize: short request 'absent'", [&] { inner.finalize(); }));
+}
+
 TEST_F(MessageMisuse, WrongRegistrationsAreErrors) {
   const auto nothing = [](RequestToken) {};
   const auto integers = [](RequestToken, const Integers&) {};

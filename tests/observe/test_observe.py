@@ -90,6 +90,13 @@ class Trace(unittest.TestCase):
         self.assertEqual(len(self.events(1, "MPI_.*|tagged.*")), 20)
         self.assertEqual(len(self.events(1, f"{dropped[1]} later events dropped.*")), 1)
 
+    def test_polls_do_not_fill_the_trace(self) -> None:
+        program = [str(BUILD / "tests" / "bin" / "api_test"), "1", "one", "--gtest_filter=*AnImmediateCall*"]
+        job = launch(["-n", "1", *program], {"WEFT_TRACE": str(self.file)})
+        self.assertEqual(job.returncode, 0, job.stdout)
+        self.assertTrue(self.events(0, "Runtime::drain") and self.events(0, "active medium"))
+        self.assertEqual(self.events(0, ".*::try_.*"), [])
+
     def test_a_path_that_cannot_be_written_fails_the_start(self) -> None:
         job = self.run_job("pass", WEFT_TRACE=str(self.file / "below"))
         self.assertNotEqual(job.returncode, 0)
