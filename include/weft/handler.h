@@ -167,7 +167,7 @@ class RequestToken : public Token {
     detail::Signature<Parameters...>::pack(
         [&](const detail::Parts& parts) { handler.handle_.reply(serial(), parts, false); }, values...);
   }
-  // False, with nothing sent and the token unspent, where reply() would have to queue a copy.
+  // False, with nothing sent and the token unspent, if the origin's queue has no room.
   template <class... Parameters>
   [[nodiscard]] bool try_reply(const ReplyHandler<Parameters...>& handler,
                                detail::Sent<Parameters>... values) {
