@@ -61,7 +61,7 @@ Runtime::Runtime(const RuntimeOptions& options)
 Runtime::~Runtime() {
   detail::Door& door = *door_of(world_);
   const LaneGuard guard(door.instance->lane());
-  if (!std::exchange(door.is_open, false)) {
+  if (!door.is_open) {
     return;
   }
   if (std::uncaught_exceptions() > exceptions_in_flight_) {
@@ -69,6 +69,7 @@ Runtime::~Runtime() {
   } else if (const Status outcome = door.instance->finalize(); !outcome.ok()) {
     report(concat("~Runtime: ", outcome.message()));
   }
+  door.is_open = false;
 }
 
 void Runtime::progress() {
@@ -101,8 +102,9 @@ void Runtime::drain() {
 void Runtime::finalize() {
   const Call call(door_of(world_), "Runtime::finalize");
   call.check_may_block();
-  door_of(world_)->is_open = false;
-  call.check(call.instance().finalize());
+  const Status outcome = call.instance().finalize();
+  door_of(world_)->is_open = false;  // only now, since callbacks that ran meanwhile may have used it
+  call.check(outcome);
   call.check(call.instance().active_messages().take_failure());
 }
 

@@ -144,7 +144,7 @@ class RingProgram final : public Program {
   bool write_next() {
     return traffic_.send(0, [&](const Message& message, const Shape& shape) {
       if (shape.reserved_bytes == 0) {
-        return writer_.try_write(message);
+        return writer_.try_write_in_cell(message) || writer_.try_write(message);
       }
       std::byte* place = writer_.try_reserve(shape.header_bytes, shape.reserved_bytes);
       if (place != nullptr) {

@@ -38,6 +38,12 @@ class Station {
     return sent;
   }
 
+  // Collective, so that no request comes before it.
+  void serve(std::function<void(std::uint64_t serial, int value)> function) {
+    on_request = std::move(function);
+    member_.meet();
+  }
+
   void reply(std::uint64_t serial) {
     am::Call call{.handler = reply_, .kind = am::Kind::kMedium, .payload = buffer_of(filler)};
     EXPECT_TRUE(succeeds(service.send(*service.route_reply(serial), call).status()));
@@ -90,7 +96,7 @@ TEST_P(EveryTransport, FloodsWithRepliesStayWithinTheCredits) {
   for (const int targets : {1, kRanks}) {
     run(kRanks, [&](Member& member) {
       Station station(member);
-      station.on_request = [&](std::uint64_t serial, int) { station.reply(serial); };
+      station.serve([&](std::uint64_t serial, int) { station.reply(serial); });
       for (int sent = 1; sent <= kRounds * targets; ++sent) {
         EXPECT_TRUE(
             succeeds(station.send(sent % targets, 0, with_payload(am::Kind::kMedium, station.filler))));
@@ -111,7 +117,7 @@ TEST_P(EveryTransport, FloodsThatDeferredWorkPassesOnNeitherDeadlockNorPileUp) {
     std::atomic<int> ended = 0;
     run(kRanks, [&](Member& member) {
       Station station(member);
-      station.on_request = [&](std::uint64_t serial, int left) {
+      station.serve([&](std::uint64_t serial, int left) {
         station.reply(serial);
         // All to one and back, so that rank 0 gets more than it can pass on.
         const int target = member.rank() == 0 ? 1 : 0;
@@ -120,7 +126,7 @@ TEST_P(EveryTransport, FloodsThatDeferredWorkPassesOnNeitherDeadlockNorPileUp) {
         } else {
           station.service.defer([&, target, left] { EXPECT_TRUE(succeeds(station.send(target, left - 1))); });
         }
-      };
+      });
       for (int chain = 0; chain < kChains; ++chain) {
         EXPECT_TRUE(succeeds(station.send(chain % kRanks, hops)));
       }
@@ -138,12 +144,12 @@ TEST_P(EveryTransport, AStalledRankHoldsBackWhatIsPassedOnToIt) {
   std::atomic<bool> is_held_back = false;
   run(kRanks, [&](Member& member) {
     Station station(member);
-    station.on_request = [&](std::uint64_t, int) {
+    station.serve([&](std::uint64_t, int) {
       if (member.rank() == 1) {
         station.service.defer([&] { EXPECT_TRUE(succeeds(station.send(2, 0))); });
         is_held_back = is_held_back || station.service.queued_requests() >= kCredits;
       }
-    };
+    });
     // Connected first, since that may take both ends.
     EXPECT_TRUE(succeeds(member.rank() == 1 ? station.send(2, 0) : Status()));
     EXPECT_TRUE(succeeds(station.service.drain()));
@@ -204,11 +210,11 @@ TEST_P(EveryTransport, ADeathEndsTheWaitsForCreditsPayloadsAndQueuedRequests) {
       member.die();
       return;
     }
-    station.on_request = [&](std::uint64_t, int) {
+    station.serve([&](std::uint64_t, int) {
       for (unsigned index = 0; index < 3 * kCredits; ++index) {
         station.service.defer([&] { EXPECT_TRUE(succeeds(station.send(1, 0))); });
       }
-    };
+    });
     member.progress_until([&] { return has_stalled.load(); });
     Sends sends;
     EXPECT_TRUE(succeeds(station.send(1, 0, with_payload(am::Kind::kRendezvous, station.filler, &sends))));
