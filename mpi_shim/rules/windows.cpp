@@ -222,7 +222,11 @@ void win_shared_query(WinHandle win, Integer rank, Integer& size, Integer& disp_
   const std::optional<int> named = queried.checked_rank(rank, "rank");
   const int owner = named ? *named : first_with_memory(engine);
   const Buffer memory = engine.mapped(owner).value_or(Buffer{});
-  *static_cast<void**>(non_null(baseptr, "baseptr")) = memory.data;
+  // An empty part of contiguous memory still has its place.
+  const Info::value_type apart(kNoncontiguousHint, "true");
+  const bool is_nowhere =
+      memory.size == 0 && std::count(queried.hints.begin(), queried.hints.end(), apart) != 0;
+  *static_cast<void**>(non_null(baseptr, "baseptr")) = is_nowhere ? nullptr : memory.data;
   size = static_cast<Integer>(memory.size);
   disp_unit = static_cast<Integer>(engine.unit_bytes(owner));
 }

@@ -69,9 +69,11 @@ weft_add_threads_run(threads 1)
 weft_add_threads_run(threads 2)
 weft_add_threads_run(threads_ucx 2 UCX WEFT_TRANSPORT=ucx)
 
+# Open MPI's ABI has no automatic buffer, and all ranks must run the same tests.
+set(common 3 --gtest_filter=-Modes.AFlushWaitsOnlyForEarlierMessages)
 weft_add_mpi_test(mixed_abis COMMAND ${mpiexec}
-  -n 1 $<TARGET_FILE:mpi_suite_abi> 3 : -n 1 $<TARGET_FILE:mpi_suite_mpich> 3 :
-  -n 1 $<TARGET_FILE:mpi_suite_openmpi> 3)
+  -n 1 $<TARGET_FILE:mpi_suite_abi> ${common} : -n 1 $<TARGET_FILE:mpi_suite_mpich> ${common} :
+  -n 1 $<TARGET_FILE:mpi_suite_openmpi> ${common})
 
 weft_add_mpi_test(jobs COMMAND mpi_job_test --gtest_filter=-Huge.*)
 weft_add_mpi_test(jobs_ucx UCX WEFT_TRANSPORT=ucx COMMAND mpi_job_test --gtest_filter=Pair*)

@@ -122,6 +122,20 @@ TEST_F(Windows, SharedMemoryIsContiguousAndTakesLoadsAndStores) {
   }
 }
 
+TEST_F(Windows, AnEmptyPartOfNoncontiguousMemoryHasNoAddress) {
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_Info_create(&info);
+  MPI_Info_set(info, "alloc_shared_noncontig", "true");
+  MPI_Win win = MPI_WIN_NULL;
+  void* base = nullptr;
+  MPI_Win_allocate_shared(rank_in(node) == 0 ? 0 : sizeof(int), sizeof(int), info, node, &base, &win);
+  for (int owner = 0; owner < size_of(node); ++owner) {
+    EXPECT_EQ(memory_of(win, owner).data() == nullptr, owner == 0);
+  }
+  MPI_Win_free(&win);
+  MPI_Info_free(&info);
+}
+
 TEST_F(Windows, CallbacksGetTheProgramsHandle) {
   calls.clear();
   const auto on_delete = [](MPI_Win win, int, void* value, void*) {

@@ -210,11 +210,11 @@ TEST_P(EveryTransport, ADeathEndsTheWaitsForCreditsPayloadsAndQueuedRequests) {
       member.die();
       return;
     }
-    station.serve([&](std::uint64_t, int) {
+    station.on_request = [&](std::uint64_t, int) {
       for (unsigned index = 0; index < 3 * kCredits; ++index) {
         station.service.defer([&] { EXPECT_TRUE(succeeds(station.send(1, 0))); });
       }
-    });
+    };
     member.progress_until([&] { return has_stalled.load(); });
     Sends sends;
     EXPECT_TRUE(succeeds(station.send(1, 0, with_payload(am::Kind::kRendezvous, station.filler, &sends))));
