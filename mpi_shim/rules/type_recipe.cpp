@@ -46,10 +46,18 @@ void TypeRecipe::add_up_parts(TypeDefinition& type) {
 }
 
 // "Lower-Bound and Upper-Bound Markers" in the standard.
-OffsetRange TypeRecipe::bounds_of(const FlatLayout& layout, Marks marks, Integer alignment) {
+OffsetRange TypeRecipe::bounds_of(const TypeDefinition& type, Marks marks) {
+  const FlatLayout& layout = *type.layout;
+  const Integer alignment = type.alignment;
+  // The padding of a part counts, as in other libraries. It shows only where the part is misaligned.
+  const bool all_parts_have_data =
+      std::none_of(type.parts.begin(), type.parts.end(), [](const TypePart& part) {
+        return part.count != 0 && process().datatypes[part.type].size_bytes() == 0;
+      });
   // A lone MPI_LB or MPI_UB also counts as an entry for the other bound.
-  const OffsetRange entries =
-      marks.lower || marks.upper ? OffsetRange{layout.lower_bound(), layout.upper_bound()} : layout.true_bounds();
+  const OffsetRange entries = marks.lower || marks.upper || all_parts_have_data
+                                  ? OffsetRange{layout.lower_bound(), layout.upper_bound()}
+                                  : layout.true_bounds();
   const Integer lower = marks.lower.value_or(entries.begin);
   if (marks.upper) {
     return checked_.range(lower, *marks.upper);
@@ -68,7 +76,7 @@ DatatypeHandle TypeRecipe::finish(const LayoutPtr& layout, std::vector<TypePart>
                       .marks_upper_bound = marks.upper.has_value(),
                       .arguments = std::move(arguments_)};
   add_up_parts(type);
-  const OffsetRange bounds = bounds_of(*layout, marks, type.alignment);
+  const OffsetRange bounds = bounds_of(type, marks);
   if (checked_.overflowed()) {
     reject_too_large();
   }

@@ -52,7 +52,7 @@ class TypeRecipe {
   static void append(std::vector<Integer>& list, Integer value) { list.push_back(value); }
   static void append(std::vector<Integer>& list, const ArrayIn<Integer>& values);
   void add_up_parts(TypeDefinition& type);
-  OffsetRange bounds_of(const FlatLayout& layout, Marks marks, Integer alignment);
+  OffsetRange bounds_of(const TypeDefinition& type, Marks marks);
 
   Form form_;
   TypeArguments arguments_;

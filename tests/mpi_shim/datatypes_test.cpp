@@ -133,6 +133,8 @@ TEST_F(Datatypes, BoundsArePaddedUnlessAMarkerSetsThem) {
   EXPECT_EQ(bounds_of(make_struct({0, 40}, {marked, MPI_DOUBLE})), (TypeBounds{-3, 9, 0, 48}));
   EXPECT_EQ(bounds_of(make_struct({-50, 4}, {empty, MPI_INT})), (TypeBounds{4, 4, 4, 4}));
   EXPECT_EQ(bounds_of(make(MPI_Type_dup, MPI_SHORT_INT)), (TypeBounds{0, 8, 0, 8}));
+  MPI_Datatype padded = make_struct({0, 8}, {MPI_DOUBLE, MPI_CHAR});
+  EXPECT_EQ(bounds_of(make(MPI_Type_create_hvector, 2, 1, 17, padded)), (TypeBounds{0, 40, 0, 26}));
   // This displacement is the value of MPI_UNDEFINED.
   EXPECT_EQ(bounds_of(make(MPI_Type_indexed, 1, IntList{1}, IntList{-32766}, MPI_CHAR))[0], -32766);
 #ifdef MPI_UB
