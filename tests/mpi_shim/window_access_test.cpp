@@ -195,7 +195,8 @@ TEST_P(WindowAccess, AnExclusiveLockGuardsAReadAndAWrite) {
 TEST_P(WindowAccess, AnExposureEpochEndsWhenItsOriginsHaveCompleted) {
   const IntWindow win = make(1);
   for (const int assertion : {0, int{MPI_MODE_NOCHECK}}) {
-    const int sent = rank + assertion + 1;
+    const int round = assertion == 0 ? 1 : 2;
+    const int sent = rank + round;
     int over = 1;
     MPI_Win_post(GroupOfOne(comm, previous), assertion | MPI_MODE_NOSTORE, win);
     MPI_Win_test(win, &over);
@@ -212,7 +213,7 @@ TEST_P(WindowAccess, AnExposureEpochEndsWhenItsOriginsHaveCompleted) {
         std::this_thread::yield();
       }
     }
-    EXPECT_EQ(win.values[0], previous + assertion + 1);
+    EXPECT_EQ(win.values[0], previous + round);
   }
 }
 
