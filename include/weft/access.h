@@ -39,6 +39,7 @@ template <class T>
 class Local {
  public:
   template <std::convertible_to<std::span<T>> Range>
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): the check does not see the constraint
   Local(Range&& range) : bytes_{std::as_bytes(std::span<T>(range))} {}
   template <std::convertible_to<std::span<T>> Range>
   Local(Range&& range, const Layout& layout) : bytes_{std::as_bytes(std::span<T>(range)), &layout} {}

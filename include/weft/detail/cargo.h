@@ -34,12 +34,16 @@ struct Cargo {
 template <class Range>
 using ElementOf = typename decltype(std::span(std::declval<Range&>()))::element_type;
 
+template <class Range, class Void>
+concept RangeFor =
+    Plain<ElementOf<Range>> && std::is_convertible_v<std::add_pointer_t<ElementOf<Range>>, Void*>;
+
 template <class Byte, class Void>
 struct BytesOf {
   BytesOf(Void* data, std::size_t size_bytes) : bytes(static_cast<Byte*>(data), size_bytes) {}
-  template <class Range>
-  requires Plain<ElementOf<Range>> && std::is_convertible_v < ElementOf<Range>
-  *, Void* > BytesOf(Range&& range) : BytesOf(std::span(range).data(), std::span(range).size_bytes()) {}
+  template <RangeFor<Void> Range>
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): the check does not see the constraint
+  BytesOf(Range&& range) : BytesOf(std::span(range).data(), std::span(range).size_bytes()) {}
 
   std::span<Byte> bytes;
 };
