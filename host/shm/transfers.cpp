@@ -26,7 +26,8 @@ void finish_first(std::list<Transfer>& transfers) {
 }  // namespace
 
 bool Transfers::try_offer(HandlerId handler, Bytes header, const View& payload, Completion& sent) {
-  const std::uint64_t address = payload.is_contiguous() ? reinterpret_cast<std::uintptr_t>(payload.origin) : 0;
+  const std::uint64_t address =
+      payload.is_contiguous() ? reinterpret_cast<std::uintptr_t>(payload.origin) : 0;
   const Description description{payload.size, next_ticket_, address, handler, sent.attended() ? 1U : 0U};
   if (!outlet_.try_send({kOffered, header, bytes_of(description)})) {
     return false;

@@ -22,8 +22,8 @@ struct Selection {
 // The result has the extent of the whole dimension.
 LayoutPtr select(const FlatLayout& element, const Selection& selection, Checked& checked) {
   const auto bytes = [&](Integer elements) { return checked.multiply(elements, element.extent()); };
-  const LayoutPtr blocks =
-      checked_layout(vector_layout(element, selection.blocks, selection.block_length, bytes(selection.period)));
+  const LayoutPtr blocks = checked_layout(
+      vector_layout(element, selection.blocks, selection.block_length, bytes(selection.period)));
   const Integer rest_start = selection.rest == 0 ? 0 : selection.first + selection.blocks * selection.period;
   const LayoutField fields[] = {{bytes(selection.first), 1, blocks.get()},
                                 {bytes(rest_start), static_cast<std::size_t>(selection.rest), &element}};

@@ -1,4 +1,5 @@
-// In external32 numbers are big-endian, a long has 32 bits, a wchar_t 16, and a long double is IEEE's binary128.
+// In external32 numbers are big-endian, a long has 32 bits, a wchar_t 16, and a long double is IEEE's
+// binary128.
 
 #include "mpi_shim/rules/external32.h"
 

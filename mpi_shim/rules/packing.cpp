@@ -30,7 +30,8 @@ Buffer packed_part(const void* address, Integer size, Integer position, std::siz
 
 void require_host(const View& one, const View& other, const char* condition) {
   if (!one.on_host() || !other.on_host()) {
-    reject(ErrorClass::kUnsupportedOperation, "a buffer is in GPU memory, which is not supported ", condition);
+    reject(ErrorClass::kUnsupportedOperation, "a buffer is in GPU memory, which is not supported ",
+           condition);
   }
 }
 

@@ -40,7 +40,7 @@ class Process {
   HandleTable<Kind::kRequest, Operation> requests;
   Orphans orphans;
   std::shared_ptr<AttachedBuffer> attached_buffer;  // for the communicators that have none
-  HandleTable<Kind::kWin, Window> windows;  // one that is destroyed completes its requests
+  HandleTable<Kind::kWin, Window> windows;          // one that is destroyed completes its requests
 
  private:
   void define_communicator(CommHandle handle, coll::Team& team);

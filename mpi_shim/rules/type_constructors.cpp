@@ -32,14 +32,14 @@ ArrayIn<Integer> filled_with(const Integer& value, Integer size) {
 DatatypeHandle finish_vector(TypeRecipe& recipe, Integer count, Integer blocklength, Integer stride_bytes,
                              DatatypeHandle oldtype) {
   check_count(count, "count");
-  const LayoutPtr layout =
-      checked_layout(vector_layout(layout_of(oldtype), count, checked_blocklength(blocklength), stride_bytes));
+  const LayoutPtr layout = checked_layout(
+      vector_layout(layout_of(oldtype), count, checked_blocklength(blocklength), stride_bytes));
   return recipe.finish(layout, {oldtype, recipe.checked().multiply(count, blocklength)});
 }
 
 // Displacements count in units of `unit_bytes`.
-DatatypeHandle finish_indexed(TypeRecipe& recipe, ArrayIn<Integer> blocklengths, ArrayIn<Integer> displacements,
-                              Integer unit_bytes, DatatypeHandle oldtype) {
+DatatypeHandle finish_indexed(TypeRecipe& recipe, ArrayIn<Integer> blocklengths,
+                              ArrayIn<Integer> displacements, Integer unit_bytes, DatatypeHandle oldtype) {
   std::vector<LayoutBlock> blocks(blocklengths.size);
   Integer copies = 0;
   for (Integer index = 0; index < blocklengths.size; ++index) {
@@ -55,8 +55,8 @@ void add_marks(TypeRecipe::Marks& marks, const Datatype& type, const LayoutField
     return;
   }
   const FlatLayout& layout = *type.layout;
-  const OffsetRange bounds =
-      checked.spread({layout.lower_bound(), layout.upper_bound()}, field.offset, field.count, layout.extent());
+  const OffsetRange bounds = checked.spread({layout.lower_bound(), layout.upper_bound()}, field.offset,
+                                            field.count, layout.extent());
   if (type.marks_lower_bound) {
     marks.lower = std::min(marks.lower.value_or(bounds.begin), bounds.begin);
   }
@@ -69,7 +69,8 @@ void add_marks(TypeRecipe::Marks& marks, const Datatype& type, const LayoutField
 
 void type_dup(DatatypeHandle oldtype, DatatypeHandle& newtype) {
   const Datatype& old = datatype_of(oldtype, "oldtype");
-  DatatypeHandle duplicate = TypeRecipe(Form::kOrdinary, symbol::kCombinerDup).finish(old.layout, {oldtype, 1});
+  DatatypeHandle duplicate =
+      TypeRecipe(Form::kOrdinary, symbol::kCombinerDup).finish(old.layout, {oldtype, 1});
   datatype_of(duplicate).committed = old.committed;
   try {
     old.attributes.copy(oldtype, datatype_of(duplicate).attributes, duplicate);
@@ -95,8 +96,8 @@ void type_vector(Form form, Integer count, Integer blocklength, Integer stride, 
   newtype = finish_vector(recipe, count, blocklength, stride_bytes, oldtype);
 }
 
-void type_create_hvector(Form form, Integer count, Integer blocklength, Integer stride, DatatypeHandle oldtype,
-                         DatatypeHandle& newtype) {
+void type_create_hvector(Form form, Integer count, Integer blocklength, Integer stride,
+                         DatatypeHandle oldtype, DatatypeHandle& newtype) {
   TypeRecipe recipe(form, symbol::kCombinerHvector);
   recipe.note_counts(count, blocklength);
   recipe.note_addresses(stride);
@@ -123,8 +124,8 @@ void type_create_indexed_block(Form form, Integer count, Integer blocklength, Ar
   checked_blocklength(blocklength);
   TypeRecipe recipe(form, symbol::kCombinerIndexedBlock);
   recipe.note_counts(count, blocklength, displacements);
-  newtype = finish_indexed(recipe, filled_with(blocklength, count), displacements, layout_of(oldtype).extent(),
-                           oldtype);
+  newtype = finish_indexed(recipe, filled_with(blocklength, count), displacements,
+                           layout_of(oldtype).extent(), oldtype);
 }
 
 void type_create_hindexed_block(Form form, Integer count, Integer blocklength, ArrayIn<Integer> displacements,
@@ -137,7 +138,8 @@ void type_create_hindexed_block(Form form, Integer count, Integer blocklength, A
 }
 
 void type_create_struct(Form form, Integer count, ArrayIn<Integer> blocklengths,
-                        ArrayIn<Integer> displacements, ArrayIn<DatatypeHandle> types, DatatypeHandle& newtype) {
+                        ArrayIn<Integer> displacements, ArrayIn<DatatypeHandle> types,
+                        DatatypeHandle& newtype) {
   TypeRecipe recipe(form, symbol::kCombinerStruct);
   recipe.note_counts(count, blocklengths);
   recipe.note_addresses(displacements);
@@ -146,7 +148,8 @@ void type_create_struct(Form form, Integer count, ArrayIn<Integer> blocklengths,
   TypeRecipe::Marks marks;
   for (Integer index = 0; index < count; ++index) {
     const Datatype& type = datatype_of(types[index], concat("array_of_types[", index, ']').c_str());
-    const LayoutField field{displacements[index], checked_blocklength(blocklengths, index), type.layout.get()};
+    const LayoutField field{displacements[index], checked_blocklength(blocklengths, index),
+                            type.layout.get()};
     add_marks(marks, type, field, recipe.checked());
     fields.push_back(field);
     parts.push_back({types[index], blocklengths[index]});
@@ -158,7 +161,8 @@ void type_create_resized(Form form, DatatypeHandle oldtype, Integer lb, Integer 
                          DatatypeHandle& newtype) {
   TypeRecipe recipe(form, symbol::kCombinerResized);
   recipe.note_addresses(lb, extent);
-  newtype = recipe.finish_resized(checked_layout(resized_layout(layout_of(oldtype), lb, extent)), {oldtype, 1});
+  newtype =
+      recipe.finish_resized(checked_layout(resized_layout(layout_of(oldtype), lb, extent)), {oldtype, 1});
 }
 
 }  // namespace weft::mpi

@@ -37,7 +37,8 @@ testing::AssertionResult throws(Error::Kind kind, std::string_view words, const 
     if (failure.kind() == kind && std::string_view(failure.what()).find(words) != std::string_view::npos) {
       return testing::AssertionSuccess();
     }
-    return testing::AssertionFailure() << "kind " << static_cast<int>(failure.kind()) << ": " << failure.what();
+    return testing::AssertionFailure()
+           << "kind " << static_cast<int>(failure.kind()) << ": " << failure.what();
   }
   return testing::AssertionFailure() << "nothing was thrown";
 }

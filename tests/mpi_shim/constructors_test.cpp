@@ -293,7 +293,8 @@ TEST_F(InterCommunicators, NonblockingCollectivesOverlapAndGiveTheOtherSidesData
   int sum = -1;
   int word = rank;
   MPI_Request requests[4];
-  MPI_Iallgather(&rank, is_few ? 0 : 1, MPI_INT, gathered.data(), is_few ? 1 : 0, MPI_INT, inter, &requests[0]);
+  MPI_Iallgather(&rank, is_few ? 0 : 1, MPI_INT, gathered.data(), is_few ? 1 : 0, MPI_INT, inter,
+                 &requests[0]);
   MPI_Ibcast(&word, 1, MPI_INT, root_argument(false), inter, &requests[1]);
   MPI_Ibarrier(inter, &requests[2]);
   MPI_Iallreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, inter, &requests[3]);
@@ -308,10 +309,11 @@ TEST_F(InterCommunicators, MisuseIsAnErrorOnEveryRankThatWouldWait) {
   int results[2] = {};
   expect_error(MPI_Allreduce(values, results, is_few ? 1 : 2, MPI_INT, MPI_SUM, inter), MPI_ERR_NOT_SAME,
                "ranks disagree");
-  expect_error(MPI_Allreduce(MPI_IN_PLACE, results, 1, MPI_INT, MPI_SUM, inter), MPI_ERR_BUFFER, "MPI_IN_PLACE");
+  expect_error(MPI_Allreduce(MPI_IN_PLACE, results, 1, MPI_INT, MPI_SUM, inter), MPI_ERR_BUFFER,
+               "MPI_IN_PLACE");
   expect_error(MPI_Bcast(results, 1, MPI_INT, size, inter), MPI_ERR_ROOT, "the remote group has");
-  expect_error(MPI_Intercomm_create(side, 0, comm, size, 0, fresh()), rank_in(side) == 0 ? MPI_ERR_RANK : MPI_ERR_ARG,
-               "remote_leader is");
+  expect_error(MPI_Intercomm_create(side, 0, comm, size, 0, fresh()),
+               rank_in(side) == 0 ? MPI_ERR_RANK : MPI_ERR_ARG, "remote_leader is");
   expect_error(MPI_Intercomm_merge(comm, 0, fresh()), MPI_ERR_COMM, "not an inter-communicator");
   expect_error(MPI_Comm_create_group(inter, whole, 0, fresh()), MPI_ERR_COMM, "is an inter-communicator");
   EXPECT_EQ(MPI_Barrier(inter), MPI_SUCCESS);
@@ -383,19 +385,21 @@ TEST_F(Topologies, EveryKindOfGraphDescribesARing) {
 
   // Rank 0 names every edge, and its weight is its destination.
   const Ranks degrees(ends.size(), 1);
-  MPI_Dist_graph_create(comm, rank == 0 ? size : 0, local_members(comm).data(), degrees.data(), successors.data(),
-                        rank == 0 ? successors.data() : MPI_WEIGHTS_EMPTY, MPI_INFO_NULL, 0, fresh());
+  MPI_Dist_graph_create(comm, rank == 0 ? size : 0, local_members(comm).data(), degrees.data(),
+                        successors.data(), rank == 0 ? successors.data() : MPI_WEIGHTS_EMPTY, MPI_INFO_NULL,
+                        0, fresh());
   MPI_Dist_graph_neighbors(made.back(), 1, &found[0], &found[1], 1, &found[2], &found[3]);
   EXPECT_THAT(found, ElementsAre(previous, rank, next, next));
 
-  MPI_Dist_graph_create_adjacent(comm, 1, &previous, MPI_UNWEIGHTED, 1, &next, MPI_UNWEIGHTED, MPI_INFO_NULL, 0,
-                                 fresh());
+  MPI_Dist_graph_create_adjacent(comm, 1, &previous, MPI_UNWEIGHTED, 1, &next, MPI_UNWEIGHTED, MPI_INFO_NULL,
+                                 0, fresh());
   MPI_Dist_graph_neighbors_count(made.back(), &found[0], &found[1], &found[2]);
   MPI_Topo_test(made.back(), &found[3]);
   EXPECT_THAT(found, ElementsAre(1, 1, 0, MPI_DIST_GRAPH));
 
   successors.back() = size;
-  expect_error(MPI_Graph_create(comm, size, ends.data(), successors.data(), 0, fresh()), MPI_ERR_RANK, "edges[");
+  expect_error(MPI_Graph_create(comm, size, ends.data(), successors.data(), 0, fresh()), MPI_ERR_RANK,
+               "edges[");
 }
 
 }  // namespace

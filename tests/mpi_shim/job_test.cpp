@@ -55,8 +55,8 @@ TEST(Alone, FinalizeDeletesTheAttributesOfSelfNewestFirstWhileMpiStillWorks) {
 
 TEST(Pair, TheProgramNumberComesFromTheLauncher) {
   const std::string program = built("tests/bin/mpi_scenarios");
-  const CommandResult result = run({.arguments = {built("bin/mpiexec"), "-n", "1", program, "program-number", ":",
-                                                  "-n", "1", program, "program-number"}});
+  const CommandResult result = run({.arguments = {built("bin/mpiexec"), "-n", "1", program, "program-number",
+                                                  ":", "-n", "1", program, "program-number"}});
   EXPECT_THAT(result.output, testing::AllOf(HasSubstr("program 0\n"), HasSubstr("program 1\n")));
   expect_success(run_alone({"program-number"}), "program -1\n");
 }

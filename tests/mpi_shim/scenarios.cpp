@@ -222,7 +222,8 @@ int report_deletion(MPI_Comm /*comm*/, int /*keyval*/, void* name, void* /*state
 
 void attributes_at_finalize(const Arguments& /*arguments*/) {
   start();
-  for (const auto& [comm, name] : {std::pair(MPI_COMM_SELF, "X"), {MPI_COMM_WORLD, "W"}, {MPI_COMM_SELF, "Y"}}) {
+  for (const auto& [comm, name] :
+       {std::pair(MPI_COMM_SELF, "X"), {MPI_COMM_WORLD, "W"}, {MPI_COMM_SELF, "Y"}}) {
     int key = MPI_KEYVAL_INVALID;
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, report_deletion, &key, nullptr);
     MPI_Comm_set_attr(comm, key, const_cast<char*>(name));
@@ -347,8 +348,17 @@ void huge(const Arguments& /*arguments*/) {
 
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)(const Arguments&)> scenarios = {
-      {"sum", sum},       {"leave", leave},       {"spoil", spoil},           {"outside", outside_lifetime},
-      {"phases", phases}, {"fork", fork_a_child}, {"freed-send", freed_send}, {"huge", huge}, {"attributes", attributes_at_finalize}, {"program-number", program_number}, {"threaded-comms", threads_make_communicators}};
+      {"sum", sum},
+      {"leave", leave},
+      {"spoil", spoil},
+      {"outside", outside_lifetime},
+      {"phases", phases},
+      {"fork", fork_a_child},
+      {"freed-send", freed_send},
+      {"huge", huge},
+      {"attributes", attributes_at_finalize},
+      {"program-number", program_number},
+      {"threaded-comms", threads_make_communicators}};
   if (argc < 2 || !scenarios.contains(argv[1])) {
     std::fputs("unknown scenario\n", stderr);
     return 2;
