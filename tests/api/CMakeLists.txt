@@ -33,6 +33,11 @@ weft_add_api_run(ucx 3 multiple WEFT_TRANSPORT=ucx)
 weft_add_api_run(nodes_of_2 4 one WEFT_RANKS_PER_NODE=2)
 weft_add_api_run(nodes_with_rma 3 one WEFT_RANKS_PER_NODE=2 WEFT_UCX_RMA=on)
 
+add_executable(api_mixing_test mixing_test.cpp)
+target_link_libraries(api_mixing_test PRIVATE mpi_abi weft weft_test_options)
+add_test(NAME api.mixing COMMAND ${PROJECT_BINARY_DIR}/bin/mpiexec -n 2 $<TARGET_FILE:api_mixing_test>)
+set_tests_properties(api.mixing PROPERTIES TIMEOUT 60 LABELS threads)
+
 add_test(NAME example.hash_table COMMAND ${PROJECT_BINARY_DIR}/bin/mpiexec -n 3 $<TARGET_FILE:hash_table>)
 add_test(NAME example.work_stealing COMMAND ${PROJECT_BINARY_DIR}/bin/mpiexec -n 3 $<TARGET_FILE:work_stealing>)
 set_tests_properties(example.hash_table example.work_stealing PROPERTIES TIMEOUT 120)
