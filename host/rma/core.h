@@ -8,6 +8,7 @@
 #include "host/messaging/channel.h"
 #include "host/rma/link.h"
 #include "host/shm/neighbourhood.h"
+#include "host/shm/payload_writer.h"
 
 namespace weft::rma {
 
@@ -20,6 +21,7 @@ struct Region {
   std::byte* memory = nullptr;
   Control* control = nullptr;  // null unless this process maps the region
   std::optional<shm::Doorbell> doorbell;
+  shm::PayloadWriter write_payload;
   Link* link = nullptr;  // made at the first access to a region that is not mapped
 
   // What that rank has announced and no epoch has used up.

@@ -20,6 +20,18 @@ void copy(const View& to, const View& from) {
   }
 }
 
+constexpr std::size_t kPieceBytes = 32 * kKiB;
+
+// The owner has likely read this memory last, as the reader of a ring has.
+void write_in_pieces(shm::PayloadWriter& write, const Buffer& to, const std::byte* from) {
+  const auto address = reinterpret_cast<std::uintptr_t>(to.data);
+  std::size_t length = round_up(address, kCacheLineBytes) - address;
+  for (std::size_t offset = 0; offset < to.size; length = std::min(kPieceBytes, to.size - offset)) {
+    write(to.data + offset, from + offset, length);
+    offset += length;
+  }
+}
+
 }  // namespace
 
 Status Core::check(int rank, const Access& access) {
@@ -73,7 +85,7 @@ Status Core::start(int rank, const Access& access, Completion* done) {
 }
 
 void Core::start_mapped(int rank, const Access& access) {
-  const Region& there = region(rank);
+  Region& there = region(rank);
   const View target = access.target.in(there.memory);
   const Effect& effect = access.effect;
   if (effect.is_atomic()) {
@@ -84,7 +96,12 @@ void Core::start_mapped(int rank, const Access& access) {
     copy(access.result, target);
   } else {
     lane_.observer().note(peer(rank), Protocol::kPutMapped, target.size);
-    copy(target, access.operand);
+    if (target.size >= kPieceBytes && rank != this->rank() && target.is_contiguous() &&
+        access.operand.is_contiguous()) {
+      write_in_pieces(there.write_payload, target.buffer(), access.operand.origin);
+    } else {
+      copy(target, access.operand);
+    }
   }
   if (effect.notice.kind != Notice::Kind::kNone) {
     there.control->give(effect.notice);
