@@ -11,3 +11,7 @@ target_compile_definitions(weft_test_options INTERFACE
 foreach(folder support gpusim host model ucx_backend coll runtime api tools mpi_shim device observe bench project)
   add_subdirectory(${folder})
 endforeach()
+
+# What the tests with the label `threads` run.
+add_custom_target(thread_tests)
+add_dependencies(thread_tests api_mixing_test api_test coll_test host_test mpi_suite_abi mpiexec transport_test)
