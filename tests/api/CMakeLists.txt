@@ -5,6 +5,8 @@ set(suite
   counters_test.cpp  # first, since it starts with counting off
   layout_test.cpp
   team_test.cpp
+  window_data_test.cpp
+  window_order_test.cpp
   window_test.cpp
   world.cpp)
 add_executable(api_test ${suite})

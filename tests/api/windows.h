@@ -8,7 +8,15 @@
 
 namespace weft::test {
 
+using Word = std::int64_t;
+
+constexpr Rank kFirst{0};
+constexpr std::size_t kLargeCount = 40'000;  // of words: many messages on every transport
+
 enum class Memory { kAllocated, kRegistered, kAttached };
+constexpr Memory kMemories[] = {Memory::kAllocated, Memory::kRegistered, Memory::kAttached};
+
+class EveryMemory : public World, public testing::WithParamInterface<Memory> {};
 
 // A window on any kind of memory, in which every rank has the same number of zeroed bytes.
 class Arena {
