@@ -8,7 +8,6 @@
 #include <cstdio>
 #include <mutex>
 
-#include "host/am/service.h"
 #include "host/observe/counter_table.h"
 #include "host/shm/shm_transport.h"
 #include "runtime/gpu_support.h"
@@ -193,6 +192,13 @@ Status Instance::finalize() {
   }
   WEFT_TRY(bootstrap_->finalize());
   return undelivered;
+}
+
+Status Instance::find_reason_not_to_block() {
+  if (lane_.in_progress()) {
+    return error(Code::kMisuse, "this call may block, which is not allowed in a handler or a callback");
+  }
+  return active_messages_->preparations().check_none_here();
 }
 
 void Instance::abort(int exit_code) {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "coll/team.h"
+#include "host/am/service.h"
 #include "host/bootstrap/bootstrap.h"
 #include "host/engine/job.h"
 #include "host/memory/memory_space.h"
@@ -11,10 +12,6 @@
 #include "host/observe/tracer.h"
 #include "host/rma/service.h"
 #include "host/settings/settings.h"
-
-namespace weft::am {
-class Service;
-}
 
 namespace weft::runtime {
 
@@ -46,6 +43,11 @@ class Instance {
     has_threads_ = true;
   }
   bool has_threads() const { return has_threads_; }
+  // Asked by every front door before a call that may wait or make progress.
+  Status check_may_block() {
+    const bool is_plain = !lane_.in_progress() && active_messages_->preparations().empty();
+    return is_plain ? Status() : find_reason_not_to_block();
+  }
   // Ends the whole job.
   [[noreturn]] void abort(int exit_code);
 
@@ -72,6 +74,7 @@ class Instance {
 
  private:
   Instance(const Settings& settings, std::unique_ptr<Bootstrap> bootstrap);
+  [[gnu::cold]] Status find_reason_not_to_block();
   static Result<std::unique_ptr<Instance>> create();
   Status join();
   Status start_trace();

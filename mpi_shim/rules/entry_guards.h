@@ -4,33 +4,33 @@
 
 #include <optional>
 
-#include "host/engine/lane.h"
+#include "runtime/instance.h"
 
 namespace weft::mpi {
 
-// The lane of the process, or null before MPI_Init and after MPI_Finalize.
-extern Lane* running_lane;
+// Null before MPI_Init and after MPI_Finalize.
+extern runtime::Instance* running_instance;
 
 [[noreturn, gnu::cold]] void reject_outside_lifetime();
-[[noreturn, gnu::cold]] void reject_inside_handler();
+[[noreturn, gnu::cold]] void reject_blocking(const Status& reason);
 
 class LockingEntry {
  public:
   [[gnu::always_inline]] LockingEntry() {
-    if (lane_ != nullptr) [[likely]] {
-      lane_->enter();
+    if (instance_ != nullptr) [[likely]] {
+      instance_->lane().enter();
     }
   }
   LockingEntry(const LockingEntry&) = delete;
   LockingEntry& operator=(const LockingEntry&) = delete;
   [[gnu::always_inline]] ~LockingEntry() {
-    if (lane_ != nullptr) [[likely]] {
-      lane_->leave();
+    if (instance_ != nullptr) [[likely]] {
+      instance_->lane().leave();
     }
   }
 
  private:
-  Lane* lane_ = running_lane;
+  runtime::Instance* instance_ = running_instance;
 };
 
 // It writes nothing while locking is off. Programs that declare one thread still ask for their rank from
@@ -38,8 +38,8 @@ class LockingEntry {
 class InquiringEntry {
  public:
   InquiringEntry() {
-    if (running_lane != nullptr && running_lane->lock().is_enabled()) [[unlikely]] {
-      guard_.emplace(*running_lane);
+    if (running_instance != nullptr && running_instance->lane().lock().is_enabled()) [[unlikely]] {
+      guard_.emplace(running_instance->lane());
     }
   }
 
@@ -49,23 +49,23 @@ class InquiringEntry {
 
 class PollingEntry {
  public:
-  [[gnu::always_inline]] PollingEntry() : lane_(lane_of_process()), guard_(lane_) {
-    if (lane_.in_progress()) [[unlikely]] {
-      reject_inside_handler();
+  [[gnu::always_inline]] PollingEntry() : instance_(instance_of_process()), guard_(lane()) {
+    if (const Status status = instance_.check_may_block(); !status.ok()) [[unlikely]] {
+      reject_blocking(status);
     }
   }
 
-  Lane& lane() const { return lane_; }
+  Lane& lane() const { return instance_.lane(); }
 
  private:
-  static Lane& lane_of_process() {
-    if (running_lane == nullptr) [[unlikely]] {
+  static runtime::Instance& instance_of_process() {
+    if (running_instance == nullptr) [[unlikely]] {
       reject_outside_lifetime();
     }
-    return *running_lane;
+    return *running_instance;
   }
 
-  Lane& lane_;
+  runtime::Instance& instance_;
   LaneGuard guard_;
 };
 
@@ -84,8 +84,8 @@ class WaitingEntry {
 class CallbackScope {
  public:
   CallbackScope() {
-    if (running_lane != nullptr && !running_lane->in_progress()) {
-      pause_.emplace(running_lane->lock());
+    if (running_instance != nullptr && !running_instance->lane().in_progress()) {
+      pause_.emplace(running_instance->lane().lock());
     }
   }
 

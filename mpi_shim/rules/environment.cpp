@@ -77,7 +77,7 @@ void init_thread(int* /*argc*/, char*** /*argv*/, Integer required, Integer& pro
   Lane& lane = (*instance)->lane();
   const LaneGuard guard(lane);
   running_process = new Process(*instance);
-  running_lane = &lane;
+  running_instance = running_process->instance.get();
   if (thread_level == symbol::kThreadMultiple) {
     (*instance)->allow_threads();
   }
@@ -99,7 +99,7 @@ void finalize() {
   }
   process().orphans.finish_sends();
   const std::unique_ptr<Process> ending(std::exchange(running_process, nullptr));
-  running_lane = nullptr;
+  running_instance = nullptr;
   const Status outcome = instance->finalize();
   phase.store(Phase::kFinalized, std::memory_order_release);
   if (!outcome.ok()) {

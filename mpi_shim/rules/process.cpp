@@ -5,7 +5,7 @@
 namespace weft::mpi {
 
 Process* running_process = nullptr;
-Lane* running_lane = nullptr;
+runtime::Instance* running_instance = nullptr;
 
 void reject_outside_lifetime() {
   Integer is_finalized = 0;
@@ -13,8 +13,8 @@ void reject_outside_lifetime() {
   reject(ErrorClass::kOther, is_finalized != 0 ? "called after MPI_Finalize" : "called before MPI_Init");
 }
 
-void reject_inside_handler() {
-  reject(ErrorClass::kOther, "this call may block or make progress, which is not allowed in a handler");
+void reject_blocking(const Status& reason) {
+  reject(ErrorClass::kOther, reason.message());
 }
 
 Process::Process(std::shared_ptr<runtime::Instance> started) : instance(std::move(started)) {

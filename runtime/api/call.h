@@ -4,7 +4,6 @@
 
 #include <memory>
 
-#include "host/am/service.h"
 #include "host/engine/joint_request.h"
 #include "runtime/instance.h"
 #include "weft/error.h"
@@ -56,15 +55,7 @@ class Call {
   }
 
   // For a call that may wait or make progress.
-  void check_may_block() const {
-    if (lane().in_progress()) [[unlikely]] {
-      fail(Code::kMisuse, "this call may block, which is not allowed in a handler or a callback");
-    }
-    if (am::Preparations& preparations = instance_.active_messages().preparations(); !preparations.empty())
-        [[unlikely]] {
-      check(preparations.check_none_here());
-    }
-  }
+  void check_may_block() const { check(instance_.check_may_block()); }
   void check_rank(Rank rank, int team_size) const {
     if (rank.value < 0 || rank.value >= team_size) [[unlikely]] {
       fail(Code::kInvalidArgument, "there is no rank ", rank.value, " in a team of ", team_size);

@@ -28,6 +28,23 @@ TEST(Mixing, HandlersRunInsideMpiCallsAndCannotBlockInMpi) {
   }
 }
 
+TEST(Mixing, AnMpiWaitIsRefusedWhileItsThreadHasAMessagePrepared) {
+  Runtime runtime;
+  auto note = runtime.on_request("note", [](RequestToken, Medium) {});
+  runtime.world().barrier();
+  const int other = 1 - runtime.world().rank().value;
+  const auto exchange = [&] {
+    return MPI_Sendrecv(nullptr, 0, MPI_INT, other, 2, nullptr, 0, MPI_INT, other, 2, MPI_COMM_WORLD,
+                        MPI_STATUS_IGNORE);
+  };
+  auto message = note.prepare(Rank{other}, {.least_bytes = 8, .most_bytes = 64});
+  EXPECT_EQ(exchange(), MPI_ERR_OTHER);
+  message.commit(8);
+  EXPECT_EQ(exchange(), MPI_SUCCESS);
+  runtime.drain();
+  runtime.world().barrier();
+}
+
 TEST(Mixing, TheServiceThreadRunsHandlersWhileTheProgramMakesNoCall) {
   Runtime runtime({.service = RuntimeOptions::Service::kRunHandlers});
   std::promise<std::thread::id> handled_on;
