@@ -64,9 +64,10 @@ NodeCollectives::~NodeCollectives() {
 }
 
 Status NodeCollectives::run(const Collective& call, std::string_view& path) {
+  Status status = call.on_host() ? run_on_host(call) : run_off_host(call);
+  // Afterwards, when no other rank waits for this one.
   resources_.messenger.lane().observer().note(PeerTable::self(), Protocol::kSharedCollective,
                                               call.output.size);
-  Status status = call.on_host() ? run_on_host(call) : run_off_host(call);
   path = path_;
   return status;
 }

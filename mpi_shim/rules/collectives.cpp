@@ -37,12 +37,10 @@ Collective broadcast_call(Staging& staging, const Communicator& on, void* buffer
           .root = checked_root(team, root)};
 }
 
-[[gnu::always_inline]] inline Collective allreduce_call(Staging& staging, const Communicator& on,
-                                                        const void* sendbuf, void* recvbuf, Integer count,
-                                                        DatatypeHandle datatype, OpHandle op) {
-  if (on.is_inter()) [[unlikely]] {
-    return across::reduce_call(staging, *on.bridge, sendbuf, recvbuf, count, datatype, op, std::nullopt);
-  }
+// It has one return, so that the result is built in place. A copy of it would stall on store forwarding.
+[[gnu::always_inline]] inline Collective intra_allreduce_call(Staging& staging, const void* sendbuf,
+                                                              void* recvbuf, Integer count,
+                                                              DatatypeHandle datatype, OpHandle op) {
   Collective call{.kind = Collective::Kind::kAllreduce,
                   .output = staging.operand(recvbuf, count, datatype, "recvbuf", output_access(sendbuf)),
                   .reduction = checked_reduction(op, datatype)};
@@ -56,6 +54,15 @@ Collective broadcast_call(Staging& staging, const Communicator& on, void* buffer
   return call;
 }
 
+[[gnu::always_inline]] inline Collective allreduce_call(Staging& staging, const Communicator& on,
+                                                        const void* sendbuf, void* recvbuf, Integer count,
+                                                        DatatypeHandle datatype, OpHandle op) {
+  if (on.is_inter()) [[unlikely]] {
+    return across::reduce_call(staging, *on.bridge, sendbuf, recvbuf, count, datatype, op, std::nullopt);
+  }
+  return intra_allreduce_call(staging, sendbuf, recvbuf, count, datatype, op);
+}
+
 Collective reduce_call(Staging& staging, const Communicator& on, const void* sendbuf, void* recvbuf,
                        Integer count, DatatypeHandle datatype, OpHandle op, Integer root) {
   if (on.is_inter()) [[unlikely]] {
@@ -64,7 +71,7 @@ Collective reduce_call(Staging& staging, const Communicator& on, const void* sen
   const Team& team = *on.team;
   Collective call;
   if (checked_root(team, root) == team.rank()) {
-    call = allreduce_call(staging, on, sendbuf, recvbuf, count, datatype, op);
+    call = intra_allreduce_call(staging, sendbuf, recvbuf, count, datatype, op);
   } else {
     call.input = staging.operand(sendbuf, count, datatype, "sendbuf", Access::kRead);
     call.reduction = checked_reduction(op, datatype);
