@@ -22,13 +22,13 @@ bool CudaSpace::owns(const void* address) {
   return true;
 }
 
-void CudaSpace::copy(const Buffer& to, const Buffer& from, Stream stream, Completion& completion) {
-  if (stream != Stream::kInternal) {
-    completion.complete(error(Code::kUnsupported, "copies on a program's own stream are not supported"));
-  } else if (to.size == 0 || to.data == from.data) {
-    completion.complete({});
-  } else if (to.on_host() && from.on_host()) {
-    copy_bytes(to.data, from.data, to.size);
+void CudaSpace::copy(const Spot& to_spot, const Spot& from_spot, std::size_t size_bytes,
+                     Completion& completion) {
+  const Buffer to = to_spot.view.buffer().slice(to_spot.offset, size_bytes);
+  const Buffer from = from_spot.view.buffer().slice(from_spot.offset, size_bytes);
+  if (!to_spot.view.is_contiguous() || !from_spot.view.is_contiguous()) {
+    completion.complete(error(Code::kUnsupported, "a buffer in CUDA memory must be contiguous"));
+  } else if (to.data == from.data) {
     completion.complete({});
   } else if (Status started = start_copy(to, from, completion); !started.ok()) {
     completion.complete(std::move(started));

@@ -22,7 +22,7 @@ class CudaSpace final : public MemorySpace {
 
   std::string_view name() const override { return "CUDA"; }
   bool owns(const void* address) override;
-  void copy(const Buffer& to, const Buffer& from, Stream stream, Completion& completion) override;
+  void copy(const Spot& to, const Spot& from, std::size_t size_bytes, Completion& completion) override;
 
   // The living context of an address in this space. The object lasts as long as the space.
   Result<const Context*> context_of(const void* address);

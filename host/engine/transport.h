@@ -48,6 +48,9 @@ class TransportClient {
   // The bytes are valid until the call returns. Header and payload are each 8-byte aligned.
   virtual void on_message(Peer source, const Message& message) = 0;
   virtual void on_offer(Peer source, HandlerId handler, Bytes header, const Offer& offer) = 0;
+  // The target has redirected an offer, which the transport has forgotten without completing it.
+  virtual void on_redirected(Peer /*target*/, std::uint64_t /*token*/, const View& /*payload*/,
+                             Completion& /*sent*/) {}
   // Once for a connected peer whose process or link is gone, after all that had arrived from it was
   // delivered. `detail` may be empty.
   virtual void on_peer_lost(Peer peer, std::string_view detail) = 0;
@@ -89,8 +92,12 @@ class Transport {
   // connections are then opened at start-up, while every rank makes progress.
   virtual bool connect_needs_peer() const { return false; }
 
+  // Whether try_offer() and accept() take a view that is not on the host. The two ends need not agree.
+  virtual bool carries(const View& /*view*/) { return false; }
+
   // Both return false, with nothing sent, when resources are short: try again after poll(). The header, and
-  // the payload of try_send(), are free on return. Every buffer is on the host.
+  // the payload of try_send(), are free on return. A payload is on the host, unless it is offered and the
+  // transport carries() it.
   virtual bool try_send(Peer peer, const Message& message) = 0;
   virtual bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload,
                          Completion& sent) = 0;
@@ -113,6 +120,10 @@ class Transport {
   virtual void accept(Peer source, const Offer& offer, const View& destination, Completion& received) = 0;
   // The origin completes with Code::kPeerFinalized, which is the cause unless its caller knows another.
   virtual void decline(Peer source, const Offer& offer) = 0;
+
+  // A third answer: the origin's client gets the payload back, in on_redirected(), and sends it by other
+  // means. False, with the offer still open, if the transport cannot do that.
+  virtual bool redirect(Peer /*source*/, const Offer& /*offer*/, std::uint64_t /*token*/) { return false; }
 
   // Null if the transport has no RMA of its own.
   virtual RemoteAccess* remote_access() { return nullptr; }

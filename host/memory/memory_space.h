@@ -1,15 +1,23 @@
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 #include <string_view>
 
 #include "host/engine/completion.h"
-#include "host/memory/buffer.h"
+#include "host/layout/view.h"
 
 namespace weft {
 
-// A memory space's own name for a queue of work.
-enum class Stream : std::uintptr_t { kInternal = 0 };
+class Sharing;
+
+// A place among the packed bytes of a view.
+struct Spot {
+  View view;
+  std::size_t offset = 0;
+  // The view lies in another process's memory, which Sharing::map() has opened for the other side of the
+  // copy.
+  bool is_mapped = false;
+};
 
 // The port to memory that the CPU cannot, or should not, touch: a GPU's.
 class MemorySpace {
@@ -21,9 +29,13 @@ class MemorySpace {
   // Asked once for each buffer, at the front door.
   virtual bool owns(const void* address) = 0;
 
-  // Each buffer is in this space or on the host, and the two have one size. Handlers may call this.
-  // `completion` completes during the lane's progress, or before the call returns.
-  virtual void copy(const Buffer& to, const Buffer& from, Stream stream, Completion& completion) = 0;
+  // At least one side is in this space, and the other there or on the host. Both may have any layout, which
+  // the caller keeps alive, and hold `size_bytes`, which is not zero. Copies are in no order. Handlers may
+  // call this: it never waits. `completion` completes during the lane's progress, or before the call returns.
+  virtual void copy(const Spot& to, const Spot& from, std::size_t size_bytes, Completion& completion) = 0;
+
+  // Null if all that leaves or enters this space has to pass through ordinary host memory.
+  virtual Sharing* sharing() { return nullptr; }
 };
 
 }  // namespace weft

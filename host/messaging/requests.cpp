@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "host/layout/pack.h"
-#include "host/memory/memory_space.h"
+#include "host/memory/copy.h"
 #include "host/messaging/departures.h"
 
 namespace weft {
@@ -86,7 +86,7 @@ void ReceiveRequest::complete(Status status) {
       unpack(buffer_, 0, kept.bytes());
     } else if (status = check_stageable(buffer_); status.ok()) {
       unstaging_ = true;  // the copy completes this request a second time
-      buffer_.space->copy(buffer_.buffer().slice(0, kept.size), kept, Stream::kInternal, *this);
+      start_copy(buffer_, kept, *this);
       return;
     }
   }

@@ -23,7 +23,10 @@ class FarSpace final : public MemorySpace, private Task {
 
   std::string_view name() const override { return "far"; }
   bool owns(const void* /*address*/) override { return false; }
-  void copy(const Buffer& to, const Buffer& from, Stream /*stream*/, Completion& completion) override {
+  void copy(const Spot& to_spot, const Spot& from_spot, std::size_t size_bytes,
+            Completion& completion) override {
+    const Buffer to = to_spot.view.buffer().slice(to_spot.offset, size_bytes);
+    const Buffer from = from_spot.view.buffer().slice(from_spot.offset, size_bytes);
     pending_.push_back({to, from, &completion});
   }
 
