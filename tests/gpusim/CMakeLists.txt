@@ -53,10 +53,12 @@ gpusim_add_library(driver cuda 1
   driver/event.cpp
   driver/ipc.cpp
   driver/kernel_launch.cpp
+  driver/launch_calls.cpp
   driver/memory.cpp
   driver/module.cpp
   driver/pointer.cpp
   driver/stream.cpp
+  driver/tenancy.cpp
   driver/virtual_memory.cpp
   interpreter/access.cpp
   interpreter/block.cpp

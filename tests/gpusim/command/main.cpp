@@ -1,15 +1,17 @@
 // gpusim: runs a command with the stand-in CUDA libraries preloaded.
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <string>
 
 #include "tests/gpusim/common/diagnostics.h"
-#include "tests/gpusim/common/machine.h"
+#include "tests/gpusim/common/settings.h"
 
 namespace weft::gpusim {
 namespace {
@@ -22,6 +24,10 @@ CUDA programs must be linked with -cudart shared and hold PTX for compute_90 or 
 
   --devices N          the number of GPUs, 1 to 64 (default 1)
   --multiprocessors N  the multiprocessors of each, 1 to 256 (default 4)
+  --memory BYTES       the memory of each, which all processes share; K, M or G may follow (default 4G)
+  --seed N             chooses how work is delayed; 0 delays nothing (default 1)
+  --patience SECONDS   work that makes no progress for so long is a deadlock; 0 waits for ever (default 120)
+  --time-slices        kernels of different processes on one GPU take turns
   --no-peer-access     the GPUs cannot map each other's memory
   --lose-peer-writes   they can, but writes through an IPC mapping never reach the other GPU
   --help               print this text
@@ -31,9 +37,7 @@ Example:
 )";
 
 struct Options {
-  std::int64_t devices = kDefaultDevices;
-  std::int64_t multiprocessors = kDefaultMultiprocessors;
-  PeerAccess peer_access = PeerAccess::kWorking;
+  std::map<const Setting*, std::int64_t> values;
   char** command = nullptr;
 };
 
@@ -42,15 +46,42 @@ struct Options {
   std::exit(2);
 }
 
-std::int64_t parse_count(std::string_view option, const char* text, int most) {
+// A number, which K, M or G multiplies by a power of 1024.
+std::optional<std::int64_t> parse_scaled(std::string_view text) {
+  const std::size_t suffix =
+      text.empty() ? std::string_view::npos : std::string_view("KMG").find(text.back());
+  if (suffix == std::string_view::npos) {
+    return parse_integer(text);
+  }
+  const auto number = parse_integer(text.substr(0, text.size() - 1));
+  std::int64_t scaled = 0;
+  if (!number || __builtin_mul_overflow(*number, std::int64_t{1024} << (10 * suffix), &scaled)) {
+    return std::nullopt;
+  }
+  return scaled;
+}
+
+std::int64_t parse_number(const NumberOption& option, const char* text) {
   if (text == nullptr) {
-    refuse(concat(option, " needs a number"));
+    refuse(concat(option.name, " needs a number"));
   }
-  const auto count = parse_integer(text);
-  if (!count || *count < 1 || *count > most) {
-    refuse(concat(option, " takes a number from 1 to ", most, ", not ", quote(text)));
+  const Setting& setting = *option.setting;
+  const auto number = parse_scaled(text);
+  if (!number || *number < setting.least || *number > setting.most) {
+    refuse(concat(option.name, " takes a number from ", setting.least, " to ", setting.most, ", not ",
+                  quote(text)));
   }
-  return *count;
+  return *number;
+}
+
+template <class Option, std::size_t kCount>
+const Option* find_option(const Option (&options)[kCount], std::string_view name) {
+  for (const Option& option : options) {
+    if (option.name == name) {
+      return &option;
+    }
+  }
+  return nullptr;
 }
 
 Options parse_options(char** next) {
@@ -63,14 +94,10 @@ Options parse_options(char** next) {
     if (option == "--help" || option == "-h") {
       std::fputs(kHelp, stdout);
       std::exit(0);
-    } else if (option == "--devices") {
-      options.devices = parse_count(option, *next++, kMostDevices);
-    } else if (option == "--multiprocessors") {
-      options.multiprocessors = parse_count(option, *next++, kMostMultiprocessors);
-    } else if (option == "--no-peer-access") {
-      options.peer_access = PeerAccess::kNone;
-    } else if (option == "--lose-peer-writes") {
-      options.peer_access = PeerAccess::kLosesWrites;
+    } else if (const NumberOption* number = find_option(kNumberOptions, option)) {
+      options.values[number->setting] = parse_number(*number, *next++);
+    } else if (const FlagOption* flag = find_option(kFlagOptions, option)) {
+      options.values[flag->setting] = flag->value;
     } else {
       refuse(concat("unknown option ", quote(option)));
     }
@@ -105,6 +132,16 @@ void preload(const std::string& folder, const char* library) {
   prepend("LD_PRELOAD", path.find(' ') == std::string::npos ? path : library);
 }
 
+// The command's process keeps the file open, and its children reach it there, so nothing is left behind.
+void create_ledger() {
+  const int descriptor = memfd_create(kLedgerName, 0);
+  if (descriptor < 0) {
+    complain(concat("memfd_create failed: ", std::strerror(errno)));
+    std::exit(1);
+  }
+  setenv(kLedgerVariable, concat("/proc/", getpid(), "/fd/", descriptor).c_str(), 1);
+}
+
 int run(const Options& options) {
   const std::string folder = library_folder();
   prepend("LD_LIBRARY_PATH", folder);
@@ -112,9 +149,10 @@ int run(const Options& options) {
   preload(folder, "libcudart.so.13");
   // AddressSanitizer wants to be loaded first, but the libraries define nothing that it intercepts.
   prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
-  setenv(kDevicesVariable, concat(options.devices).c_str(), 1);
-  setenv(kMultiprocessorsVariable, concat(options.multiprocessors).c_str(), 1);
-  setenv(kPeerAccessVariable, concat(static_cast<int>(options.peer_access)).c_str(), 1);
+  for (const auto& [setting, value] : options.values) {
+    setenv(setting->variable, concat(value).c_str(), 1);
+  }
+  create_ledger();
 
   execvp(options.command[0], options.command);
   const int cause = errno;

@@ -3,8 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// The simulated machine: small sm_90 cards, and the variables by which the command tells the driver about
-// them.
+// The simulated machine: small sm_90 cards.
 namespace weft::gpusim {
 
 inline constexpr int kArchitecture = 90;
@@ -16,20 +15,12 @@ inline constexpr int kThreadsPerMultiprocessor = 2048;
 inline constexpr int kBlocksPerMultiprocessor = 32;
 inline constexpr int kSharedBytesPerBlock = 48 << 10;
 inline constexpr int kSharedBytesPerMultiprocessor = 228 << 10;
-inline constexpr std::size_t kDeviceBytes = std::size_t{4} << 30;
 
 // Fresh memory holds this, so that code which counts on zeros fails.
 inline constexpr std::byte kUninitializedByte{0xcd};
 
-inline constexpr int kDefaultDevices = 1;
+inline constexpr int kMostHardwareQueues = 32;
 inline constexpr int kMostDevices = 64;
-inline constexpr int kDefaultMultiprocessors = 4;
 inline constexpr int kMostMultiprocessors = 256;
-inline constexpr const char* kMultiprocessorsVariable = "GPUSIM_MULTIPROCESSORS";
-inline constexpr const char* kDevicesVariable = "GPUSIM_DEVICES";
-inline constexpr const char* kPeerAccessVariable = "GPUSIM_PEER_ACCESS";
-
-// The variable holds the number.
-enum class PeerAccess : std::uint8_t { kNone, kWorking, kLosesWrites };
 
 }  // namespace weft::gpusim

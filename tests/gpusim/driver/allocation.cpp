@@ -10,6 +10,7 @@
 #include "tests/gpusim/common/diagnostics.h"
 #include "tests/gpusim/driver/arena.h"
 #include "tests/gpusim/driver/call.h"
+#include "tests/gpusim/driver/device.h"
 
 namespace weft::gpusim {
 namespace {
@@ -43,6 +44,22 @@ Allocation::~Allocation() {
   if (kind != kRegistered && kind != kMapped && window.data != nullptr) {
     munmap(window.data, window.size_bytes);
   }
+}
+
+int Allocation::card() const {
+  return kind == kImported ? static_cast<int>(source.card) : card_of(context->device);
+}
+
+std::string Allocation::refusal_for(const Context& user) const {
+  if (kind == kMapped) {
+    return granted_devices[user.device] ? ""
+                                        : concat("cuMemSetAccess has not opened it to device ", user.device);
+  }
+  if (!is_hidden_from_cpu() || context == &user || (kind != kPool && user.enabled_peers[context->device])) {
+    return "";
+  }
+  return concat("it belongs to device ", context->device, ", to which device ", user.device,
+                " has not enabled peer access");
 }
 
 AllocationPointer Allocations::allocate(Allocation::Kind kind, Context& context, std::size_t size_bytes) {
@@ -105,7 +122,7 @@ AllocationPointer Allocations::find_overlap(std::uint64_t start, std::size_t siz
 }
 
 std::size_t Allocations::free_bytes(const Context& context) const {
-  std::size_t bytes = kDeviceBytes;
+  std::size_t bytes = machine().memory_bytes;
   for (const auto& [base, allocation] : table_) {
     if (allocation->context == &context && allocation->is_hidden_from_cpu() &&
         allocation->kind != Allocation::kImported) {

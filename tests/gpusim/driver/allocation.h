@@ -42,6 +42,10 @@ struct Allocation {
   bool owns_address() const { return is_hidden_from_cpu() && kind != kMapped; }
   bool has_context() const { return kind != kPool && kind != kMapped; }
   std::byte* bytes_at(std::uint64_t address) const { return window.data + (address - window.base); }
+  // The card that holds the bytes, unless they are on the host.
+  int card() const;
+  // Why kernels of `user` may not touch it; empty if they may.
+  std::string refusal_for(const Context& user) const;
 
   Kind kind;
   Context* context;

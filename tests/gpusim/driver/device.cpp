@@ -45,14 +45,20 @@ constexpr std::pair<CUdevice_attribute, int> kAttributes[] = {
     {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 1},
 };
 
-std::int64_t read_setting(const char* variable, std::int64_t fallback, std::int64_t least,
-                          std::int64_t most) {
+std::string_view read_text(const char* variable) {
   const char* text = std::getenv(variable);
-  const auto value = text != nullptr ? parse_integer(text) : fallback;
-  if (!value || *value < least || *value > most) {
-    unsupported(concat(variable, '=', text, "; it takes a number from ", least, " to ", most));
+  return text != nullptr ? text : "";
+}
+
+template <class Value = int>
+Value read_setting(const Setting& setting) {
+  const std::string_view text = read_text(setting.variable);
+  const auto value = text.empty() ? setting.fallback : parse_integer(text);
+  if (!value || *value < setting.least || *value > setting.most) {
+    unsupported(concat(setting.variable, '=', text, "; it takes a number from ", setting.least, " to ",
+                       setting.most));
   }
-  return *value;
+  return static_cast<Value>(*value);
 }
 
 // The card's number comes first, so that short prefixes differ.
@@ -109,6 +115,19 @@ std::vector<int> visible_cards(int count) {
   return cards;
 }
 
+Machine read_machine() {
+  return {.cards = visible_cards(read_setting(kDevicesSetting)),
+          .peer_access = read_setting<PeerAccess>(kPeerAccessSetting),
+          .multiprocessors = read_setting(kMultiprocessorsSetting),
+          .memory_bytes = read_setting<std::size_t>(kMemorySetting),
+          .seed = read_setting<std::uint64_t>(kSeedSetting),
+          .patience = read_setting<std::chrono::seconds>(kPatienceSetting),
+          .has_time_slices = read_setting<bool>(kTimeSlicesSetting),
+          .hardware_queues = read_setting({"CUDA_DEVICE_MAX_CONNECTIONS", 8, 1, kMostHardwareQueues}),
+          .loads_lazily = read_text("CUDA_MODULE_LOADING") != "EAGER",
+          .launches_block = read_text("CUDA_LAUNCH_BLOCKING") == "1"};
+}
+
 // A feature that the table does not list is absent.
 int attribute_of(int card, CUdevice_attribute attribute) {
   require(attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX);
@@ -144,12 +163,7 @@ CUresult cuInit(unsigned flags) {
   }
   const std::lock_guard lock(driver().mutex);
   if (!driver().is_initialized) {
-    const auto count = static_cast<int>(read_setting(kDevicesVariable, kDefaultDevices, 1, kMostDevices));
-    const std::int64_t peer_access = read_setting(kPeerAccessVariable, static_cast<int>(PeerAccess::kWorking),
-                                                  0, static_cast<int>(PeerAccess::kLosesWrites));
-    const auto multiprocessors = static_cast<int>(
-        read_setting(kMultiprocessorsVariable, kDefaultMultiprocessors, 1, kMostMultiprocessors));
-    instance<Machine>() = {visible_cards(count), static_cast<PeerAccess>(peer_access), multiprocessors};
+    instance<Machine>() = read_machine();
     driver().is_initialized = !machine().cards.empty();
   }
   return driver().is_initialized ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
@@ -189,7 +203,7 @@ CUresult cuDeviceGetPCIBusId(char* text, int length, CUdevice device) {
 CUresult cuDeviceTotalMem(std::size_t* bytes, CUdevice device) {
   return call([&] {
     card_of(device);
-    give(bytes, kDeviceBytes);
+    give(bytes, machine().memory_bytes);
   });
 }
 

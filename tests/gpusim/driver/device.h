@@ -2,9 +2,10 @@
 
 #include <cuda.h>
 
+#include <chrono>
 #include <vector>
 
-#include "tests/gpusim/common/machine.h"
+#include "tests/gpusim/common/settings.h"
 
 namespace weft::gpusim {
 
@@ -12,7 +13,16 @@ struct Machine {
   // The visible cards in the order of their ordinals. A card's number is the same in every process.
   std::vector<int> cards;
   PeerAccess peer_access = PeerAccess::kWorking;
-  int multiprocessors = kDefaultMultiprocessors;
+  int multiprocessors = 0;
+  std::size_t memory_bytes = 0;  // of each card
+  std::uint64_t seed = 0;        // 0 delays nothing
+  std::chrono::seconds patience{};
+  bool has_time_slices = false;
+
+  // From CUDA's own variables.
+  int hardware_queues = 0;
+  bool loads_lazily = true;
+  bool launches_block = false;
 };
 
 const Machine& machine();

@@ -45,7 +45,7 @@ class RunningKernel final : public Environment {
     }
     const std::lock_guard lock(driver().mutex);
     AllocationPointer allocation = allocations().find(address);
-    if (allocation == nullptr || !may_use(*allocation)) {
+    if (allocation == nullptr || !allocation->refusal_for(context_).empty()) {
       return {};
     }
     return used_.emplace_back(std::move(allocation))->window;
@@ -58,12 +58,9 @@ class RunningKernel final : public Environment {
     if (below == nullptr || address - below->window.base > below->window.size_bytes + kNearBytes) {
       return "it is in no device, managed or pinned allocation";
     }
-    if (below->window.holds(address, 1) && !may_use(*below)) {
-      if (below->kind == Allocation::kMapped) {
-        return concat("cuMemSetAccess has not opened it to device ", context_.device);
-      }
-      return concat("it belongs to device ", below->context->device, ", to which device ", context_.device,
-                    " has not enabled peer access");
+    if (std::string refusal = below->refusal_for(context_);
+        below->window.holds(address, 1) && !refusal.empty()) {
+      return refusal;
     }
     return concat("it is at offset ", address - below->window.base, " from an allocation of ",
                   below->window.size_bytes, " bytes");
@@ -72,78 +69,16 @@ class RunningKernel final : public Environment {
   bool is_cancelled() override { return context_.fault != CUDA_SUCCESS; }
 
  private:
-  bool may_use(const Allocation& allocation) const {
-    if (allocation.kind == Allocation::kMapped) {
-      return allocation.granted_devices[context_.device];
-    }
-    const bool is_peer_mapped =
-        allocation.kind != Allocation::kPool && context_.enabled_peers[allocation.context->device];
-    return !allocation.is_hidden_from_cpu() || allocation.context == &context_ || is_peer_mapped;
-  }
-
   std::shared_ptr<Kernel> kernel_;
   Context& context_;
   Launch launch_;
   std::vector<AllocationPointer> used_;
 };
 
-bool fits(const Extent& extent, const unsigned (&largest)[3]) {
-  return volume(extent) > 0 && std::equal(extent.begin(), extent.end(), largest, std::less_equal<>());
-}
-
-bool fits_block(Kernel& kernel, std::uint64_t threads, std::size_t dynamic_shared_bytes) {
-  return threads <= kernel.most_threads() && dynamic_shared_bytes <= kSharedBytesPerBlock &&
-         kernel.program().shared_bytes + dynamic_shared_bytes <= kSharedBytesPerBlock;
-}
-
-std::vector<std::byte> pack_parameters(const ptx::Function& kernel, void** arguments) {
-  std::vector<std::byte> packed;
-  std::size_t size_bytes = 0;
-  for (const ptx::Variable& parameter : kernel.parameters) {
-    require(arguments != nullptr);
-    const std::size_t offset = place(parameter, size_bytes);
-    packed.resize(size_bytes);
-    std::memcpy(packed.data() + offset, *arguments++, parameter.size_bytes);
-  }
-  return packed;
-}
-
 }  // namespace
+
+void run_kernel(std::shared_ptr<Kernel> kernel, Launch launch) {
+  RunningKernel(std::move(kernel), std::move(launch)).run();
+}
+
 }  // namespace weft::gpusim
-
-using namespace weft::gpusim;
-
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream stream_handle, void** arguments, void** extra) {
-  if (extra != nullptr) {
-    unsupported("cuLaunchKernel with its arguments in `extra`");
-  }
-  return call([&] {
-    const auto stream = find_stream(stream_handle);
-    const auto kernel = find_kernel(function);
-    require(kernel->module().context == &stream->context(), CUDA_ERROR_INVALID_HANDLE);
-    Launch launch{.program = &kernel->program(),
-                  .multiprocessors = machine().multiprocessors,
-                  .grid = {grid_x, grid_y, grid_z},
-                  .block = {block_x, block_y, block_z},
-                  .dynamic_shared_bytes = shared_bytes,
-                  .parameters = pack_parameters(kernel->syntax(), arguments)};
-    require(fits(launch.grid, kLargestGrid) && fits(launch.block, kLargestBlock));
-    require(fits_block(*kernel, volume(launch.block), shared_bytes));
-    ++driver().counters.launches;
-    stream->enqueue(
-        [running = std::make_shared<RunningKernel>(kernel, std::move(launch))] { running->run(); });
-  });
-}
-
-CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int threads,
-                                                     std::size_t shared_bytes) {
-  return call([&] {
-    require(threads > 0);
-    const auto kernel = find_kernel(function);
-    const int resident =
-        resident_blocks_per_multiprocessor(threads, kernel->program().shared_bytes + shared_bytes);
-    give(blocks, fits_block(*kernel, threads, shared_bytes) ? resident : 0);
-  });
-}

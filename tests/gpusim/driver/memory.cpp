@@ -5,6 +5,7 @@
 
 #include "tests/gpusim/driver/allocation.h"
 #include "tests/gpusim/driver/call.h"
+#include "tests/gpusim/driver/device.h"
 #include "tests/gpusim/driver/stream.h"
 
 namespace weft::gpusim {
@@ -124,6 +125,6 @@ CUresult cuMemGetAddressRange(CUdeviceptr* base, std::size_t* size_bytes, CUdevi
 CUresult cuMemGetInfo(std::size_t* free_bytes, std::size_t* total_bytes) {
   return call([&] {
     give_if_wanted(free_bytes, allocations().free_bytes(current_context()));
-    give_if_wanted(total_bytes, kDeviceBytes);
+    give_if_wanted(total_bytes, machine().memory_bytes);
   });
 }

@@ -56,6 +56,16 @@ Activity Block::run_turn() {
   return activity;
 }
 
+std::uint64_t Block::hash_registers() const {
+  std::uint64_t hash = 0;
+  for (const Warp& warp : warps_) {
+    const std::string_view bytes(reinterpret_cast<const char*>(warp.registers().data()),
+                                 warp.registers().size() * sizeof(Row));
+    hash = std::rotl(hash, 1) + std::hash<std::string_view>()(bytes);
+  }
+  return hash;
+}
+
 bool Block::release_barriers() {
   bool has_released = false;
   std::uint32_t tried = 0;

@@ -19,6 +19,7 @@ class Block {
   // Runs the warps in turn until one of them polls, or for a bounded time.
   Activity run_turn();
   bool is_finished() const { return live_warps_ == 0; }
+  std::uint64_t hash_registers() const;
 
   // Counts a warp towards a barrier at which it does not wait.
   void arrive(std::uint32_t barrier) { ++arrived_warps_.at(barrier); }

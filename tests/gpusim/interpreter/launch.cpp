@@ -35,16 +35,20 @@ class Backoff {
 
 // Starts one more block in each round, so blocks that never wait run one after another in the same storage.
 void run_blocks(Launch& launch, Environment& environment) {
-  const std::size_t shared_bytes = launch.program->shared_bytes + launch.dynamic_shared_bytes;
-  const std::size_t capacity =
-      launch.multiprocessors * resident_blocks_per_multiprocessor(volume(launch.block), shared_bytes);
   std::vector<std::unique_ptr<Block>> blocks;  // the first `resident` are running
   std::size_t resident = 0;
   std::uint64_t started = 0;
   Backoff backoff;
+  const auto fingerprint = [&] {
+    std::uint64_t sum = started;
+    for (std::size_t index = 0; index < resident; ++index) {
+      sum += blocks[index]->hash_registers();
+    }
+    return sum;
+  };
   while ((resident > 0 || started < volume(launch.grid)) && !environment.is_cancelled()) {
-    Activity activity = Activity::kNone;
-    if (resident < capacity && started < volume(launch.grid)) {
+    Activity activity = resident == 0 ? Activity::kWaiting : Activity::kNone;
+    if (started < volume(launch.grid) && launch.card->admit_block()) {
       if (resident == blocks.size()) {
         blocks.push_back(std::make_unique<Block>(launch, environment));
       }
@@ -55,11 +59,14 @@ void run_blocks(Launch& launch, Environment& environment) {
       activity = std::max(activity, blocks[index]->run_turn());
       if (blocks[index]->is_finished()) {
         std::swap(blocks[index], blocks[--resident]);
+        launch.card->retire_block();
       }
     }
     if (activity == Activity::kProgress) {
+      launch.card->note_progress();
       backoff.reset();
     } else if (activity == Activity::kWaiting) {
+      launch.card->note_waiting(fingerprint);
       backoff.pause();
     }
   }

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -40,13 +41,28 @@ class Environment {
   virtual bool is_cancelled() = 0;
 };
 
+// How a running kernel shares its card with other kernels.
+class Card {
+ public:
+  virtual ~Card() = default;
+
+  // False while the card has no room for another block.
+  virtual bool admit_block() = 0;
+  virtual void retire_block() = 0;
+  // One of these ends each round. `fingerprint` hashes the registers of the resident blocks.
+  virtual void note_progress() = 0;
+  virtual void note_waiting(const std::function<std::uint64_t()>& fingerprint) = 0;
+};
+
 struct Launch {
   const Program* program = nullptr;
+  Card* card = nullptr;
   int multiprocessors = 0;
   Extent grid{};
   Extent block{};
   std::size_t dynamic_shared_bytes = 0;
   std::vector<std::byte> parameters;
+  std::uint64_t grid_workspace = 0;  // the address of a cooperative launch's barrier
 };
 
 // What ends a kernel early. Handlers throw it.

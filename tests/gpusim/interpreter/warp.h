@@ -53,6 +53,7 @@ class Warp {
   Activity run_slice();
 
   LaneMask live_lanes() const { return live_; }
+  const std::vector<Row>& registers() const { return registers_; }
   bool has_polled() const { return has_polled_; }
   bool can_run() const { return unblocked_lanes() != 0; }
   bool is_at_barrier() const { return live_ != 0 && barrier_wait_.lanes == live_; }
