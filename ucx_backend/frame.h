@@ -12,6 +12,7 @@
 //   kOffer       as the header of  the client's  the origin's ticket
 //                a rendezvous
 //   kEmptyOffer  eagerly           the client's  the origin's ticket
+//   kRedirected  eagerly           a Receipt     the client's token
 //   the others   eagerly           a Receipt
 //
 // The target accepts a kOffer by fetching the rendezvous, of which UCP tells the origin, and a kEmptyOffer
@@ -23,13 +24,23 @@
 //   the client's completion fails <----- kDeclined
 //   kWithdrawn ------------------------> drops the rendezvous
 //   UCP's request ends <----------------
+//
+// kRedirected takes the place of kDeclined when the client is to have the payload back.
 
 namespace weft::ucx {
 
 constexpr std::size_t kAlignmentBytes = 8;
 
 struct Frame {
-  enum class Kind : std::uint8_t { kMessage, kOffer, kEmptyOffer, kAccepted, kDeclined, kWithdrawn };
+  enum class Kind : std::uint8_t {
+    kMessage,
+    kOffer,
+    kEmptyOffer,
+    kAccepted,
+    kDeclined,
+    kRedirected,
+    kWithdrawn
+  };
 
   ProcessId source{};
   std::uint32_t sequence = 0;  // UCP does not keep active messages in order

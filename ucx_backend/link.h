@@ -74,7 +74,7 @@ struct Link {
   std::size_t messages_in_flight = 0;
   bool needs_flush = false;
   IntrusiveList<Operation> operations;
-  IntrusiveList<Operation> withdrawn;  // declined offers, which only UCP still waits for
+  IntrusiveList<Operation> withdrawn;  // declined or redirected offers, which only UCP still waits for
 
   std::size_t accesses_in_flight = 0;
   std::uint64_t puts_started = 0;

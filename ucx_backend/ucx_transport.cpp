@@ -74,6 +74,7 @@ bool UcxTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const V
   Operation& offer =
       operations_.begin(link, is_empty ? Operation::Kind::kEmptyOffer : Operation::Kind::kOffer, &sent);
   offer.number = link.next_to_send;
+  offer.view = payload;
   const std::uint64_t ticket = reinterpret_cast<std::uintptr_t>(&offer);
   const Message message{handler, header, bytes_of(ticket)};
   if (is_empty) {
@@ -81,7 +82,6 @@ bool UcxTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const V
     return true;
   }
   write_frame(offer, Frame::Kind::kOffer, message);
-  offer.view = payload;
   ucp_request_param_t parameters = with_flags(Operations::parameters_for(offer), UCP_AM_SEND_FLAG_RNDV);
   // Later versions of UCX send a rendezvous with no copy despite ZCOPY_THRESH, which worker.cpp sets to avoid
   // a fault of the TCP transport. What must be packed, they copy.
@@ -118,15 +118,25 @@ void UcxTransport::accept(Peer source, const Offer& offer, const View& destinati
 }
 
 void UcxTransport::decline(Peer source, const Offer& offer) {
+  turn_down(source, offer, Frame::Kind::kDeclined, {});
+}
+
+bool UcxTransport::redirect(Peer source, const Offer& offer, std::uint64_t token) {
+  return turn_down(source, offer, Frame::Kind::kRedirected, bytes_of(token));
+}
+
+// False if the link has failed.
+bool UcxTransport::turn_down(Peer source, const Offer& offer, Frame::Kind answer, Bytes payload) {
   Link& link = *links_[index_of(source)];
   if (!link.is_open()) {
-    return;
+    return false;
   }
   Parcel& parcel = parcel_of(offer);
-  send_receipt(link, Frame::Kind::kDeclined, parcel.receipt);
+  send_receipt(link, answer, parcel.receipt, payload);
   if (parcel.rendezvous == nullptr) {
     parcels_.give_back(parcel);
   }
+  return true;
 }
 
 // A send that has completed may still sit in a socket, which a reset would empty. A UCP flush ends only when
@@ -210,8 +220,8 @@ void UcxTransport::send_eagerly(Link& link, Frame::Kind kind, const Message& mes
                                            send.bytes.size(), &parameters));
 }
 
-void UcxTransport::send_receipt(Link& link, Frame::Kind kind, const Receipt& receipt) {
-  send_eagerly(link, kind, {0, bytes_of(receipt), {}});
+void UcxTransport::send_receipt(Link& link, Frame::Kind kind, const Receipt& receipt, Bytes payload) {
+  send_eagerly(link, kind, {0, bytes_of(receipt), payload});
 }
 
 }  // namespace weft::ucx

@@ -33,6 +33,7 @@ class UcxTransport final : public Transport {
   bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload, Completion& sent) override;
   void accept(Peer source, const Offer& offer, const View& destination, Completion& received) override;
   void decline(Peer source, const Offer& offer) override;
+  bool redirect(Peer source, const Offer& offer, std::uint64_t token) override;
   bool flush() override;
 
   RemoteAccess* remote_access() override { return options_.rma == Rma::kNever ? nullptr : &access_; }
@@ -54,7 +55,8 @@ class UcxTransport final : public Transport {
   std::size_t write_front(std::byte* to, const Link& link, Frame::Kind kind, const Message& message) const;
   void write_frame(Operation& operation, Frame::Kind kind, const Message& message) const;
   void send_eagerly(Link& link, Frame::Kind kind, const Message& message);
-  void send_receipt(Link& link, Frame::Kind kind, const Receipt& receipt);
+  void send_receipt(Link& link, Frame::Kind kind, const Receipt& receipt, Bytes payload = {});
+  bool turn_down(Peer source, const Offer& offer, Frame::Kind answer, Bytes payload);
 
   static ucs_status_t on_arrival(void* owner, const void* header, std::size_t header_bytes, void* data,
                                  std::size_t data_bytes, const ucp_am_recv_param_t* attributes);
@@ -65,7 +67,8 @@ class UcxTransport final : public Transport {
   void deliver_in_order(Link& link, const Arrival& arrival);
   void deliver(Link& link, const Arrival& arrival);
   void deliver_offer(Link& link, const Arrival& arrival);
-  void take_answer(Link& link, Frame::Kind answer, const Receipt& receipt);
+  void take_answer(Link& link, const Arrival& answer);
+  Completion& take_back(Operation& offer, const Receipt& receipt);
 
   bool wind_down_failed_links(bool network_is_idle);
   bool wind_down(Link& link, bool network_is_idle);

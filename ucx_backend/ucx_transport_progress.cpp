@@ -132,7 +132,8 @@ void UcxTransport::deliver(Link& link, const Arrival& arrival) {
       break;
     case Frame::Kind::kAccepted:
     case Frame::Kind::kDeclined:
-      take_answer(link, frame.kind, read_as<Receipt>(arrival.header()));
+    case Frame::Kind::kRedirected:
+      take_answer(link, arrival);
       break;
     case Frame::Kind::kWithdrawn:
       drop(*reinterpret_cast<Parcel*>(read_as<Receipt>(arrival.header()).target_ticket));
@@ -149,26 +150,39 @@ void UcxTransport::deliver_offer(Link& link, const Arrival& arrival) {
   client_.on_offer(link.peer, arrival.frame().handler, arrival.header(), {arrival.offered_bytes, ticket});
 }
 
-void UcxTransport::take_answer(Link& link, Frame::Kind answer, const Receipt& receipt) {
+void UcxTransport::take_answer(Link& link, const Arrival& answer) {
+  const auto receipt = read_as<Receipt>(answer.header());
   Operation* offer = find_offer(link, receipt);
   if (offer == nullptr) {
     return;
   }
-  Status outcome;
-  if (answer == Frame::Kind::kDeclined) {
-    outcome = error(Code::kPeerFinalized, "the target finalized without receiving it");
+  const View payload = offer->view;
+  Completion& sent = take_back(*offer, receipt);
+  const Frame::Kind kind = answer.frame().kind;
+  if (kind == Frame::Kind::kRedirected) {
+    client_.on_redirected(link.peer, read_as<std::uint64_t>(answer.payload()), payload, sent);
+  } else if (kind == Frame::Kind::kDeclined) {
+    sent.complete(error(Code::kPeerFinalized, "the target finalized without receiving it"));
+  } else {
+    sent.complete({});
   }
-  if (offer->kind == Operation::Kind::kEmptyOffer) {
-    operations_.retire(*offer, std::move(outcome));
-    return;
+}
+
+// Ends the client's part in an offer that the target does not fetch. Only a fetch makes UCP read the payload,
+// so that is free although UCP's request goes on.
+Completion& UcxTransport::take_back(Operation& offer, const Receipt& receipt) {
+  Completion& sent = *std::exchange(offer.completion, nullptr);
+  if (offer.kind == Operation::Kind::kEmptyOffer) {
+    operations_.retire(offer, {});
+    return sent;
   }
-  // UCP reads the payload only when the target fetches it, which it no longer will.
-  offer->unlink();
-  link.withdrawn.push_back(*offer);
+  Link& link = *offer.link;
+  offer.unlink();
+  link.withdrawn.push_back(offer);
   if (link.is_open()) {
     send_receipt(link, Frame::Kind::kWithdrawn, receipt);
   }
-  std::exchange(offer->completion, nullptr)->complete(std::move(outcome));
+  return sent;
 }
 
 // ---- Endings

@@ -58,6 +58,14 @@ void Party::on_offer(Peer source, HandlerId /*handler*/, Bytes header, const Off
   events.push_back({Event::Kind::kOffer, source, std::string(text_of(header)), "", offer});
 }
 
+void Party::on_redirected(Peer target, std::uint64_t token, const View& payload, Completion& sent) {
+  events.push_back({.kind = Event::Kind::kRedirection,
+                    .peer = target,
+                    .token = token,
+                    .returned = payload,
+                    .sent = &sent});
+}
+
 void Party::on_peer_lost(Peer peer, std::string_view detail) {
   events.push_back({Event::Kind::kLoss, peer, "", std::string(detail)});
 }

@@ -16,13 +16,16 @@ namespace weft::test {
 class Party final : public TransportClient {
  public:
   struct Event {
-    enum class Kind { kMessage, kOffer, kLoss };
+    enum class Kind { kMessage, kOffer, kRedirection, kLoss };
 
     Kind kind = Kind::kMessage;
     Peer peer{};
     std::string header;
     std::string payload;  // or the detail of a loss
     Offer offer;
+    std::uint64_t token = 0;
+    View returned;
+    Completion* sent = nullptr;
   };
 
   // Throws if there is no UCX.
@@ -49,6 +52,7 @@ class Party final : public TransportClient {
   Peer identify(ProcessId process) override { return static_cast<Peer>(process); }
   void on_message(Peer source, const Message& message) override;
   void on_offer(Peer source, HandlerId handler, Bytes header, const Offer& offer) override;
+  void on_redirected(Peer target, std::uint64_t token, const View& payload, Completion& sent) override;
   void on_peer_lost(Peer peer, std::string_view detail) override;
 
   Peer slot_;

@@ -176,6 +176,24 @@ TEST(UcxTransport, DeclinedOffersLeaveNothingBehind) {
   EXPECT_FALSE(pair.origin.saw_loss());
 }
 
+TEST(UcxTransport, RedirectedOfferComesBackUnreadAndAheadOfLaterMessages) {
+  Pair pair;
+  for (const std::size_t size : {0, 10, 100'000}) {
+    View payload = view_in(std::string(size, '?'), size == 10);
+    payload.origin = nullptr;
+    Completion sent;
+    ASSERT_TRUE(pair.target->redirect(pair.origin.slot(), pair.offer(payload, sent), ~size));
+    ASSERT_TRUE(pair.target.try_send(pair.origin.slot(), "later"));
+    pair.poll_until([&] { return pair.origin.events.size() == 2; });
+    const Party::Event event = pair.origin.events.front();
+    EXPECT_EQ(std::tie(event.kind, event.token, event.returned.size, event.returned.layout, event.sent),
+              std::tuple(Kind::kRedirection, ~size, payload.size, payload.layout, &sent));
+    pair.origin.events.clear();
+    pair.poll_until([&] { return pair.origin->flush() && pair.target->flush(); });
+    EXPECT_FALSE(sent.done());
+  }
+}
+
 TEST(UcxTransport, OfferOfAnySizeWaitsForItsAnswer) {
   Pair pair;
   for (const std::size_t size : {0, 1, 8, 1000, 100'000, 3'000'001}) {
