@@ -31,3 +31,23 @@ function(weft_add_kernel_image image source)
     COMMENT "Building the GPU kernels of ${source}"
     VERBATIM)
 endfunction()
+
+# Gives `target` the image of the kernels in `source`, as `extern "C" const unsigned char symbol[]`.
+function(weft_embed_kernels target symbol source)
+  set(image ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.fatbin)
+  set(holder ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.cpp)
+  weft_add_kernel_image(${image} ${CMAKE_CURRENT_SOURCE_DIR}/${source})
+  file(CONFIGURE OUTPUT ${holder} @ONLY CONTENT [[
+asm(R"(
+  .pushsection .rodata
+  .balign 64
+  .globl @symbol@
+  .hidden @symbol@
+@symbol@:
+  .incbin "@image@"
+  .popsection
+)");
+]])
+  set_source_files_properties(${holder} PROPERTIES OBJECT_DEPENDS ${image})
+  target_sources(${target} PRIVATE ${holder} ${image})
+endfunction()

@@ -6,8 +6,12 @@ endif()
 add_library(weft_device STATIC
   context.cpp
   copier.cpp
+  copy_kernel.cpp
+  copy_side.cpp
+  crossing.cpp
   cuda_space.cpp
   driver.cpp
   pointer.cpp)
+weft_embed_kernels(weft_device weft_copy_kernel_image copy_kernel.cu)
 target_include_directories(weft_device SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(weft_device PUBLIC weft_base ${CMAKE_DL_LIBS})
+target_link_libraries(weft_device PUBLIC weft_host ${CMAKE_DL_LIBS})

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "device/context.h"
+#include "device/copy_kernel.h"
 #include "host/engine/completion.h"
 #include "host/engine/task.h"
 
@@ -13,18 +14,23 @@ namespace weft::device {
 
 // Copies to, from and within the GPU of one context, in the order asked, on a stream of its own.
 //
-// CUDA may block in an asynchronous copy of pageable memory. So that goes through a ring of pinned slots: the
-// CPU fills or empties one slot while the GPU works on the others.
+// A copy is one or more steps: a CUDA copy if both sides are contiguous, else a kernel, and then an event.
+// Kernels cannot reach pageable memory, and CUDA may block in a copy of it. So that goes through a ring of
+// pinned slots: the CPU packs or unpacks one slot while the GPU works on the others.
+//
+//   pageable --CPU--> slot --copy or kernel--> device --copy or kernel--> slot --CPU--> pageable
+//
+// A slot also carries the pieces of a layout that is too irregular for a kernel's parameters.
 class Copier final : public Task {
  public:
-  enum class Route { kDirect, kFromPageable, kToPageable };
-
+  // Kernels of the context reach whichever side is not on the host, but see `from_context`.
   struct Copy {
-    std::byte* to = nullptr;
-    const std::byte* from = nullptr;
+    Spot to;
+    Spot from;
     std::size_t size_bytes = 0;  // not zero
-    Route route = Route::kDirect;
     Completion* completion = nullptr;
+    // For two contiguous sides only: `from` belongs to this other context.
+    CUcontext from_context = nullptr;
   };
 
   // The copier is in `tasks` while it has work.
@@ -32,25 +38,38 @@ class Copier final : public Task {
                                                 std::size_t slot_bytes);
   ~Copier() override;
 
+  // The caller has just seen the context alive.
   void start(const Copy& copy);
   bool advance() override;
 
  private:
+  static constexpr std::size_t kSteps = 32;
   static constexpr std::size_t kSlots = 4;
+
+  enum class Route { kDirect, kFromSlots, kToSlots };
 
   struct Job {
     Copy copy;
+    Route route = Route::kDirect;
     std::size_t issued_bytes = 0;
-    int slots_in_use = 0;
+    int steps_running = 0;
     Status status;
 
     bool all_issued() const { return issued_bytes == copy.size_bytes || !status.ok(); }
+    bool needs_slots() const {
+      return route != Route::kDirect || !fits_inline(copy.to.view) || !fits_inline(copy.from.view);
+    }
   };
 
   struct Slot {
-    Owned<CUevent> copied;
-    std::byte* pinned = nullptr;
+    std::byte* data = nullptr;
+    Piece* table = nullptr;
+  };
+
+  struct Step {
+    Owned<CUevent> ended;
     Job* job = nullptr;
+    Slot slot;
     std::size_t offset = 0;
     std::size_t size_bytes = 0;
   };
@@ -58,10 +77,14 @@ class Copier final : public Task {
   Copier(const Context& context, TaskList& tasks, std::size_t slot_bytes)
       : context_(context), tasks_(tasks), slot_bytes_(slot_bytes) {}
 
+  Route choose_route(Copy& copy) const;
+  bool reach_directly(Spot& host, const Spot& device, std::size_t size_bytes) const;
   bool drive_stream();
-  bool retire_slots();
-  bool fill_slots();
-  Status issue(Job& job, Slot& slot);
+  bool retire_steps();
+  void issue_steps();
+  Status issue(Job& job, Step& step);
+  Result<std::size_t> enqueue(const Job& job, const Step& step);
+  Status enqueue_copy(const Spot& to, const Spot& from, std::size_t size_bytes, CUcontext from_context);
   bool complete_jobs();
 
   const Context& context_;
@@ -69,9 +92,15 @@ class Copier final : public Task {
   std::size_t slot_bytes_;
   Owned<CUstream> stream_;
   Owned<void*> pinned_;
+  Owned<void*> pinned_tables_;
+  std::unique_ptr<CopyKernel> kernel_;
+  Status why_no_kernel_;
   std::array<Slot, kSlots> slots_;
-  std::size_t slots_filled_ = 0;
-  std::size_t slots_retired_ = 0;
+  std::size_t slots_taken_ = 0;
+  std::size_t slots_returned_ = 0;
+  std::array<Step, kSteps> steps_;
+  std::size_t steps_issued_ = 0;
+  std::size_t steps_retired_ = 0;
   std::deque<Job> jobs_;
 };
 

@@ -22,15 +22,10 @@ bool CudaSpace::owns(const void* address) {
   return true;
 }
 
-void CudaSpace::copy(const Spot& to_spot, const Spot& from_spot, std::size_t size_bytes,
-                     Completion& completion) {
-  const Buffer to = to_spot.view.buffer().slice(to_spot.offset, size_bytes);
-  const Buffer from = from_spot.view.buffer().slice(from_spot.offset, size_bytes);
-  if (!to_spot.view.is_contiguous() || !from_spot.view.is_contiguous()) {
-    completion.complete(error(Code::kUnsupported, "a buffer in CUDA memory must be contiguous"));
-  } else if (to.data == from.data) {
+void CudaSpace::copy(const Spot& to, const Spot& from, std::size_t size_bytes, Completion& completion) {
+  if (to.view.origin == from.view.origin && to.view.layout == from.view.layout && to.offset == from.offset) {
     completion.complete({});
-  } else if (Status started = start_copy(to, from, completion); !started.ok()) {
+  } else if (Status started = start_copy({to, from, size_bytes, &completion}); !started.ok()) {
     completion.complete(std::move(started));
   }
 }
@@ -64,22 +59,27 @@ Result<CudaSpace::Adopted*> CudaSpace::find_or_adopt(const void* address) {
   return &contexts_.back();
 }
 
-Status CudaSpace::start_copy(const Buffer& to, const Buffer& from, Completion& completion) {
-  Result<Adopted*> found = find_or_adopt(from.on_host() ? to.data : from.data);
-  WEFT_TRY(found.status());
-  Copier::Route route = Copier::Route::kDirect;
-  if (pageable(from)) {
-    route = Copier::Route::kFromPageable;
-  } else if (pageable(to)) {
-    route = Copier::Route::kToPageable;
+Status CudaSpace::start_copy(Copier::Copy copy) {
+  const View& to = copy.to.view;
+  const View& from = copy.from.view;
+  const bool to_leads = !to.on_host() && (!copy.to.is_mapped || from.on_host());
+  Result<Adopted*> leader = find_or_adopt(first_byte(to_leads ? copy.to : copy.from));
+  WEFT_TRY(leader.status());
+  Copier& copier = *(*leader)->copier;
+  if (to_leads && !from.on_host() && !copy.from.is_mapped) {
+    const Context* to_context = (*leader)->context.get();
+    Result<const Context*> from_context = context_of(first_byte(copy.from));
+    WEFT_TRY(from_context.status());
+    if (*from_context != to_context) {
+      if (!to.is_contiguous() || !from.is_contiguous()) {
+        crossings_.start(copy.to, copy.from, copy.size_bytes, *copy.completion);
+        return {};
+      }
+      copy.from_context = (*from_context)->handle();
+    }
   }
-  (*found)->copier->start(
-      {.to = to.data, .from = from.data, .size_bytes = to.size, .route = route, .completion = &completion});
+  copier.start(copy);
   return {};
-}
-
-bool CudaSpace::pageable(const Buffer& buffer) const {
-  return buffer.on_host() && !is_pinned(*driver_, buffer.data, buffer.size);
 }
 
 }  // namespace weft::device

@@ -5,6 +5,7 @@
 
 #include "device/context.h"
 #include "device/copier.h"
+#include "device/crossing.h"
 #include "host/engine/task.h"
 #include "host/memory/memory_space.h"
 
@@ -34,12 +35,12 @@ class CudaSpace final : public MemorySpace {
   };
 
   Result<Adopted*> find_or_adopt(const void* address);
-  Status start_copy(const Buffer& to, const Buffer& from, Completion& completion);
-  bool pageable(const Buffer& buffer) const;
+  Status start_copy(Copier::Copy copy);
 
   std::unique_ptr<Driver> driver_;
   TaskList& tasks_;
   std::size_t copy_piece_bytes_;
+  Crossings crossings_{*this, 4 * copy_piece_bytes_};
   std::vector<Adopted> contexts_;  // the dead ones too, as others still point to them
 };
 

@@ -77,6 +77,9 @@ class Driver {
   Function<decltype(cuMemFreeHost)> mem_free_host{library_, "cuMemFreeHost"};
   Function<decltype(cuMemHostAlloc)> mem_host_alloc{library_, "cuMemHostAlloc"};
   Function<decltype(cuMemcpyAsync)> memcpy_async{library_, "cuMemcpyAsync"};
+  Function<decltype(cuMemcpyPeerAsync)> memcpy_peer_async{library_, "cuMemcpyPeerAsync"};
+  Function<decltype(cuMemHostGetDevicePointer_v2)> mem_host_get_device_pointer{
+      library_, "cuMemHostGetDevicePointer_v2"};
   Function<decltype(cuMemsetD8Async)> memset_d8_async{library_, "cuMemsetD8Async"};
 
   Function<decltype(cuIpcCloseMemHandle)> ipc_close_mem_handle{library_, "cuIpcCloseMemHandle"};

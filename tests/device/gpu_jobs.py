@@ -30,6 +30,7 @@ STAGED = (
     "OtherCollectivesTakeGpuBuffers",
 )
 MEMORY = ("KernelsTakeEveryKindOfGpuMemory", "OneHostBufferMakesAllRanksStage", "AFreedAddressMayComeBack")
+COPIES = ("AnyLayoutIsCopiedToAnyOther", "ManyCopiesMayBeQueued", "OffsetsMayExceed32Bits")
 CONTEXTS = (
     "AHostOnlyProgramLeavesCudaAlone",
     "OnlyTheProgramsGpuHasAContext",
@@ -91,6 +92,8 @@ def memory_jobs() -> list[Job]:
     return [
         Job("memory", "kinds of memory", 3, 3, MEMORY + STAGED),
         Job("memory", "kinds of memory", 2, 1, MEMORY + STAGED),
+        Job("memory", "copies between layouts", 1, 2, COPIES),
+        Job("memory", "costs of copies", 1, 1, ["ACopyOnTheGpuIsOneLaunchOrOneCopy"], simulator_options=[]),
         Job("memory", "contexts", 3, 4, CONTEXTS),
         Job("memory", "contexts", 2, 1, CONTEXTS),
     ]

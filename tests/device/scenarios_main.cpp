@@ -27,7 +27,8 @@ void run_scenario(std::string_view name, bool staged) {
     a_host_only_program_leaves_cuda_alone();
     return;
   }
-  for (const auto scenarios : {allreduce_scenarios(), memory_scenarios(), job_scenarios(), driver_probes()}) {
+  for (const auto scenarios :
+       {allreduce_scenarios(), copy_scenarios(), memory_scenarios(), job_scenarios(), driver_probes()}) {
     for (const Scenario& scenario : scenarios) {
       if (scenario.name == name) {
         select_gpu();

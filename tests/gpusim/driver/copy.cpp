@@ -129,6 +129,11 @@ CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, std::size_t size_bytes) {
   return copy({to, Side::kAny}, {from, Side::kAny}, size_bytes);
 }
 
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext, CUdeviceptr from, CUcontext, std::size_t size_bytes,
+                           CUstream stream) {
+  return copy(to, from, size_bytes, stream);
+}
+
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size_bytes, CUstream stream) {
   return copy({to, Side::kAny}, {from, Side::kAny}, size_bytes, stream);
 }
