@@ -44,7 +44,7 @@ if(NOT WEFT_HAVE_HWLOC)
 endif()
 
 if(WEFT_WITH_UCX)
-  weft_find_library(weft::ucx WEFT_HAVE_UCX ucp/api/ucp.h ucp ucs)
+  weft_find_library(weft::ucx WEFT_HAVE_UCX ucp/api/ucp.h ucp ucs ucm)
 endif()
 if(NOT WEFT_HAVE_UCX)
   message(STATUS "Weft: no UCX, so jobs are limited to one node")

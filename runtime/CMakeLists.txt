@@ -1,4 +1,4 @@
-add_library(weft_ucx_loader STATIC ucx_module.cpp)
+add_library(weft_ucx_loader STATIC cuda_signs.cpp ucx_module.cpp)
 target_link_libraries(weft_ucx_loader PUBLIC weft_base weft_ucx_interface ${CMAKE_DL_LIBS})
 if(WEFT_HAVE_UCX)
   add_dependencies(weft_ucx_loader weft_ucx)

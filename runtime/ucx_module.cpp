@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/cuda_signs.h"
+
 namespace weft::runtime {
 namespace {
 
@@ -17,13 +19,17 @@ struct Variable {
 };
 
 // What UCX reads while it is loaded, before any of its functions could be called.
-std::vector<Variable> load_time_defaults() {
+std::vector<Variable> load_time_defaults(ucx::Gpu gpu) {
   // Else it takes over SIGSEGV, SIGBUS, SIGILL, SIGFPE and SIGHUP.
   std::vector<Variable> defaults = {{"UCX_HANDLE_ERRORS", "UCX_HANDLE_ERRORS=none"},
                                     {"UCX_DEBUG_SIGNO", "UCX_DEBUG_SIGNO=0"}};
   // It patches the C library's memory calls, which is slow, for a registration cache that only RDMA needs.
   if (access("/dev/infiniband", F_OK) != 0) {
     defaults.push_back({"UCX_MEM_EVENTS", "UCX_MEM_EVENTS=n"});
+  }
+  // Loading either of these modules initialises CUDA.
+  if (gpu != ucx::Gpu::kWanted) {
+    defaults.push_back({"UCX_MODULES", "UCX_MODULES=^cuda,gda"});
   }
   return defaults;
 }
@@ -32,11 +38,11 @@ std::vector<Variable> load_time_defaults() {
 // setenv() may free an array that another thread is reading.
 class LoadEnvironment {
  public:
-  LoadEnvironment() {
+  explicit LoadEnvironment(ucx::Gpu gpu) {
     for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
       entries().push_back(*entry);
     }
-    for (const Variable& variable : load_time_defaults()) {
+    for (const Variable& variable : load_time_defaults(gpu)) {
       if (std::getenv(variable.name) == nullptr) {
         entries().push_back(const_cast<char*>(variable.entry));
         added_.push_back(variable.name);
@@ -104,10 +110,10 @@ Result<std::string> find_module() {
 }
 
 // The module is never closed: UCX keeps hooks in the C library.
-Result<const ucx::Module*> load_module() {
+Result<const ucx::Module*> load_module(ucx::Gpu gpu) {
   Result<std::string> path = find_module();
   WEFT_TRY(path.status());
-  const LoadEnvironment environment;
+  const LoadEnvironment environment(gpu);
   void* library = dlopen(path->c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     return error(Code::kSystem, "this job needs UCX, but ", *path, " cannot be loaded: ", dlerror());
@@ -121,6 +127,24 @@ Result<const ucx::Module*> load_module() {
   return module;
 }
 
+// The first caller decides whether UCX has its CUDA modules.
+Result<const ucx::Module*>& module_for(ucx::Gpu gpu) {
+  static Result<const ucx::Module*> module = load_module(gpu);
+  return module;
+}
+
+bool wants_staging(const Settings& settings) {
+  return settings.gpu == 0 || settings.ucx_gpu == Settings::kUcxGpuOff;
+}
+
+ucx::Gpu gpu_policy(const Settings& settings) {
+  if (wants_staging(settings)) {
+    return ucx::Gpu::kOff;
+  }
+  const bool wanted = settings.ucx_gpu == Settings::kUcxGpuOn || program_shows_use_of_cuda();
+  return wanted ? ucx::Gpu::kWanted : ucx::Gpu::kUnexpected;
+}
+
 ucx::Rma rma_policy(const Settings& settings) {
   if (settings.ucx_rma == Settings::kRmaAuto) {
     return ucx::Rma::kWithRdma;
@@ -132,9 +156,17 @@ ucx::Rma rma_policy(const Settings& settings) {
 
 Result<std::unique_ptr<Transport>> open_ucx_transport(TransportClient& client, ProcessId self,
                                                       ucx::Reach reach, const Settings& settings) {
-  static Result<const ucx::Module*> module = load_module();
+  const ucx::Gpu gpu = gpu_policy(settings);
+  Result<const ucx::Module*>& module = module_for(gpu);
   WEFT_TRY(module.status());
-  return (*module)->open_transport(client, self, {reach, rma_policy(settings)});
+  return (*module)->open_transport(client, self, {reach, rma_policy(settings), gpu});
+}
+
+Status check_ucx_gpu_support(const Settings& settings) {
+  const ucx::Gpu gpu = wants_staging(settings) ? ucx::Gpu::kOff : ucx::Gpu::kWanted;
+  Result<const ucx::Module*>& module = module_for(gpu);
+  WEFT_TRY(module.status());
+  return (*module)->check_gpu_support({.reach = ucx::Reach::kThisMachine, .gpu = gpu});
 }
 
 }  // namespace weft::runtime

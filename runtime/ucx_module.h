@@ -12,4 +12,8 @@ namespace weft::runtime {
 Result<std::unique_ptr<Transport>> open_ucx_transport(TransportClient& client, ProcessId self,
                                                       ucx::Reach reach, const Settings& settings = {});
 
+// Whether a CUDA program's cudaMalloc memory would go to UCX; if not, why it would be staged. This loads UCX,
+// which initialises CUDA.
+Status check_ucx_gpu_support(const Settings& settings);
+
 }  // namespace weft::runtime

@@ -12,8 +12,16 @@ Result<std::unique_ptr<Transport>> open_transport(TransportClient& client, Proce
   return std::unique_ptr<Transport>(std::move(transport));
 }
 
+Status check_gpu_support(const Options& options) {
+  const auto ignore = [](auto... /*arrival*/) { return UCS_OK; };
+  Worker worker;
+  WEFT_TRY(worker.open(options.reach, ignore, nullptr));
+  return GpuMemory(worker, options.gpu).support();
+}
+
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] const Module weft_ucx_entry{kInterfaceId, open_transport};
+extern "C" [[gnu::visibility("default")]] const Module weft_ucx_entry{kInterfaceId, open_transport,
+                                                                      check_gpu_support};
 
 }  // namespace weft::ucx

@@ -14,9 +14,17 @@ enum class Reach { kAnywhere, kThisMachine };
 // When puts and gets are UCP's own.
 enum class Rma { kWithRdma, kAlways, kNever };
 
+// Whether UCX may be given GPU memory. Its CUDA modules are loaded only for kWanted.
+enum class Gpu {
+  kWanted,
+  kUnexpected,  // nothing showed that the program uses CUDA
+  kOff,
+};
+
 struct Options {
   Reach reach = Reach::kAnywhere;
   Rma rma = Rma::kWithRdma;
+  Gpu gpu = Gpu::kOff;
 };
 
 // Weft's version and a digest of the headers whose types cross between the module and the library. The build
@@ -27,6 +35,8 @@ struct Module {
   const char* interface_id;  // first in every version; the rest holds only if it is the caller's too
   Result<std::unique_ptr<Transport>> (*open_transport)(TransportClient& client, ProcessId self,
                                                        const Options& options);
+  // Fails with the reason if a transport would carry no GPU memory.
+  Status (*check_gpu_support)(const Options& options);
 };
 
 // The name of the module's one export, a Module.

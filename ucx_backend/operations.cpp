@@ -23,7 +23,7 @@ Operation& Operations::begin(Link& link, Kind kind, Completion* completion) {
   return operation;
 }
 
-ucp_request_param_t Operations::parameters_for(Operation& operation) {
+ucp_request_param_t Operations::parameters_for(Operation& operation, const MemorySpace* space) {
   ucp_request_param_t parameters{};
   parameters.op_attr_mask =
       UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_MEMORY_TYPE;
@@ -33,7 +33,8 @@ ucp_request_param_t Operations::parameters_for(Operation& operation) {
     parameters.cb.send = on_done;
   }
   parameters.user_data = &operation;
-  parameters.memory_type = UCS_MEMORY_TYPE_HOST;  // spares UCX a look-up
+  // The first spares UCX a look-up, which it makes for any other.
+  parameters.memory_type = space == nullptr ? UCS_MEMORY_TYPE_HOST : UCS_MEMORY_TYPE_CUDA;
   return parameters;
 }
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "ucx_backend/registration.h"
+
 namespace weft::ucx {
 namespace {
 
@@ -11,55 +13,40 @@ constexpr std::size_t kMaxAccessesInFlight = 64;
 // take that.
 constexpr std::uint64_t kMaxUnconfirmedPuts = 1024;
 
+// The last byte of a key, after UCP's own.
+enum Place : char { kOnHost = 'H', kOnGpu = 'G' };
+
 class UcxExposure final : public Exposure {
  public:
-  explicit UcxExposure(ucp_context_h context) : context_(context) {}
-  UcxExposure(const UcxExposure&) = delete;
-  UcxExposure& operator=(const UcxExposure&) = delete;
-
-  ~UcxExposure() override {
-    if (handle_ != nullptr) {
-      ucp_mem_unmap(context_, handle_);
-    }
-  }
+  explicit UcxExposure(ucp_context_h context) : context_(context), registration_(context) {}
 
   ucs_status_t map(const Buffer& memory) {
-    ucp_mem_map_params_t parameters{};
-    parameters.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
-                            UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE;
-    parameters.address = memory.data;
-    parameters.length = memory.size;
-    parameters.memory_type = UCS_MEMORY_TYPE_HOST;
-    ucp_mem_h handle = nullptr;
-    if (const ucs_status_t status = ucp_mem_map(context_, &parameters, &handle); status != UCS_OK) {
-      return status;
-    }
-    handle_ = handle;
-    return pack_key();
+    const ucs_status_t status = registration_.map(memory);
+    return status == UCS_OK ? pack_key(memory.on_host() ? kOnHost : kOnGpu) : status;
   }
 
   std::string key() const override { return key_; }
 
  private:
-  ucs_status_t pack_key() {
+  ucs_status_t pack_key(Place place) {
     void* packed = nullptr;
     std::size_t packed_bytes = 0;
-    const ucs_status_t status = ucp_rkey_pack(context_, handle_, &packed, &packed_bytes);
+    const ucs_status_t status = ucp_rkey_pack(context_, registration_.get(), &packed, &packed_bytes);
     if (status == UCS_OK) {
-      key_.assign(static_cast<const char*>(packed), packed_bytes);
+      key_.assign(static_cast<const char*>(packed), packed_bytes).push_back(place);
       ucp_rkey_buffer_release(packed);
     }
     return status;
   }
 
   ucp_context_h context_;
-  ucp_mem_h handle_ = nullptr;
+  Registration registration_;
   std::string key_;
 };
 
 class UcxMemory final : public RemoteMemory {
  public:
-  UcxMemory(Link& link, RemoteKey key) : link_(link), key_(std::move(key)) {}
+  UcxMemory(Link& link, GpuMemory& gpu, RemoteKey key) : link_(link), gpu_(gpu), key_(std::move(key)) {}
   UcxMemory(const UcxMemory&) = delete;
   UcxMemory& operator=(const UcxMemory&) = delete;
 
@@ -71,6 +58,8 @@ class UcxMemory final : public RemoteMemory {
     }
   }
 
+  bool carries(const Buffer& local) override { return gpu_.admits(local); }
+
   bool try_put(std::uint64_t address, const Buffer& source, Completion& sent) override {
     if (ends_at_once(source.size == 0, sent)) {
       return true;
@@ -79,8 +68,10 @@ class UcxMemory final : public RemoteMemory {
       return false;
     }
     Operation& put = link_.tracker.begin(link_, Operation::Kind::kAccess, &sent);
-    const ucp_request_param_t parameters = Operations::parameters_for(put);
-    void* request = ucp_put_nbx(link_.endpoint, source.data, source.size, address, key_.get(), &parameters);
+    const ucp_request_param_t parameters = Operations::parameters_for(put, source.space);
+    void* request = gpu_.shield([&] {
+      return ucp_put_nbx(link_.endpoint, source.data, source.size, address, key_.get(), &parameters);
+    });
     // At half the limit, so that a stream of puts need not stop.
     if (++link_.puts_started - link_.puts_before_last_flush >= kMaxUnconfirmedPuts / 2) {
       link_.tracker.flush(link_, nullptr);
@@ -97,9 +88,12 @@ class UcxMemory final : public RemoteMemory {
       return false;
     }
     Operation& get = link_.tracker.begin(link_, Operation::Kind::kAccess, &received);
-    const ucp_request_param_t parameters = Operations::parameters_for(get);
-    link_.tracker.follow(get, ucp_get_nbx(link_.endpoint, destination.data, destination.size, address,
-                                          key_.get(), &parameters));
+    const ucp_request_param_t parameters = Operations::parameters_for(get, destination.space);
+    void* request = gpu_.shield([&] {
+      return ucp_get_nbx(link_.endpoint, destination.data, destination.size, address, key_.get(),
+                         &parameters);
+    });
+    link_.tracker.follow(get, request);
     return true;
   }
 
@@ -121,20 +115,29 @@ class UcxMemory final : public RemoteMemory {
   }
 
   Link& link_;
+  GpuMemory& gpu_;
   RemoteKey key_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<Exposure>> UcxAccess::expose(const Buffer& memory) {
-  if (!memory.on_host()) {
-    return error(Code::kUnsupported, "UCX is given host memory only");
+  if (!memory.on_host() && !gpu_.admits(memory)) {
+    return error(Code::kUnsupported, "UCX is not given this GPU memory");
   }
   auto exposure = std::make_unique<UcxExposure>(worker_.context());
   std::string logged;
   const ErrorLog log(logged);
-  if (const ucs_status_t status = memory.size == 0 ? UCS_OK : exposure->map(memory); status != UCS_OK) {
-    return error(Code::kSystem, "UCX could not register ", memory.size, " bytes: ", explain(status, logged));
+  ucs_status_t status = UCS_OK;
+  if (!memory.on_host()) {
+    status = exposure->map(memory);
+  } else if (memory.size != 0) {
+    gpu_.without_pinning([&] { status = exposure->map(memory); });
+  }
+  if (status != UCS_OK) {
+    // A GPU has room for only so many registrations.
+    return error(memory.on_host() ? Code::kSystem : Code::kUnsupported, "UCX could not register ",
+                 memory.size, " bytes: ", explain(status, logged));
   }
   return std::unique_ptr<Exposure>(std::move(exposure));
 }
@@ -150,6 +153,9 @@ Result<std::unique_ptr<RemoteMemory>> UcxAccess::reach(Peer owner, std::string_v
   if (policy_ != Rma::kAlways && link.medium != Medium::kRdma) {
     return error(Code::kUnsupported, "UCX has no RDMA to the peer");
   }
+  if (key.back() == kOnGpu && !gpu_.support().ok()) {
+    return error(Code::kUnsupported, "the peer's memory is on a GPU, but ", gpu_.support().message());
+  }
   std::string logged;
   const ErrorLog log(logged);
   ucp_rkey_h unpacked = nullptr;
@@ -158,7 +164,7 @@ Result<std::unique_ptr<RemoteMemory>> UcxAccess::reach(Peer owner, std::string_v
     return error(Code::kSystem, "UCX could not use the key of a peer's memory: ", explain(status, logged));
   }
   return std::unique_ptr<RemoteMemory>(
-      std::make_unique<UcxMemory>(link, RemoteKey(unpacked, ucp_rkey_destroy)));
+      std::make_unique<UcxMemory>(link, gpu_, RemoteKey(unpacked, ucp_rkey_destroy)));
 }
 
 }  // namespace weft::ucx

@@ -82,14 +82,18 @@ bool UcxTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const V
     return true;
   }
   write_frame(offer, Frame::Kind::kOffer, message);
-  ucp_request_param_t parameters = with_flags(Operations::parameters_for(offer), UCP_AM_SEND_FLAG_RNDV);
+  ucp_request_param_t parameters =
+      with_flags(Operations::parameters_for(offer, payload.space), UCP_AM_SEND_FLAG_RNDV);
   // Later versions of UCX send a rendezvous with no copy despite ZCOPY_THRESH, which worker.cpp sets to avoid
-  // a fault of the TCP transport. What must be packed, they copy.
-  const ViewDatatype::Data data = link.medium == Medium::kTcp
+  // a fault of the TCP transport. What must be packed, they copy, and GPU memory too.
+  const ViewDatatype::Data data = link.medium == Medium::kTcp && payload.on_host()
                                       ? datatype_.describe_as_packed(offer.view, parameters)
                                       : datatype_.describe(offer.view, parameters);
-  operations_.follow(offer, ucp_am_send_nbx(link.endpoint, kActiveMessageId, offer.bytes.data(),
-                                            offer.bytes.size(), data.buffer, data.count, &parameters));
+  void* request = gpu_.shield([&] {
+    return ucp_am_send_nbx(link.endpoint, kActiveMessageId, offer.bytes.data(), offer.bytes.size(),
+                           data.buffer, data.count, &parameters);
+  });
+  operations_.follow(offer, request);
   return true;
 }
 
@@ -111,10 +115,11 @@ void UcxTransport::accept(Peer source, const Offer& offer, const View& destinati
   parcels_.give_back(parcel);
   Operation& fetch = operations_.begin(link, Operation::Kind::kFetch, &received);
   fetch.view = destination;
-  ucp_request_param_t parameters = Operations::parameters_for(fetch);
+  ucp_request_param_t parameters = Operations::parameters_for(fetch, destination.space);
   const ViewDatatype::Data data = datatype_.describe(fetch.view, parameters);
-  operations_.follow(fetch,
-                     ucp_am_recv_data_nbx(worker_.get(), rendezvous, data.buffer, data.count, &parameters));
+  void* request = gpu_.shield(
+      [&] { return ucp_am_recv_data_nbx(worker_.get(), rendezvous, data.buffer, data.count, &parameters); });
+  operations_.follow(fetch, request);
 }
 
 void UcxTransport::decline(Peer source, const Offer& offer) {

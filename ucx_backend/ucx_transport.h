@@ -4,6 +4,7 @@
 #include <string>
 
 #include "host/engine/transport.h"
+#include "ucx_backend/gpu_memory.h"
 #include "ucx_backend/operations.h"
 #include "ucx_backend/ucx_access.h"
 #include "ucx_backend/view_datatype.h"
@@ -29,6 +30,7 @@ class UcxTransport final : public Transport {
   std::size_t max_payload_bytes() const override { return kMaxPayloadBytes; }
 
   Status connect(Peer peer, ProcessId process, std::string_view address) override;
+  bool carries(const View& view) override { return view.is_contiguous() && gpu_.admits(view.buffer()); }
   bool try_send(Peer peer, const Message& message) override;
   bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload, Completion& sent) override;
   void accept(Peer source, const Offer& offer, const View& destination, Completion& received) override;
@@ -82,11 +84,12 @@ class UcxTransport final : public Transport {
   Options options_;
   ViewDatatype datatype_;
   Worker worker_;
+  GpuMemory gpu_{worker_, options_.gpu};
   Operations operations_{worker_};
   Pool<Parcel> parcels_;
   Links links_;
   const Link* link_to_self_ = nullptr;
-  UcxAccess access_{worker_, links_, options_.rma};
+  UcxAccess access_{worker_, gpu_, links_, options_.rma};
 
   Inbox arrivals_;
   Inbox delivering_;    // apart, since what a handler sends to this process arrives at once

@@ -74,12 +74,13 @@ bool UcxTransport::poll() {
 
 bool UcxTransport::prepare_to_sleep() {
   worker_.set_has_sleeper(true);
-  return arrivals_.empty() && !operations_.has_notes() && ucp_worker_arm(worker_.get()) == UCS_OK;
+  return arrivals_.empty() && !operations_.has_notes() &&
+         gpu_.shield([&] { return ucp_worker_arm(worker_.get()); }) == UCS_OK;
 }
 
 bool UcxTransport::progress_worker() {
   const ErrorLog log(logged_);
-  const bool busy = worker_.progress();
+  const bool busy = gpu_.shield([&] { return worker_.progress(); });
   if (!logged_.empty()) [[unlikely]] {
     const std::vector<Link*>& failed = operations_.failed();
     if (failed.empty()) {

@@ -39,11 +39,7 @@ bool set_by_user(const char* name) {
 
 // Before 1.17, ucp_config_modify() knows a transport's settings without the transport's name.
 bool takes_prefixed_names() {
-  unsigned major = 0;
-  unsigned minor = 0;
-  unsigned release = 0;
-  ucp_get_version(&major, &minor, &release);
-  return major > 1 || minor >= 17;
+  return version_is_at_least(17);
 }
 
 std::vector<Default> defaults_for(Reach reach) {
@@ -69,6 +65,14 @@ std::vector<Default> defaults_for(Reach reach) {
 
 }  // namespace
 
+bool version_is_at_least(unsigned least_minor) {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned release = 0;
+  ucp_get_version(&major, &minor, &release);
+  return major > 1 || minor >= least_minor;
+}
+
 Medium medium_of([[maybe_unused]] ucp_ep_h endpoint) {
 #if UCP_API_VERSION >= UCP_VERSION(1, 14)
   std::array<ucp_transport_entry_t, 64> lanes{};
@@ -85,7 +89,7 @@ Medium medium_of([[maybe_unused]] ucp_ep_h endpoint) {
     if (name.starts_with("rc_") || name.starts_with("dc_")) {
       return Medium::kRdma;
     }
-    all_tcp = all_tcp && name == "tcp";
+    all_tcp = all_tcp && (name == "tcp" || name.starts_with("cuda_"));
   }
   return all_tcp ? Medium::kTcp : Medium::kOther;
 #else

@@ -13,10 +13,13 @@ namespace weft::ucx {
 // The id of the one UCP active message that Weft uses.
 constexpr unsigned kActiveMessageId = 0;
 
+// Whether the UCX that is loaded is 1.`least_minor` or later.
+bool version_is_at_least(unsigned least_minor);
+
 // What carries an endpoint's bytes.
 enum class Medium {
   kOther,  // or unknown, as always with UCX 1.13
-  kTcp,    // and nothing else
+  kTcp,    // and nothing else, for host memory
   kRdma,   // a reliable transport of InfiniBand or RoCE, among others
 };
 

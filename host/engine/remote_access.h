@@ -25,10 +25,13 @@ class Exposure {
 // A peer's exposed memory. Addresses are the peer's own, and the caller has checked them. Operations are
 // ordered neither among themselves nor with messages. Each completion runs in poll() or before the call
 // returns, with Code::kPeerDied if the peer is lost, also if this object is gone by then. They may need the
-// target's progress. Buffers are on the host.
+// target's progress.
 class RemoteMemory {
  public:
   virtual ~RemoteMemory() = default;
+
+  // Whether the next two take a local buffer that is not on the host.
+  virtual bool carries(const Buffer& /*local*/) { return false; }
 
   // Both return false, with nothing started, when resources are short: try again after poll(). `sent` means
   // that `source` is free.
@@ -41,6 +44,7 @@ class RemoteMemory {
 // The part of a Transport that reaches memory with no handler at the target. It outlives what it makes.
 class RemoteAccess {
  public:
+  // Code::kUnsupported for memory off the host that only active messages can reach.
   virtual Result<std::unique_ptr<Exposure>> expose(const Buffer& memory) = 0;
   // `owner` is connected. Code::kUnsupported if the key is empty, as for empty memory, or if this peer is
   // better served by active messages.

@@ -78,6 +78,12 @@ constexpr std::array kSettings = std::to_array<SettingInfo>({
      .choices = "auto|on|off",
      .must_agree = true,
      .help = "Whether windows use UCX's RMA or active messages; auto takes RMA only over RDMA."},
+    {.name = "WEFT_UCX_GPU",
+     .kind = Kind::kChoice,
+     .field = &Settings::ucx_gpu,
+     .choices = "auto|on|off",
+     .help =
+         "Whether UCX gets GPU memory or Weft stages it; auto needs a program that shows its use of CUDA."},
     {.name = "WEFT_GPU",
      .kind = Kind::kChoice,
      .field = &Settings::gpu,

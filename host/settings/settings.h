@@ -15,6 +15,7 @@ struct Settings {
   enum Transport : std::int64_t { kAutomatic, kUcxOnly };
   enum ServiceThread : std::int64_t { kServiceOnDemand, kServiceOn, kServiceOff };
   enum UcxRma : std::int64_t { kRmaAuto, kRmaOn, kRmaOff };
+  enum UcxGpu : std::int64_t { kUcxGpuAuto, kUcxGpuOn, kUcxGpuOff };
 
   std::int64_t transport = kAutomatic;
   std::int64_t ranks_per_node = 0;
@@ -27,6 +28,7 @@ struct Settings {
   std::int64_t shm_teams = 64;
   std::int64_t shm_team_bytes = 512 << 10;
   std::int64_t ucx_rma = kRmaAuto;
+  std::int64_t ucx_gpu = kUcxGpuAuto;
   std::int64_t gpu = 1;
   std::int64_t gpu_blocks = 64;
   std::int64_t gpu_copy_bytes = 1 << 20;
