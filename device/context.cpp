@@ -27,6 +27,7 @@ Result<std::unique_ptr<Context>> Context::adopt(const Driver& driver, CUcontext 
   WEFT_TRY(driver.call(&Driver::device_get_uuid, &context->gpu_, device));
   WEFT_TRY(driver.call(&Driver::device_get_attribute, &context->multiprocessors_,
                        CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
+  WEFT_TRY(driver.call(&Driver::device_total_mem, &context->memory_bytes_, device));
   WEFT_TRY(driver.call(&Driver::mem_host_alloc, &context->canary_, kCacheLineBytes, 0U));
   context->canary_id_ = examine(driver, context->canary_).buffer_id;
   // Otherwise each use of the context would adopt it anew.

@@ -43,6 +43,7 @@ class Context {
   CUcontext handle() const { return handle_; }
   const CUuuid& gpu() const { return gpu_; }
   int multiprocessors() const { return multiprocessors_; }
+  std::size_t memory_bytes() const { return memory_bytes_; }
   bool alive() const;
 
   CurrentContext enter() const { return {driver_, handle_}; }
@@ -64,6 +65,7 @@ class Context {
   CUcontext handle_;
   CUuuid gpu_{};
   int multiprocessors_ = 0;
+  std::size_t memory_bytes_ = 0;
   // An allocation that dies with the context. Asking about it is safe when using `handle_` no longer is.
   void* canary_ = nullptr;
   unsigned long long canary_id_ = 0;

@@ -36,6 +36,20 @@ Result<const Context*> CudaSpace::context_of(const void* address) {
   return (*adopted)->context.get();
 }
 
+Result<CudaSpace::Home> CudaSpace::home_of(const void* address) {
+  Result<Adopted*> adopted = find_or_adopt(address);
+  WEFT_TRY(adopted.status());
+  return Home{(*adopted)->context.get(), (*adopted)->depot.get()};
+}
+
+// A failure comes again at the first transfer, which can report it.
+void CudaSpace::adopt_current_context() {
+  CUcontext handle = nullptr;
+  if (driver_->ctx_get_current(&handle) == CUDA_SUCCESS && handle != nullptr) {
+    static_cast<void>(adopt(handle));
+  }
+}
+
 Result<CudaSpace::Adopted*> CudaSpace::find_or_adopt(const void* address) {
   const PointerFacts memory = examine(*driver_, address);
   WEFT_TRY(driver_->check(memory.failure, driver_->pointer_get_attributes.name()));
@@ -50,12 +64,17 @@ Result<CudaSpace::Adopted*> CudaSpace::find_or_adopt(const void* address) {
       return &*known;
     }
   }
-  Result<std::unique_ptr<Context>> context = Context::adopt(*driver_, *handle);
+  return adopt(*handle);
+}
+
+Result<CudaSpace::Adopted*> CudaSpace::adopt(CUcontext handle) {
+  Result<std::unique_ptr<Context>> context = Context::adopt(*driver_, handle);
   WEFT_TRY(context.status());
   // Not left to the first copy, which may come while a kernel of ours waits: allocating can wait for kernels.
   Result<std::unique_ptr<Copier>> copier = Copier::create(**context, tasks_, copy_piece_bytes_);
   WEFT_TRY(copier.status());
-  contexts_.push_back({std::move(*context), std::move(*copier)});
+  auto depot = std::make_unique<Depot>(**context, *this, copy_piece_bytes_);
+  contexts_.push_back({std::move(*context), std::move(*copier), std::move(depot)});
   return &contexts_.back();
 }
 

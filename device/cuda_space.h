@@ -6,6 +6,8 @@
 #include "device/context.h"
 #include "device/copier.h"
 #include "device/crossing.h"
+#include "device/cuda_sharing.h"
+#include "device/depot.h"
 #include "host/engine/task.h"
 #include "host/memory/memory_space.h"
 
@@ -17,31 +19,49 @@ namespace weft::device {
 // leaves the calling thread's current context as it was.
 class CudaSpace final : public MemorySpace {
  public:
-  // Pageable memory is copied in pieces of `copy_piece_bytes`.
-  CudaSpace(std::unique_ptr<Driver> driver, TaskList& tasks, std::size_t copy_piece_bytes)
-      : driver_(std::move(driver)), tasks_(tasks), copy_piece_bytes_(copy_piece_bytes) {}
+  // Data is staged in pieces of `copy_piece_bytes`. For `mapped_bytes` see MappingCache.
+  CudaSpace(std::unique_ptr<Driver> driver, TaskList& tasks, std::size_t copy_piece_bytes,
+            std::size_t mapped_bytes = 0)
+      : driver_(std::move(driver)),
+        tasks_(tasks),
+        copy_piece_bytes_(copy_piece_bytes),
+        sharing_(*this, copy_piece_bytes, mapped_bytes) {}
 
   std::string_view name() const override { return "CUDA"; }
   bool owns(const void* address) override;
   void copy(const Spot& to, const Spot& from, std::size_t size_bytes, Completion& completion) override;
+  Sharing* sharing() override { return &sharing_; }
 
   // The living context of an address in this space. The object lasts as long as the space.
   Result<const Context*> context_of(const void* address);
+
+  struct Home {
+    const Context* context;
+    Depot* depot;
+  };
+  // The same, with its depot.
+  Result<Home> home_of(const void* address);
+  // Sets up the calling thread's context, if it has one. That may wait for kernels, which the first transfer
+  // then need not.
+  void adopt_current_context();
 
  private:
   struct Adopted {
     std::unique_ptr<Context> context;
     std::unique_ptr<Copier> copier;
+    std::unique_ptr<Depot> depot;
   };
 
   Result<Adopted*> find_or_adopt(const void* address);
   Status start_copy(Copier::Copy copy);
+  Result<Adopted*> adopt(CUcontext handle);
 
   std::unique_ptr<Driver> driver_;
   TaskList& tasks_;
   std::size_t copy_piece_bytes_;
   Crossings crossings_{*this, 4 * copy_piece_bytes_};
   std::vector<Adopted> contexts_;  // the dead ones too, as others still point to them
+  CudaSharing sharing_;
 };
 
 }  // namespace weft::device

@@ -56,6 +56,7 @@ class Driver {
   Function<decltype(cuDeviceGet)> device_get{library_, "cuDeviceGet"};
   Function<decltype(cuDeviceGetAttribute)> device_get_attribute{library_, "cuDeviceGetAttribute"};
   Function<decltype(cuDeviceGetUuid_v2)> device_get_uuid{library_, "cuDeviceGetUuid_v2"};
+  Function<decltype(cuDeviceTotalMem_v2)> device_total_mem{library_, "cuDeviceTotalMem_v2"};
   Function<decltype(cuDevicePrimaryCtxGetState)> device_primary_ctx_get_state{library_,
                                                                               "cuDevicePrimaryCtxGetState"};
   Function<decltype(cuDevicePrimaryCtxRelease_v2)> device_primary_ctx_release{library_,

@@ -40,6 +40,39 @@ PointerFacts examine(const Driver& driver, const void* address) {
   return {.failure = means_host_memory(result) ? CUDA_SUCCESS : result};
 }
 
+std::string_view name_of(MemoryKind kind) {
+  constexpr std::array<std::string_view, 6> kNames{"pageable", "pinned", "device",
+                                                   "managed",  "pool",   "virtual"};
+  return kNames[static_cast<std::size_t>(kind)];
+}
+
+Allocation allocation_of(const Driver& driver, const void* address) {
+  Allocation allocation;
+  unsigned int memory_type = 0;
+  unsigned int is_managed = 0;
+  CUmemoryPool pool = nullptr;
+  CUcontext context = nullptr;
+  const CUresult result = query(
+      driver, address,
+      {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
+       CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+       CU_POINTER_ATTRIBUTE_BUFFER_ID},
+      memory_type, is_managed, pool, context, allocation.base, allocation.size_bytes, allocation.buffer_id);
+  if (result != CUDA_SUCCESS || memory_type == 0) {
+    return {};
+  }
+  if (is_managed != 0) {
+    allocation.kind = MemoryKind::kManaged;
+  } else if (memory_type == CU_MEMORYTYPE_HOST) {
+    allocation.kind = MemoryKind::kPinned;
+  } else if (pool != nullptr) {
+    allocation.kind = MemoryKind::kPool;
+  } else {
+    allocation.kind = context != nullptr ? MemoryKind::kDevice : MemoryKind::kVirtual;
+  }
+  return allocation;
+}
+
 // A write from a bad address fails, where a load would end the process.
 bool cpu_can_read(const void* address) {
   std::array<int, 2> ends{};
@@ -52,15 +85,8 @@ bool cpu_can_read(const void* address) {
 }
 
 bool is_pinned(const Driver& driver, const void* address, std::size_t size_bytes) {
-  unsigned int memory_type = 0;
-  CUdeviceptr start = 0;
-  std::size_t range_bytes = 0;
-  const CUresult result = query(driver, address,
-                                {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-                                 CU_POINTER_ATTRIBUTE_RANGE_SIZE},
-                                memory_type, start, range_bytes);
-  return result == CUDA_SUCCESS && memory_type == CU_MEMORYTYPE_HOST && device_address(address) >= start &&
-         device_address(address) + size_bytes <= start + range_bytes;
+  const Allocation allocation = allocation_of(driver, address);
+  return allocation.kind == MemoryKind::kPinned && allocation.holds(address, size_bytes);
 }
 
 Status synchronize_memory_operations(const Driver& driver, CUcontext context, const void* address) {

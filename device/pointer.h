@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <string_view>
 
 #include "device/driver.h"
 
@@ -23,6 +25,32 @@ struct PointerFacts {
 
 // Needs no current context. Before the program has initialised CUDA, all memory is unknown.
 PointerFacts examine(const Driver& driver, const void* address);
+
+enum class MemoryKind : std::uint8_t {
+  kPageable,
+  kPinned,
+  kDevice,  // from cudaMalloc, or another process's that the program has mapped
+  kManaged,
+  kPool,     // from cudaMallocAsync
+  kVirtual,  // from cuMemCreate
+};
+
+std::string_view name_of(MemoryKind kind);
+
+// The allocation around an address. For virtual memory the range is its reservation, which may have holes.
+struct Allocation {
+  MemoryKind kind = MemoryKind::kPageable;
+  CUdeviceptr base = 0;
+  std::size_t size_bytes = 0;
+  unsigned long long buffer_id = 0;
+
+  bool holds(const void* address, std::size_t length) const {
+    const std::size_t offset = device_address(address) - base;
+    return offset <= size_bytes && length <= size_bytes - offset;
+  }
+};
+
+Allocation allocation_of(const Driver& driver, const void* address);
 
 // Asks the operating system, which is slow. It tells host memory from a GPU's when the driver does not.
 bool cpu_can_read(const void* address);

@@ -4,6 +4,7 @@ add_library(weft_base STATIC
   base/descriptor.cpp
   base/status.cpp
   base/text.cpp
+  base/thread.cpp
   bootstrap/pmi_message.cpp)
 
 add_library(weft_host STATIC
@@ -41,6 +42,7 @@ add_library(weft_host STATIC
   messaging/match_queue.cpp
   messaging/messenger_receive.cpp
   messaging/messenger_send.cpp
+  messaging/messenger_spaces.cpp
   messaging/requests.cpp
   messaging/setup_collectives.cpp
   observe/counter_table.cpp
@@ -54,6 +56,11 @@ add_library(weft_host STATIC
   peers/group.cpp
   peers/peer_table.cpp
   reduce/reduction.cpp
+  relay/origin.cpp
+  relay/relay.cpp
+  relay/slot.cpp
+  relay/target.cpp
+  relay/target_paths.cpp
   rma/atomics.cpp
   rma/bounds.cpp
   rma/core.cpp

@@ -15,7 +15,9 @@ GpuSupport open_gpu_support(const Settings& settings, TaskList& tasks) {
   if (driver == nullptr) {
     return {};
   }
-  auto space = std::make_unique<device::CudaSpace>(std::move(driver), tasks, settings.gpu_copy_bytes);
+  auto space = std::make_unique<device::CudaSpace>(std::move(driver), tasks, settings.gpu_copy_bytes,
+                                                   settings.gpu_mapped_bytes);
+  space->adopt_current_context();
   coll::ResidentFactory make_resident = coll::gpu::resident_factory(*space, settings);
   return {std::move(space), std::move(make_resident)};
 }

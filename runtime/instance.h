@@ -82,13 +82,13 @@ class Instance {
 
   Settings settings_;
   std::unique_ptr<Bootstrap> bootstrap_;
+  std::unique_ptr<MemorySpace> gpu_space_;  // outlives the lane, whose transfers lease its memory
   Lane lane_;
   Messenger messenger_;
   std::unique_ptr<am::Service> active_messages_;
   Tracer tracer_{lane_};
   Job job_;
   std::unique_ptr<rma::Service> rma_;
-  std::unique_ptr<MemorySpace> gpu_space_;
   coll::TeamResources team_resources_;
   std::unique_ptr<coll::Team> world_;
   std::unique_ptr<coll::Team> self_;

@@ -25,6 +25,9 @@
 namespace weft {
 
 class ServiceThread;
+namespace relay {
+class Relay;
+}
 
 // Receives the active messages of one id. It runs inside progress: it may send, but never waits.
 class Handler {
@@ -47,6 +50,8 @@ enum : HandlerId {
   kTaggedCancelHandler,
   kEagerCreditHandler,
   kTraceHandler,
+  kRelayOfferHandler,
+  kRelayHandler,
   kFirstAmHandler,
   kFirstRmaHandler = kFirstAmHandler + 8,
   kFirstFreeHandler = kFirstRmaHandler + 24,
@@ -166,10 +171,13 @@ class Lane final : public TransportClient {
   // Both parts are free on return. A message to a lost peer is dropped.
   void post(Peer peer, const Message& message);
   // Sends the header alone; the target's handler says where a payload of any size goes.
-  // A view is on the host, and the caller keeps its layout alive.
+  // A view may be in any space, and the caller keeps its layout alive. Payloads complete in any order.
   void offer(Peer peer, HandlerId handler, Bytes header, const View& payload, Completion& sent);
   void accept(Peer source, const Offer& offer, const View& destination, Completion& received);
   void decline(Peer source, const Offer& offer);
+  // For the relay, which moves what the transport to a peer does not carry.
+  bool carries(Peer peer, const View& view);
+  bool redirect(Peer source, const Offer& offer, std::uint64_t token);
 
   // Room for `most_bytes`, or else for `least_bytes`, both within the peer's limit; none while resources are
   // short. Other messages to the peer may have to wait until it is committed or cancelled.
@@ -235,6 +243,7 @@ class Lane final : public TransportClient {
 
   void on_message(Peer source, const Message& message) override;
   void on_offer(Peer source, HandlerId handler, Bytes header, const Offer& offer) override;
+  void on_redirected(Peer target, std::uint64_t token, const View& payload, Completion& sent) override;
   void on_peer_lost(Peer peer, std::string_view detail) override;
   bool is_crowded() const override { return idler_.is_crowded(); }
 
@@ -286,6 +295,7 @@ class Lane final : public TransportClient {
   std::atomic<std::uint32_t> progress_count_ = 0;
   Idler::Clock::time_point next_peer_check_{};
 
+  std::unique_ptr<relay::Relay> relay_;  // outlives the transports, which use its slots
   std::unique_ptr<Transport> near_;
   std::unique_ptr<Transport> far_;
   std::vector<Transport*> transports_;                       // those of the two that exist

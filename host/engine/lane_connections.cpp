@@ -7,6 +7,7 @@
 
 #include "host/engine/lane.h"
 #include "host/engine/service_thread.h"
+#include "host/relay/relay.h"
 
 namespace weft {
 namespace {
@@ -32,7 +33,7 @@ bool are_neighbours(const Card& first, const Card& second) {
 
 }  // namespace
 
-Lane::Lane(ProcessId self) : peers_(self), links_(1) {}
+Lane::Lane(ProcessId self) : peers_(self), links_(1), relay_(std::make_unique<relay::Relay>(*this)) {}
 
 Lane::~Lane() {
   stop_service_thread();

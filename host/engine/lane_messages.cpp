@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "host/engine/lane.h"
+#include "host/relay/relay.h"
 
 namespace weft {
 
@@ -28,6 +29,14 @@ void Lane::send_later(Peer peer, const Message& message, Completion* sent) {
 
 void Lane::offer(Peer peer, HandlerId handler, Bytes header, const View& payload, Completion& sent) {
   watch(peer);
+  if (!payload.on_host() && payload.size == 0) [[unlikely]] {
+    offer(peer, handler, header, {}, sent);
+    return;
+  }
+  if (!carries(peer, payload)) [[unlikely]] {
+    relay_->origin().offer(peer, handler, header, payload, sent);
+    return;
+  }
   const Link& link = links_[index_of(peer)];
   if (link.state == Link::State::kClear && link.transport->try_offer(peer, handler, header, payload, sent)) {
     return;
@@ -43,16 +52,38 @@ void Lane::accept(Peer source, const Offer& offer, const View& destination, Comp
   const Link& link = links_[index_of(source)];
   if (link.state == Link::State::kLost) {
     received.complete(peers_[source].loss);
-    return;
+  } else if (offer.size_bytes == 0) {
+    link.transport->accept(source, offer, {}, received);
+  } else if (offer.is_relayed || !carries(source, destination)) [[unlikely]] {
+    relay_->target().accept(source, offer, destination, received);
+  } else {
+    link.transport->accept(source, offer, destination, received);
   }
-  link.transport->accept(source, offer, destination, received);
 }
 
 void Lane::decline(Peer source, const Offer& offer) {
   const Link& link = links_[index_of(source)];
-  if (link.state != Link::State::kLost) {
+  if (link.state == Link::State::kLost) {
+    return;
+  }
+  if (offer.is_relayed) {
+    relay_->target().decline(source, offer);
+  } else {
     link.transport->decline(source, offer);
   }
+}
+
+bool Lane::carries(Peer peer, const View& view) {
+  Transport* transport = links_[index_of(peer)].transport;
+  return view.on_host() || (transport != nullptr && transport->carries(view));
+}
+
+bool Lane::redirect(Peer source, const Offer& offer, std::uint64_t token) {
+  return links_[index_of(source)].transport->redirect(source, offer, token);
+}
+
+void Lane::on_redirected(Peer target, std::uint64_t token, const View& payload, Completion& sent) {
+  relay_->origin().adopt(target, payload, sent, relay::Target::pull_of(token));
 }
 
 std::optional<Reservation> Lane::try_reserve(Peer peer, std::size_t header_bytes, std::size_t least_bytes,

@@ -1,11 +1,8 @@
 #include "host/engine/service_thread.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <csignal>
-#include <system_error>
 
+#include "host/base/thread.h"
 #include "host/engine/lane.h"
 
 namespace weft {
@@ -18,22 +15,6 @@ constexpr std::chrono::nanoseconds kFirstLook = 500us;
 constexpr std::chrono::nanoseconds kSlowestLook = 8ms;
 // An origin's next request often follows at once. Polling longer would take the program's CPU.
 constexpr std::chrono::nanoseconds kPollingTime = 30us;
-
-// The program's signals stay with the program's threads.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 // Lasts until another thread makes progress.
 class Shift final : public Awaited {
@@ -54,13 +35,10 @@ class Shift final : public Awaited {
 
 Result<std::unique_ptr<ServiceThread>> ServiceThread::start(Lane& lane) {
   std::unique_ptr<ServiceThread> service(new ServiceThread(lane));
-  const SignalsBlocked blocked;
-  try {
-    service->thread_ = std::thread(&ServiceThread::run, service.get());
-    service->id_ = service->thread_.get_id();
-  } catch (const std::system_error& failure) {
-    return error(Code::kOutOfResources, "cannot start the service thread: ", failure.what());
-  }
+  Result<std::thread> thread = start_thread("weft service", [self = service.get()] { self->run(); });
+  WEFT_TRY(thread.status());
+  service->thread_ = std::move(*thread);
+  service->id_ = service->thread_.get_id();
   return service;
 }
 
@@ -77,7 +55,6 @@ void ServiceThread::stop() {
 }
 
 void ServiceThread::run() {
-  pthread_setname_np(pthread_self(), "weft service");
   while (stand_by()) {
     serve();
   }

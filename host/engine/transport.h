@@ -37,6 +37,7 @@ struct Offer {
   std::uint64_t ticket = 0;    // the transport's own
   std::uint64_t location = 0;  // likewise
   bool attended = false;       // the origin's completion is, if the transport cares
+  bool is_relayed = false;     // it is the relay's, and no transport sees it
 };
 
 // What a transport reports to. A transport calls it only from poll() and check_peers(), never nested, and

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "host/base/status.h"
 #include "host/layout/view.h"
@@ -54,8 +55,14 @@ class Sharing {
   virtual Result<LeasePtr> map(Peer owner, const Share& share, const void* beside) = 0;
   // The same for all shares and addresses on one pair of devices.
   virtual std::uint64_t link_of(const Share& share, const void* beside) = 0;
-  // Closes a peer's mappings as they fall idle.
+  // Shared memory that the program has since freed. It stays in use until those who mapped it forget it.
+  virtual std::vector<Share> take_freed() = 0;
+  // Both close mappings as they fall idle: all of a peer's, or those of one share's allocation.
   virtual void forget(Peer owner) = 0;
+  virtual void forget(Peer owner, const Share& share) = 0;
+
+  // Whose forget() to call later on, for a space that lasts only as long as one operation.
+  virtual Sharing& lasting() { return *this; }
 
  protected:
   ~Sharing() = default;

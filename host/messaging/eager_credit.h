@@ -60,6 +60,7 @@ class EagerCredit {
     }
   }
   std::size_t kept_bytes() const { return kept_bytes_; }
+  bool is_full() const { return kept_bytes_ >= limit_bytes_; }
 
  private:
   // About what a kept message takes beside its payload.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <list>
 #include <map>
 #include <optional>
@@ -27,7 +28,7 @@ class KeptMessage : private MatchEntry {
  private:
   friend class Messenger;
 
-  enum class Kind : std::uint8_t { kPayload, kOffer, kFailure };
+  enum class Kind : std::uint8_t { kPayload, kOffer, kAbsorbing, kFailure };
 
   Kind kind_ = Kind::kPayload;
   Peer source_{};
@@ -35,13 +36,18 @@ class KeptMessage : private MatchEntry {
   std::uint64_t offer_number_ = 0;
   std::string payload_;
   std::list<KeptMessage>::iterator place_;
+
+  // Of an offer that this process may take in place of a receive.
+  std::optional<std::list<KeptMessage*>::iterator> turn_;
+  std::chrono::steady_clock::time_point kept_at_;
+  ReceiveRequest* taker_ = nullptr;  // it matched while the payload was on its way
 };
 
 // Tagged messages with MPI's order, on top of active messages. Ranks are those of the channel, and the caller
 // has checked them. A payload that fits one message travels with its envelope; a larger one is offered.
 //
 // A buffer and its request stay in place until the request is done. The request keeps the layout alive.
-class Messenger final : private Handler {
+class Messenger final : private Handler, private Task {
  public:
   explicit Messenger(Lane& lane, const Settings& settings = {});
   Messenger(const Messenger&) = delete;
@@ -107,25 +113,33 @@ class Messenger final : private Handler {
   struct OfferHeader {
     Envelope envelope;
     std::uint64_t number = 0;  // by which the sender can cancel it
+    std::uint64_t may_be_absorbed = 0;
   };
 
-  // A send that waits for credit, or behind one that does.
+  // A send that waits for credit or for its payload, or behind one that does.
   struct HeldSend {
     Envelope envelope;
     View payload;
     SendMode mode = SendMode::kStandard;
     SendRequest* request = nullptr;  // null for a failure
     std::string failure;
+    bool may_be_absorbed = false;
+    std::unique_ptr<Completion> staging;  // the copy that fills `payload`
+  };
+
+  struct Absorption {
+    KeptMessage* message = nullptr;
+    Completion landed;
   };
 
   void on_message(Peer source, const Message& message) override;
   void on_offer(Peer source, Bytes header, const Offer& offer) override;
   void on_peer_lost(Peer peer) override;
 
-  Result<View> stage(const View& payload, SendRequest& request);
-  bool try_start(Peer peer, const HeldSend& send);
+  static std::string encode_failure(const Status& failure);
+  void start_or_hold(Peer peer, HeldSend send);
+  bool try_start(Peer peer, HeldSend& send);
   void send_eagerly(Peer peer, const HeldSend& send);
-  void hold(Peer peer, HeldSend send);
   void resume_held(Peer peer);
 
   void on_any_message(Peer source, const Message& message);
@@ -138,6 +152,17 @@ class Messenger final : private Handler {
   void receive_kept(KeptMessage& message, ReceiveRequest& request);
   static void deliver_failure(ReceiveRequest& request, const Envelope& sent, Bytes payload);
 
+  // ---- Payloads that are not on the host (messenger_spaces.cpp)
+
+  void send_off_host(Peer peer, HeldSend send);
+  bool end_staging(HeldSend& send);
+  void await_receive(KeptMessage& message);
+  void wake();
+  bool advance() override;
+  bool send_staged();
+  bool start_absorbing();
+  bool finish_absorbing();
+
   Lane& lane_;
   EagerCredit credit_;
   MatchQueue posted_{MatchQueue::Holds::kReceives};
@@ -147,6 +172,11 @@ class Messenger final : private Handler {
   std::map<Peer, std::list<HeldSend>> held_;
   std::uint64_t offers_made_ = 0;
   bool closed_ = false;
+
+  std::size_t near_staging_bytes_;
+  std::size_t stagings_ = 0;
+  std::list<KeptMessage*> absorbable_;  // oldest first
+  std::list<Absorption> absorbing_;
 };
 
 }  // namespace weft

@@ -23,7 +23,9 @@ class Probing final : public Awaited {
 }  // namespace
 
 Messenger::Messenger(Lane& lane, const Settings& settings)
-    : lane_(lane), credit_(lane, static_cast<std::size_t>(settings.unexpected_bytes)) {
+    : lane_(lane),
+      credit_(lane, static_cast<std::size_t>(settings.unexpected_bytes)),
+      near_staging_bytes_(static_cast<std::size_t>(settings.gpu_eager_bytes)) {
   for (const HandlerId id :
        {kTaggedHandler, kTaggedFailureHandler, kTaggedCancelHandler, kEagerCreditHandler}) {
     lane_.set_handler(id, *this);
@@ -154,7 +156,7 @@ void Messenger::on_message(Peer source, const Message& message) {
 }
 
 void Messenger::on_offer(Peer source, Bytes header, const Offer& offer) {
-  const auto [sent, number] = read_as<OfferHeader>(header);
+  const auto [sent, number, may_be_absorbed] = read_as<OfferHeader>(header);
   lane_.observer().note(source, Protocol::kTaggedArrived, offer.size_bytes);
   if (ReceiveRequest* request = take_posted(sent)) {
     lane_.accept(source, offer, request->match(sent, offer.size_bytes), *request);
@@ -164,6 +166,9 @@ void Messenger::on_offer(Peer source, Bytes header, const Offer& offer) {
     KeptMessage& kept = keep(source, sent, KeptMessage::Kind::kOffer, {});
     kept.offer_ = offer;
     kept.offer_number_ = number;
+    if (may_be_absorbed != 0) {
+      await_receive(kept);
+    }
   }
 }
 
@@ -225,6 +230,9 @@ void Messenger::release(KeptMessage& message) {
 
   const std::size_t payload_bytes = message.payload_.size();
   message.leave_queue();
+  if (message.turn_) {
+    absorbable_.erase(*std::exchange(message.turn_, std::nullopt));
+  }
   if (spare_.size() < kMostSpareNodes) {
     spare_.splice(spare_.begin(), kept_, message.place_);
   } else {
@@ -242,6 +250,10 @@ void Messenger::receive_kept(KeptMessage& message, ReceiveRequest& request) {
     case KeptMessage::Kind::kOffer:
       lane_.accept(message.source_, message.offer_, request.match(sent, message.offer_.size_bytes), request);
       break;
+    case KeptMessage::Kind::kAbsorbing:
+      message.leave_queue();
+      message.taker_ = &request;
+      return;
     case KeptMessage::Kind::kFailure:
       deliver_failure(request, sent, bytes_of_text(message.payload_));
       break;

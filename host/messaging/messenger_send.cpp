@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "host/layout/pack.h"
-#include "host/memory/copy.h"
 #include "host/messaging/messenger.h"
 
 namespace weft {
@@ -15,45 +14,44 @@ void Messenger::send(const Channel& channel, int destination, int tag, const Vie
     return;
   }
 
-  Result<View> source = payload.on_host() ? payload : stage(payload, request);
-  if (!source.ok()) {
-    request.complete(source.status());
-    return;
-  }
-  request.layout_ = retain_layout(*source);
+  request.layout_ = retain_layout(payload);
   lane_.watch(peer);
-  HeldSend send{{channel.context, channel.rank, tag}, *source, mode, &request};
-  if (held_.contains(peer) || !try_start(peer, send)) {
-    hold(peer, std::move(send));
+  HeldSend send{{channel.context, channel.rank, tag}, payload.size == 0 ? View() : payload, mode, &request};
+  if (send.payload.on_host()) {
+    start_or_hold(peer, std::move(send));
+  } else {
+    send_off_host(peer, std::move(send));
   }
-}
-
-// Waits for the copy, so that the message keeps its place in the order.
-Result<View> Messenger::stage(const View& payload, SendRequest& request) {
-  WEFT_TRY(check_stageable(payload));
-  request.staged_ = std::make_unique_for_overwrite<std::byte[]>(payload.size);
-  const Buffer staged = Buffer::host(request.staged_.get(), payload.size);
-  WEFT_TRY(copy_and_wait(lane_, staged, payload.buffer()));
-  return View(staged);
 }
 
 void Messenger::send_failure(const Channel& channel, int destination, int tag, const Status& failure) {
-  const Peer peer = (*channel.group)[destination];
-  HeldSend send{.envelope = {channel.context, channel.rank, tag},
-                .failure = concat(static_cast<char>(failure.code()),
-                                  failure.message().substr(0, kMinPayloadLimitBytes - 1))};
+  start_or_hold((*channel.group)[destination],
+                {.envelope = {channel.context, channel.rank, tag}, .failure = encode_failure(failure)});
+}
+
+std::string Messenger::encode_failure(const Status& failure) {
+  return concat(static_cast<char>(failure.code()), failure.message().substr(0, kMinPayloadLimitBytes - 1));
+}
+
+void Messenger::start_or_hold(Peer peer, HeldSend send) {
   if (held_.contains(peer) || !try_start(peer, send)) {
-    hold(peer, std::move(send));
+    lane_.observer().note(peer, Protocol::kWaitedForCredit, send.payload.size);
+    credit_.freeze(peer);
+    held_[peer].push_back(std::move(send));
   }
 }
 
-// False if it must wait for credit.
-bool Messenger::try_start(Peer peer, const HeldSend& send) {
+// False if it must wait.
+bool Messenger::try_start(Peer peer, HeldSend& send) {
+  if (send.staging != nullptr && !end_staging(send)) {
+    return false;
+  }
   if (send.request == nullptr) {
     lane_.post(peer, {kTaggedFailureHandler, bytes_of(send.envelope), bytes_of_text(send.failure)});
     return true;
   }
-  if (send.mode == SendMode::kStandard && send.payload.size <= lane_.max_payload_bytes(peer)) {
+  if (send.mode == SendMode::kStandard && send.payload.on_host() &&
+      send.payload.size <= lane_.max_payload_bytes(peer)) {
     if (credit_.covers(peer, send.payload.size)) {
       send_eagerly(peer, send);
       return true;
@@ -63,7 +61,7 @@ bool Messenger::try_start(Peer peer, const HeldSend& send) {
     }
   }
   send.request->offer_number_ = ++offers_made_;
-  const OfferHeader header{send.envelope, offers_made_};
+  const OfferHeader header{send.envelope, offers_made_, send.may_be_absorbed ? 1U : 0U};
   lane_.observer().note(peer, Protocol::kTaggedRendezvous, send.payload.size);
   lane_.offer(peer, kTaggedHandler, bytes_of(header), send.payload, *send.request);
   return true;
@@ -90,12 +88,6 @@ void Messenger::send_eagerly(Peer peer, const HeldSend& send) {
   const std::span<std::byte> packed(request.staged_.get(), size_bytes);
   pack(send.payload, 0, packed);
   lane_.send(peer, {kTaggedHandler, header, packed}, request);
-}
-
-void Messenger::hold(Peer peer, HeldSend send) {
-  lane_.observer().note(peer, Protocol::kWaitedForCredit, send.payload.size);
-  credit_.freeze(peer);
-  held_[peer].push_back(std::move(send));
 }
 
 void Messenger::resume_held(Peer peer) {
@@ -125,7 +117,10 @@ void Messenger::cancel(SendRequest& request) {
     return;
   }
   const auto held = held_.find(peer);
-  const auto is_of_request = [&](const HeldSend& send) { return send.request == &request; };
+  // One that is being copied is as good as sent.
+  const auto is_of_request = [&](const HeldSend& send) {
+    return send.request == &request && send.staging == nullptr;
+  };
   if (held != held_.end() && held->second.remove_if(is_of_request) != 0) {
     request.complete(error(Code::kPeerFinalized, "withdrawn"));
     resume_held(peer);

@@ -23,13 +23,6 @@ Status name_the_peer(const Status& status, const PeerTable& peers, Peer peer) {
 
 }  // namespace
 
-Status check_stageable(const View& view) {
-  if (view.on_host() || view.is_contiguous()) {
-    return {};
-  }
-  return error(Code::kUnsupported, "a buffer in ", view.space->name(), " memory must be contiguous");
-}
-
 std::string SendRequest::describe() const {
   return concat("send to ", lane_->peers().name(destination_), " with tag ", tag_);
 }
@@ -63,18 +56,26 @@ void ReceiveRequest::fill(const Envelope& sent, Bytes payload) {
     fill_plainly(sent, payload);
     return;
   }
-  unpack(match(sent, payload.size()), 0, payload);
+  View place = match(sent, payload.size());
+  if (!place.on_host()) {
+    place = stage(payload.size());  // the payload will be gone before a copy to there is done
+  }
+  unpack(place, 0, payload);
   complete({});
 }
 
 View ReceiveRequest::match(const Envelope& sent, std::size_t size_bytes) {
   sent_bytes_ = size_bytes;
   arrival_ = {sent.source, sent.tag, std::min(size_bytes, buffer_.size)};
-  if (size_bytes <= buffer_.size && buffer_.on_host()) {
+  if (size_bytes <= buffer_.size) {
     View front = buffer_;
     front.size = size_bytes;
     return front;
   }
+  return stage(size_bytes);
+}
+
+View ReceiveRequest::stage(std::size_t size_bytes) {
   staged_ = std::make_unique_for_overwrite<std::byte[]>(size_bytes);
   return Buffer::host(staged_.get(), size_bytes);
 }
@@ -82,13 +83,9 @@ View ReceiveRequest::match(const Envelope& sent, std::size_t size_bytes) {
 void ReceiveRequest::complete(Status status) {
   if (status.ok() && staged_ && !unstaging_ && arrival_.size_bytes != 0) {
     const Buffer kept = Buffer::host(staged_.get(), arrival_.size_bytes);
-    if (buffer_.on_host()) {
-      unpack(buffer_, 0, kept.bytes());
-    } else if (status = check_stageable(buffer_); status.ok()) {
-      unstaging_ = true;  // the copy completes this request a second time
-      start_copy(buffer_, kept, *this);
-      return;
-    }
+    unstaging_ = true;  // the copy completes this request a second time
+    start_copy(buffer_, kept, *this);
+    return;
   }
   if (status.ok() && sent_bytes_ > buffer_.size) {
     status = error(Code::kTruncated, "the message from rank ", arrival_.source, " with tag ", arrival_.tag,

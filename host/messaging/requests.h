@@ -12,9 +12,6 @@ namespace weft {
 
 class Lane;
 
-// Fails for a view that is neither on the host nor contiguous.
-Status check_stageable(const View& view);
-
 // Callers own requests, and may start another operation on one that is done.
 
 class SendRequest final : public Request {
@@ -92,6 +89,7 @@ class ReceiveRequest final : public Request, private MatchEntry {
   // Notes the message that has matched, and gives the place for it: the caller's buffer or else a staging
   // buffer.
   View match(const Envelope& sent, std::size_t size_bytes);
+  View stage(std::size_t size_bytes);
 
   Lane* lane_ = nullptr;
   const Group* group_ = nullptr;
@@ -100,7 +98,8 @@ class ReceiveRequest final : public Request, private MatchEntry {
   bool cancelled_ = false;
   bool unstaging_ = false;
   std::size_t sent_bytes_ = 0;
-  std::unique_ptr<std::byte[]> staged_;  // a message that is too long, or bound for another memory space
+  std::unique_ptr<std::byte[]>
+      staged_;  // a message that is too long, or at hand and bound for another memory space
   LayoutPtr layout_;
 };
 

@@ -30,6 +30,9 @@ enum class Protocol : std::uint8_t {
   kTaggedArrived,     // at the target: a tagged message or its header came
   kTaggedUnexpected,  // at the target: it came before its receive
   kActiveHandled,     // at the target: a handler ran
+  kGpuOneCopy,        // at the target, these three: the path of a payload in GPU memory
+  kGpuDepot,
+  kGpuStaged,
   kWaitedForCredit,
   kBacklogged,  // the transport had no room
 };

@@ -32,6 +32,8 @@ struct Settings {
   std::int64_t gpu = 1;
   std::int64_t gpu_blocks = 64;
   std::int64_t gpu_copy_bytes = 1 << 20;
+  std::int64_t gpu_eager_bytes = 0;
+  std::int64_t gpu_mapped_bytes = 0;
   std::int64_t gpu_one_shot_bytes = 64 << 10;
   std::int64_t gpu_round_bytes = 16 << 20;
   std::int64_t gpu_shared_spin = 0;

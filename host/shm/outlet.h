@@ -6,7 +6,15 @@
 namespace weft::shm {
 
 // The transport's own messages, above the ids of handlers.
-enum : HandlerId { kRingClaimed = kHandlerCount, kOffered, kFetched, kDeclined, kPulled, kPiece };
+enum : HandlerId {
+  kRingClaimed = kHandlerCount,
+  kOffered,
+  kFetched,
+  kDeclined,
+  kRedirected,
+  kPulled,
+  kPiece
+};
 
 // The way to one neighbour: its inbox at first, and then a ring, if one is left.
 class Outlet {

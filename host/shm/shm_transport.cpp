@@ -73,6 +73,15 @@ void ShmTransport::decline(Peer source, const Offer& offer) {
   }
 }
 
+bool ShmTransport::redirect(Peer source, const Offer& offer, std::uint64_t token) {
+  Link& link = *links_[index_of(source)];
+  if (!link.lost) {
+    link.transfers.redirect(offer, token);
+    note_unsent(link);
+  }
+  return !link.lost;
+}
+
 [[gnu::flatten]] bool ShmTransport::poll() {
   bool happened = receive();
   if (!senders_with_work_.empty()) [[unlikely]] {

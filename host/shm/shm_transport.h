@@ -29,6 +29,7 @@ class ShmTransport final : public Transport {
   bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload, Completion& sent) override;
   void accept(Peer source, const Offer& offer, const View& destination, Completion& received) override;
   void decline(Peer source, const Offer& offer) override;
+  bool redirect(Peer source, const Offer& offer, std::uint64_t token) override;
 
   Outlet* outlet_to(Peer peer) override { return &outlet(peer); }
   bool lends_memory(Peer peer) override { return outlet(peer).lends_memory(); }

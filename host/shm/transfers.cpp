@@ -75,6 +75,8 @@ void Transfers::on_message(const Message& message, TransportClient& client) {
   const Transfer answered = offered_.extract(read_as<std::uint64_t>(message.header)).mapped();
   if (message.handler == kPulled) {
     outgoing_.push_back(answered);
+  } else if (message.handler == kRedirected) {
+    client.on_redirected(peer_, read_as<std::uint64_t>(message.payload), answered.view, *answered.completion);
   } else if (message.handler == kFetched) {
     answered.completion->complete({});
   } else {
@@ -95,9 +97,10 @@ void Transfers::on_piece(Bytes piece) {
   }
 }
 
-void Transfers::reply(HandlerId kind, std::uint64_t ticket) {
-  if (!replies_.empty() || !outlet_.try_send({kind, bytes_of(ticket)})) {
-    replies_.push_back({kind, ticket});
+void Transfers::reply(HandlerId kind, std::uint64_t ticket, std::uint64_t token) {
+  const Reply answer{kind, ticket, token};
+  if (!replies_.empty() || !outlet_.try_send(answer.message())) {
+    replies_.push_back(answer);
   }
 }
 
@@ -108,7 +111,7 @@ bool Transfers::send_more() {
 
 bool Transfers::send_replies() {
   const std::size_t before = replies_.size();
-  while (!replies_.empty() && outlet_.try_send({replies_.front().kind, bytes_of(replies_.front().ticket)})) {
+  while (!replies_.empty() && outlet_.try_send(replies_.front().message())) {
     replies_.pop_front();
   }
   return replies_.size() != before;

@@ -27,6 +27,7 @@ class Transfers {
   bool try_offer(HandlerId handler, Bytes header, const View& payload, Completion& sent);
   void accept(const Offer& offer, const View& destination, Completion& received, bool is_crowded);
   void decline(const Offer& offer) { reply(kDeclined, offer.ticket); }
+  void redirect(const Offer& offer, std::uint64_t token) { reply(kRedirected, offer.ticket, token); }
 
   // Takes any of the messages drawn above.
   void on_message(const Message& message, TransportClient& client);
@@ -45,9 +46,12 @@ class Transfers {
   struct Reply {
     HandlerId kind;
     std::uint64_t ticket;
+    std::uint64_t token;
+
+    Message message() const { return {kind, bytes_of(ticket), bytes_of(token)}; }
   };
 
-  void reply(HandlerId kind, std::uint64_t ticket);
+  void reply(HandlerId kind, std::uint64_t ticket, std::uint64_t token = 0);
   bool send_replies();
   bool try_fetch(const Offer& offer, const View& destination, bool prefer_pieces);
   bool send_pieces();

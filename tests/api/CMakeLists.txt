@@ -35,6 +35,11 @@ weft_add_api_run(ucx 3 multiple WEFT_TRANSPORT=ucx)
 weft_add_api_run(nodes_of_2 4 one WEFT_RANKS_PER_NODE=2)
 weft_add_api_run(nodes_with_rma 3 one WEFT_RANKS_PER_NODE=2 WEFT_UCX_RMA=on)
 
+add_test(NAME api.no_service_thread
+  COMMAND ${PROJECT_BINARY_DIR}/bin/mpiexec -n 2 $<TARGET_FILE:api_test> 2 one --gtest_filter=ActiveMessages.APrepared*)
+set_tests_properties(api.no_service_thread PROPERTIES
+  TIMEOUT 60 ENVIRONMENT WEFT_SERVICE_THREAD=off FAIL_REGULAR_EXPRESSION SKIPPED)
+
 add_executable(api_mixing_test mixing_test.cpp)
 target_link_libraries(api_mixing_test PRIVATE mpi_abi weft weft_test_options)
 add_test(NAME api.mixing COMMAND ${PROJECT_BINARY_DIR}/bin/mpiexec -n 2 $<TARGET_FILE:api_mixing_test>)

@@ -332,6 +332,10 @@ TEST_F(ActiveMessages, APreparedLongPayloadLandsInTheWindow) {
 
 // The payload is written once if the handler finds it where the sender wrote it.
 TEST_F(ActiveMessages, APreparedPayloadIsWrittenStraightIntoTheQueue) {
+  const char* service_thread = std::getenv("WEFT_SERVICE_THREAD");
+  if (service_thread == nullptr || std::string_view(service_thread) != "off") {
+    GTEST_SKIP() << "a service thread that gets to the message first keeps a copy for the handler";
+  }
   const std::byte* seen = nullptr;
   auto take =
       runtime.on_request("take", [&](RequestToken, Medium payload) { seen = payload.bytes().data(); });
@@ -339,11 +343,8 @@ TEST_F(ActiveMessages, APreparedPayloadIsWrittenStraightIntoTheQueue) {
   const std::byte* written = message.buffer().data();
   message.commit(1000);
   runtime.drain();
-  if (runtime_options().service == RuntimeOptions::Service::kOnDemand) {
-    // A rank may map its own queue a second time, in whole pages.
-    EXPECT_EQ((reinterpret_cast<std::uintptr_t>(seen) - reinterpret_cast<std::uintptr_t>(written)) % 4096,
-              0U);
-  }
+  // A rank may map its own queue a second time, in whole pages.
+  EXPECT_EQ((reinterpret_cast<std::uintptr_t>(seen) - reinterpret_cast<std::uintptr_t>(written)) % 4096, 0U);
 }
 
 TEST_F(ActiveMessages, ARendezvousGoesWhereItsHandlerSaysAndTellsBothEnds) {

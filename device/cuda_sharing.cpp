@@ -1,0 +1,82 @@
+#include "device/cuda_sharing.h"
+
+#include <bit>
+
+#include "device/cuda_space.h"
+#include "host/base/hash.h"
+
+namespace weft::device {
+namespace {
+
+// What a Share holds.
+struct SharedRange {
+  Export allocation;
+  std::uint64_t offset = 0;
+  std::uint64_t size_bytes = 0;
+  std::uint64_t gpu = 0;  // by its UUID, as each process numbers the GPUs in its own way
+  std::uint64_t is_depot = 0;
+  std::uint64_t unused = 0;
+};
+static_assert(sizeof(SharedRange) == sizeof(Share));
+
+std::uint64_t gpu_of(const Context& context) {
+  return hash_text({context.gpu().bytes, sizeof(CUuuid::bytes)});
+}
+
+}  // namespace
+
+CudaSharing::CudaSharing(CudaSpace& space, std::size_t slot_bytes, std::size_t mapped_bytes)
+    : space_(space), slot_bytes_(slot_bytes), mappings_(space, mapped_bytes) {}
+
+LeasePtr CudaSharing::take_slot(Place place, const void* beside) {
+  Result<CudaSpace::Home> home = space_.home_of(beside);
+  return home.ok() ? home->depot->take_slot(place) : nullptr;
+}
+
+Result<Buffer> CudaSharing::trial_cells(const void* beside) {
+  Result<CudaSpace::Home> home = space_.home_of(beside);
+  WEFT_TRY(home.status());
+  return home->depot->trial_cells();
+}
+
+Result<Share> CudaSharing::share(const Buffer& memory) {
+  Result<CudaSpace::Home> home = space_.home_of(memory.data);
+  WEFT_TRY(home.status());
+  Result<Export> allocation = exports_.find_or_make(*home->context, memory.data, memory.size);
+  WEFT_TRY(allocation.status());
+  return std::bit_cast<Share>(SharedRange{.allocation = *allocation,
+                                          .offset = device_address(memory.data) - allocation->base,
+                                          .size_bytes = memory.size,
+                                          .gpu = gpu_of(*home->context),
+                                          .is_depot = home->depot->holds(memory.data) ? 1U : 0U});
+}
+
+Result<LeasePtr> CudaSharing::map(Peer owner, const Share& share, const void* beside) {
+  Result<const Context*> context = space_.context_of(beside);
+  if (!context.ok()) {
+    // This says nothing of the link, and the copy on the next path reports it.
+    return error(Code::kOutOfResources, context.status().message());
+  }
+  const auto range = std::bit_cast<SharedRange>(share);
+  return mappings_.lease(**context, {owner, range.allocation, range.is_depot != 0}, range.offset,
+                         range.size_bytes);
+}
+
+std::uint64_t CudaSharing::link_of(const Share& share, const void* beside) {
+  Result<const Context*> context = space_.context_of(beside);
+  return hash_combine(std::bit_cast<SharedRange>(share).gpu, context.ok() ? gpu_of(**context) : 0);
+}
+
+std::vector<Share> CudaSharing::take_freed() {
+  std::vector<Share> shares;
+  for (const Export& allocation : exports_.take_freed()) {
+    shares.push_back(std::bit_cast<Share>(SharedRange{allocation}));
+  }
+  return shares;
+}
+
+void CudaSharing::forget(Peer owner, const Share& share) {
+  mappings_.forget(owner, std::bit_cast<SharedRange>(share).allocation);
+}
+
+}  // namespace weft::device

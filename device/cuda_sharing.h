@@ -1,0 +1,34 @@
+#pragma once
+
+#include "device/exports.h"
+#include "device/mapping_cache.h"
+#include "host/memory/sharing.h"
+
+namespace weft::device {
+
+class CudaSpace;
+
+// Shares cudaMalloc memory through CUDA IPC, and lends the slots of each context's depot.
+class CudaSharing final : public Sharing {
+ public:
+  CudaSharing(CudaSpace& space, std::size_t slot_bytes, std::size_t mapped_bytes);
+
+  LeasePtr take_slot(Place place, const void* beside) override;
+  std::size_t slot_bytes() const override { return slot_bytes_; }
+  Result<Buffer> trial_cells(const void* beside) override;
+
+  Result<Share> share(const Buffer& memory) override;
+  Result<LeasePtr> map(Peer owner, const Share& share, const void* beside) override;
+  std::uint64_t link_of(const Share& share, const void* beside) override;
+  std::vector<Share> take_freed() override;
+  void forget(Peer owner) override { mappings_.forget(owner); }
+  void forget(Peer owner, const Share& share) override;
+
+ private:
+  CudaSpace& space_;
+  std::size_t slot_bytes_;
+  Exports exports_;
+  MappingCache mappings_;
+};
+
+}  // namespace weft::device

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "device/context.h"
+
+namespace weft::device {
+
+using Mapping = std::unique_ptr<Owned<CUdeviceptr>>;
+
+// Opens and closes IPC mappings, in the order asked, on a thread of its own. Either call may wait for the
+// program's kernels, and one of those may be waiting for the very message that needs the mapping.
+class Mapper {
+ public:
+  Mapper() = default;
+  Mapper(const Mapper&) = delete;
+  Mapper& operator=(const Mapper&) = delete;
+  // Waits for all that was asked.
+  ~Mapper();
+
+  // Gives up with Code::kOutOfResources if the thread is held up.
+  Result<Mapping> open(const Context& context, const CUipcMemHandle& handle);
+  // Returns at once. The mapping is one that open() gave.
+  void close(Mapping mapping);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Job {
+    const Context* context = nullptr;  // null to close
+    CUipcMemHandle handle{};
+    Mapping mapping;
+    Status status;
+    bool is_done = false;
+  };
+
+  void run();
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::shared_ptr<Job>> jobs_;
+  bool is_working_ = false;
+  bool is_held_up_ = false;  // until the job that it is at has ended
+  bool is_stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace weft::device

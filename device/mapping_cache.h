@@ -1,0 +1,62 @@
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "device/exports.h"
+#include "device/mapper.h"
+#include "host/memory/sharing.h"
+
+namespace weft::device {
+
+// The neighbours' allocations that this process has open. A mapping keeps its owner's memory from being
+// reused even after a free, so the cache is bounded in bytes. One that is leased is never closed.
+class MappingCache {
+ public:
+  struct Wanted {
+    Peer owner{};
+    Export allocation;
+    bool is_depot =
+        false;  // those are few and small, and all other paths fall back on them: they are not counted
+  };
+
+  // A limit of 0 is a quarter of the memory of the GPU that maps.
+  MappingCache(MemorySpace& space, std::size_t limit_bytes) : space_(space), limit_bytes_(limit_bytes) {}
+  MappingCache(const MappingCache&) = delete;
+  MappingCache& operator=(const MappingCache&) = delete;
+  ~MappingCache();
+
+  // Some bytes of an allocation. The cache outlives the lease. Code::kOutOfResources if there is no room.
+  Result<LeasePtr> lease(const Context& context, const Wanted& wanted, std::size_t offset,
+                         std::size_t size_bytes);
+  void forget(Peer owner);
+  void forget(Peer owner, const Export& allocation);
+
+ private:
+  class EntryLease;
+
+  struct Entry {
+    const Context* context = nullptr;
+    Wanted what;
+    Mapping mapping;
+    std::size_t leases = 0;
+    bool is_stale = false;
+  };
+  using Place = std::list<Entry>::iterator;
+  using Key = std::tuple<Peer, std::uint64_t, const Context*>;
+
+  Result<Place> open(const Context& context, const Wanted& wanted);
+  bool make_room(std::size_t size_bytes, std::size_t limit_bytes);
+  template <class Predicate>
+  void retire_if(Predicate is_stale);
+  void close(Place place);
+
+  MemorySpace& space_;
+  std::size_t limit_bytes_;
+  std::size_t mapped_bytes_ = 0;
+  std::list<Entry> entries_;  // the least recently used first
+  std::map<Key, Place> places_;
+  Mapper mapper_;
+};
+
+}  // namespace weft::device
