@@ -56,6 +56,7 @@ gpusim_add_library(driver cuda 1
   driver/launch_calls.cpp
   driver/memory.cpp
   driver/module.cpp
+  driver/ordering.cpp
   driver/pointer.cpp
   driver/stream.cpp
   driver/tenancy.cpp
@@ -79,6 +80,10 @@ gpusim_add_library(driver cuda 1
   interpreter/register_packing.cpp
   interpreter/translation.cpp
   interpreter/warp.cpp
+  ordering/block_order.cpp
+  ordering/history.cpp
+  ordering/race_check.cpp
+  ordering/vector_clock.cpp
   ptx/image.cpp
   ptx/lexer.cpp
   ptx/parser.cpp

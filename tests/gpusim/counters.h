@@ -7,6 +7,13 @@
 
 namespace weft::gpusim {
 
+// Bytes by where the memory is, seen from the kernel that moved them.
+struct LinkBytes {
+  std::uint64_t own = 0;  // its GPU's memory, and managed memory
+  std::uint64_t peer = 0;
+  std::uint64_t host = 0;
+};
+
 // What this process has asked of its simulated GPUs so far. Work counts when it is queued. Bytes are those of
 // copy calls, not of kernels; pinned memory counts as host and managed memory as device.
 struct Counters {
@@ -18,6 +25,9 @@ struct Counters {
   std::uint64_t bytes_device_to_device = 0;
   std::uint64_t allocations = 0;  // device, managed and pinned
   std::uint64_t ipc_mappings = 0;
+  // Of global memory, counted when a kernel ends. An atomic is both, and every poll is a read.
+  LinkBytes kernel_reads;
+  LinkBytes kernel_writes;
 };
 
 // Empty unless the process runs on the simulator.

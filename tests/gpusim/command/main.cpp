@@ -30,6 +30,8 @@ CUDA programs must be linked with -cudart shared and hold PTX for compute_90 or 
   --time-slices        kernels of different processes on one GPU take turns
   --no-peer-access     the GPUs cannot map each other's memory
   --lose-peer-writes   they can, but writes through an IPC mapping never reach the other GPU
+  --no-native-atomics  a kernel's atomic on another GPU's memory, or on the host's, is an error
+  --check-ordering     data that blocks share without release and acquire is an error
   --help               print this text
 
 Example:
@@ -133,13 +135,13 @@ void preload(const std::string& folder, const char* library) {
 }
 
 // The command's process keeps the file open, and its children reach it there, so nothing is left behind.
-void create_ledger() {
-  const int descriptor = memfd_create(kLedgerName, 0);
+void create_shared_file(const char* variable, const char* name) {
+  const int descriptor = memfd_create(name, 0);
   if (descriptor < 0) {
     complain(concat("memfd_create failed: ", std::strerror(errno)));
     std::exit(1);
   }
-  setenv(kLedgerVariable, concat("/proc/", getpid(), "/fd/", descriptor).c_str(), 1);
+  setenv(variable, concat("/proc/", getpid(), "/fd/", descriptor).c_str(), 1);
 }
 
 int run(const Options& options) {
@@ -152,7 +154,8 @@ int run(const Options& options) {
   for (const auto& [setting, value] : options.values) {
     setenv(setting->variable, concat(value).c_str(), 1);
   }
-  create_ledger();
+  create_shared_file(kLedgerVariable, kLedgerName);
+  create_shared_file(kHistoryVariable, kHistoryName);
 
   execvp(options.command[0], options.command);
   const int cause = errno;

@@ -26,6 +26,8 @@ inline constexpr Setting kPatienceSetting{"GPUSIM_PATIENCE", 120, 0, 1'000'000};
 inline constexpr Setting kPeerAccessSetting{"GPUSIM_PEER_ACCESS", static_cast<int>(PeerAccess::kWorking), 0,
                                             static_cast<int>(PeerAccess::kLosesWrites)};
 inline constexpr Setting kTimeSlicesSetting{"GPUSIM_TIME_SLICES", 0, 0, 1};
+inline constexpr Setting kNativeAtomicsSetting{"GPUSIM_NATIVE_ATOMICS", 1, 0, 1};
+inline constexpr Setting kCheckOrderingSetting{"GPUSIM_CHECK_ORDERING", 0, 0, 1};
 
 // An option that is followed by its number.
 struct NumberOption {
@@ -48,11 +50,16 @@ struct FlagOption {
 inline constexpr FlagOption kFlagOptions[] = {
     {"--no-peer-access", &kPeerAccessSetting, static_cast<int>(PeerAccess::kNone)},
     {"--lose-peer-writes", &kPeerAccessSetting, static_cast<int>(PeerAccess::kLosesWrites)},
+    {"--no-native-atomics", &kNativeAtomicsSetting, 0},
+    {"--check-ordering", &kCheckOrderingSetting, 1},
     {"--time-slices", &kTimeSlicesSetting, 1},
 };
 
 // The path of the memory file that the processes of one machine share, and that file's name.
 inline constexpr const char* kLedgerVariable = "GPUSIM_LEDGER";
 inline constexpr const char* kLedgerName = "gpusim-ledger";
+// The same for the check of ordering.
+inline constexpr const char* kHistoryVariable = "GPUSIM_HISTORY";
+inline constexpr const char* kHistoryName = "gpusim-history";
 
 }  // namespace weft::gpusim

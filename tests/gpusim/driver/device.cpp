@@ -123,6 +123,8 @@ Machine read_machine() {
           .seed = read_setting<std::uint64_t>(kSeedSetting),
           .patience = read_setting<std::chrono::seconds>(kPatienceSetting),
           .has_time_slices = read_setting<bool>(kTimeSlicesSetting),
+          .has_native_atomics = read_setting<bool>(kNativeAtomicsSetting),
+          .checks_ordering = read_setting<bool>(kCheckOrderingSetting),
           .hardware_queues = read_setting({"CUDA_DEVICE_MAX_CONNECTIONS", 8, 1, kMostHardwareQueues}),
           .loads_lazily = read_text("CUDA_MODULE_LOADING") != "EAGER",
           .launches_block = read_text("CUDA_LAUNCH_BLOCKING") == "1"};
@@ -133,6 +135,9 @@ int attribute_of(int card, CUdevice_attribute attribute) {
   require(attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX);
   if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) {
     return machine().multiprocessors;
+  }
+  if (attribute == CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) {
+    return machine().has_native_atomics ? 1 : 0;
   }
   for (const auto& [known, value] : kAttributes) {
     if (known == attribute) {
@@ -209,6 +214,17 @@ CUresult cuDeviceTotalMem(std::size_t* bytes, CUdevice device) {
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   return call([&] { give(value, attribute_of(card_of(device), attribute)); });
+}
+
+CUresult cuDeviceGetP2PAttribute(int* value, CUdevice_P2PAttribute attribute, CUdevice source,
+                                 CUdevice target) {
+  return call([&] {
+    require(card_of(source) != card_of(target), CUDA_ERROR_INVALID_DEVICE);
+    const bool is_supported =
+        attribute == CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED ||
+        (attribute == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED && machine().has_native_atomics);
+    give(value, is_supported && machine().peer_access != PeerAccess::kNone);
+  });
 }
 
 CUresult cuDeviceCanAccessPeer(int* can_access, CUdevice device, CUdevice peer) {

@@ -18,6 +18,8 @@ struct Machine {
   std::uint64_t seed = 0;        // 0 delays nothing
   std::chrono::seconds patience{};
   bool has_time_slices = false;
+  bool has_native_atomics = true;
+  bool checks_ordering = false;
 
   // From CUDA's own variables.
   int hardware_queues = 0;

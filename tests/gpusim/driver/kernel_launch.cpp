@@ -5,7 +5,9 @@
 #include "tests/gpusim/driver/call.h"
 #include "tests/gpusim/driver/device.h"
 #include "tests/gpusim/driver/module.h"
+#include "tests/gpusim/driver/ordering.h"
 #include "tests/gpusim/driver/stream.h"
+#include "tests/gpusim/ordering/block_order.h"
 
 namespace weft::gpusim {
 namespace {
@@ -23,24 +25,43 @@ CUresult result_of(Fault::Kind kind) {
   }
 }
 
+// Each launch of a process is scheduled in another way.
+std::uint64_t next_launch_seed(int card) {
+  static std::atomic<std::uint64_t> launches = 0;
+  constexpr std::uint64_t kLargePrime = 1'000'000'007;
+  return machine().seed == 0 ? 0 : (machine().seed * kLargePrime + launches++) * kMostDevices + card;
+}
+
 // One launch, from the call until its end.
 class RunningKernel final : public Environment {
  public:
   RunningKernel(std::shared_ptr<Kernel> kernel, Launch launch)
-      : kernel_(std::move(kernel)), context_(*kernel_->module().context), launch_(std::move(launch)) {}
+      : kernel_(std::move(kernel)),
+        context_(*kernel_->module().context),
+        card_(machine().cards[context_.device]),
+        launch_(std::move(launch)) {}
 
   void run() {
-    if (const std::optional<Fault> fault = execute(launch_, *this)) {
+    std::optional<LaunchOrder> order;
+    if (machine().checks_ordering) {
+      launch_.order = &order.emplace(machine_history(), card_, launch_.program->name);
+    }
+    launch_.seed = next_launch_seed(card_);
+    launch_.has_native_atomics = machine().has_native_atomics;
+    const std::optional<Fault> fault = execute(launch_, *this);
+    order.reset();  // before the host can see a fault and act on it
+    count_traffic();
+    if (fault) {
       complain(fault->message);
       CUresult healthy = CUDA_SUCCESS;
       context_.fault.compare_exchange_strong(healthy, result_of(fault->kind));
     }
   }
 
-  Window find_global(std::uint64_t address) override {
-    for (const AllocationPointer& allocation : used_) {
-      if (allocation->window.holds(address, 1)) {
-        return allocation->window;
+  GlobalMemory find_global(std::uint64_t address) override {
+    for (const UsedMemory& used : used_) {
+      if (used.memory.window.holds(address, 1)) {
+        return used.memory;
       }
     }
     const std::lock_guard lock(driver().mutex);
@@ -48,7 +69,10 @@ class RunningKernel final : public Environment {
     if (allocation == nullptr || !allocation->refusal_for(context_).empty()) {
       return {};
     }
-    return used_.emplace_back(std::move(allocation))->window;
+    const MemoryIdentity identity = machine().checks_ordering ? identify(*allocation) : MemoryIdentity();
+    const GlobalMemory memory{allocation->window, link_to(*allocation), identity.memory, identity.offset};
+    used_.push_back({std::move(allocation), memory});
+    return memory;
   }
 
   std::string explain(std::uint64_t address) override {
@@ -69,10 +93,32 @@ class RunningKernel final : public Environment {
   bool is_cancelled() override { return context_.fault != CUDA_SUCCESS; }
 
  private:
+  struct UsedMemory {
+    AllocationPointer allocation;
+    GlobalMemory memory;
+  };
+
+  Link link_to(const Allocation& allocation) const {
+    if (allocation.is_on_host()) {
+      return Link::kHost;
+    }
+    return allocation.kind == Allocation::kManaged || allocation.card() == card_ ? Link::kOwn : Link::kPeer;
+  }
+
+  void count_traffic() const {
+    constexpr std::uint64_t LinkBytes::*kCounters[] = {&LinkBytes::own, &LinkBytes::peer, &LinkBytes::host};
+    const std::lock_guard lock(driver().mutex);
+    for (std::size_t link = 0; link < launch_.traffic.size(); ++link) {
+      driver().counters.kernel_reads.*kCounters[link] += launch_.traffic[link].read_bytes;
+      driver().counters.kernel_writes.*kCounters[link] += launch_.traffic[link].written_bytes;
+    }
+  }
+
   std::shared_ptr<Kernel> kernel_;
   Context& context_;
+  int card_;
   Launch launch_;
-  std::vector<AllocationPointer> used_;
+  std::vector<UsedMemory> used_;
 };
 
 }  // namespace

@@ -7,13 +7,18 @@
 
 namespace weft::gpusim {
 
-Block::Block(Launch& launch, Environment& environment)
+Block::Block(Launch& launch, Environment& environment, WarpSchedule& schedule)
     : launch_(launch),
       environment_(environment),
+      schedule_(schedule),
       shared_memory_(launch.program->shared_bytes + launch.dynamic_shared_bytes) {
   const auto threads = static_cast<std::uint32_t>(volume(launch.block));
   for (std::uint32_t first = 0; first < threads; first += kWarpSize) {
     warps_.emplace_back(*this, first, std::min<std::uint32_t>(threads - first, kWarpSize));
+  }
+  warp_delays_.resize(warps_.size());
+  if (launch.order != nullptr) {
+    order_.emplace(*launch.order, warps_.size());
   }
 }
 
@@ -25,17 +30,42 @@ void Block::start(std::uint64_t index) {
   for (Warp& warp : warps_) {
     warp.start();
   }
+  delay_ = schedule_.delay();
+  std::generate(warp_delays_.begin(), warp_delays_.end(), [&] { return schedule_.delay(); });
+  if (order_) {
+    order_->start(index);
+  }
+}
+
+// Only progress earns a delay, so a kernel that does nothing but wait is soon seen to.
+Activity Block::run_warp(std::size_t number) {
+  if (warp_delays_[number] > 0 && warps_[number].can_run()) {
+    --warp_delays_[number];
+    return Activity::kProgress;
+  }
+  const Activity activity = warps_[number].run_slice();
+  if (activity == Activity::kProgress) {
+    warp_delays_[number] = schedule_.delay();
+  }
+  return activity;
 }
 
 Activity Block::run_turn() {
   constexpr int kRoundsPerTurn = 64;
+  if (delay_ > 0) {
+    --delay_;
+    return Activity::kProgress;
+  }
   Activity activity = Activity::kNone;
   for (int round = 0; round < kRoundsPerTurn; ++round) {
     bool has_polled = false;
     bool can_run = false;
     live_warps_ = 0;
-    for (Warp& warp : warps_) {
-      activity = std::max(activity, warp.run_slice());
+    const std::size_t first = schedule_.choose(warps_.size());
+    for (std::size_t step = 0; step < warps_.size(); ++step) {
+      const std::size_t number = (first + step) % warps_.size();
+      activity = std::max(activity, run_warp(number));
+      const Warp& warp = warps_[number];
       has_polled |= warp.has_polled();
       can_run |= warp.can_run();
       live_warps_ += warp.live_lanes() != 0 ? 1 : 0;
@@ -97,6 +127,9 @@ bool Block::release_if_complete(const BarrierWait& wait) {
     return false;
   }
   arrived_warps_[barrier] = 0;
+  if (order_) {
+    order_->synchronize();
+  }
   for (Warp& warp : warps_) {
     if (is_waiting(warp)) {
       warp.leave_barrier(votes);

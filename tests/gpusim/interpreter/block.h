@@ -1,10 +1,13 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "tests/gpusim/interpreter/launch.h"
 #include "tests/gpusim/interpreter/warp.h"
+#include "tests/gpusim/interpreter/warp_schedule.h"
+#include "tests/gpusim/ordering/block_order.h"
 
 namespace weft::gpusim {
 
@@ -13,7 +16,7 @@ inline constexpr std::uint32_t kBarriers = 16;
 // A resident thread block: its warps, its shared memory and its barriers.
 class Block {
  public:
-  Block(Launch& launch, Environment& environment);
+  Block(Launch& launch, Environment& environment, WarpSchedule& schedule);
 
   void start(std::uint64_t index);
   // Runs the warps in turn until one of them polls, or for a bounded time.
@@ -28,16 +31,23 @@ class Block {
   Environment& environment() const { return environment_; }
   std::uint64_t index() const { return index_; }
   std::vector<std::byte>& shared_memory() { return shared_memory_; }
+  // Null unless races are checked.
+  BlockOrder* order() { return order_ ? &*order_ : nullptr; }
 
  private:
+  Activity run_warp(std::size_t number);
   bool release_barriers();
   bool release_if_complete(const BarrierWait& wait);
 
   Launch& launch_;
   Environment& environment_;
+  WarpSchedule& schedule_;
+  std::optional<BlockOrder> order_;
   std::uint64_t index_ = 0;
+  std::uint32_t delay_ = 0;  // in turns
   std::vector<std::byte> shared_memory_;
   std::vector<Warp> warps_;
+  std::vector<std::uint32_t> warp_delays_;  // in rounds
   std::uint32_t live_warps_ = 0;
   std::array<std::uint32_t, kBarriers> arrived_warps_{};
 };

@@ -24,9 +24,10 @@ class Call {
   template <class T>
   T read(std::uint64_t address) const {
     T value;
-    std::memcpy(&value,
-                Access(warp_, ptx::Space::kGeneric, sizeof value, Access::kRead).locate(lane_, address),
-                sizeof value);
+    std::memcpy(
+        &value,
+        Access(warp_, instruction_, ptx::Space::kGeneric, sizeof value, Access::kRead).locate(lane_, address),
+        sizeof value);
     return value;
   }
 

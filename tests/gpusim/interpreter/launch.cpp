@@ -6,8 +6,9 @@
 #include <memory>
 #include <thread>
 
-#include "host/base/text.h"
+#include "tests/gpusim/common/diagnostics.h"
 #include "tests/gpusim/interpreter/block.h"
+#include "tests/gpusim/interpreter/source_line.h"
 
 namespace weft::gpusim {
 namespace {
@@ -33,12 +34,14 @@ class Backoff {
   int idle_rounds_ = 0;
 };
 
-// Starts one more block in each round, so blocks that never wait run one after another in the same storage.
+// Starts one more block in each round, so blocks that neither wait nor are delayed run one after another in
+// the same storage. They become resident in the order of their numbers, as on real cards.
 void run_blocks(Launch& launch, Environment& environment) {
   std::vector<std::unique_ptr<Block>> blocks;  // the first `resident` are running
   std::size_t resident = 0;
   std::uint64_t started = 0;
   Backoff backoff;
+  WarpSchedule schedule(launch.seed);
   const auto fingerprint = [&] {
     std::uint64_t sum = started;
     for (std::size_t index = 0; index < resident; ++index) {
@@ -50,7 +53,7 @@ void run_blocks(Launch& launch, Environment& environment) {
     Activity activity = resident == 0 ? Activity::kWaiting : Activity::kNone;
     if (started < volume(launch.grid) && launch.card->admit_block()) {
       if (resident == blocks.size()) {
-        blocks.push_back(std::make_unique<Block>(launch, environment));
+        blocks.push_back(std::make_unique<Block>(launch, environment, schedule));
       }
       blocks[resident++]->start(started++);
       activity = Activity::kProgress;
@@ -73,6 +76,12 @@ void run_blocks(Launch& launch, Environment& environment) {
 }
 
 }  // namespace
+
+std::string describe(const Spin& spin) {
+  return spin.instruction.empty() ? ""
+                                  : concat("block ", spin.block, ", thread ", spin.thread, " polls ",
+                                           hex(spin.address), " at ", source_line(spin.instruction));
+}
 
 int resident_blocks_per_multiprocessor(std::uint64_t threads, std::size_t shared_bytes) {
   const std::uint64_t warps = (threads + kWarpSize - 1) / kWarpSize;

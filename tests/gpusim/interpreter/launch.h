@@ -29,13 +29,24 @@ struct Window {
   }
 };
 
+// What lies between a kernel and some memory. Managed memory counts as the kernel's own.
+enum class Link : std::uint8_t { kOwn, kPeer, kHost };
+
+struct GlobalMemory {
+  Window window;
+  Link link = Link::kOwn;
+  // The same for the same bytes, through whatever mapping in whatever process.
+  std::uint64_t identity = 0;
+  std::uint64_t offset = 0;
+};
+
 // What a running kernel needs from the driver.
 class Environment {
  public:
   virtual ~Environment() = default;
 
   // The allocation around `address`, valid until the kernel ends; empty if the kernel may not use it.
-  virtual Window find_global(std::uint64_t address) = 0;
+  virtual GlobalMemory find_global(std::uint64_t address) = 0;
   // Why an access at `address` was refused.
   virtual std::string explain(std::uint64_t address) = 0;
   virtual bool is_cancelled() = 0;
@@ -54,6 +65,24 @@ class Card {
   virtual void note_waiting(const std::function<std::uint64_t()>& fingerprint) = 0;
 };
 
+struct Traffic {
+  std::uint64_t read_bytes = 0;
+  std::uint64_t written_bytes = 0;
+};
+
+// A poll of global memory.
+struct Spin {
+  std::uint64_t block = 0;
+  std::uint32_t thread = 0;
+  std::uint64_t address = 0;
+  std::string_view instruction;
+};
+
+// For a report. Empty if there was no poll.
+std::string describe(const Spin& spin);
+
+class LaunchOrder;
+
 struct Launch {
   const Program* program = nullptr;
   Card* card = nullptr;
@@ -63,11 +92,18 @@ struct Launch {
   std::size_t dynamic_shared_bytes = 0;
   std::vector<std::byte> parameters;
   std::uint64_t grid_workspace = 0;  // the address of a cooperative launch's barrier
+  std::uint64_t seed = 0;
+  bool has_native_atomics = true;
+  const LaunchOrder* order = nullptr;  // null unless races are checked
+
+  // What the kernel has done so far.
+  std::array<Traffic, 3> traffic{};  // by Link
+  Spin spin{};                       // the latest
 };
 
 // What ends a kernel early. Handlers throw it.
 struct Fault {
-  enum Kind : std::uint8_t { kIllegalAddress, kMisalignedAddress, kAssertion, kTrap, kDeadlock };
+  enum Kind : std::uint8_t { kIllegalAddress, kMisalignedAddress, kAssertion, kTrap, kDeadlock, kRace, kNoNativeAtomics };
 
   Kind kind;
   std::string message;

@@ -25,6 +25,9 @@ struct Slot {
   std::uint32_t index = 0;
 };
 
+// The scope of a strong access or a fence.
+enum class Reach : std::uint8_t { kWeak, kBlock, kCard, kSystem };
+
 class Warp;
 struct Instruction;
 
@@ -39,6 +42,8 @@ struct Instruction {
   Slot guard;
   bool guard_negated = false;
   bool polls = false;  // a memory access that may be waiting for another thread's write
+  bool is_noncoherent = false;
+  Reach reach = Reach::kWeak;
   ptx::Space space = ptx::Space::kGeneric;
   std::uint32_t target = kNoTarget;
   std::uint64_t offset = 0;

@@ -96,6 +96,12 @@ cudaError_t cudaDeviceGetPCIBusId(char* text, int length, int device) {
   return call([&] { return cuDeviceGetPCIBusId(text, length, device); });
 }
 
+cudaError_t cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr attribute, int source, int target) {
+  return call([&] {
+    return cuDeviceGetP2PAttribute(value, static_cast<CUdevice_P2PAttribute>(attribute), source, target);
+  });
+}
+
 cudaError_t cudaDeviceCanAccessPeer(int* can_access, int device, int peer) {
   return call([&] { return cuDeviceCanAccessPeer(can_access, device, peer); });
 }

@@ -32,6 +32,15 @@ target_compile_options(gpusim_scenarios PRIVATE --no-compress -lineinfo)
 target_link_libraries(gpusim_scenarios PRIVATE gpusim_cuda)
 target_link_libraries(gpusim_scenarios_without_ptx PRIVATE gpusim_cuda)
 
+add_executable(gpusim_ordering ordering_scenarios.cu)
+set_target_properties(gpusim_ordering PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+target_compile_options(gpusim_ordering PRIVATE -Xcompiler=-O0)
+target_link_libraries(gpusim_ordering PRIVATE gpusim_cuda)
+add_test(NAME gpusim.ordering COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/ordering_test.py
+  $<TARGET_FILE:gpusim> $<TARGET_FILE:gpusim_ordering>)
+set_tests_properties(gpusim.ordering PROPERTIES TIMEOUT 240
+  ENVIRONMENT_MODIFICATION TSAN_OPTIONS=path_list_prepend:atexit_sleep_ms=0)
+
 add_executable(gpusim_ipc_pair ipc_pair.cpp)
 target_link_libraries(gpusim_ipc_pair PRIVATE gpusim_kernels_80 weft_test_options gpusim_cuda)
 

@@ -24,7 +24,7 @@ Bits update_atomically(std::byte* bytes, Update update, Bits first, Bits second)
 
 template <class Word>
 void atomic(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  Access access(warp, instruction.space, sizeof(Word), Access::kUpdate);
+  Access access(warp, instruction, instruction.space, sizeof(Word), Access::kUpdate);
   const Row& base = warp.input(instruction.inputs[0]);
   const Row& first = warp.input(instruction.inputs[1]);
   const Row& second = warp.input(instruction.inputs[2]);
@@ -34,8 +34,12 @@ void atomic(Warp& warp, const Instruction& instruction, LaneMask lanes) {
   for_each_lane(lanes, [&](int lane) {
     std::byte* bytes = access.locate(lane, base[lane] + instruction.offset);
     fingerprint += base[lane];
-    result[lane] = update_atomically<Word>(bytes, update, first[lane], second[lane]);
-    fingerprint += result[lane];
+    const Bits old = update_atomically<Word>(bytes, update, first[lane], second[lane]);
+    if (access.is_checked()) {
+      access.check(lane, bytes, sizeof(Word), old, update(old, first[lane], second[lane]));
+    }
+    result[lane] = old;
+    fingerprint += old;
   });
   warp.note_poll(fingerprint);
 }
@@ -89,7 +93,8 @@ bool decode_atomic(Translation& translation) {
   if (!has_result && translation.opcode() != "red") {
     return false;
   }
-  take_ordering(translation);
+  const Ordering ordering = take_ordering(translation, Reach::kCard);
+  emit_release(translation, ordering);
   const std::string_view name =
       translation.take_one_of({"add", "and", "or", "xor", "exch", "cas", "min", "max", "inc", "dec"});
   const Update update = choose_update(translation, name);
@@ -102,11 +107,13 @@ bool decode_atomic(Translation& translation) {
   const Handler handler =
       with_integer_type(translation, {.bits = translation.type().bits},
                         []<class T>(T) -> Handler { return atomic<std::make_unsigned_t<T>>; });
-  Instruction& instruction = emit_access(translation, handler, address);
+  Instruction& instruction = emit_access(translation, handler, address, ordering.reach);
+  instruction.polls = true;
   instruction.inputs[1] = first;
   instruction.inputs[2] = second;
   instruction.inputs[3] = translation.constant(reinterpret_cast<Bits>(update));
   instruction.results[0] = has_result ? translation.result() : translation.builder().new_register();
+  emit_acquire(translation, ordering);
   return true;
 }
 

@@ -25,7 +25,7 @@ struct Transfer {
   static constexpr std::size_t kPerPiece = std::min(kCount, 8 / sizeof(T));
 
   static void load(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-    Access access(warp, instruction.space, kBytes, Access::kRead);
+    Access access(warp, instruction, instruction.space, kBytes, Access::kRead);
     const Row& base = warp.input(instruction.inputs[0]);
     const Bits offset = instruction.offset;
     std::array<Row*, kCount> results{};
@@ -36,8 +36,11 @@ struct Transfer {
     for_each_lane(lanes, [&](int lane) {
       const auto* pieces = reinterpret_cast<const Piece<kBytes>*>(access.locate(lane, base[lane] + offset));
       fingerprint += base[lane];
-      for (std::size_t first = 0; first < kCount; first += kPerPiece) {
-        const Bits piece = __atomic_load_n(pieces++, __ATOMIC_ACQUIRE);
+      for (std::size_t first = 0; first < kCount; first += kPerPiece, ++pieces) {
+        const Bits piece = __atomic_load_n(pieces, __ATOMIC_ACQUIRE);
+        if (access.is_checked()) {
+          access.check(lane, pieces, sizeof *pieces, piece, piece);
+        }
         fingerprint += piece;
         for (std::size_t part = 0; part < kPerPiece; ++part) {
           (*results[first + part])[lane] = to_bits(from_bits<T>(piece >> (8 * sizeof(T) * part)));
@@ -50,7 +53,7 @@ struct Transfer {
   }
 
   static void store(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-    Access access(warp, instruction.space, kBytes, Access::kWrite);
+    Access access(warp, instruction, instruction.space, kBytes, Access::kWrite);
     const Row& base = warp.input(instruction.inputs[0]);
     const Bits offset = instruction.offset;
     std::array<const Row*, kCount> values{};
@@ -59,12 +62,16 @@ struct Transfer {
     }
     for_each_lane(lanes, [&](int lane) {
       auto* pieces = reinterpret_cast<Piece<kBytes>*>(access.locate(lane, base[lane] + offset));
-      for (std::size_t first = 0; first < kCount; first += kPerPiece) {
+      for (std::size_t first = 0; first < kCount; first += kPerPiece, ++pieces) {
         Bits piece = 0;
         for (std::size_t part = 0; part < kPerPiece; ++part) {
           piece |= to_bits(from_bits<T>((*values[first + part])[lane])) << (8 * sizeof(T) * part);
         }
-        __atomic_store_n(pieces++, static_cast<Piece<kBytes>>(piece), __ATOMIC_RELEASE);
+        const Bits old = access.is_checked() ? __atomic_load_n(pieces, __ATOMIC_RELAXED) : 0;
+        __atomic_store_n(pieces, static_cast<Piece<kBytes>>(piece), __ATOMIC_RELEASE);
+        if (access.is_checked()) {
+          access.check(lane, pieces, sizeof *pieces, old, piece);
+        }
       }
     });
   }
@@ -106,7 +113,6 @@ Handler choose_transfer(Translation& translation, bool is_load, std::size_t coun
 }
 
 void take_cache_hints(Translation& translation) {
-  translation.take("nc");
   translation.take_one_of({"ca", "cg", "cs", "lu", "wb", "wt"});
   translation.take_one_of({"L1::no_allocate", "L1::evict_first", "L1::evict_last", "L1::evict_normal"});
   translation.take_one_of({"L2::64B", "L2::128B", "L2::256B"});
@@ -115,26 +121,43 @@ void take_cache_hints(Translation& translation) {
 void decode_load(Translation& translation) {
   take_cache_hints(translation);
   const std::vector<ptx::Operand> elements = elements_of(translation.operand(0));
-  Instruction& instruction = emit_access(translation, choose_transfer(translation, true, elements.size()), 1);
-  instruction.polls = take_ordering(translation) || translation.take("cv");
+  const Ordering ordering = take_ordering(translation, Reach::kWeak);
+  Instruction& instruction =
+      emit_access(translation, choose_transfer(translation, true, elements.size()), 1, ordering.reach);
+  instruction.polls = ordering.reach != Reach::kWeak || translation.take("cv");
+  instruction.is_noncoherent = translation.take("nc");
   for (std::size_t element = 0; element < elements.size(); ++element) {
     instruction.results[element] = translation.result(elements[element]);
   }
+  emit_acquire(translation, ordering);
 }
 
 void decode_store(Translation& translation) {
   take_cache_hints(translation);
-  take_ordering(translation);
+  const Ordering ordering = take_ordering(translation, Reach::kWeak);
+  emit_release(translation, ordering);
   std::vector<Slot> values;
   for (const ptx::Operand& element : elements_of(translation.operand(1))) {
     values.push_back(translation.input(element));
   }
-  Instruction& instruction = emit_access(translation, choose_transfer(translation, false, values.size()), 0);
+  Instruction& instruction =
+      emit_access(translation, choose_transfer(translation, false, values.size()), 0, ordering.reach);
   std::copy(values.begin(), values.end(), instruction.inputs.begin() + 1);
 }
 
 void fence(Warp&, const Instruction&, LaneMask) {
   std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+// What it acquires, it also releases.
+void decode_fence(Translation& translation) {
+  Ordering ordering = take_ordering(translation, Reach::kCard);
+  if (!ordering.releases && !ordering.acquires) {
+    ordering = {ordering.reach, true, true};
+  }
+  translation.emit(fence, {}, {});
+  emit_acquire(translation, ordering);
+  emit_release(translation, ordering);
 }
 
 bool is_in_space(Bits address, Bits space) {
@@ -157,9 +180,7 @@ bool decode_memory(Translation& translation) {
     const Slot space = translation.constant(static_cast<Bits>(translation.take_space()));
     translation.emit(kLanewise<is_in_space>, translation.result(), {translation.input(1), space});
   } else if (opcode == "fence" || opcode == "membar") {
-    take_ordering(translation);
-    translation.take("gl");
-    translation.emit(fence, {}, {});
+    decode_fence(translation);
   } else {
     return false;
   }

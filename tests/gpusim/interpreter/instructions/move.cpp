@@ -55,6 +55,9 @@ constexpr SpecialRegister kSpecialRegisters[] = {
     {"%lanemask_gt", true, [](const Warp&, int lane, int) { return ~Bits{1} << lane; }},
     {"%dynamic_smem_size", false,
      [](const Warp& warp, int, int) -> Bits { return warp.block().launch().dynamic_shared_bytes; }},
+    // Cooperative groups find the grid's barrier here.
+    {"%envreg1", false, [](const Warp& warp, int, int) { return warp.block().launch().grid_workspace >> 32; }},
+    {"%envreg2", false, [](const Warp& warp, int, int) { return warp.block().launch().grid_workspace; }},
     {"%clock", false, nanoseconds},
     {"%clock64", false, nanoseconds},
     {"%globaltimer", false, nanoseconds},

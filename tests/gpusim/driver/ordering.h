@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tests/gpusim/driver/allocation.h"
+#include "tests/gpusim/ordering/history.h"
+
+// What the check for races needs from the driver.
+namespace weft::gpusim {
+
+History& machine_history();
+
+// Names an allocation's first byte in a way that all processes agree on.
+struct MemoryIdentity {
+  std::uint64_t memory = 0;
+  std::uint64_t offset = 0;
+};
+
+MemoryIdentity identify(const Allocation& allocation);
+
+}  // namespace weft::gpusim
