@@ -1,8 +1,14 @@
 if(NOT WEFT_HAVE_CUDA)
+  add_library(weft_gpu_driver STATIC inventory_off.cpp)
+  target_link_libraries(weft_gpu_driver PUBLIC weft_base)
   return()
 endif()
 
 # Only CUDA's headers are used: the driver is opened at run time.
+add_library(weft_gpu_driver STATIC driver.cpp inventory.cpp)
+target_include_directories(weft_gpu_driver SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(weft_gpu_driver PUBLIC weft_base ${CMAKE_DL_LIBS})
+
 add_library(weft_device STATIC
   context.cpp
   copier.cpp
@@ -12,11 +18,9 @@ add_library(weft_device STATIC
   cuda_sharing.cpp
   cuda_space.cpp
   depot.cpp
-  driver.cpp
   exports.cpp
   mapper.cpp
   mapping_cache.cpp
   pointer.cpp)
 weft_embed_kernels(weft_device weft_copy_kernel_image copy_kernel.cu)
-target_include_directories(weft_device SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(weft_device PUBLIC weft_host ${CMAKE_DL_LIBS})
+target_link_libraries(weft_device PUBLIC weft_gpu_driver weft_host)

@@ -9,8 +9,8 @@
 
 namespace weft::device {
 
-// The functions of libcuda.so.1 that Weft calls. cuInit is not among them: a program that has GPU memory has
-// called it, and any other program should not pay for it.
+// The functions of libcuda.so.1 that Weft calls. Only the inventory calls cuInit: a program that has GPU
+// memory has called it, and any other program should not pay for it.
 class Driver {
  private:
   void* library_;  // declared first, as the functions are looked up in it
@@ -53,6 +53,11 @@ class Driver {
   Function<decltype(cuThreadExchangeStreamCaptureMode)> thread_exchange_stream_capture_mode{
       library_, "cuThreadExchangeStreamCaptureMode"};
 
+  Function<decltype(cuInit)> init{library_, "cuInit"};
+  Function<decltype(cuDeviceCanAccessPeer)> device_can_access_peer{library_, "cuDeviceCanAccessPeer"};
+  Function<decltype(cuDeviceGetCount)> device_get_count{library_, "cuDeviceGetCount"};
+  Function<decltype(cuDeviceGetName)> device_get_name{library_, "cuDeviceGetName"};
+  Function<decltype(cuDeviceGetPCIBusId)> device_get_pci_bus_id{library_, "cuDeviceGetPCIBusId"};
   Function<decltype(cuDeviceGet)> device_get{library_, "cuDeviceGet"};
   Function<decltype(cuDeviceGetAttribute)> device_get_attribute{library_, "cuDeviceGetAttribute"};
   Function<decltype(cuDeviceGetUuid_v2)> device_get_uuid{library_, "cuDeviceGetUuid_v2"};

@@ -154,6 +154,9 @@ constexpr std::array kSettings = std::to_array<SettingInfo>({
      .least = 1,
      .most = 1'000'000'000,
      .help = "Events that a rank keeps for the trace, at 48 bytes each; later ones are only counted."},
+    {.name = "WEFT_MEMORY_ALLOC_KINDS",
+     .kind = Kind::kText,
+     .help = "The memory kinds that the job asks MPI for, as mpiexec's -memory-alloc-kinds sets it."},
     {.name = "WEFT_CC", .kind = Kind::kText, .help = "The compiler that mpicc runs."},
     {.name = "WEFT_CXX", .kind = Kind::kText, .help = "The compiler that mpicxx runs."},
 });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "host/base/status.h"
@@ -14,5 +15,10 @@ CpuSet allowed_cpus();
 
 // Confines the calling thread, and all that it starts from now on.
 Status bind_to(const CpuSet& cpus);
+
+CpuSet common_cpus(const CpuSet& one, const CpuSet& other);
+
+// Such as "0-3,8".
+std::string describe(const CpuSet& cpus);
 
 }  // namespace weft

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "host/topology/cpu_tree.h"
-
 namespace weft {
 namespace {
 
@@ -57,15 +55,17 @@ void divide(const CpuTree& tree, int rank_count, std::vector<CpuSet>& shares) {
 }  // namespace
 
 Result<std::vector<CpuSet>> share_cpus(const CpuSet& allowed, int rank_count, const std::string& synthetic) {
-  std::vector<CpuSet> shares;
   if (rank_count <= 1 || rank_count > std::ssize(allowed)) {
-    return shares;
+    return std::vector<CpuSet>();
   }
   Result<CpuTree> tree = read_cpu_tree(allowed, synthetic);
   WEFT_TRY(tree.status());
-  if (rank_count <= tree->core_count) {
-    divide(*tree, rank_count, shares);
-  }
+  return rank_count <= tree->core_count ? share_cores(*tree, rank_count) : std::vector<CpuSet>();
+}
+
+std::vector<CpuSet> share_cores(const CpuTree& tree, int rank_count) {
+  std::vector<CpuSet> shares;
+  divide(tree, rank_count, shares);
   return shares;
 }
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "host/topology/cpu_set.h"
+#include "host/topology/cpu_tree.h"
 
 namespace weft {
 
@@ -13,5 +13,8 @@ namespace weft {
 // `synthetic` is as for read_cpu_tree().
 Result<std::vector<CpuSet>> share_cpus(const CpuSet& allowed, int rank_count,
                                        const std::string& synthetic = {});
+
+// The same for a tree with a core for each rank. A single rank gets all of it.
+std::vector<CpuSet> share_cores(const CpuTree& tree, int rank_count);
 
 }  // namespace weft

@@ -1,6 +1,7 @@
 add_library(weft_launcher STATIC
   environment.cpp
   failure.cpp
+  gpu_search.cpp
   guardian.cpp
   job.cpp
   line_merger.cpp
@@ -10,9 +11,10 @@ add_library(weft_launcher STATIC
   process_tree.cpp
   program_search.cpp
   roster.cpp
+  seating.cpp
   signals.cpp
   spawner.cpp)
-target_link_libraries(weft_launcher PUBLIC weft_tools_common weft_topology Threads::Threads)
+target_link_libraries(weft_launcher PUBLIC weft_gpu_driver weft_tools_common weft_topology Threads::Threads)
 
 add_executable(mpiexec main.cpp)
 target_compile_definitions(mpiexec PRIVATE WEFT_VERSION="${PROJECT_VERSION}")

@@ -59,9 +59,15 @@ std::string tunables() {
   return inherited == nullptr ? ours : concat(ours, ':', inherited);
 }
 
+void replace(Environment& environment, const std::string& variable) {
+  const std::string start = variable.substr(0, variable.find('=') + 1);
+  std::erase_if(environment, [&](const std::string& entry) { return entry.starts_with(start); });
+  environment.push_back(variable);
+}
+
 }  // namespace
 
-Result<Environment> job_environment(int rank_count, int pmi_descriptor) {
+Result<Environment> job_environment(const Options& options, int pmi_descriptor) {
   Result<std::string> redirect = redirect_library();
   WEFT_TRY(redirect.status());
   Environment environment;
@@ -73,12 +79,18 @@ Result<Environment> job_environment(int rank_count, int pmi_descriptor) {
   environment.push_back("LD_AUDIT=" + audit_list(*redirect));
   environment.push_back("GLIBC_TUNABLES=" + tunables());
   environment.push_back(concat("PMI_FD=", pmi_descriptor));
-  environment.push_back(concat("PMI_SIZE=", rank_count));
-  environment.push_back(concat("MPI_LOCALNRANKS=", rank_count));
+  environment.push_back(concat("PMI_SIZE=", options.rank_count()));
+  environment.push_back(concat("MPI_LOCALNRANKS=", options.rank_count()));
+  if (options.memory_kinds) {
+    replace(environment, "WEFT_MEMORY_ALLOC_KINDS=" + *options.memory_kinds);
+  }
   return environment;
 }
 
-Environment rank_environment(Environment job, int rank) {
+Environment rank_environment(Environment job, int rank, const Environment& own) {
+  for (const std::string& variable : own) {
+    replace(job, variable);
+  }
   job.push_back(concat("PMI_RANK=", rank));
   job.push_back(concat("MPI_LOCALRANKID=", rank));
   return job;

@@ -3,6 +3,7 @@
 
 #include <cstdio>
 
+#include "tools/mpiexec/gpu_search.h"
 #include "tools/mpiexec/guardian.h"
 #include "tools/mpiexec/job.h"
 #include "tools/mpiexec/options.h"
@@ -25,6 +26,13 @@ int launch(Options& options) {
     if (const std::optional<Failure> failure = locate(program)) {
       return announce(*failure);
     }
+  }
+  if (options.gpu_per_rank) {
+    Result<std::vector<Gpu>> gpus = search_for_gpus();
+    if (!gpus.ok()) {
+      return announce(own_failure(gpus.status().within("--gpu-per-rank")));
+    }
+    options.gpus = std::move(*gpus);
   }
   const Signals signals;
   return run_guarded(signals,

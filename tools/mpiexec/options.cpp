@@ -21,6 +21,9 @@ class Parser {
     do {
       WEFT_TRY(parse_program());
     } while (options_.action == Options::Action::kRun && skip(":"));
+    if (options_.action == Options::Action::kRun && options_.hide_other_gpus && !options_.gpu_per_rank) {
+      return error(Code::kInvalidArgument, "--hide-other-gpus needs --gpu-per-rank");
+    }
     return options_;
   }
 
@@ -71,6 +74,10 @@ class Parser {
     if (name == "bind-to") {
       return parse_binding(flag, value_of(word));
     }
+    if (name == "memory-alloc-kinds") {
+      options_.memory_kinds = value_of(word);
+      return {};
+    }
     if (is_one_of(name, {"H", "host", "hosts", "hostfile", "machinefile", "f"})) {
       return error(Code::kUnsupported, flag,
                    ": host lists are not supported yet; all ranks run on this node");
@@ -80,6 +87,10 @@ class Parser {
       options_.action = Options::Action::kHelp;
     } else if (is_switch && is_one_of(name, {"V", "version"})) {
       options_.action = Options::Action::kVersion;
+    } else if (is_switch && name == "gpu-per-rank") {
+      options_.gpu_per_rank = true;
+    } else if (is_switch && name == "hide-other-gpus") {
+      options_.hide_other_gpus = true;
     } else if (!is_switch || !is_one_of(name, {"oversubscribe", "allow-run-as-root"})) {
       return error(Code::kInvalidArgument, "unknown option ", quote(word));
     }
@@ -139,6 +150,10 @@ or Open MPI: it runs on Weft's library.
 Options:
   -n N, -np N          start N ranks of the program (default 1)
   --bind-to none       do not bind each rank to its share of the cores
+  --gpu-per-rank       make a GPU each rank's device 0, and run the rank near it
+  --hide-other-gpus    with that, let a rank see no other GPU
+  -memory-alloc-kinds LIST
+                       ask MPI for these kinds of memory, such as cuda:device
   --oversubscribe      accepted; more ranks than cores need no flag
   --allow-run-as-root  accepted; root needs no flag
   -h, --help           print this text
@@ -146,6 +161,7 @@ Options:
 
 Examples:
   mpiexec -n 4 ./solver input.dat
+  mpiexec -n 8 --gpu-per-rank ./gpu_solver
   mpiexec -n 1 ./server : -n 3 python3 client.py
 
 Rank 0 reads standard input. The exit code is that of the first rank to fail

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "host/base/status.h"
+#include "host/topology/gpu.h"
 
 namespace weft::launcher {
 
@@ -21,7 +23,11 @@ struct Options {
 
   Action action = Action::kRun;
   bool bind = true;
+  bool gpu_per_rank = false;
+  bool hide_other_gpus = false;
+  std::optional<std::string> memory_kinds;
   std::vector<Program> programs;
+  std::vector<Gpu> gpus;  // those that were found for `gpu_per_rank`
 
   int rank_count() const;
 };

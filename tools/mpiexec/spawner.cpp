@@ -9,7 +9,6 @@
 #include <array>
 #include <cerrno>
 
-#include "host/topology/placement.h"
 #include "tools/common/argument_vector.h"
 #include "tools/mpiexec/program_search.h"
 
@@ -49,16 +48,6 @@ struct Channel {
   }
 };
 
-// A job runs without binding too, so a failure here is only a note.
-std::vector<CpuSet> plan_binding(int rank_count) {
-  Result<std::vector<CpuSet>> shares = share_cpus(allowed_cpus(), rank_count);
-  if (!shares.ok()) {
-    report(shares.status().within("ranks are not bound to CPUs").message());
-    return {};
-  }
-  return *shares;
-}
-
 Failure cannot_start(int rank, const Status& cause) {
   return own_failure(cause.within(concat("cannot start rank ", rank)));
 }
@@ -89,12 +78,10 @@ Status Spawner::prepare(const Options& options) {
   if (!pmi_slot_) {
     return errno_error("cannot reserve a descriptor");
   }
-  Result<Environment> environment = job_environment(options.rank_count(), pmi_slot_.get());
+  Result<Environment> environment = job_environment(options, pmi_slot_.get());
   WEFT_TRY(environment.status());
   environment_ = std::move(*environment);
-  if (options.bind) {
-    shares_ = plan_binding(options.rank_count());
-  }
+  seats_ = plan_seats(options);
   return {};
 }
 
@@ -122,7 +109,7 @@ std::variant<Child, Failure> Spawner::start(const Program& program, int rank) co
   }
   if (process == 0) {
     enter_rank(rank, channels, supervisor);
-    const Environment environment = rank_environment(environment_, rank);
+    const Environment environment = rank_environment(environment_, rank, seats_[rank].variables);
     execve(program.path.c_str(), tools::argument_vector(program.arguments).data(),
            tools::argument_vector(environment).data());
     const int error_number = errno;
@@ -152,8 +139,8 @@ void Spawner::enter_rank(int rank, const Channels& channels, pid_t supervisor) c
   dup2(channels.output.theirs.get(), STDOUT_FILENO);
   dup2(channels.errors.theirs.get(), STDERR_FILENO);
   dup2(channels.pmi.theirs.get(), pmi_slot_.get());
-  if (!shares_.empty()) {
-    if (const Status bound = bind_to(shares_[rank]); !bound.ok()) {
+  if (!seats_[rank].cpus.empty()) {
+    if (const Status bound = bind_to(seats_[rank].cpus); !bound.ok()) {
       report(bound.within(concat("rank ", rank, " is not bound to CPUs")).message());
     }
   }

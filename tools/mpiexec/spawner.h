@@ -6,10 +6,10 @@
 #include <variant>
 
 #include "host/base/descriptor.h"
-#include "host/topology/cpu_set.h"
 #include "tools/mpiexec/environment.h"
 #include "tools/mpiexec/failure.h"
 #include "tools/mpiexec/options.h"
+#include "tools/mpiexec/seating.h"
 #include "tools/mpiexec/signals.h"
 
 namespace weft::launcher {
@@ -44,7 +44,7 @@ class Spawner {
   Descriptor no_input_;
   Descriptor pmi_slot_;  // reserves the number that each rank finds in PMI_FD
   Environment environment_;
-  std::vector<CpuSet> shares_;  // empty if ranks are not bound
+  std::vector<Seat> seats_;
 };
 
 }  // namespace weft::launcher

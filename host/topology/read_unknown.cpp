@@ -1,11 +1,15 @@
 // Built when hwloc is missing.
 
-#include "host/topology/cpu_tree.h"
+#include "host/topology/machine.h"
 
 namespace weft {
 
 Result<CpuTree> read_cpu_tree(const CpuSet& allowed, const std::string& /*synthetic*/) {
   return CpuTree{.cpus = allowed};
+}
+
+Result<Machine> read_machine(const CpuSet& allowed, const std::string& /*xml_file*/) {
+  return Machine{.allowed = {.cpus = allowed}};
 }
 
 }  // namespace weft

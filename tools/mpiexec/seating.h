@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "host/topology/cpu_set.h"
+#include "tools/mpiexec/environment.h"
+#include "tools/mpiexec/options.h"
+
+namespace weft::launcher {
+
+// A rank's part of the machine.
+struct Seat {
+  CpuSet cpus;            // empty if it is not bound
+  Environment variables;  // that name its GPU and its network cards
+};
+
+// One for each rank. A job runs without binding too, so what goes wrong here is only a note.
+std::vector<Seat> plan_seats(const Options& options);
+
+}  // namespace weft::launcher
