@@ -36,6 +36,7 @@ add_library(weft_mpi SHARED
   rules/info.cpp
   rules/inter_collectives.cpp
   rules/launch_info.cpp
+  rules/memory_kinds.cpp
   rules/operations.cpp
   rules/orphans.cpp
   rules/packing.cpp
@@ -72,7 +73,7 @@ function(weft_add_abi target)
     ${sources}/generated_codecs.h ${sources}/values.cpp ${sources}/entries.cpp ${sources}/unsupported.cpp)
   add_custom_command(
     OUTPUT ${outputs}
-    COMMAND ${generator} ${arg_ABI} ${sources} ${arg_INCLUDE}
+    COMMAND ${generator} ${arg_ABI} ${sources} ${arg_INCLUDE} --cuda=$<BOOL:${WEFT_HAVE_CUDA}>
     DEPENDS ${generator_inputs}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_source_files_properties(${sources}/unsupported.cpp PROPERTIES

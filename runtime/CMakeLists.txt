@@ -16,6 +16,7 @@ add_library(weft SHARED
   api/team.cpp
   api/window.cpp
   api/window_access.cpp
+  gpu_query.cpp
   instance.cpp)
 target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(weft PUBLIC cxx_std_20)
@@ -23,7 +24,7 @@ target_compile_definitions(weft PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 # Whole, since the front doors call into every layer.
 target_link_libraries(weft PRIVATE
   -Wl,--whole-archive weft_coll weft_host weft_base -Wl,--no-whole-archive
-  weft_ucx_loader)
+  weft_gpu_driver weft_ucx_loader)
 if(WEFT_HAVE_CUDA)
   target_sources(weft PRIVATE gpu_support.cpp)
   target_link_libraries(weft PRIVATE weft_coll_gpu)

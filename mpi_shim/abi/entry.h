@@ -22,6 +22,7 @@
 #include "mpi_shim/rules/groups.h"
 #include "mpi_shim/rules/info.h"
 #include "mpi_shim/rules/launch_info.h"
+#include "mpi_shim/rules/memory_kinds.h"
 #include "mpi_shim/rules/operations.h"
 #include "mpi_shim/rules/packing.h"
 #include "mpi_shim/rules/partitioned.h"

@@ -22,12 +22,12 @@ def write(path: Path, text: str) -> None:
         path.write_text(text)
 
 
-def write_abi(tables: Tables, abi: str, sources: Path, include: Path) -> None:
+def write_abi(tables: Tables, abi: str, sources: Path, include: Path, with_cuda: bool) -> None:
     functions = read_functions(tables, abi)
     implemented = [function for function in functions if function.rule]
     unsupported = [function for function in functions if not function.rule]
     write(include / "mpi.h", mpi_header(tables, functions, abi))
-    write(include / "mpi-ext.h", extensions_header(functions))
+    write(include / "mpi-ext.h", extensions_header(functions, with_cuda))
     write(sources / "generated_codecs.h", codecs_header(tables, abi))
     write(sources / "values.cpp", values_source(tables, abi))
     write(sources / "entries.cpp", entries_source(implemented, "entry.h"))
@@ -39,13 +39,15 @@ def main() -> None:
     parser.add_argument("what", choices=("names", *ABIS))
     parser.add_argument("directory", type=Path)
     parser.add_argument("include_directory", type=Path, nargs="?")
+    parser.add_argument("--cuda", type=int, default=0, help="1 in a build that takes GPU buffers")
     options = parser.parse_args()
     try:
         tables = Tables()
         if options.what == "names":
             write(options.directory / "names.h", names_header(tables))
         else:
-            write_abi(tables, options.what, options.directory, options.include_directory or options.directory)
+            include = options.include_directory or options.directory
+            write_abi(tables, options.what, options.directory, include, bool(options.cuda))
     except TableError as error:
         sys.exit(f"mpi_shim/table: {error}")
 

@@ -89,7 +89,15 @@ def mpi_header(tables: Tables, functions: list[Function], abi: str) -> str:
     return _header("WEFT_MPI_H", ["stddef.h", "stdint.h"], sections)
 
 
-def extensions_header(functions: list[Function]) -> str:
-    # Programs test this macro before they call MPIX_Query_cuda_support, which has the real answer.
-    sections = [["#define MPIX_CUDA_AWARE_SUPPORT 1"], _prototypes(functions, "MPIX_")]
+def extensions_header(functions: list[Function], with_cuda: bool) -> str:
+    # The first two speak of the build; the functions know the machine too. The others have MPICH's values.
+    macros = {
+        "MPIX_CUDA_AWARE_SUPPORT": int(with_cuda),
+        "MPIX_ROCM_AWARE_SUPPORT": 0,
+        "MPIX_GPU_SUPPORT_CUDA": 0,
+        "MPIX_GPU_SUPPORT_ZE": 1,
+        "MPIX_GPU_SUPPORT_HIP": 2,
+    }
+    definitions = [f"#define {name} {value}" for name, value in macros.items()]
+    sections = [definitions, _prototypes(functions, "MPIX_")]
     return _header("WEFT_MPI_EXT_H", ["mpi.h"], sections)

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <tuple>
 
@@ -27,7 +28,8 @@ struct Communicator {
   std::shared_ptr<const Topology> topology;
   ErrorHandler errhandler;
   Attributes attributes;
-  std::uint32_t assertions = 0;  // a bit for each mpi_assert hint that is true
+  std::uint32_t assertions = 0;               // a bit for each mpi_assert hint that is true
+  std::optional<std::string> asserted_kinds;  // of memory
   std::string name;
   std::shared_ptr<AttachedBuffer> attached_buffer;
   // How many partitioned requests have been made, by whether they send, by rank and by tag.

@@ -3,6 +3,7 @@
 #include "mpi_shim/rules/error_handling.h"
 #include "mpi_shim/rules/groups.h"
 #include "mpi_shim/rules/info.h"
+#include "mpi_shim/rules/memory_kinds.h"
 #include "mpi_shim/rules/process.h"
 
 namespace weft::mpi {
@@ -82,6 +83,7 @@ void comm_set_info(CommHandle comm, InfoHandle info) {
       asserted &= ~(1U << bit);
     }
   }
+  take_asserted_kinds(info, communicator(comm).asserted_kinds);
 }
 
 void comm_get_info(CommHandle comm, InfoHandle& info_used) {
@@ -90,8 +92,7 @@ void comm_get_info(CommHandle comm, InfoHandle& info_used) {
   for (std::size_t bit = 0; bit < std::size(kAssertions); ++bit) {
     used.emplace_back(kAssertions[bit], (asked.assertions >> bit & 1U) != 0 ? "true" : "false");
   }
-  used.emplace_back("mpi_memory_alloc_kinds",
-                    process().instance->gpu_available() ? "mpi,system,cuda" : "mpi,system");
+  add_memory_kinds(used, asked.asserted_kinds);
   used.emplace_back("weft_last_path", asked.team->last_path());
   info_used = make_info(std::move(used));
 }

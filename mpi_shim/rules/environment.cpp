@@ -144,13 +144,6 @@ void get_processor_name(TextOut name, Integer& resultlen) {
   resultlen = name.assign(system.nodename);
 }
 
-// Programs also ask before MPI_Init, when only the build can answer.
-Integer query_cuda_support() noexcept {
-  const bool available = running_process != nullptr ? running_process->instance->gpu_available()
-                                                    : runtime::built_with_gpu_support();
-  return available ? 1 : 0;
-}
-
 double wtime() noexcept {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }

@@ -18,7 +18,6 @@ void is_thread_main(Integer& flag);
 
 void get_library_version(TextOut version, Integer& resultlen);
 void get_processor_name(TextOut name, Integer& resultlen);
-Integer query_cuda_support() noexcept;
 double wtime() noexcept;
 double wtick() noexcept;
 void pcontrol(Integer level);

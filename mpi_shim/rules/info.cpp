@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "mpi_shim/rules/handle_table.h"
+#include "mpi_shim/rules/memory_kinds.h"
 
 namespace weft::mpi {
 namespace {
@@ -58,7 +59,10 @@ std::optional<std::string> look_up(InfoHandle info, TextIn key, Integer& flag) {
   Info& entries = infos.get(info);
   const auto found = find_key(entries, key);
   flag = found != entries.end() ? 1 : 0;
-  return found != entries.end() ? std::optional(found->second) : std::nullopt;
+  if (found == entries.end()) {
+    return std::nullopt;
+  }
+  return found->second == kDeferredKinds ? supported_kinds() : found->second;
 }
 
 void check_length(Integer length, const char* name) {

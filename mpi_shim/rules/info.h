@@ -11,6 +11,9 @@ namespace weft::mpi {
 // Keys and values, in the order in which they were set.
 using Info = std::vector<std::pair<std::string, std::string>>;
 
+// Stands for supported_kinds() until the value is read. No C string can equal it.
+constexpr std::string_view kDeferredKinds("\0", 1);
+
 InfoHandle make_info(Info entries);
 void set_environment_info(Info entries);
 // These two are for an argument of hints, which may be MPI_INFO_NULL.

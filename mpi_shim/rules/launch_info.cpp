@@ -11,6 +11,7 @@
 #include "host/bootstrap/pmi_client.h"
 #include "mpi_shim/rules/error.h"
 #include "mpi_shim/rules/info.h"
+#include "mpi_shim/rules/memory_kinds.h"
 
 namespace weft::mpi {
 namespace {
@@ -55,6 +56,7 @@ Info describe_process(const std::vector<std::string>& words, const std::string& 
     add("wdir", directory.data());
   }
   add("mpi_initial_errhandler", "mpi_errors_are_fatal");
+  add_memory_kinds(info);
   return info;
 }
 

@@ -33,6 +33,7 @@ struct Window {
   int unit_bytes = 1;
 
   Info hints;
+  std::optional<std::string> asserted_kinds;  // of memory
   std::string name;
   Attributes attributes;
   ErrorHandler errhandler;

@@ -5,6 +5,7 @@
 #include "mpi_shim/rules/buffers.h"
 #include "mpi_shim/rules/error_handling.h"
 #include "mpi_shim/rules/groups.h"
+#include "mpi_shim/rules/memory_kinds.h"
 
 namespace weft::mpi {
 namespace {
@@ -22,8 +23,9 @@ Info default_hints() {
           {"same_disp_unit", "false"}};
 }
 
-void take_hints(Info& hints, InfoHandle info) {
-  for (auto& [key, value] : hints) {
+void take_hints(Window& target, InfoHandle info) {
+  take_asserted_kinds(info, target.asserted_kinds);
+  for (auto& [key, value] : target.hints) {
     if (key != kNoncontiguousHint) {  // memory cannot move
       value = hint(info, key).value_or(value);
     }
@@ -111,7 +113,7 @@ WinHandle make_window(CommHandle comm, const Creation& creation) {
     *static_cast<void**>(creation.baseptr) = made.base;
   }
   made.hints = default_hints();
-  take_hints(made.hints, creation.info);
+  take_hints(made, creation.info);
   if (creation.flavour == Flavour::kShared) {
     made.hints.emplace_back(kNoncontiguousHint, hint(creation.info, kNoncontiguousHint).value_or("false"));
   }
@@ -253,11 +255,14 @@ void win_get_name(WinHandle win, TextOut win_name, Integer& resultlen) {
 }
 
 void win_set_info(WinHandle win, InfoHandle info) {
-  take_hints(window(win).hints, info);
+  take_hints(window(win), info);
 }
 
 void win_get_info(WinHandle win, InfoHandle& info_used) {
-  info_used = make_info(window(win).hints);
+  const Window& asked = window(win);
+  Info used = asked.hints;
+  add_memory_kinds(used, asked.asserted_kinds);
+  info_used = make_info(std::move(used));
 }
 
 void win_get_attr(WinHandle win, Integer keyval, const WindowConstants& constants, void* attribute_val,
