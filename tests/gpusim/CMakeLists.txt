@@ -47,20 +47,32 @@ gpusim_add_library(driver cuda 1
   driver/allocation.cpp
   driver/arena.cpp
   driver/call.cpp
+  driver/capture.cpp
   driver/context.cpp
   driver/copy.cpp
   driver/device.cpp
   driver/event.cpp
+  driver/fill.cpp
+  driver/graph.cpp
+  driver/graph_launch.cpp
+  driver/host_function.cpp
   driver/ipc.cpp
   driver/kernel_launch.cpp
   driver/launch_calls.cpp
+  driver/ledger.cpp
   driver/memory.cpp
   driver/module.cpp
   driver/ordering.cpp
   driver/pointer.cpp
+  driver/pool.cpp
+  driver/shared_file.cpp
+  driver/span.cpp
   driver/stream.cpp
+  driver/stream_value.cpp
   driver/tenancy.cpp
+  driver/user_object.cpp
   driver/virtual_memory.cpp
+  driver/watchdog.cpp
   interpreter/access.cpp
   interpreter/block.cpp
   interpreter/builder.cpp
@@ -91,9 +103,12 @@ gpusim_add_library(driver cuda 1
 
 gpusim_add_library(runtime cudart 13
   runtime/call.cpp
+  runtime/copy.cpp
   runtime/device.cpp
+  runtime/graph.cpp
   runtime/kernel.cpp
   runtime/memory.cpp
+  runtime/pool.cpp
   runtime/stream.cpp)
 target_link_libraries(gpusim_runtime PRIVATE gpusim_driver)
 

@@ -28,6 +28,14 @@ struct Counters {
   // Of global memory, counted when a kernel ends. An atomic is both, and every poll is a read.
   LinkBytes kernel_reads;
   LinkBytes kernel_writes;
+  std::uint64_t copies = 0;
+  // These three add up to bytes_device_to_device. An IPC mapping counts as memory of its exporter's card.
+  std::uint64_t bytes_within_device = 0;
+  std::uint64_t bytes_peer_to_peer = 0;
+  std::uint64_t bytes_peer_through_host = 0;  // between devices that have not enabled peer access
+  std::uint64_t graph_launches = 0;           // a graph's nodes count as well, at each launch
+  std::uint64_t lazy_loads = 0;               // of a module or a kernel, each of which waits for its context
+  std::uint64_t preemptions = 0;              // time slices that ended with a kernel unfinished
 };
 
 // Empty unless the process runs on the simulator.

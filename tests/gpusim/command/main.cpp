@@ -27,6 +27,7 @@ CUDA programs must be linked with -cudart shared and hold PTX for compute_90 or 
   --memory BYTES       the memory of each, which all processes share; K, M or G may follow (default 4G)
   --seed N             chooses how work is delayed; 0 delays nothing (default 1)
   --patience SECONDS   work that makes no progress for so long is a deadlock; 0 waits for ever (default 120)
+  --early-uploads      a cudaMemcpy from pageable memory returns well before its data lands
   --time-slices        kernels of different processes on one GPU take turns
   --no-peer-access     the GPUs cannot map each other's memory
   --lose-peer-writes   they can, but writes through an IPC mapping never reach the other GPU

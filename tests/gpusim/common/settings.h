@@ -28,6 +28,7 @@ inline constexpr Setting kPeerAccessSetting{"GPUSIM_PEER_ACCESS", static_cast<in
 inline constexpr Setting kTimeSlicesSetting{"GPUSIM_TIME_SLICES", 0, 0, 1};
 inline constexpr Setting kNativeAtomicsSetting{"GPUSIM_NATIVE_ATOMICS", 1, 0, 1};
 inline constexpr Setting kCheckOrderingSetting{"GPUSIM_CHECK_ORDERING", 0, 0, 1};
+inline constexpr Setting kEarlyUploadsSetting{"GPUSIM_EARLY_UPLOADS", 0, 0, 1};
 
 // An option that is followed by its number.
 struct NumberOption {
@@ -52,6 +53,7 @@ inline constexpr FlagOption kFlagOptions[] = {
     {"--lose-peer-writes", &kPeerAccessSetting, static_cast<int>(PeerAccess::kLosesWrites)},
     {"--no-native-atomics", &kNativeAtomicsSetting, 0},
     {"--check-ordering", &kCheckOrderingSetting, 1},
+    {"--early-uploads", &kEarlyUploadsSetting, 1},
     {"--time-slices", &kTimeSlicesSetting, 1},
 };
 

@@ -1,11 +1,8 @@
 #include "tests/gpusim/driver/allocation.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
 
 #include "tests/gpusim/common/diagnostics.h"
 #include "tests/gpusim/driver/arena.h"
@@ -18,27 +15,12 @@ namespace {
 // Filling all of a large allocation would commit memory that the program may never use.
 constexpr std::size_t kMostPoisonedBytes = 4 << 20;
 
-void require_resource(bool is_granted, std::string_view system_call) {
-  if (!is_granted) {
-    complain(concat(system_call, " for simulated memory failed: ", std::strerror(errno)));
-    throw Failure{CUDA_ERROR_OUT_OF_MEMORY};
-  }
-}
-
 Window map_bytes(int descriptor, std::size_t size_bytes, int flags) {
-  void* data = mmap(nullptr, size_bytes, PROT_READ | PROT_WRITE, flags, descriptor, 0);
-  require_resource(data != MAP_FAILED, "mmap");
+  void* data = map_memory(descriptor, size_bytes, flags);
   return {reinterpret_cast<std::uint64_t>(data), size_bytes, static_cast<std::byte*>(data)};
 }
 
 }  // namespace
-
-Descriptor create_memory_file(std::size_t size_bytes) {
-  Descriptor file(memfd_create("gpusim", MFD_CLOEXEC));
-  require_resource(static_cast<bool>(file), "memfd_create");
-  require_resource(ftruncate(file.get(), static_cast<off_t>(size_bytes)) == 0, "ftruncate");
-  return file;
-}
 
 Allocation::~Allocation() {
   if (kind != kRegistered && kind != kMapped && window.data != nullptr) {
@@ -51,21 +33,40 @@ int Allocation::card() const {
 }
 
 std::string Allocation::refusal_for(const Context& user) const {
-  if (kind == kMapped) {
-    return granted_devices[user.device] ? ""
-                                        : concat("cuMemSetAccess has not opened it to device ", user.device);
+  if (const std::string_view cause = cause_of_death(); !cause.empty()) {
+    return std::string(cause);
   }
-  if (!is_hidden_from_cpu() || context == &user || (kind != kPool && user.enabled_peers[context->device])) {
+  if (kind == kMapped || kind == kPool) {
+    const bool is_granted = (kind == kPool ? pool->granted_devices : granted_devices)[user.device];
+    return is_granted ? ""
+                      : concat(kind == kPool ? "cuMemPoolSetAccess" : "cuMemSetAccess",
+                               " has not opened it to device ", user.device);
+  }
+  if (!is_hidden_from_cpu() || context == &user || user.enabled_peers[context->device]) {
     return "";
+  }
+  if (context->device == user.device) {
+    return concat("it belongs to another context of device ", user.device);
   }
   return concat("it belongs to device ", context->device, ", to which device ", user.device,
                 " has not enabled peer access");
 }
 
+std::string_view Allocation::cause_of_death() const {
+  if (is_removed) {
+    return "it has been freed or unmapped: a use after free";
+  }
+  return kind == kImported && charge != nullptr && charge->is_freed()
+             ? "its exporter has freed it: a use after free"
+             : "";
+}
+
 AllocationPointer Allocations::allocate(Allocation::Kind kind, Context& context, std::size_t size_bytes) {
   require(size_bytes > 0);
   auto allocation = std::make_shared<Allocation>(kind, context);
-  require(!allocation->is_hidden_from_cpu() || size_bytes <= free_bytes(context), CUDA_ERROR_OUT_OF_MEMORY);
+  if (allocation->is_hidden_from_cpu()) {
+    allocation->charge = ledger().charge(allocation->card(), size_bytes);
+  }
   if (kind == Allocation::kDevice) {
     allocation->file = create_memory_file(size_bytes);
   }
@@ -121,26 +122,32 @@ AllocationPointer Allocations::find_overlap(std::uint64_t start, std::size_t siz
   return below != nullptr && below->window.base + below->window.size_bytes > start ? below : nullptr;
 }
 
-std::size_t Allocations::free_bytes(const Context& context) const {
-  std::size_t bytes = machine().memory_bytes;
-  for (const auto& [base, allocation] : table_) {
-    if (allocation->context == &context && allocation->is_hidden_from_cpu() &&
-        allocation->kind != Allocation::kImported) {
-      bytes -= std::min<std::size_t>(bytes, allocation->window.size_bytes);
-    }
-  }
-  return bytes;
+AllocationPointer Allocations::find_base(std::uint64_t address, std::initializer_list<Allocation::Kind> kinds,
+                                         CUresult otherwise) const {
+  AllocationPointer allocation = find(address);
+  require(allocation != nullptr && allocation->window.base == address, otherwise);
+  require(std::count(kinds.begin(), kinds.end(), allocation->kind) != 0, otherwise);
+  return allocation;
 }
 
-void Allocations::remove(const Allocation& allocation) {
-  const auto found = table_.find(allocation.window.base);
-  if (found == table_.end() || found->second.get() != &allocation) {
+void Allocations::remove(Allocation& allocation) {
+  if (std::exchange(allocation.is_removed, true)) {
     return;  // a reset or another thread was first
   }
   if (allocation.owns_address()) {
     instance<Arena>().give_back(allocation.window.base);
   }
-  table_.erase(found);
+  allocation.charge.reset();
+  allocation.physical.reset();
+  allocation.file.reset();
+  table_.erase(std::uint64_t{allocation.window.base});
+}
+
+void Allocations::free(Allocation& allocation) {
+  if (allocation.charge != nullptr) {
+    allocation.charge->mark_freed();
+  }
+  remove(allocation);
 }
 
 void Allocations::remove_all(const Context& context) {
@@ -153,6 +160,24 @@ void Allocations::remove_all(const Context& context) {
 
 Allocations& allocations() {
   return instance<Allocations>();
+}
+
+Context& context_at(const CUmemLocation& location) {
+  require(location.type == CU_MEM_LOCATION_TYPE_DEVICE, CUDA_ERROR_NOT_SUPPORTED);
+  return primary_context(location.id);
+}
+
+void apply_grant(const CUmemAccessDesc& grant, const Context& owner, DeviceSet& granted) {
+  require(grant.flags != CU_MEM_ACCESS_FLAGS_PROT_READ, CUDA_ERROR_NOT_SUPPORTED);
+  const CUdevice user = context_at(grant.location).device;
+  require(user == owner.device || machine().peer_access != PeerAccess::kNone, CUDA_ERROR_INVALID_DEVICE);
+  granted[user] = grant.flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+}
+
+CUmemAccess_flags access_of(const CUmemLocation& location, const DeviceSet& granted) {
+  const bool is_granted =
+      location.type == CU_MEM_LOCATION_TYPE_DEVICE && granted[context_at(location).device];
+  return is_granted ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE;
 }
 
 }  // namespace weft::gpusim

@@ -5,18 +5,37 @@
 
 #include "host/base/descriptor.h"
 #include "tests/gpusim/driver/context.h"
+#include "tests/gpusim/driver/ledger.h"
+#include "tests/gpusim/driver/shared_file.h"
 #include "tests/gpusim/interpreter/launch.h"
 
 namespace weft::gpusim {
 
 // Which allocation of which process an IPC handle names.
 struct Export {
-  int process = 0;
-  int descriptor = -1;
+  FileName file;
+  ChargeName charge;
   std::int64_t card = 0;
-  std::uint64_t inode = 0;  // tells the file from a later one under the same descriptor
   std::uint64_t base = 0;
   std::uint64_t size_bytes = 0;
+};
+
+using DeviceSet = std::bitset<kMostDevices>;
+
+struct Pool {
+  Context* context = nullptr;
+  std::size_t most_bytes = 0;  // 0 for no limit
+  std::uint64_t release_threshold_bytes = 0;
+  DeviceSet granted_devices;
+};
+
+// What cuMemCreate makes. It lasts while it has a handle or a mapping.
+struct PhysicalMemory {
+  CUmemAllocationProp properties;
+  Descriptor file;
+  std::size_t size_bytes;
+  std::shared_ptr<Charge> charge;
+  int handles = 0;
 };
 
 // Memory that the driver knows. Queued work shares ownership, so the bytes outlive a premature free.
@@ -46,17 +65,23 @@ struct Allocation {
   int card() const;
   // Why kernels of `user` may not touch it; empty if they may.
   std::string refusal_for(const Context& user) const;
+  // Why using it is a use after free; empty if it is not.
+  std::string_view cause_of_death() const;
 
   Kind kind;
   Context* context;
   Window window;
   std::uint64_t id = 0;
   bool synchronous_memops = false;
-  Descriptor file;                            // kDevice
-  Export source;                              // kImported
-  int opens = 0;                              // kImported
-  Window reservation;                         // kMapped
-  std::bitset<kMostDevices> granted_devices;  // kMapped
+  bool is_removed = false;
+  std::shared_ptr<Charge> charge;            // until it is removed
+  Descriptor file;                           // kDevice
+  std::shared_ptr<Pool> pool;                // kPool
+  Export source;                             // kImported
+  int opens = 0;                             // kImported
+  Window reservation;                        // kMapped
+  DeviceSet granted_devices;                 // kMapped
+  std::shared_ptr<PhysicalMemory> physical;  // kMapped, until it is removed
 };
 
 using AllocationPointer = std::shared_ptr<Allocation>;
@@ -76,9 +101,13 @@ class Allocations {
   AllocationPointer find_below(std::uint64_t address) const;
   AllocationPointer find_overlap(std::uint64_t start, std::size_t size_bytes) const;
   const Table& all() const { return table_; }
-  std::size_t free_bytes(const Context& context) const;
+  // Fails the call unless an allocation of one of these kinds starts at the address.
+  AllocationPointer find_base(std::uint64_t address, std::initializer_list<Allocation::Kind> kinds,
+                              CUresult otherwise = CUDA_ERROR_INVALID_VALUE) const;
 
-  void remove(const Allocation& allocation);
+  void remove(Allocation& allocation);
+  // Also makes any use of other processes' mappings of it a use after free.
+  void free(Allocation& allocation);
   void remove_all(const Context& context);
 
  private:
@@ -88,6 +117,9 @@ class Allocations {
 
 Allocations& allocations();
 
-Descriptor create_memory_file(std::size_t size_bytes);
+// Access to pools and to virtual memory is granted device by device.
+Context& context_at(const CUmemLocation& location);
+void apply_grant(const CUmemAccessDesc& grant, const Context& owner, DeviceSet& granted);
+CUmemAccess_flags access_of(const CUmemLocation& location, const DeviceSet& granted);
 
 }  // namespace weft::gpusim

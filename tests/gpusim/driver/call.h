@@ -4,8 +4,10 @@
 
 #include <condition_variable>
 #include <functional>
+#include <list>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <unordered_map>
 
 #include "tests/gpusim/counters.h"
@@ -22,9 +24,18 @@ T& instance() {
   return *object;
 }
 
+struct BlockedThread {
+  int id;
+  const char* call;
+  std::string_view reason;
+  const std::function<bool()>& is_over;
+};
+
 struct Driver {
   std::mutex mutex;
-  std::condition_variable_any work_finished;
+  std::condition_variable_any changed;  // work has started or finished, or a load has ended
+  std::list<BlockedThread> blocked_threads;
+  std::string loading;  // what a thread is waiting to load; other threads' calls wait meanwhile
   bool is_initialized = false;
   Counters counters;
 };
@@ -44,6 +55,9 @@ inline void require(bool condition, CUresult otherwise = CUDA_ERROR_INVALID_VALU
   }
 }
 
+// Ends the call with an error, and says why on standard error.
+[[noreturn]] void refuse(CUresult result, std::string_view reason);
+
 // Fills an output parameter that must not be null.
 template <class T, class Value>
 void give(T* output, const Value& value) {
@@ -59,7 +73,14 @@ void give_if_wanted(T* output, const Value& value) {
 }
 
 // Runs the body of a driver function.
-CUresult call(const std::function<void()>& body);
+CUresult call(const std::function<void()>& body, const char* name = __builtin_FUNCTION());
+
+// Every wait of a call goes through this, so that a deadlock's report can name it.
+void wait_until(std::string_view reason, const std::function<bool()>& is_over);
+
+// Runs a function of the program, without the mutex. As in CUDA, these run one at a time and may make no
+// call.
+void run_callback(const std::function<void()>& function);
 
 // The live objects of one kind, so that a stale handle is an error and not a crash.
 template <class Handle, class Object>

@@ -1,10 +1,13 @@
 #include "tests/gpusim/driver/context.h"
 
+#include <algorithm>
 #include <array>
-#include <vector>
+#include <deque>
 
+#include "tests/gpusim/common/diagnostics.h"
 #include "tests/gpusim/driver/allocation.h"
 #include "tests/gpusim/driver/call.h"
+#include "tests/gpusim/driver/capture.h"
 #include "tests/gpusim/driver/device.h"
 #include "tests/gpusim/driver/module.h"
 #include "tests/gpusim/driver/stream.h"
@@ -14,6 +17,7 @@ namespace {
 
 struct Contexts {
   std::array<Context, kMostDevices> primary;
+  std::deque<Context> created;
   std::uint64_t last_id = 0;
 };
 
@@ -32,13 +36,22 @@ struct ContextStack {
 
 thread_local ContextStack stack;
 
+Context* find_among(auto& contexts, CUcontext handle) {
+  const auto found = std::find_if(contexts.begin(), contexts.end(),
+                                  [&](Context& context) { return context.handle() == handle; });
+  return found != contexts.end() ? &*found : nullptr;
+}
+
 Context& find_context(CUcontext handle) {
-  for (Context& context : instance<Contexts>().primary) {
-    if (context.handle() == handle) {
-      return context;
-    }
-  }
-  throw Failure{CUDA_ERROR_INVALID_CONTEXT};
+  Context* context = find_among(instance<Contexts>().primary, handle);
+  context = context != nullptr ? context : find_among(instance<Contexts>().created, handle);
+  require(context != nullptr, CUDA_ERROR_INVALID_CONTEXT);
+  return *context;
+}
+
+void activate(Context& context) {
+  context.is_active = true;
+  context.id = ++instance<Contexts>().last_id;
 }
 
 // A null handle means the current context.
@@ -55,8 +68,10 @@ void reset(Context& context) {
   destroy_events(context);
   destroy_modules(context);
   allocations().remove_all(context);
-  for (Context& other : instance<Contexts>().primary) {
-    other.enabled_peers.reset(context.device);
+  if (&context == &primary_context(context.device)) {
+    for (Context& other : instance<Contexts>().primary) {
+      other.enabled_peers.reset(context.device);
+    }
   }
   context.enabled_peers.reset();
   context.is_active = false;
@@ -90,6 +105,9 @@ void require_no_fault() {
 }
 
 Context& current_context() {
+  if (stack.top() == nullptr) {
+    refuse(CUDA_ERROR_INVALID_CONTEXT, "the thread has no current context");
+  }
   Context& context = active_context();
   context.require_healthy();
   return context;
@@ -105,8 +123,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device) {
     give(handle, context.handle());
     ++context.references;
     if (!context.is_active) {
-      context.is_active = true;
-      context.id = ++instance<Contexts>().last_id;
+      activate(context);
     }
   });
 }
@@ -134,6 +151,36 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* is_ac
 
 CUresult cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
   return call([&] { set_flags(primary_context(device), flags); });
+}
+
+CUresult cuCtxCreate(CUcontext* handle, CUctxCreateParams* parameters, unsigned flags, CUdevice device) {
+  return call([&] {
+    card_of(device);
+    require(handle != nullptr && (flags & ~CU_CTX_FLAGS_MASK) == 0);
+    require(parameters == nullptr ||
+                (parameters->execAffinityParams == nullptr && parameters->cigParams == nullptr),
+            CUDA_ERROR_NOT_SUPPORTED);
+    Context& context = instance<Contexts>().created.emplace_back();
+    context.device = device;
+    context.flags = flags & ~CU_CTX_MAP_HOST;
+    stack.push(context);
+    activate(context);
+    *handle = context.handle();
+  });
+}
+
+// The call's form before CUDA 13.
+extern "C" CUresult cuCtxCreate_v2(CUcontext* handle, unsigned flags, CUdevice device) {
+  return cuCtxCreate(handle, nullptr, flags, device);
+}
+
+CUresult cuCtxDestroy(CUcontext handle) {
+  return call([&] {
+    Context* context = find_among(instance<Contexts>().created, handle);
+    require(context != nullptr && context->is_active, CUDA_ERROR_INVALID_CONTEXT);
+    reset(*context);
+    stack.depth -= stack.top() == context ? 1 : 0;
+  });
 }
 
 CUresult cuCtxPushCurrent(CUcontext handle) {
@@ -183,7 +230,13 @@ CUresult cuCtxSetFlags(unsigned flags) {
 }
 
 CUresult cuCtxSynchronize_v2(CUcontext handle) {
-  return call([&] { synchronize(active_context(handle)); });
+  return call(
+      [&] {
+        Context& context = active_context(handle);
+        require_no_capture_in(context);
+        synchronize(context);
+      },
+      "cuCtxSynchronize");
 }
 
 CUresult cuCtxSynchronize() {

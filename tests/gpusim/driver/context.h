@@ -10,7 +10,7 @@
 
 namespace weft::gpusim {
 
-// A device's primary context. The object lasts for ever; a reset makes it inactive.
+// The object lasts for ever; a reset or cuCtxDestroy makes it inactive.
 struct Context {
   CUdevice device = 0;
   bool is_active = false;

@@ -1,123 +1,159 @@
-// Copies and memsets. They return as early as CUDA's "API synchronization behavior" lets them.
+// Copies. They return as early as CUDA's "API synchronization behavior" lets them.
 
-#include <algorithm>
 #include <cstring>
 #include <vector>
 
-#include "tests/gpusim/driver/allocation.h"
-#include "tests/gpusim/driver/arena.h"
 #include "tests/gpusim/driver/call.h"
-#include "tests/gpusim/driver/stream.h"
+#include "tests/gpusim/driver/capture.h"
+#include "tests/gpusim/driver/device.h"
+#include "tests/gpusim/driver/span.h"
 
 namespace weft::gpusim {
 namespace {
 
-// One side of a copy.
-struct Span {
-  AllocationPointer allocation;  // null for pageable memory
-  std::byte* data = nullptr;
+// Long enough for a program that does not wait for its upload to overtake it.
+constexpr std::chrono::milliseconds kEarlyUploadDelay{2};
 
-  bool is_pageable() const { return allocation == nullptr; }
-  bool is_on_device() const { return allocation != nullptr && !allocation->is_on_host(); }
+struct CopyRequest {
+  Place to;
+  Place from;
+  Box box;
 };
 
-// What the caller says that an address is.
-enum class Side : std::uint8_t { kAny, kHost, kDevice };
+struct Copy {
+  explicit Copy(const CopyRequest& request)
+      : to(resolve(request.to, request.box)), from(resolve(request.from, request.box)), box(request.box) {}
 
-struct End {
-  End(CUdeviceptr pointer, Side stated = Side::kDevice) : address(pointer), side(stated) {}
-  End(const void* pointer) : address(reinterpret_cast<CUdeviceptr>(pointer)), side(Side::kHost) {}
-
-  CUdeviceptr address;
-  Side side;
-};
-
-// A range may go on through further pieces of a reservation.
-bool covers(const Allocation& first, std::uint64_t start, std::size_t size_bytes) {
-  if (first.kind != Allocation::kMapped) {
-    return first.window.holds(start, size_bytes);
-  }
-  for (std::uint64_t next = start; next - start < size_bytes;) {
-    const AllocationPointer piece = allocations().find(next);
-    if (piece == nullptr || piece->granted_devices.none()) {
-      return false;
+  void move_bytes() const {
+    for (std::size_t row = 0; row < box.rows * box.slices; ++row) {
+      std::memmove(to.row(box, row), from.row(box, row), box.row_bytes);
     }
-    next = piece->window.base + piece->window.size_bytes;
   }
-  return true;
-}
 
-Span resolve(End end, std::size_t size_bytes) {
-  AllocationPointer allocation = allocations().find(end.address);
-  if (allocation == nullptr) {
-    require(end.side != Side::kDevice && end.address != 0 && !Arena::holds(end.address));
-    return {nullptr, reinterpret_cast<std::byte*>(end.address)};
+  // Takes the source's bytes now, as the driver does with pageable memory.
+  void stage() {
+    staged = std::make_shared<std::vector<std::byte>>(box.size_bytes());
+    Copy packing = *this;
+    packing.to = {
+        nullptr, staged->data(), {.row_pitch = box.row_bytes, .slice_pitch = box.row_bytes * box.rows}};
+    packing.move_bytes();
+    from = packing.to;
   }
-  require(covers(*allocation, end.address, size_bytes));
-  require(end.side != Side::kHost || !allocation->is_hidden_from_cpu());
-  std::byte* data = allocation->bytes_at(end.address);
-  return {std::move(allocation), data};
+
+  Span to;
+  Span from;
+  Box box;
+  std::shared_ptr<std::vector<std::byte>> staged;
+};
+
+// Without peer access the driver takes a copy between two devices through the host.
+std::uint64_t Counters::*link_between(const Allocation& to, const Allocation& from) {
+  if (to.card() == from.card()) {
+    return &Counters::bytes_within_device;
+  }
+  const bool is_direct = to.refusal_for(*from.context).empty() || from.refusal_for(*to.context).empty();
+  return is_direct ? &Counters::bytes_peer_to_peer : &Counters::bytes_peer_through_host;
 }
 
-bool asks_for_synchronous_memops(const Span& span, const Stream& stream) {
-  const bool by_context = (stream.context().flags & CU_CTX_SYNC_MEMOPS) != 0;
-  return by_context || (span.allocation != nullptr && span.allocation->synchronous_memops);
+std::vector<Cost> costs_of(const Copy& copy) {
+  const std::size_t size_bytes = copy.box.size_bytes();
+  std::vector<Cost> costs = {{&Counters::copies, 1}};
+  if (copy.to.is_on_device() && copy.from.is_on_device()) {
+    costs.push_back({&Counters::bytes_device_to_device, size_bytes});
+    costs.push_back({link_between(*copy.to.allocation, *copy.from.allocation), size_bytes});
+  } else if (copy.to.is_on_device()) {
+    costs.push_back({&Counters::bytes_host_to_device, size_bytes});
+  } else if (copy.from.is_on_device()) {
+    costs.push_back({&Counters::bytes_device_to_host, size_bytes});
+  }
+  return costs;
 }
 
-void count(const Span& to, const Span& from, std::size_t size_bytes) {
-  Counters& counters = driver().counters;
-  if (to.is_on_device()) {
-    (from.is_on_device() ? counters.bytes_device_to_device : counters.bytes_host_to_device) += size_bytes;
-  } else if (from.is_on_device()) {
-    counters.bytes_device_to_host += size_bytes;
+Step copy_step(const Copy& copy, std::chrono::microseconds least_delay = {}) {
+  const auto run = [copy](Stream& stream) {
+    if (are_alive(stream, "a copy", {&copy.to, &copy.from})) {
+      copy.move_bytes();
+      are_alive(stream, "a copy", {&copy.to, &copy.from});
+    }
+  };
+  return step_of(CU_GRAPH_NODE_TYPE_MEMCPY, {"a copy", run, costs_of(copy), least_delay});
+}
+
+void start_copy(Stream& stream, Copy copy) {
+  const bool is_captured = capture_point(stream).has_value();
+  if (!is_captured && copy.from.is_pageable() && !copy.to.is_pageable()) {
+    copy.stage();
+  }
+  submit(stream, copy_step(copy));
+  if (!is_captured && copy.to.is_pageable()) {
+    stream.synchronize();
+  }
+}
+
+void copy_synchronously(Stream& stream, Copy copy) {
+  require_may_wait_for(stream);
+  const bool may_return_early = copy.to.is_on_device() &&
+                                !copy.to.asks_for_synchronous_memops(stream.context()) &&
+                                !copy.from.asks_for_synchronous_memops(stream.context());
+  if (may_return_early && machine().has_early_uploads && copy.from.is_pageable() &&
+      copy.to.is_hidden_from_cpu()) {
+    stream.synchronize();
+    copy.stage();
+    submit(stream, copy_step(copy, kEarlyUploadDelay));
+    return;
+  }
+  submit(stream, copy_step(copy));
+  if (!may_return_early || !copy.from.is_on_device()) {
+    stream.synchronize();
   }
 }
 
 // With no stream it is the synchronous call.
-CUresult copy(End destination, End source, std::size_t size_bytes,
-              std::optional<CUstream> stream_handle = {}) {
-  return call([&] {
-    const auto stream = find_stream(stream_handle.value_or(nullptr));
-    if (size_bytes == 0) {
-      return;
-    }
-    const Span to = resolve(destination, size_bytes);
-    const Span from = resolve(source, size_bytes);
-    count(to, from, size_bytes);
-
-    const bool may_return_early = to.is_on_device() && from.is_on_device() &&
-                                  !asks_for_synchronous_memops(to, *stream) &&
-                                  !asks_for_synchronous_memops(from, *stream);
-    const bool waits = stream_handle ? to.is_pageable() : !may_return_early;
-    if (from.is_pageable() && !waits) {
-      stream->enqueue([to, staged = std::vector(from.data, from.data + size_bytes)] {
-        std::memcpy(to.data, staged.data(), staged.size());
-      });
-      return;
-    }
-    stream->enqueue([to, from, size_bytes] { std::memmove(to.data, from.data, size_bytes); });
-    if (waits) {
-      stream->synchronize();
-    }
-  });
+void copy_in(std::optional<CUstream> stream_handle, const CopyRequest& request) {
+  current_context();
+  const auto stream = find_stream(stream_handle.value_or(nullptr));
+  if (!request.box.is_empty()) {
+    (stream_handle ? start_copy : copy_synchronously)(*stream, Copy(request));
+  }
 }
 
-template <class Word>
-CUresult fill(CUdeviceptr pointer, Word value, std::size_t count,
-              std::optional<CUstream> stream_handle = {}) {
-  return call([&] {
-    const auto stream = find_stream(stream_handle.value_or(nullptr));
-    if (count == 0) {
-      return;
-    }
-    require(pointer % sizeof(Word) == 0 && count <= SIZE_MAX / sizeof(Word));
-    const Span span = resolve(pointer, count * sizeof(Word));
-    stream->enqueue([span, value, count] { std::fill_n(reinterpret_cast<Word*>(span.data), count, value); });
-    if (!stream_handle &&
-        (!span.allocation->is_hidden_from_cpu() || asks_for_synchronous_memops(span, *stream))) {
-      stream->synchronize();
-    }
-  });
+CUresult copy(Place to, Place from, std::size_t size_bytes, std::optional<CUstream> stream = {},
+              const char* name = __builtin_FUNCTION()) {
+  return call([&] { copy_in(stream, {to, from, {size_bytes}}); }, name);
+}
+
+Place on_host(const void* pointer) {
+  return {reinterpret_cast<CUdeviceptr>(pointer), Side::kHost};
+}
+
+// Arrays are not simulated.
+Place place_of(CUmemorytype type, const void* host, CUdeviceptr device) {
+  require(type == CU_MEMORYTYPE_HOST || type == CU_MEMORYTYPE_DEVICE || type == CU_MEMORYTYPE_UNIFIED);
+  return type == CU_MEMORYTYPE_HOST
+             ? on_host(host)
+             : Place{device, type == CU_MEMORYTYPE_DEVICE ? Side::kDevice : Side::kAny};
+}
+
+// The two forms of the parameters name their common fields alike.
+template <class Parameters>
+CopyRequest request_of(const Parameters* parameters) {
+  require(parameters != nullptr);
+  const Parameters& given = *parameters;
+  CopyRequest request{place_of(given.dstMemoryType, given.dstHost, given.dstDevice),
+                      place_of(given.srcMemoryType, given.srcHost, given.srcDevice),
+                      {given.WidthInBytes, given.Height}};
+  request.to.row_pitch = given.dstPitch;
+  request.to.address += given.dstY * given.dstPitch + given.dstXInBytes;
+  request.from.row_pitch = given.srcPitch;
+  request.from.address += given.srcY * given.srcPitch + given.srcXInBytes;
+  if constexpr (std::is_same_v<Parameters, CUDA_MEMCPY3D>) {
+    request.box.slices = given.Depth;
+    request.to.slice_pitch = given.dstHeight * given.dstPitch;
+    request.to.address += given.dstZ * request.to.slice_pitch;
+    request.from.slice_pitch = given.srcHeight * given.srcPitch;
+    request.from.address += given.srcZ * request.from.slice_pitch;
+  }
+  return request;
 }
 
 }  // namespace
@@ -129,59 +165,70 @@ CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, std::size_t size_bytes) {
   return copy({to, Side::kAny}, {from, Side::kAny}, size_bytes);
 }
 
-CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext, CUdeviceptr from, CUcontext, std::size_t size_bytes,
-                           CUstream stream) {
-  return copy(to, from, size_bytes, stream);
-}
-
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size_bytes, CUstream stream) {
   return copy({to, Side::kAny}, {from, Side::kAny}, size_bytes, stream);
 }
 
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, std::size_t size_bytes) {
-  return copy(to, from, size_bytes);
+  return copy({to}, on_host(from), size_bytes);
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, std::size_t size_bytes, CUstream stream) {
-  return copy(to, from, size_bytes, stream);
+  return copy({to}, on_host(from), size_bytes, stream);
 }
 
 CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, std::size_t size_bytes) {
-  return copy(to, from, size_bytes);
+  return copy(on_host(to), {from}, size_bytes);
 }
 
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t size_bytes, CUstream stream) {
-  return copy(to, from, size_bytes, stream);
+  return copy(on_host(to), {from}, size_bytes, stream);
 }
 
 CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, std::size_t size_bytes) {
-  return copy(to, from, size_bytes);
+  return copy({to}, {from}, size_bytes);
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size_bytes, CUstream stream) {
-  return copy(to, from, size_bytes, stream);
+  return copy({to}, {from}, size_bytes, stream);
 }
 
-CUresult cuMemsetD8(CUdeviceptr pointer, unsigned char value, std::size_t count) {
-  return fill(pointer, value, count);
+// With unified addresses the pointers name their contexts.
+CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext /*to_context*/, CUdeviceptr from, CUcontext /*from_context*/,
+                      std::size_t size_bytes) {
+  return copy({to}, {from}, size_bytes);
 }
 
-CUresult cuMemsetD8Async(CUdeviceptr pointer, unsigned char value, std::size_t count, CUstream stream) {
-  return fill(pointer, value, count, stream);
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext /*to_context*/, CUdeviceptr from,
+                           CUcontext /*from_context*/, std::size_t size_bytes, CUstream stream) {
+  return copy({to}, {from}, size_bytes, stream);
 }
 
-CUresult cuMemsetD16(CUdeviceptr pointer, unsigned short value, std::size_t count) {
-  return fill(pointer, value, count);
+CUresult cuMemcpy2D(const CUDA_MEMCPY2D* parameters) {
+  return call([&] { copy_in({}, request_of(parameters)); });
 }
 
-CUresult cuMemsetD16Async(CUdeviceptr pointer, unsigned short value, std::size_t count, CUstream stream) {
-  return fill(pointer, value, count, stream);
+CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D* parameters) {
+  return cuMemcpy2D(parameters);
 }
 
-CUresult cuMemsetD32(CUdeviceptr pointer, unsigned value, std::size_t count) {
-  return fill(pointer, value, count);
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* parameters, CUstream stream) {
+  return call([&] { copy_in(stream, request_of(parameters)); });
 }
 
-CUresult cuMemsetD32Async(CUdeviceptr pointer, unsigned value, std::size_t count, CUstream stream) {
-  return fill(pointer, value, count, stream);
+CUresult cuMemcpy3D(const CUDA_MEMCPY3D* parameters) {
+  return call([&] { copy_in({}, request_of(parameters)); });
+}
+
+CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D* parameters, CUstream stream) {
+  return call([&] { copy_in(stream, request_of(parameters)); });
+}
+
+CUresult cuGraphAddMemcpyNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
+                              std::size_t count, const CUDA_MEMCPY3D* parameters, CUcontext /*context*/) {
+  return call([&] {
+    const CopyRequest request = request_of(parameters);
+    require(!request.box.is_empty());
+    add_node(node, graph, dependencies, count, copy_step(Copy(request)));
+  });
 }

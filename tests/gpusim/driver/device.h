@@ -17,6 +17,7 @@ struct Machine {
   std::size_t memory_bytes = 0;  // of each card
   std::uint64_t seed = 0;        // 0 delays nothing
   std::chrono::seconds patience{};
+  bool has_early_uploads = false;
   bool has_time_slices = false;
   bool has_native_atomics = true;
   bool checks_ordering = false;

@@ -1,10 +1,10 @@
 // Allocating and freeing.
 
-#include <algorithm>
 #include <bit>
 
 #include "tests/gpusim/driver/allocation.h"
 #include "tests/gpusim/driver/call.h"
+#include "tests/gpusim/driver/capture.h"
 #include "tests/gpusim/driver/device.h"
 #include "tests/gpusim/driver/stream.h"
 
@@ -14,21 +14,21 @@ namespace {
 template <class Pointer>
 void allocate(Pointer* result, Allocation::Kind kind, Context& context, std::size_t size_bytes) {
   require(result != nullptr);
+  require_capture_mode_allows();
   *result = std::bit_cast<Pointer>(allocations().allocate(kind, context, size_bytes)->window.base);
-}
-
-AllocationPointer find_base(std::uint64_t address, std::initializer_list<Allocation::Kind> kinds,
-                            CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
-  AllocationPointer allocation = allocations().find(address);
-  require(allocation != nullptr && allocation->window.base == address, otherwise);
-  require(std::count(kinds.begin(), kinds.end(), allocation->kind) != 0, otherwise);
-  return allocation;
 }
 
 // As on a real card, this waits for the whole device.
 void release(const AllocationPointer& allocation) {
+  require_capture_mode_allows();
   synchronize(*allocation->context);
-  allocations().remove(*allocation);
+  allocations().free(*allocation);
+}
+
+void require_managed(CUdeviceptr pointer, std::size_t size_bytes) {
+  const AllocationPointer allocation = allocations().find(pointer);
+  require(allocation != nullptr && allocation->kind == Allocation::kManaged &&
+          allocation->window.holds(pointer, size_bytes));
 }
 
 }  // namespace
@@ -47,23 +47,40 @@ CUresult cuMemAllocManaged(CUdeviceptr* pointer, std::size_t size_bytes, unsigne
   });
 }
 
-CUresult cuMemAllocAsync(CUdeviceptr* pointer, std::size_t size_bytes, CUstream stream) {
-  return call([&] { allocate(pointer, Allocation::kPool, find_stream(stream)->context(), size_bytes); });
+CUresult cuMemAllocPitch(CUdeviceptr* pointer, std::size_t* pitch, std::size_t row_bytes, std::size_t rows,
+                         unsigned element_bytes) {
+  constexpr std::size_t kRowAlignment = 512;
+  return call([&] {
+    require(element_bytes == 4 || element_bytes == 8 || element_bytes == 16);
+    require(row_bytes <= machine().memory_bytes, CUDA_ERROR_OUT_OF_MEMORY);
+    give(pitch, (row_bytes + kRowAlignment - 1) / kRowAlignment * kRowAlignment);
+    std::size_t size_bytes = 0;
+    require(!__builtin_mul_overflow(*pitch, rows, &size_bytes), CUDA_ERROR_OUT_OF_MEMORY);
+    allocate(pointer, Allocation::kDevice, current_context(), size_bytes);
+  });
+}
+
+// Managed memory has one place in the simulator, so these two only check their arguments.
+CUresult cuMemPrefetchAsync(CUdeviceptr pointer, std::size_t size_bytes, CUmemLocation /*location*/,
+                            unsigned flags, CUstream stream) {
+  return call([&] {
+    require(flags == 0);
+    require_managed(pointer, size_bytes);
+    require_not_captured(*find_stream(stream));
+  });
+}
+
+CUresult cuMemAdvise(CUdeviceptr pointer, std::size_t size_bytes, CUmem_advise /*advice*/,
+                     CUmemLocation /*location*/) {
+  return call([&] { require_managed(pointer, size_bytes); });
 }
 
 CUresult cuMemFree(CUdeviceptr pointer) {
   return call([&] {
     if (pointer != 0) {
-      release(find_base(pointer, {Allocation::kDevice, Allocation::kPool, Allocation::kManaged}));
+      release(
+          allocations().find_base(pointer, {Allocation::kDevice, Allocation::kPool, Allocation::kManaged}));
     }
-  });
-}
-
-CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream) {
-  return call([&] {
-    find_stream(stream)->enqueue([allocation = find_base(pointer, {Allocation::kDevice, Allocation::kPool})] {
-      call([&] { allocations().remove(*allocation); });
-    });
   });
 }
 
@@ -82,7 +99,7 @@ CUresult cuMemAllocHost(void** pointer, std::size_t size_bytes) {
 CUresult cuMemFreeHost(void* pointer) {
   return call([&] {
     if (pointer != nullptr) {
-      release(find_base(reinterpret_cast<std::uint64_t>(pointer), {Allocation::kPinned}));
+      release(allocations().find_base(reinterpret_cast<std::uint64_t>(pointer), {Allocation::kPinned}));
     }
   });
 }
@@ -91,14 +108,15 @@ CUresult cuMemHostRegister(void* pointer, std::size_t size_bytes, unsigned flags
   return call([&] {
     require((flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)) == 0,
             CUDA_ERROR_NOT_SUPPORTED);
+    require_capture_mode_allows();
     allocations().register_host(current_context(), pointer, size_bytes);
   });
 }
 
 CUresult cuMemHostUnregister(void* pointer) {
   return call([&] {
-    release(find_base(reinterpret_cast<std::uint64_t>(pointer), {Allocation::kRegistered},
-                      CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED));
+    release(allocations().find_base(reinterpret_cast<std::uint64_t>(pointer), {Allocation::kRegistered},
+                                    CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED));
   });
 }
 
@@ -124,7 +142,7 @@ CUresult cuMemGetAddressRange(CUdeviceptr* base, std::size_t* size_bytes, CUdevi
 
 CUresult cuMemGetInfo(std::size_t* free_bytes, std::size_t* total_bytes) {
   return call([&] {
-    give_if_wanted(free_bytes, allocations().free_bytes(current_context()));
+    give_if_wanted(free_bytes, ledger().free_bytes(card_of(current_context().device)));
     give_if_wanted(total_bytes, machine().memory_bytes);
   });
 }

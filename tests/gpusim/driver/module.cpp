@@ -4,6 +4,7 @@
 
 #include "tests/gpusim/common/diagnostics.h"
 #include "tests/gpusim/driver/call.h"
+#include "tests/gpusim/driver/device.h"
 #include "tests/gpusim/driver/stream.h"
 #include "tests/gpusim/ptx/image.h"
 #include "tests/gpusim/ptx/parser.h"
@@ -18,6 +19,18 @@ struct Modules {
 
 Modules& loaded() {
   return instance<Modules>();
+}
+
+// Loading code waits for all of the context's work, and holds up other threads' calls. With eager loading
+// that has happened at the start, when nothing ran.
+void wait_to_load(const Context& context, std::string_view what) {
+  if (machine().loads_lazily) {
+    ++driver().counters.lazy_loads;
+    driver().loading = what;
+    drain(context);
+    driver().loading.clear();
+    driver().changed.notify_all();
+  }
 }
 
 void create_variable(Module& module, const ptx::Variable& variable) {
@@ -99,7 +112,9 @@ using namespace weft::gpusim;
 CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
   return call([&] {
     require(handle != nullptr && image != nullptr);
-    *handle = loaded().modules.add(load(current_context(), image));
+    Context& context = current_context();
+    wait_to_load(context, "a module");
+    *handle = loaded().modules.add(load(context, image));
   });
 }
 
@@ -122,11 +137,12 @@ CUresult cuModuleUnload(CUmodule handle) {
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* name) {
   return call([&] {
     require(name != nullptr);
-    const std::shared_ptr<Module>& module = loaded().modules.find(handle);
+    const std::shared_ptr<Module> module = loaded().modules.find(handle);
     const auto found = module->syntax.functions.find(name);
     require(found != module->syntax.functions.end() && found->second.is_kernel, CUDA_ERROR_NOT_FOUND);
     CUfunction& kernel = module->kernels[found->first];
     if (kernel == nullptr) {
+      wait_to_load(*module->context, weft::concat("kernel ", name));
       kernel = loaded().kernels.add(std::make_shared<Kernel>(module, found->second));
     }
     give(function, kernel);
@@ -146,6 +162,18 @@ CUresult cuModuleGetGlobal(CUdeviceptr* pointer, std::size_t* size_bytes, CUmodu
 
 CUresult cuFuncLoad(CUfunction function) {
   return call([&] { find_kernel(function)->program(); });
+}
+
+// A kernel that has a handle is loaded.
+CUresult cuFuncIsLoaded(CUfunctionLoadingState* state, CUfunction function) {
+  return call([&] {
+    find_kernel(function);
+    give(state, CU_FUNCTION_LOADING_STATE_LOADED);
+  });
+}
+
+CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* mode) {
+  return call([&] { give(mode, machine().loads_lazily ? CU_MODULE_LAZY_LOADING : CU_MODULE_EAGER_LOADING); });
 }
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {

@@ -20,7 +20,8 @@ struct Description {
   bool is_managed = false;
   bool is_exportable = false;
   bool synchronous_memops = false;
-  Context* pool = nullptr;  // each context has one pool
+  Pool* pool = nullptr;
+  std::uint64_t handle_types = 0;
   Window range;
 };
 
@@ -35,7 +36,10 @@ Description describe(const Allocation& allocation, CUdeviceptr address) {
           .is_managed = allocation.kind == Allocation::kManaged,
           .is_exportable = allocation.kind == Allocation::kDevice,
           .synchronous_memops = allocation.synchronous_memops,
-          .pool = allocation.kind == Allocation::kPool ? allocation.context : nullptr,
+          .pool = allocation.pool.get(),
+          .handle_types = allocation.physical != nullptr
+                              ? allocation.physical->properties.requestedHandleTypes
+                              : CU_MEM_HANDLE_TYPE_NONE,
           .range = allocation.kind == Allocation::kMapped ? allocation.reservation : allocation.window};
 }
 
@@ -72,6 +76,8 @@ void write_attribute(const Description& description, CUpointer_attribute attribu
       return write<unsigned>(data, description.is_mapped);
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
       return write(data, description.pool);
+    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
+      return write(data, description.handle_types);
     default:
       unsupported(concat("pointer attribute ", static_cast<int>(attribute)));
   }

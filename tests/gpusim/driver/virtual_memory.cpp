@@ -1,8 +1,12 @@
-// Virtual memory management, within one process. Each mapped piece is an allocation of its own, and the bytes
+// Virtual memory management. Each mapped piece is an allocation of its own, and the bytes
 // of a reservation's pieces lie side by side, so that a copy can span them.
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <span>
 
@@ -17,10 +21,11 @@ namespace {
 
 constexpr std::size_t kGranularity = 2 << 20;
 
-struct PhysicalMemory {
-  Context* context;
-  Descriptor file;
-  std::size_t size_bytes;
+// Follows the bytes in the file of exported memory, since a descriptor is all that an importer gets.
+struct Trailer {
+  std::uint64_t size_bytes;
+  std::int64_t card;
+  ChargeName charge;
 };
 
 struct Reservation {
@@ -41,9 +46,34 @@ void require_granular(std::size_t size_bytes) {
   require(size_bytes > 0 && size_bytes % kGranularity == 0);
 }
 
-Context& context_at(const CUmemLocation& location) {
-  require(location.type == CU_MEM_LOCATION_TYPE_DEVICE, CUDA_ERROR_NOT_SUPPORTED);
-  return primary_context(location.id);
+CUmemGenericAllocationHandle add_handle(const std::shared_ptr<PhysicalMemory>& memory) {
+  ++memory->handles;
+  return virtual_memory().handles.add(memory);
+}
+
+std::shared_ptr<PhysicalMemory> import_memory(int descriptor) {
+  struct stat status {};
+  Trailer trailer{};
+  require(fstat(descriptor, &status) == 0 && status.st_size > static_cast<off_t>(sizeof trailer));
+  const off_t end = status.st_size - static_cast<off_t>(sizeof trailer);
+  require(pread(descriptor, &trailer, sizeof trailer, end) == sizeof trailer &&
+          trailer.size_bytes == static_cast<std::uint64_t>(end));
+  const auto card = std::find(machine().cards.begin(), machine().cards.end(), trailer.card);
+  require(card != machine().cards.end(), CUDA_ERROR_INVALID_DEVICE);
+  note_sharing();
+  const CUmemAllocationProp properties{
+      .type = CU_MEM_ALLOCATION_TYPE_PINNED,
+      .requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+      .location = {CU_MEM_LOCATION_TYPE_DEVICE, static_cast<int>(card - machine().cards.begin())}};
+  return std::make_shared<PhysicalMemory>(PhysicalMemory{properties,
+                                                         Descriptor(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)),
+                                                         trailer.size_bytes, ledger().join(trailer.charge)});
+}
+
+AllocationPointer find_piece(std::uint64_t address) {
+  AllocationPointer piece = allocations().find(address);
+  require(piece != nullptr && piece->kind == Allocation::kMapped);
+  return piece;
 }
 
 const Window& reservation_around(std::uint64_t address, std::size_t size_bytes) {
@@ -85,18 +115,61 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, std::size_t size_byte
                      const CUmemAllocationProp* properties, unsigned long long flags) {
   return call([&] {
     require(handle != nullptr && properties != nullptr && flags == 0);
-    require(properties->requestedHandleTypes == CU_MEM_HANDLE_TYPE_NONE, CUDA_ERROR_NOT_SUPPORTED);
+    require(properties->requestedHandleTypes <= CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+            CUDA_ERROR_NOT_SUPPORTED);
     require_granular(size_bytes);
-    Context& context = context_at(properties->location);
-    require(size_bytes <= allocations().free_bytes(context), CUDA_ERROR_OUT_OF_MEMORY);
-    *handle = virtual_memory().handles.add(std::make_shared<PhysicalMemory>(
-        PhysicalMemory{&context, create_memory_file(size_bytes), size_bytes}));
+    auto charge = ledger().charge(card_of(context_at(properties->location).device), size_bytes);
+    *handle = add_handle(std::make_shared<PhysicalMemory>(
+        PhysicalMemory{*properties, create_memory_file(size_bytes), size_bytes, std::move(charge)}));
     ++driver().counters.allocations;
   });
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
-  return call([&] { virtual_memory().handles.remove(handle); });
+  return call([&] {
+    if (--virtual_memory().handles.find(handle)->handles == 0) {
+      virtual_memory().handles.remove(handle);
+    }
+  });
+}
+
+CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle* handle, void* pointer) {
+  return call([&] {
+    require(handle != nullptr);
+    *handle = add_handle(find_piece(reinterpret_cast<std::uint64_t>(pointer))->physical);
+  });
+}
+
+CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp* properties,
+                                                CUmemGenericAllocationHandle handle) {
+  return call([&] { give(properties, virtual_memory().handles.find(handle)->properties); });
+}
+
+CUresult cuMemExportToShareableHandle(void* result, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType type, unsigned long long flags) {
+  return call([&] {
+    const PhysicalMemory& memory = *virtual_memory().handles.find(handle);
+    require(result != nullptr && flags == 0 && type != CU_MEM_HANDLE_TYPE_NONE &&
+            type == memory.properties.requestedHandleTypes);
+    const Trailer trailer{memory.size_bytes, card_of(memory.properties.location.id),
+                          memory.charge != nullptr ? memory.charge->name() : ChargeName()};
+    require(pwrite(memory.file.get(), &trailer, sizeof trailer, static_cast<off_t>(memory.size_bytes)) ==
+                sizeof trailer,
+            CUDA_ERROR_OUT_OF_MEMORY);
+    const int descriptor = fcntl(memory.file.get(), F_DUPFD_CLOEXEC, 0);
+    require(descriptor >= 0, CUDA_ERROR_OPERATING_SYSTEM);
+    note_sharing();
+    give(static_cast<int*>(result), descriptor);
+  });
+}
+
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, void* descriptor,
+                                        CUmemAllocationHandleType type) {
+  return call([&] {
+    require(handle != nullptr);
+    require(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, CUDA_ERROR_NOT_SUPPORTED);
+    *handle = add_handle(import_memory(static_cast<int>(reinterpret_cast<std::intptr_t>(descriptor))));
+  });
 }
 
 CUresult cuMemAddressReserve(CUdeviceptr* pointer, std::size_t size_bytes, std::size_t alignment,
@@ -125,15 +198,16 @@ CUresult cuMemAddressFree(CUdeviceptr pointer, std::size_t size_bytes) {
 CUresult cuMemMap(CUdeviceptr pointer, std::size_t size_bytes, std::size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags) {
   return call([&] {
-    const PhysicalMemory& memory = *virtual_memory().handles.find(handle);
-    require(offset == 0 && flags == 0 && size_bytes == memory.size_bytes && pointer % kGranularity == 0);
+    const std::shared_ptr<PhysicalMemory>& memory = virtual_memory().handles.find(handle);
+    require(offset == 0 && flags == 0 && size_bytes == memory->size_bytes && pointer % kGranularity == 0);
     const Window& reservation = reservation_around(pointer, size_bytes);
     require(allocations().find_overlap(pointer, size_bytes) == nullptr);
-    auto piece = std::make_shared<Allocation>(Allocation::kMapped, *memory.context);
+    auto piece = std::make_shared<Allocation>(Allocation::kMapped, context_at(memory->properties.location));
+    piece->physical = memory;
     piece->window = {pointer, size_bytes, reservation.data + (pointer - reservation.base)};
     piece->reservation = reservation;
     require(mmap(piece->window.data, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                 memory.file.get(), 0) != MAP_FAILED,
+                 memory->file.get(), 0) != MAP_FAILED,
             CUDA_ERROR_OUT_OF_MEMORY);
     allocations().add(std::move(piece));
   });
@@ -145,13 +219,16 @@ CUresult cuMemSetAccess(CUdeviceptr pointer, std::size_t size_bytes, const CUmem
     require(grants != nullptr);
     for (const AllocationPointer& piece : pieces_of(pointer, size_bytes)) {
       for (const CUmemAccessDesc& grant : std::span(grants, count)) {
-        require(grant.flags != CU_MEM_ACCESS_FLAGS_PROT_READ, CUDA_ERROR_NOT_SUPPORTED);
-        const Context& user = context_at(grant.location);
-        require(&user == piece->context || machine().peer_access != PeerAccess::kNone,
-                CUDA_ERROR_INVALID_DEVICE);
-        piece->granted_devices[user.device] = grant.flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+        apply_grant(grant, *piece->context, piece->granted_devices);
       }
     }
+  });
+}
+
+CUresult cuMemGetAccess(unsigned long long* flags, const CUmemLocation* location, CUdeviceptr pointer) {
+  return call([&] {
+    require(location != nullptr);
+    give(flags, access_of(*location, find_piece(pointer)->granted_devices));
   });
 }
 

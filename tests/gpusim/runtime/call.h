@@ -17,6 +17,23 @@ cudaError_t call(const std::function<CUresult()>& body);
 // The same with a context: the thread's current one, or else the primary one of its device.
 cudaError_t call_in_context(const std::function<CUresult()>& body);
 
+// For a call that is the driver's under another name.
+template <class... Parameters, class... Arguments>
+cudaError_t forward(CUresult (*function)(Parameters...), Arguments... arguments) {
+  return call_in_context([&] { return function(arguments...); });
+}
+
+// Calls `use` with a kernel in the current context. The first such call loads it.
+cudaError_t with_kernel(const void* host_function, const std::function<CUresult(CUfunction)>& use);
+
+inline CUdeviceptr address(const void* pointer) {
+  return reinterpret_cast<CUdeviceptr>(pointer);
+}
+
+// The runtime answers a request for no bytes with a null pointer.
+cudaError_t allocate(void** pointer, std::size_t size_bytes,
+                     const std::function<CUresult(CUdeviceptr*)>& body);
+
 // Makes a device's primary context current, and starts it if need be.
 CUresult select_device(int device);
 CUresult retain_context(int device, CUcontext* context);

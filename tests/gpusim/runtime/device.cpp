@@ -40,6 +40,9 @@ CUresult read_properties(cudaDeviceProp& properties, int device) {
   read(properties.hostRegisterSupported, CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED);
   read(properties.managedMemory, CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY);
   read(properties.concurrentManagedAccess, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
+  read(properties.cooperativeLaunch, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH);
+  read(properties.memoryPoolsSupported, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED);
+  read(properties.ipcEventSupported, CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED);
   read(properties.pciBusID, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID);
   cuDeviceGetUuid(&properties.uuid, device);
   return cuDeviceTotalMem(&properties.totalGlobalMem, device);
@@ -75,6 +78,15 @@ cudaError_t cudaGetDeviceCount(int* count) {
 
 cudaError_t cudaSetDevice(int device) {
   return call([&] { return select_device(device); });
+}
+
+// Host memory is always mapped.
+cudaError_t cudaSetDeviceFlags(unsigned flags) {
+  return call([&] { return cuDevicePrimaryCtxSetFlags(selected_device(), flags & ~cudaDeviceMapHost); });
+}
+
+cudaError_t cudaGetDeviceFlags(unsigned* flags) {
+  return forward(cuCtxGetFlags, flags);
 }
 
 cudaError_t cudaGetDevice(int* device) {

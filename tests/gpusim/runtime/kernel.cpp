@@ -5,6 +5,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "tests/gpusim/common/machine.h"
 #include "tests/gpusim/runtime/call.h"
 
 namespace weft::gpusim::runtime {
@@ -38,30 +39,60 @@ void register_symbol(void** binary, const void* host_address, const char* name) 
   registry().symbols[host_address] = {reinterpret_cast<FatBinary*>(binary), name};
 }
 
-// Calls `use` with the symbol's module in the current context, and its name.
+// Calls `use` with the symbol's module in the current context, and its name. No lock is held while the driver
+// may wait, so that a deadlock's report sees every thread.
 CUresult with_symbol(const void* host_address, cudaError_t if_unknown,
                      const std::function<CUresult(CUmodule, const char*)>& use) {
-  const std::lock_guard lock(registry().mutex);
+  unsigned long long context_id = 0;
+  cuCtxGetId(nullptr, &context_id);
+  std::unique_lock lock(registry().mutex);
   const auto found = registry().symbols.find(host_address);
   if (found == registry().symbols.end()) {
     return static_cast<CUresult>(if_unknown);
   }
-  unsigned long long context_id = 0;
-  cuCtxGetId(nullptr, &context_id);
-  FatBinary& binary = *found->second.binary;
-  CUmodule& module = binary.modules[context_id];
-  const CUresult result = module == nullptr ? cuModuleLoadData(&module, binary.image) : CUDA_SUCCESS;
-  return result == CUDA_SUCCESS ? use(module, found->second.name) : result;
+  const Symbol symbol = found->second;
+  if (!symbol.binary->modules.contains(context_id)) {
+    lock.unlock();
+    CUmodule loaded = nullptr;
+    if (const CUresult result = cuModuleLoadData(&loaded, symbol.binary->image); result != CUDA_SUCCESS) {
+      return result;
+    }
+    lock.lock();
+    symbol.binary->modules.emplace(context_id, loaded);  // unless another thread was first
+  }
+  CUmodule module = symbol.binary->modules[context_id];
+  lock.unlock();
+  return use(module, symbol.name);
 }
 
-cudaError_t with_kernel(const void* host_function, const std::function<CUresult(CUfunction)>& use) {
+cudaError_t find_variable(const void* symbol, void** pointer, std::size_t* size_bytes) {
   return call_in_context([&] {
-    return with_symbol(host_function, cudaErrorInvalidDeviceFunction, [&](CUmodule module, const char* name) {
-      CUfunction function = nullptr;
-      const CUresult result = cuModuleGetFunction(&function, module, name);
-      return result == CUDA_SUCCESS ? use(function) : result;
+    return with_symbol(symbol, cudaErrorInvalidSymbol, [&](CUmodule module, const char* name) {
+      return cuModuleGetGlobal(reinterpret_cast<CUdeviceptr*>(pointer), size_bytes, module, name);
     });
   });
+}
+
+cudaError_t with_variable(const void* symbol, std::size_t offset,
+                          const std::function<cudaError_t(void*)>& use) {
+  void* variable = nullptr;
+  const cudaError_t error = find_variable(symbol, &variable, nullptr);
+  return error == cudaSuccess ? use(static_cast<char*>(variable) + offset) : error;
+}
+
+CUresult read_attributes(cudaFuncAttributes& attributes, CUfunction function) {
+  const auto read = [&](CUfunction_attribute attribute) {
+    int value = 0;
+    cuFuncGetAttribute(&value, attribute, function);
+    return value;
+  };
+  attributes = {};
+  attributes.maxThreadsPerBlock = read(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  attributes.sharedSizeBytes = read(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  attributes.localSizeBytes = read(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+  attributes.maxDynamicSharedSizeBytes = kSharedBytesPerBlock - static_cast<int>(attributes.sharedSizeBytes);
+  attributes.binaryVersion = kArchitecture;
+  return CUDA_SUCCESS;
 }
 
 struct Configuration {
@@ -75,6 +106,17 @@ struct Configuration {
 thread_local std::deque<Configuration> configurations;
 
 }  // namespace
+
+cudaError_t with_kernel(const void* host_function, const std::function<CUresult(CUfunction)>& use) {
+  return call_in_context([&] {
+    return with_symbol(host_function, cudaErrorInvalidDeviceFunction, [&](CUmodule module, const char* name) {
+      CUfunction function = nullptr;
+      const CUresult result = cuModuleGetFunction(&function, module, name);
+      return result == CUDA_SUCCESS ? use(function) : result;
+    });
+  });
+}
+
 }  // namespace weft::gpusim::runtime
 
 using namespace weft::gpusim::runtime;
@@ -84,6 +126,20 @@ cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** a
   return with_kernel(kernel, [&](CUfunction function) {
     return cuLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared_bytes, stream,
                           arguments, nullptr);
+  });
+}
+
+cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                                        std::size_t shared_bytes, cudaStream_t stream) {
+  return with_kernel(kernel, [&](CUfunction function) {
+    return cuLaunchCooperativeKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                                     shared_bytes, stream, arguments);
+  });
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
+  return with_kernel(kernel, [&](CUfunction function) {
+    return attributes != nullptr ? read_attributes(*attributes, function) : CUDA_ERROR_INVALID_VALUE;
   });
 }
 
@@ -101,27 +157,33 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, 
 }
 
 cudaError_t cudaGetSymbolAddress(void** pointer, const void* symbol) {
-  return call_in_context([&] {
-    return with_symbol(symbol, cudaErrorInvalidSymbol, [&](CUmodule module, const char* name) {
-      return cuModuleGetGlobal(reinterpret_cast<CUdeviceptr*>(pointer), nullptr, module, name);
-    });
-  });
+  return find_variable(symbol, pointer, nullptr);
+}
+
+cudaError_t cudaGetSymbolSize(std::size_t* size_bytes, const void* symbol) {
+  return find_variable(symbol, nullptr, size_bytes);
 }
 
 cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, std::size_t size_bytes,
                                std::size_t offset, cudaMemcpyKind kind) {
-  void* variable = nullptr;
-  const cudaError_t error = cudaGetSymbolAddress(&variable, symbol);
-  return error == cudaSuccess ? cudaMemcpy(static_cast<char*>(variable) + offset, from, size_bytes, kind)
-                              : error;
+  return with_variable(symbol, offset, [&](void* to) { return cudaMemcpy(to, from, size_bytes, kind); });
+}
+
+cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, std::size_t size_bytes,
+                                    std::size_t offset, cudaMemcpyKind kind, cudaStream_t stream) {
+  return with_variable(symbol, offset,
+                       [&](void* to) { return cudaMemcpyAsync(to, from, size_bytes, kind, stream); });
 }
 
 cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, std::size_t size_bytes, std::size_t offset,
                                  cudaMemcpyKind kind) {
-  void* variable = nullptr;
-  const cudaError_t error = cudaGetSymbolAddress(&variable, symbol);
-  return error == cudaSuccess ? cudaMemcpy(to, static_cast<char*>(variable) + offset, size_bytes, kind)
-                              : error;
+  return with_variable(symbol, offset, [&](void* from) { return cudaMemcpy(to, from, size_bytes, kind); });
+}
+
+cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, std::size_t size_bytes,
+                                      std::size_t offset, cudaMemcpyKind kind, cudaStream_t stream) {
+  return with_variable(symbol, offset,
+                       [&](void* from) { return cudaMemcpyAsync(to, from, size_bytes, kind, stream); });
 }
 
 extern "C" {

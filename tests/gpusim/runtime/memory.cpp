@@ -1,27 +1,10 @@
+#include <algorithm>
 #include <bit>
 
 #include "tests/gpusim/runtime/call.h"
 
 namespace weft::gpusim::runtime {
 namespace {
-
-CUdeviceptr address(const void* pointer) {
-  return reinterpret_cast<CUdeviceptr>(pointer);
-}
-
-// The runtime answers a request for no bytes with a null pointer.
-cudaError_t allocate(void** pointer, std::size_t size_bytes,
-                     const std::function<CUresult(CUdeviceptr*)>& body) {
-  return call_in_context([&] {
-    if (pointer == nullptr) {
-      return CUDA_ERROR_INVALID_VALUE;
-    }
-    CUdeviceptr base = 0;
-    const CUresult result = size_bytes == 0 ? CUDA_SUCCESS : body(&base);
-    *pointer = reinterpret_cast<void*>(base);
-    return result;
-  });
-}
 
 CUresult read_attributes(cudaPointerAttributes& attributes, const void* pointer) {
   unsigned type = 0;
@@ -37,6 +20,20 @@ CUresult read_attributes(cudaPointerAttributes& attributes, const void* pointer)
 }
 
 }  // namespace
+
+cudaError_t allocate(void** pointer, std::size_t size_bytes,
+                     const std::function<CUresult(CUdeviceptr*)>& body) {
+  return call_in_context([&] {
+    if (pointer == nullptr) {
+      return CUDA_ERROR_INVALID_VALUE;
+    }
+    CUdeviceptr base = 0;
+    const CUresult result = size_bytes == 0 ? CUDA_SUCCESS : body(&base);
+    *pointer = reinterpret_cast<void*>(base);
+    return result;
+  });
+}
+
 }  // namespace weft::gpusim::runtime
 
 using namespace weft::gpusim::runtime;
@@ -45,14 +42,24 @@ cudaError_t cudaMalloc(void** pointer, std::size_t size_bytes) {
   return allocate(pointer, size_bytes, [&](CUdeviceptr* base) { return cuMemAlloc(base, size_bytes); });
 }
 
+cudaError_t cudaMallocPitch(void** pointer, std::size_t* pitch, std::size_t row_bytes, std::size_t rows) {
+  return allocate(pointer, std::min(row_bytes, rows), [&](CUdeviceptr* base) {
+    return cuMemAllocPitch(base, pitch, row_bytes, rows, sizeof(float));
+  });
+}
+
+cudaError_t cudaMalloc3D(cudaPitchedPtr* result, cudaExtent extent) {
+  std::size_t rows = 0;
+  if (result == nullptr || __builtin_mul_overflow(extent.height, extent.depth, &rows)) {
+    return record(CUDA_ERROR_INVALID_VALUE);
+  }
+  *result = {.xsize = extent.width, .ysize = extent.height};
+  return cudaMallocPitch(&result->ptr, &result->pitch, extent.width, rows);
+}
+
 cudaError_t cudaMallocManaged(void** pointer, std::size_t size_bytes, unsigned flags) {
   return allocate(pointer, size_bytes,
                   [&](CUdeviceptr* base) { return cuMemAllocManaged(base, size_bytes, flags); });
-}
-
-cudaError_t cudaMallocAsync(void** pointer, std::size_t size_bytes, cudaStream_t stream) {
-  return allocate(pointer, size_bytes,
-                  [&](CUdeviceptr* base) { return cuMemAllocAsync(base, size_bytes, stream); });
 }
 
 cudaError_t cudaHostAlloc(void** pointer, std::size_t size_bytes, unsigned flags) {
@@ -70,11 +77,6 @@ cudaError_t cudaMallocHost(void** pointer, std::size_t size_bytes) {
 
 cudaError_t cudaFree(void* pointer) {
   return call_in_context([&] { return cuMemFree(address(pointer)); });
-}
-
-cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
-  return call_in_context(
-      [&] { return pointer == nullptr ? CUDA_SUCCESS : cuMemFreeAsync(address(pointer), stream); });
 }
 
 cudaError_t cudaFreeHost(void* pointer) {
@@ -104,22 +106,16 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
   });
 }
 
-// With unified addresses the pointers decide the direction.
-cudaError_t cudaMemcpy(void* to, const void* from, std::size_t size_bytes, cudaMemcpyKind /*kind*/) {
-  return call_in_context([&] { return cuMemcpy(address(to), address(from), size_bytes); });
+cudaError_t cudaMemPrefetchAsync(const void* pointer, std::size_t size_bytes, cudaMemLocation location,
+                                 unsigned flags, cudaStream_t stream) {
+  return forward(cuMemPrefetchAsync, address(pointer), size_bytes, std::bit_cast<CUmemLocation>(location),
+                 flags, stream);
 }
 
-cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t size_bytes, cudaMemcpyKind /*kind*/,
-                            cudaStream_t stream) {
-  return call_in_context([&] { return cuMemcpyAsync(address(to), address(from), size_bytes, stream); });
-}
-
-cudaError_t cudaMemset(void* pointer, int value, std::size_t size_bytes) {
-  return call_in_context([&] { return cuMemsetD8(address(pointer), value, size_bytes); });
-}
-
-cudaError_t cudaMemsetAsync(void* pointer, int value, std::size_t size_bytes, cudaStream_t stream) {
-  return call_in_context([&] { return cuMemsetD8Async(address(pointer), value, size_bytes, stream); });
+cudaError_t cudaMemAdvise(const void* pointer, std::size_t size_bytes, cudaMemoryAdvise advice,
+                          cudaMemLocation location) {
+  return forward(cuMemAdvise, address(pointer), size_bytes, static_cast<CUmem_advise>(advice),
+                 std::bit_cast<CUmemLocation>(location));
 }
 
 cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t* handle, void* pointer) {

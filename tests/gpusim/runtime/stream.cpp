@@ -1,5 +1,7 @@
 // Streams and events.
 
+#include <bit>
+
 #include "tests/gpusim/runtime/call.h"
 
 using namespace weft::gpusim::runtime;
@@ -24,6 +26,14 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return call_in_context([&] { return cuStreamDestroy(stream); });
 }
 
+cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) {
+  return forward(cuStreamGetFlags, stream, flags);
+}
+
+cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
+  return forward(cuStreamGetId, stream, id);
+}
+
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
   return call_in_context([&] { return cuStreamQuery(stream); });
 }
@@ -38,6 +48,11 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* argument) {
   return call_in_context([&] { return cuLaunchHostFunc(stream, function, argument); });
+}
+
+cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function, void* argument,
+                                  unsigned flags) {
+  return forward(cuStreamAddCallback, stream, std::bit_cast<CUstreamCallback>(function), argument, flags);
 }
 
 cudaError_t cudaEventCreate(cudaEvent_t* event) {
@@ -66,4 +81,16 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
   return call_in_context([&] { return cuEventElapsedTime(milliseconds, start, end); });
+}
+
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+  return forward(cuEventRecordWithFlags, event, stream, flags);
+}
+
+cudaError_t cudaIpcGetEventHandle(cudaIpcEventHandle_t* handle, cudaEvent_t event) {
+  return forward(cuIpcGetEventHandle, reinterpret_cast<CUipcEventHandle*>(handle), event);
+}
+
+cudaError_t cudaIpcOpenEventHandle(cudaEvent_t* event, cudaIpcEventHandle_t handle) {
+  return forward(cuIpcOpenEventHandle, event, std::bit_cast<CUipcEventHandle>(handle));
 }

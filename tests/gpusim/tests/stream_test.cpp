@@ -24,6 +24,9 @@ class Streams : public testing::Test {
     check(cudaStreamCreate(&blocking_));
     check(cudaStreamCreateWithFlags(&non_blocking_, cudaStreamNonBlocking));
     check(cudaEventCreate(&event_));
+    cudaFuncAttributes
+        attributes;  // loads the kernel, which would otherwise wait for the one that waits for it
+    check(cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(set_flag)));
   }
 
   void TearDown() override {
