@@ -12,6 +12,9 @@
 namespace weft::coll {
 namespace {
 
+// From here on, a round in which the root says where its data is costs nothing beside the data.
+constexpr std::size_t kLargeBroadcastBytes = 64 * kKiB;
+
 bool has_tuned_path(Collective::Kind kind) {
   return kind == Collective::Kind::kBarrier || kind == Collective::Kind::kBroadcast ||
          kind == Collective::Kind::kAllreduce;
@@ -44,6 +47,10 @@ Status Team::run_stage(const Collective& call, const Status& so_far) {
   }
   switch (route_) {
     case Route::kSharedMemory: {
+      if (call.kind == Collective::Kind::kBroadcast && call.output.size >= kLargeBroadcastBytes &&
+          so_far.ok()) {
+        return run_large_broadcast(call);
+      }
       const Status status = so_far.ok() ? node_->run(call, last_path_) : so_far;
       return status.ok() ? Status() : break_down(status);
     }
@@ -56,6 +63,16 @@ Status Team::run_stage(const Collective& call, const Status& so_far) {
     default:
       return run_schedule(call, so_far);
   }
+}
+
+// Messages go from GPU to GPU, where the board would take the data through the host.
+Status Team::run_large_broadcast(const Collective& call) {
+  Result<bool> by_messages = node_->root_is_off_host(call);
+  if (by_messages.ok() && *by_messages) {
+    return run_schedule(call, {});
+  }
+  const Status status = by_messages.ok() ? node_->run(call, last_path_) : by_messages.status();
+  return status.ok() ? Status() : break_down(status);
 }
 
 Status Team::run_schedule(const Collective& call, const Status& so_far) {

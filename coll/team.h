@@ -69,6 +69,7 @@ class Team {
 
   // `so_far` is the outcome of a call's earlier stages. A failure there is passed on to the other members.
   Status run_stage(const Collective& call, const Status& so_far);
+  Status run_large_broadcast(const Collective& call);
   Route choose_route();
   Status break_down(const Status& failure);
   int next_tag();

@@ -82,6 +82,7 @@ class Board final : private Awaited {
   }
   // Waits for all ranks' last round, and compares their calls and their residences.
   Status compare_calls();
+  Residence residence_of(int rank) const { return slot(rank, round_).residence; }
   bool residences_differ() const { return residences_differ_; }
 
   // What a rank posted in the last round.

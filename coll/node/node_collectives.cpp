@@ -72,6 +72,19 @@ Status NodeCollectives::run(const Collective& call, std::string_view& path) {
   return status;
 }
 
+Result<bool> NodeCollectives::root_is_off_host(const Collective& call) {
+  board_.begin(Signature::of(call), call.on_host() ? Residence::kHost : Residence::kOffHost);
+  WEFT_TRY(board_.post({}));
+  WEFT_TRY(board_.await(call.root, board_.round()));
+  WEFT_TRY(board_.compare_call_of(call.root));
+  if (board_.residence_of(call.root) == Residence::kHost) {
+    return false;
+  }
+  // A rank that waits for a message would not learn that another has left with a failure.
+  WEFT_TRY(board_.compare_calls());
+  return true;
+}
+
 Status NodeCollectives::run_on_host(const Collective& call) {
   board_.begin(Signature::of(call), Residence::kHost);
   if (call.kind == Collective::Kind::kBarrier) {

@@ -19,6 +19,8 @@ class NodeCollectives final : private NodeRanks {
 
   // A failure is final: the team's other ranks get it too, and the caller must not come back.
   Status run(const Collective& call, std::string_view& path);
+  // Collective, for a broadcast. It fails as run() does.
+  Result<bool> root_is_off_host(const Collective& call);
   void publish_failure(const Status& failure) { board_.publish_failure(failure); }
 
  private:

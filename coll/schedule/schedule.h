@@ -31,9 +31,9 @@ struct Step {
 // One rank's part in an algorithm. It knows no transport, memory kind or call style, so it can be checked
 // unrun.
 //
-// Steps begin in order. A copy or a reduction is over at once; sends and receives are over after the next
-// wait, and there is one at the end. Messages between two ranks keep their order. The input may be the
-// output's own memory.
+// Steps begin in order. A copy or a reduction is over before the next step; sends and receives are over after
+// the next wait, and there is one at the end. Messages between two ranks keep their order. The input may be
+// the output's own memory.
 class Schedule {
  public:
   void send(int rank, Slice data) {

@@ -34,9 +34,11 @@ std::string_view ScheduleRun::start(const Collective& call, int tag, const Statu
     scratch_bytes_ = schedule_.scratch_bytes();
   }
 
-  if (!call.on_host()) {
+  // Messages take any memory, but the CPU reduces.
+  if (!call.on_host() &&
+      (call.kind == Collective::Kind::kAllreduce || call.kind == Collective::Kind::kReduce)) {
     call_ = staging_.emplace(call, channel_.rank).call();
-    stage_ = Stage::kCopyingIn;
+    stage_ = Stage::kCopying;
     copy_.rearm();
     staging_->copy_in(copy_);
   }
@@ -70,9 +72,12 @@ void ScheduleRun::step_on() {
   while (next_step_ < steps.size()) {
     const Step& step = steps[next_step_++];
     begin(step);
-    if ((step.kind == Step::Kind::kWait || next_step_ == steps.size()) && !messages_are_done()) {
+    if (stage_ == Stage::kCopying || (step.kind == Step::Kind::kWait && !messages_are_done())) {
       return;
     }
+  }
+  if (!messages_are_done()) {
+    return;
   }
   if (staging_ && outcome_.ok()) {
     stage_ = Stage::kCopyingOut;
@@ -102,7 +107,7 @@ void ScheduleRun::begin(const Step& step) {
     }
     case Step::Kind::kCopy:
       if (outcome_.ok() && target.data != left.data) {
-        copy_bytes(target.data, left.data, left.size);
+        begin_copy(target, left);
       }
       break;
     case Step::Kind::kReduce:
@@ -114,6 +119,16 @@ void ScheduleRun::begin(const Step& step) {
     case Step::Kind::kWait:
       break;
   }
+}
+
+void ScheduleRun::begin_copy(const Buffer& to, const Buffer& from) {
+  if (to.on_host() && from.on_host()) {
+    copy_bytes(to.data, from.data, from.size);
+    return;
+  }
+  stage_ = Stage::kCopying;
+  copy_.rearm();
+  start_copy(to, from, copy_);
 }
 
 // Retires the last messages first, and stops at one that is pending.

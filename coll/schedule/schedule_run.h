@@ -26,7 +26,7 @@ class ScheduleRun final : public Request, private Task {
   std::string describe() const override;
 
  private:
-  enum class Stage : std::uint8_t { kCopyingIn, kStepping, kCopyingOut };
+  enum class Stage : std::uint8_t { kCopying, kStepping, kCopyingOut };
 
   struct Receive {
     ReceiveRequest request;
@@ -36,6 +36,7 @@ class ScheduleRun final : public Request, private Task {
   bool advance() override;
   void step_on();
   void begin(const Step& step);
+  void begin_copy(const Buffer& to, const Buffer& from);
   bool messages_are_done();
   void finish();
   void note(const Status& status);

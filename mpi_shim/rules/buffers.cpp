@@ -1,10 +1,43 @@
 #include "mpi_shim/rules/buffers.h"
 
+#include "host/layout/cursor.h"
+#include "host/layout/pack.h"
+#include "host/memory/copy.h"
+
 namespace weft::mpi {
 namespace {
 
 // Linux maps nothing in the first page. Data there means a null pointer, and not MPI_BOTTOM.
 constexpr Integer kLowestAddress = 4096;
+
+// The CPU would crash on a GPU's part of the data, and a kernel on the host's. With MPI_BOTTOM the parts may
+// be anywhere. Other data lies in one allocation, unless it runs over the end.
+void check_one_space(const View& view, OffsetRange span, const BufferNames& names) {
+  runtime::Instance& instance = *process().instance;
+  const auto check_byte = [&](const std::byte* byte) {
+    if (instance.classify(byte, 1).space != view.space) {
+      reject(ErrorClass::kBuffer, "the data of ", names.address, " lies in both host and GPU memory, at ",
+             static_cast<const void*>(displace(view.origin, span.begin)), " and at ",
+             static_cast<const void*>(byte));
+    }
+  };
+  if (!view.on_host()) {
+    check_byte(displace(view.origin, span.end - 1));
+  }
+  if (view.origin != nullptr || !instance.gpu_available()) {
+    return;
+  }
+  std::uintptr_t checked_page = 0;
+  Cursor(view).consume(view.layout->size_bytes(), [&](const Runs& runs) {
+    std::byte* const last = displace(runs.first, static_cast<std::int64_t>(runs.count - 1) * runs.stride);
+    for (const std::byte* byte : {runs.first, last}) {
+      const std::uintptr_t page = reinterpret_cast<std::uintptr_t>(byte) / kLowestAddress;
+      if (std::exchange(checked_page, page) != page) {
+        check_byte(byte);
+      }
+    }
+  });
+}
 
 }  // namespace
 
@@ -20,11 +53,21 @@ View checked_derived_view(const void* address, Integer count, DatatypeHandle dat
   const bool is_unusable = address == in_place() || (address == nullptr && span.begin < kLowestAddress);
   view.space =
       checked_buffer(is_unusable ? address : displace(address, span.begin), view.size, names.address).space;
-  if (!view.on_host() && !view.is_contiguous()) {
-    reject(ErrorClass::kUnsupportedOperation, names.address, " is in GPU memory, where ", names.datatype,
-           " must be contiguous");
+  if (!view.is_contiguous()) {
+    check_one_space(view, span, names);
   }
   return view;
+}
+
+void copy_data(const View& to, const View& from) {
+  if (to.on_host() && from.on_host()) {
+    copy_view(to, from);
+    return;
+  }
+  check(process().instance->check_may_block());
+  // Another thread may free the datatypes during the wait.
+  const LayoutPtr layouts[] = {retain_layout(to), retain_layout(from)};
+  check(copy_and_wait(process().lane(), to, from));
 }
 
 }  // namespace weft::mpi

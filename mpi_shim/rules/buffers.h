@@ -65,4 +65,8 @@ View checked_derived_view(const void* address, Integer count, DatatypeHandle dat
   return checked_buffer(address, checked_size(count, unit_bytes, names.count), names.address);
 }
 
+// Copies from.size bytes between any layouts and kinds of memory. It waits, and so makes progress, if a GPU
+// is involved.
+void copy_data(const View& to, const View& from);
+
 }  // namespace weft::mpi

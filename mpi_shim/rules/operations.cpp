@@ -72,15 +72,14 @@ void reduce_local(const void* inbuf, void* inoutbuf, Integer count, DatatypeHand
   Staging staging;
   const Buffer left = staging.operand(inbuf, count, datatype, "inbuf", Access::kRead);
   const Buffer right = staging.operand(inoutbuf, count, datatype, "inoutbuf", Access::kUpdate);
-  if (!left.on_host() || !right.on_host()) {
-    reject(ErrorClass::kUnsupportedOperation, "a buffer is in GPU memory, which this call cannot take");
-  }
   if (overlap(left, right)) {
     reject(ErrorClass::kBuffer, "inbuf (", inbuf, ") overlaps inoutbuf (", static_cast<const void*>(inoutbuf),
            ")");
   }
   if (right.size != 0) {
-    kernels().reduce(reduction)(right.data, right.data, left.data, right.data, right.size);
+    const std::byte* terms = staging.on_host(left, Access::kRead).data;
+    std::byte* results = staging.on_host(right, Access::kUpdate).data;
+    kernels().reduce(reduction)(results, results, terms, results, right.size);
   }
   staging.deliver();
 }

@@ -1,7 +1,5 @@
 #include "mpi_shim/rules/packing.h"
 
-#include "host/layout/pack.h"
-#include "host/memory/copy.h"
 #include "mpi_shim/rules/external32.h"
 #include "mpi_shim/rules/staging.h"
 
@@ -28,29 +26,13 @@ Buffer packed_part(const void* address, Integer size, Integer position, std::siz
   return {displace(address, position), needed_bytes, whole.space};
 }
 
-void require_host(const View& one, const View& other, const char* condition) {
-  if (!one.on_host() || !other.on_host()) {
-    reject(ErrorClass::kUnsupportedOperation, "a buffer is in GPU memory, which is not supported ",
-           condition);
-  }
-}
-
-void copy(const View& to, const View& from) {
-  if (to.is_contiguous() && from.is_contiguous() && !(to.on_host() && from.on_host())) {
-    check(copy_and_wait(process().lane(), to.buffer(), from.buffer()));
-  } else {
-    require_host(to, from, "with a datatype that has gaps");
-    copy_view(to, from);
-  }
-}
-
 }  // namespace
 
 void pack(const void* inbuf, Integer incount, DatatypeHandle datatype, void* outbuf, Integer outsize,
           Integer& position, CommHandle comm) {
   communicator(comm);
   const View data = checked_view(inbuf, incount, datatype, kInput);
-  copy(packed_part(outbuf, outsize, position, data.size, kPackedOutput), data);
+  copy_data(packed_part(outbuf, outsize, position, data.size, kPackedOutput), data);
   position += static_cast<Integer>(data.size);
 }
 
@@ -58,7 +40,7 @@ void unpack(const void* inbuf, Integer insize, Integer& position, void* outbuf, 
             DatatypeHandle datatype, CommHandle comm) {
   communicator(comm);
   const View data = checked_view(outbuf, outcount, datatype, kOutput);
-  copy(data, packed_part(inbuf, insize, position, data.size, kPackedInput));
+  copy_data(data, packed_part(inbuf, insize, position, data.size, kPackedInput));
   position += static_cast<Integer>(data.size);
 }
 
@@ -74,8 +56,9 @@ void pack_external(TextIn datarep, const void* inbuf, Integer incount, DatatypeH
   Integer size = 0;
   pack_external_size(datarep, incount, datatype, size);
   const Buffer external = packed_part(outbuf, outsize, position, size, kPackedOutput);
-  require_host(native, external, "for external32");
-  to_external32({datatype, incount}, native.data, external.data);
+  to_external32({datatype, incount}, staging.on_host(native, Access::kRead).data,
+                staging.on_host(external, Access::kWrite).data);
+  staging.deliver();
   position += size;
 }
 
@@ -86,8 +69,8 @@ void unpack_external(TextIn datarep, const void* inbuf, Integer insize, Integer&
   Integer size = 0;
   pack_external_size(datarep, outcount, datatype, size);
   const Buffer external = packed_part(inbuf, insize, position, size, kPackedInput);
-  require_host(native, external, "for external32");
-  from_external32({datatype, outcount}, external.data, native.data);
+  from_external32({datatype, outcount}, staging.on_host(external, Access::kRead).data,
+                  staging.on_host(native, Access::kWrite).data);
   staging.deliver();
   position += size;
 }

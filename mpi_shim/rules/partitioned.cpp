@@ -11,7 +11,7 @@
 
 #include <algorithm>
 
-#include "host/layout/pack.h"
+#include "host/memory/copy.h"
 #include "mpi_shim/rules/info.h"
 #include "mpi_shim/rules/partners.h"
 #include "mpi_shim/rules/request_table.h"
@@ -99,6 +99,16 @@ class Partitioned : public Activity {
     return static_cast<std::size_t>(partition);
   }
 
+  // `offset` is where an element begins.
+  View part(std::size_t offset, std::size_t size_bytes) const {
+    View view = call_.view;
+    view.size = size_bytes;
+    const auto steps =
+        static_cast<std::int64_t>(view.is_contiguous() ? offset : offset / layout_->size_bytes());
+    view.origin = displace(view.origin, view.is_contiguous() ? steps : steps * layout_->extent());
+    return view;
+  }
+
   // For a round in which all pieces have been started.
   Request* first_pending() {
     while (settled_ < pieces_.size() && pieces_[settled_].done()) {
@@ -138,7 +148,9 @@ class PartitionedSend final : public Partitioned<SendRequest> {
     const auto index = static_cast<std::size_t>(partition);
     is_ready_[index] = true;
     if (call_.partner.exists()) {
-      start_send(partner_with(static_cast<int>(partition)), piece(index), pieces_[index]);
+      const std::size_t piece_bytes = call_.shape.partition_bytes;
+      start_send(partner_with(static_cast<int>(partition)), part(index * piece_bytes, piece_bytes),
+                 pieces_[index]);
     }
     --unready_;
   }
@@ -153,16 +165,6 @@ class PartitionedSend final : public Partitioned<SendRequest> {
     }
   }
 
-  View piece(std::size_t index) const {
-    View view = call_.view;
-    view.size = call_.shape.partition_bytes;
-    const auto step =
-        static_cast<std::int64_t>(view.is_contiguous() ? view.size : view.size / layout_->size_bytes());
-    const std::int64_t stride = view.is_contiguous() ? step : step * layout_->extent();
-    view.origin = displace(view.origin, static_cast<std::int64_t>(index) * stride);
-    return view;
-  }
-
   std::vector<bool> is_ready_;
   std::size_t unready_ = 0;
   AwaitedCall more_ready_{"MPI_Pready"};
@@ -170,20 +172,24 @@ class PartitionedSend final : public Partitioned<SendRequest> {
 };
 
 // It is a task while it waits for the shape, since the sender may need the receives while the program is in
-// another call. Pieces need not begin where an element does, so a buffer with gaps is staged.
+// another call. A buffer with gaps is staged if the pieces do not begin where its elements do.
 class PartitionedReceive final : public Partitioned<ReceiveRequest>, private Task {
  public:
   using Partitioned::Partitioned;
 
   Request* pending() override {
     advance();
-    return linked() ? &shape_transfer_ : first_pending();
+    Request* transfer = linked() ? &shape_transfer_ : first_pending();
+    return transfer != nullptr ? transfer : first_unstaging();
   }
 
   Status outcome() const override {
     if (sent_.size_bytes() > call_.view.size) {
       return error(Code::kTruncated, "the partitions from rank ", call_.partner.rank, " have ",
                    sent_.size_bytes(), " bytes, but the buffer holds only ", call_.view.size);
+    }
+    for (const Unstaging& unstaging : unstagings_) {
+      WEFT_TRY(unstaging.copy.status());
     }
     return Partitioned::outcome();
   }
@@ -192,9 +198,6 @@ class PartitionedReceive final : public Partitioned<ReceiveRequest>, private Tas
     if (!call_.partner.exists()) {
       status = kFromProcNull;
       return;
-    }
-    for (std::size_t piece = 0; piece < pieces_.size(); ++piece) {
-      unstage(piece);
     }
     fill(status, {call_.partner.rank, call_.partner.tag, std::min(sent_.size_bytes(), call_.view.size)});
     if (outcome().ok()) {
@@ -217,12 +220,23 @@ class PartitionedReceive final : public Partitioned<ReceiveRequest>, private Tas
         return false;
       }
       check(pieces_[piece].status());
-      unstage(piece);
+      if (is_staged()) {
+        const CopyRequest& copy = unstage(piece);
+        if (!copy.done()) {
+          return false;
+        }
+        check(copy.status());
+      }
     }
     return true;
   }
 
  private:
+  struct Unstaging {
+    CopyRequest copy;
+    bool has_begun = false;
+  };
+
   void restart() override {
     if (knows_shape_) {
       post_pieces();
@@ -241,7 +255,10 @@ class PartitionedReceive final : public Partitioned<ReceiveRequest>, private Tas
     knows_shape_ = shape_transfer_.status().ok();
     if (knows_shape_) {
       pieces_ = std::vector<ReceiveRequest>(sent_.partitions);
-      staged_.resize(call_.view.is_contiguous() ? 0 : call_.view.size);
+      if (layout_ != nullptr && sent_.partition_bytes % layout_->size_bytes() != 0) {
+        staged_.resize(call_.view.size);
+        unstagings_ = std::vector<Unstaging>(sent_.partitions);
+      }
       post_pieces();
     }
     return true;
@@ -260,14 +277,20 @@ class PartitionedReceive final : public Partitioned<ReceiveRequest>, private Tas
     return std::min<std::size_t>(piece * sent_.partition_bytes, call_.view.size);
   }
 
-  Buffer place_of(std::size_t piece) const {
-    const Buffer whole = call_.view.is_contiguous() ? call_.view.buffer() : Buffer::host(staged_);
-    return whole.slice(offset_of(piece), offset_of(piece + 1) - offset_of(piece));
+  bool is_staged() const { return !unstagings_.empty(); }
+
+  View place_of(std::size_t piece) const {
+    const std::size_t size_bytes = offset_of(piece + 1) - offset_of(piece);
+    return is_staged() ? Buffer::host(staged_).slice(offset_of(piece), size_bytes)
+                       : part(offset_of(piece), size_bytes);
   }
 
   void post_pieces() {
     settled_ = 0;
-    is_staged_.assign(pieces_.size(), !call_.view.is_contiguous());
+    unstaged_ = 0;
+    for (Unstaging& unstaging : unstagings_) {
+      unstaging.has_begun = false;
+    }
     for (std::size_t piece = 0; piece < pieces_.size(); ++piece) {
       const Partner from = partner_with(static_cast<int>(piece));
       messenger_.receive(*from.channel, from.rank, from.tag, place_of(piece), pieces_[piece]);
@@ -275,19 +298,30 @@ class PartitionedReceive final : public Partitioned<ReceiveRequest>, private Tas
   }
 
   // Only once: the program may write to a partition that has arrived.
-  void unstage(std::size_t piece) {
-    if (is_staged_[piece]) {
-      is_staged_[piece] = false;
-      unpack(call_.view, offset_of(piece),
-             place_of(piece).bytes().first(pieces_[piece].arrival().size_bytes));
+  CopyRequest& unstage(std::size_t piece) {
+    Unstaging& unstaging = unstagings_[piece];
+    if (!std::exchange(unstaging.has_begun, true)) {
+      unstaging.copy.rearm();
+      start_copy({call_.view, offset_of(piece)}, {place_of(piece)}, pieces_[piece].arrival().size_bytes,
+                 unstaging.copy);
     }
+    return unstaging.copy;
+  }
+
+  // For a round in which all pieces have arrived.
+  Request* first_unstaging() {
+    while (unstaged_ < unstagings_.size() && unstage(unstaged_).done()) {
+      ++unstaged_;
+    }
+    return unstaged_ < unstagings_.size() ? &unstagings_[unstaged_].copy : nullptr;
   }
 
   Messenger& messenger_ = process().messenger();  // a task still runs during MPI_Finalize
   Shape sent_;
   bool knows_shape_ = false;
   std::vector<std::byte> staged_;
-  std::vector<bool> is_staged_;
+  std::vector<Unstaging> unstagings_;  // one for each piece, if they are staged
+  std::size_t unstaged_ = 0;           // the pieces before this one are in place
 };
 
 // Runs `use` on the activity of a request. Errors go to the handler of its communicator.

@@ -1,7 +1,5 @@
 #include "mpi_shim/rules/point_to_point.h"
 
-#include "host/layout/pack.h"
-#include "host/memory/copy.h"
 #include "mpi_shim/rules/partners.h"
 #include "mpi_shim/rules/request_table.h"
 
@@ -147,11 +145,7 @@ class Exchanging final : public Activity {
 
 PackedCopy::PackedCopy(const View& payload)
     : bytes_(std::make_unique_for_overwrite<std::byte[]>(payload.size)), size_bytes_(payload.size) {
-  if (payload.on_host()) {
-    pack(payload, 0, {bytes_.get(), size_bytes_});
-  } else {
-    check(copy_and_wait(process().lane(), view().buffer(), payload.buffer()));
-  }
+  copy_data(view(), payload);
 }
 
 void send(const void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer tag,

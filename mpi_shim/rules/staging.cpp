@@ -1,7 +1,5 @@
 #include "mpi_shim/rules/staging.h"
 
-#include "host/layout/pack.h"
-
 namespace weft::mpi {
 
 struct Staging::StandIn {
@@ -28,14 +26,16 @@ Buffer Staging::stage_operand(const void* address, Integer count, DatatypeHandle
   return view.size == 0 || element.is_null() ? Buffer() : stage(view, *datatype_of(element).layout, access);
 }
 
-// Gives the view's data as an array of `element`, a named type.
+Buffer Staging::on_host(const Buffer& buffer, Access access) {
+  return buffer.on_host() ? buffer : stand_in_for(buffer, *datatype_of(predefined::kByte).layout, access);
+}
+
+// Both give the view's data as an array of `element`, a named type.
 Buffer Staging::stage(const View& view, const FlatLayout& element, Access access) {
-  if (view.is_contiguous() && element.is_dense()) {
-    return view.buffer();
-  }
-  if (!view.on_host()) {
-    reject(ErrorClass::kUnsupportedOperation, "pairs in GPU memory must have a predefined datatype");
-  }
+  return view.is_contiguous() && element.is_dense() ? view.buffer() : stand_in_for(view, element, access);
+}
+
+Buffer Staging::stand_in_for(const View& view, const FlatLayout& element, Access access) {
   const std::size_t count = view.size / element.size_bytes();
   const std::size_t size_bytes = count * static_cast<std::size_t>(element.extent());
   auto stand_in = std::make_shared<StandIn>();
@@ -46,7 +46,7 @@ Buffer Staging::stage(const View& view, const FlatLayout& element, Access access
   stand_in->original_layout = retain_layout(view);
   stand_in->access = access;
   if (access != Access::kWrite) {
-    copy_view(stand_in->staged, view);
+    copy_data(stand_in->staged, view);
   }
   latest_ = stand_in;
   return {stand_in->memory.get(), size_bytes};
@@ -55,7 +55,7 @@ Buffer Staging::stage(const View& view, const FlatLayout& element, Access access
 void Staging::deliver_all() const {
   for (const StandIn* stand_in = latest_.get(); stand_in != nullptr; stand_in = stand_in->earlier.get()) {
     if (stand_in->access != Access::kRead) {
-      copy_view(stand_in->original, stand_in->staged);
+      copy_data(stand_in->original, stand_in->staged);
     }
   }
 }

@@ -9,7 +9,8 @@ namespace weft::mpi {
 enum class Access : std::uint8_t { kRead, kWrite, kUpdate };
 
 // Checks the buffers of one call whose engine takes only contiguous memory, and stands in for those that have
-// gaps. The stand-ins live as long as any copy of this object. With no gaps, nothing is allocated.
+// gaps. The stand-ins are on the host, and live as long as any copy of this object. With no gaps, nothing is
+// allocated.
 class Staging {
  public:
   // `blocks` times `count` elements, packed.
@@ -32,6 +33,9 @@ class Staging {
     return checked_buffer(address, checked_size(count, unit_bytes, "count"), name);
   }
 
+  // For work that the CPU does. The buffer may be one that the calls above gave.
+  Buffer on_host(const Buffer& buffer, Access access);
+
   bool empty() const { return latest_ == nullptr; }
   // Copies the results to the program's buffers.
   void deliver() const {
@@ -48,6 +52,7 @@ class Staging {
   Buffer stage_operand(const void* address, Integer count, DatatypeHandle datatype, const char* name,
                        Access access);
   Buffer stage(const View& view, const FlatLayout& element, Access access);
+  Buffer stand_in_for(const View& view, const FlatLayout& element, Access access);
   void deliver_all() const;
 
   std::shared_ptr<const StandIn> latest_;

@@ -4,7 +4,7 @@ list(APPEND suite callbacks_test.cpp constructors_test.cpp datatypes_test.cpp mo
 list(APPEND suite window_access_test.cpp windows_test.cpp)
 foreach(abi abi mpich openmpi)
   add_executable(mpi_suite_${abi} ${suite})
-  target_link_libraries(mpi_suite_${abi} PRIVATE mpi_${abi} weft_test_options)
+  target_link_libraries(mpi_suite_${abi} PRIVATE mpi_${abi} weft_test_options weft_test_placed)
   # As one translation unit it parses GoogleTest once.
   set_target_properties(mpi_suite_${abi} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endforeach()

@@ -55,38 +55,38 @@ INSTANTIATE_TEST_SUITE_P(, Collectives, testing::Bool(),
 TEST_P(Collectives, BroadcastReachesEveryRank) {
   for (const int count : kCounts) {
     const int root = count % size;
-    std::vector<int> values = pattern(count, rank);
+    const Placed<int> values = to_receive(pattern(count, rank));
     call(MPI_Bcast, MPI_Ibcast, values.data(), count, MPI_INT, root);
-    EXPECT_EQ(values, pattern(count, root));
+    EXPECT_EQ(values.read(), pattern(count, root));
   }
 }
 
 TEST_P(Collectives, AllreduceSumsAlsoInPlace) {
   for (const int count : kCounts) {
-    std::vector<int> values = pattern(count, rank);
-    std::vector<int> sums(count);
+    const Placed<int> values = to_send(pattern(count, rank));
+    const Placed<int> sums = room_for(count);
     call(MPI_Allreduce, MPI_Iallreduce, values.data(), sums.data(), count, MPI_INT, MPI_SUM);
-    EXPECT_EQ(sums, sum_of_patterns(count));
-    EXPECT_EQ(values, pattern(count, rank));
+    EXPECT_EQ(sums.read(), sum_of_patterns(count));
+    EXPECT_EQ(values.read(), pattern(count, rank));
     call(MPI_Allreduce, MPI_Iallreduce, MPI_IN_PLACE, values.data(), count, MPI_INT, MPI_SUM);
-    EXPECT_EQ(values, sums);
+    EXPECT_EQ(values.read(), sums.read());
   }
 }
 
 TEST_P(Collectives, ReduceSumsAtTheRootAndIgnoresTheOthersOutput) {
   for (const int count : kCounts) {
     const int root = count % size;
-    std::vector<int> values = pattern(count, rank);
+    const Placed<int> values = to_send(pattern(count, rank));
     if (rank == root) {
-      std::vector<int> sums(count);
+      const Placed<int> sums = room_for(count);
       call(MPI_Reduce, MPI_Ireduce, values.data(), sums.data(), count, MPI_INT, MPI_SUM, root);
       call(MPI_Reduce, MPI_Ireduce, MPI_IN_PLACE, values.data(), count, MPI_INT, MPI_SUM, root);
-      EXPECT_EQ(sums, sum_of_patterns(count));
-      EXPECT_EQ(values, sums);
+      EXPECT_EQ(sums.read(), sum_of_patterns(count));
+      EXPECT_EQ(values.read(), sums.read());
     } else {
       call(MPI_Reduce, MPI_Ireduce, values.data(), nullptr, count, MPI_INT, MPI_SUM, root);
       call(MPI_Reduce, MPI_Ireduce, values.data(), values.data(), count, MPI_INT, MPI_SUM, root);
-      EXPECT_EQ(values, pattern(count, rank));
+      EXPECT_EQ(values.read(), pattern(count, rank));
     }
   }
 }
@@ -95,14 +95,14 @@ TEST_P(Collectives, GatherOrdersBlocksAndIgnoresWhatTheStandardSays) {
   for (const int whole : kCounts) {
     const int count = block_count(whole);
     const int root = whole % size;
-    const std::vector<int> mine = pattern(count, rank);
+    const Placed<int> mine = to_send(pattern(count, rank));
     if (rank == root) {
-      std::vector<int> all(count * size);
+      const Placed<int> all = room_for(count * size);
       call(MPI_Gather, MPI_Igather, mine.data(), count, MPI_INT, all.data(), count, MPI_INT, root);
-      EXPECT_EQ(all, all_patterns(count));
-      all = only_my_block(count);
+      EXPECT_EQ(all.read(), all_patterns(count));
+      all.write(only_my_block(count));
       call(MPI_Gather, MPI_Igather, MPI_IN_PLACE, -7, MPI_DATATYPE_NULL, all.data(), count, MPI_INT, root);
-      EXPECT_EQ(all, all_patterns(count));
+      EXPECT_EQ(all.read(), all_patterns(count));
     } else {
       call(MPI_Gather, MPI_Igather, mine.data(), count, MPI_INT, nullptr, -7, MPI_DATATYPE_NULL, root);
       call(MPI_Gather, MPI_Igather, mine.data(), count, MPI_INT, nullptr, 9, MPI_Type_fromint(0x1234567),
@@ -114,23 +114,24 @@ TEST_P(Collectives, GatherOrdersBlocksAndIgnoresWhatTheStandardSays) {
 TEST_P(Collectives, AllgatherOrdersBlocksAlsoInPlace) {
   for (const int whole : kCounts) {
     const int count = block_count(whole);
-    std::vector<int> all(count * size);
-    call(MPI_Allgather, MPI_Iallgather, pattern(count, rank).data(), count, MPI_INT, all.data(), count,
-         MPI_INT);
-    EXPECT_EQ(all, all_patterns(count));
-    all = only_my_block(count);
+    const Placed<int> all = room_for(count * size);
+    call(MPI_Allgather, MPI_Iallgather, to_send(pattern(count, rank)).data(), count, MPI_INT, all.data(),
+         count, MPI_INT);
+    EXPECT_EQ(all.read(), all_patterns(count));
+    all.write(only_my_block(count));
     call(MPI_Allgather, MPI_Iallgather, MPI_IN_PLACE, -7, MPI_DATATYPE_NULL, all.data(), count, MPI_INT);
-    EXPECT_EQ(all, all_patterns(count));
+    EXPECT_EQ(all.read(), all_patterns(count));
   }
 }
 
 TEST_P(Collectives, AllRanksGetTheSameBitsOfAFloatingSum) {
   const double terms[] = {1e16, 1, -1e16, 1};
-  double sum = 0;
+  const Placed<double> term = to_send<double>({terms[rank % 4]});
+  const Placed<double> sum = to_receive<double>({0});
   std::vector<double> sums(size);
-  call(MPI_Allreduce, MPI_Iallreduce, &terms[rank % 4], &sum, 1, MPI_DOUBLE, MPI_SUM);
-  MPI_Allgather(&sum, 1, MPI_DOUBLE, sums.data(), 1, MPI_DOUBLE, comm);
-  EXPECT_EQ(sums, std::vector<double>(size, sum));
+  call(MPI_Allreduce, MPI_Iallreduce, term.data(), sum.data(), 1, MPI_DOUBLE, MPI_SUM);
+  MPI_Allgather(sum.data(), 1, MPI_DOUBLE, sums.data(), 1, MPI_DOUBLE, comm);
+  EXPECT_EQ(sums, std::vector<double>(size, sum.at(0)));
 }
 
 using Barriers = World;
@@ -181,7 +182,10 @@ class Operations : public World {
     for (int index = 0; index < kCount; ++index) {
       values[index] = static_cast<T>(value_at(rank + index));
     }
-    MPI_Allreduce(MPI_IN_PLACE, values, kCount, datatype, op, comm);
+    const PlacedBytes placed(receive_memory(), sizeof(values));
+    placed.write(0, std::as_bytes(std::span(values)));
+    MPI_Allreduce(MPI_IN_PLACE, placed.data(), kCount, datatype, op, comm);
+    placed.read(0, std::as_writable_bytes(std::span(values)));
     for (int index = 0; index < kCount; ++index) {
       auto expected = static_cast<T>(value_at(index));
       for (int other = 1; other < size; ++other) {
@@ -251,11 +255,12 @@ class Operations : public World {
       T value;
       int index;
     };
-    const Pair mine{static_cast<T>(rank % 2), size - rank};
-    Pair least{};
-    Pair greatest{};
-    MPI_Allreduce(&mine, &least, 1, datatype, MPI_MINLOC, comm);
-    MPI_Allreduce(&mine, &greatest, 1, datatype, MPI_MAXLOC, comm);
+    const Placed<Pair> mine = to_send<Pair>({{static_cast<T>(rank % 2), size - rank}});
+    const Placed<Pair> results = to_receive(std::vector<Pair>(2));
+    MPI_Allreduce(mine.data(), results.data(), 1, datatype, MPI_MINLOC, comm);
+    MPI_Allreduce(mine.data(), results.data() + 1, 1, datatype, MPI_MAXLOC, comm);
+    const Pair least = results.at(0);
+    const Pair greatest = results.at(1);
     // Ties go to the lowest index, which the last such rank has.
     EXPECT_EQ(least.value, 0);
     EXPECT_EQ(least.index, 2 - size % 2);
@@ -303,14 +308,24 @@ TEST_F(Operations, LocationsBreakTiesByTheLowestIndex) {
   check_locations<long double>(MPI_LONG_DOUBLE_INT);
 }
 
+TEST_F(Operations, ALocalReductionChangesOnlyItsSecondBuffer) {
+  for (const int count : kCounts) {
+    const Placed<int> terms = to_send(std::vector<int>(count, 2));
+    const Placed<int> sums = to_receive(std::vector<int>(count, 3));
+    MPI_Reduce_local(terms.data(), sums.data(), count, MPI_INT, MPI_SUM);
+    EXPECT_EQ(terms.read(), std::vector<int>(count, 2));
+    EXPECT_EQ(sums.read(), std::vector<int>(count, 5));
+  }
+}
+
 TEST_F(Operations, NarrowSumsWrapAtEveryLength) {
   for (const int count : {1, 7, 16, 33, 4099}) {
-    std::vector<std::uint8_t> bytes(count, 200);
-    std::vector<std::int16_t> shorts(count, 20000);
+    const auto bytes = to_receive(std::vector<std::uint8_t>(count, 200));
+    const auto shorts = to_receive(std::vector<std::int16_t>(count, 20000));
     MPI_Allreduce(MPI_IN_PLACE, bytes.data(), count, MPI_UINT8_T, MPI_SUM, comm);
     MPI_Allreduce(MPI_IN_PLACE, shorts.data(), count, MPI_INT16_T, MPI_SUM, comm);
-    EXPECT_EQ(bytes, std::vector(count, static_cast<std::uint8_t>(200 * size)));
-    EXPECT_EQ(shorts, std::vector(count, static_cast<std::int16_t>(20000 * size)));
+    EXPECT_EQ(bytes.read(), std::vector(count, static_cast<std::uint8_t>(200 * size)));
+    EXPECT_EQ(shorts.read(), std::vector(count, static_cast<std::int16_t>(20000 * size)));
   }
 }
 

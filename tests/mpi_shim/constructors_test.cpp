@@ -274,34 +274,36 @@ TEST_F(InterCommunicators, MergePutsTheHighSideLast) {
 TEST_F(InterCommunicators, RootedCollectivesJoinOneRankWithTheOtherSide) {
   for (const bool root_is_of_the_few : {false, true}) {
     const int root = root_argument(root_is_of_the_few);
-    std::vector<int> values = pattern(kCounts[5], rank);
+    const Placed<int> values = to_receive(pattern(kCounts[5], rank));
     MPI_Bcast(values.data(), kCounts[5], MPI_INT, root, inter);
-    EXPECT_EQ(values, pattern(kCounts[5], root >= 0 ? theirs.back() : rank));
+    EXPECT_EQ(values.read(), pattern(kCounts[5], root >= 0 ? theirs.back() : rank));
 
-    int sum = -1;
-    Ranks gathered(theirs.size(), -1);
-    MPI_Reduce(root >= 0 ? &rank : nullptr, &sum, 1, MPI_INT, MPI_SUM, root, inter);
-    MPI_Gather(root >= 0 ? &rank : nullptr, 1, MPI_INT, gathered.data(), 1, MPI_INT, root, inter);
-    EXPECT_EQ(sum, root == MPI_ROOT ? sum_of(theirs) : -1);
-    EXPECT_EQ(gathered, root == MPI_ROOT ? theirs : Ranks(theirs.size(), -1));
+    const Placed<int> mine = to_send<int>({rank});
+    const Placed<int> sum = to_receive<int>({-1});
+    const Placed<int> gathered = to_receive(Ranks(theirs.size(), -1));
+    MPI_Reduce(root >= 0 ? mine.data() : nullptr, sum.data(), 1, MPI_INT, MPI_SUM, root, inter);
+    MPI_Gather(root >= 0 ? mine.data() : nullptr, 1, MPI_INT, gathered.data(), 1, MPI_INT, root, inter);
+    EXPECT_EQ(sum.at(0), root == MPI_ROOT ? sum_of(theirs) : -1);
+    EXPECT_EQ(gathered.read(), root == MPI_ROOT ? theirs : Ranks(theirs.size(), -1));
   }
 }
 
 TEST_F(InterCommunicators, NonblockingCollectivesOverlapAndGiveTheOtherSidesData) {
   // Only one side contributes to the gather.
-  Ranks gathered(theirs.size(), -1);
-  int sum = -1;
-  int word = rank;
+  const Placed<int> gathered = to_receive(Ranks(theirs.size(), -1));
+  const Placed<int> mine = to_send<int>({rank});
+  const Placed<int> sum = to_receive<int>({-1});
+  const Placed<int> word = to_receive<int>({rank});
   MPI_Request requests[4];
-  MPI_Iallgather(&rank, is_few ? 0 : 1, MPI_INT, gathered.data(), is_few ? 1 : 0, MPI_INT, inter,
+  MPI_Iallgather(mine.data(), is_few ? 0 : 1, MPI_INT, gathered.data(), is_few ? 1 : 0, MPI_INT, inter,
                  &requests[0]);
-  MPI_Ibcast(&word, 1, MPI_INT, root_argument(false), inter, &requests[1]);
+  MPI_Ibcast(word.data(), 1, MPI_INT, root_argument(false), inter, &requests[1]);
   MPI_Ibarrier(inter, &requests[2]);
-  MPI_Iallreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, inter, &requests[3]);
+  MPI_Iallreduce(mine.data(), sum.data(), 1, MPI_INT, MPI_SUM, inter, &requests[3]);
   ASSERT_EQ(MPI_Waitall(4, requests, MPI_STATUSES_IGNORE), MPI_SUCCESS);
-  EXPECT_EQ(gathered, is_few ? theirs : Ranks(theirs.size(), -1));
-  EXPECT_EQ(word, is_few ? theirs.back() : rank);
-  EXPECT_EQ(sum, sum_of(theirs));
+  EXPECT_EQ(gathered.read(), is_few ? theirs : Ranks(theirs.size(), -1));
+  EXPECT_EQ(word.at(0), is_few ? theirs.back() : rank);
+  EXPECT_EQ(sum.at(0), sum_of(theirs));
 }
 
 TEST_F(InterCommunicators, MisuseIsAnErrorOnEveryRankThatWouldWait) {

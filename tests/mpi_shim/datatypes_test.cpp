@@ -41,11 +41,14 @@ class Datatypes : public WorldWithErrors {
     constexpr int kOrigin = 100;
     IntList memory(1000);
     std::iota(memory.begin(), memory.end(), -kOrigin);
-    IntList packed(1000);
+    const Placed<int> source = to_send(memory);
+    const Placed<int> packed = room_for(1000);
     int position = 0;
-    EXPECT_EQ(MPI_Pack(&memory[kOrigin], count, type, packed.data(), 4000, &position, comm), MPI_SUCCESS);
-    packed.resize(position / sizeof(int));
-    return packed;
+    EXPECT_EQ(MPI_Pack(source.data() + kOrigin, count, type, packed.data(), 4000, &position, comm),
+              MPI_SUCCESS);
+    IntList picked = packed.read();
+    picked.resize(position / sizeof(int));
+    return picked;
   }
 
   static TypeBounds bounds_of(MPI_Datatype type) {
@@ -231,10 +234,10 @@ TEST_F(Datatypes, ADuplicateHasTheAttributesButNotTheName) {
 
 TEST_F(Datatypes, AMessageOutlivesItsTypesAndMayUseAbsoluteAddresses) {
   for (const int count : kCounts) {
-    const IntList sent = spaced(pattern(count, rank));
-    IntList received(2 * count + 1, -1);
+    const Placed<int> sent = to_send(spaced(pattern(count, rank)));
+    const Placed<int> received = to_receive(std::vector<int>(2 * count + 1, -1));
     MPI_Aint address = 0;
-    MPI_Get_address(&received[1], &address);
+    MPI_Get_address(received.data() + 1, &address);
     MPI_Datatype types[2];
     MPI_Type_vector(count, 1, 2, MPI_INT, &types[0]);
     MPI_Type_create_hindexed_block(1, 1, &address, types[0], &types[1]);
@@ -248,14 +251,29 @@ TEST_F(Datatypes, AMessageOutlivesItsTypesAndMayUseAbsoluteAddresses) {
     EXPECT_EQ(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE), MPI_SUCCESS);
     IntList expected = spaced(pattern(count, previous));
     expected.insert(expected.begin(), -1);
-    EXPECT_EQ(received, expected);
+    EXPECT_EQ(received.read(), expected);
+  }
+}
+
+TEST_F(Datatypes, UnpackingUndoesPackingAndLeavesTheGapsAlone) {
+  MPI_Datatype type = every_other_int();
+  for (const int count : kCounts) {
+    const int size_bytes = 1 + count * static_cast<int>(sizeof(int));
+    const Placed<char> packed = to_send(std::vector<char>(size_bytes));
+    const Placed<int> data = to_receive(spaced(pattern(count, 1)));
+    int position = 1;
+    MPI_Pack(data.data(), count, type, packed.data(), size_bytes, &position, comm);
+    data.write(spaced(pattern(count, 2)));
+    position = 1;
+    MPI_Unpack(packed.data(), size_bytes, &position, data.data(), count, type, comm);
+    EXPECT_EQ(data.read(), spaced(pattern(count, 1)));
   }
 }
 
 TEST_F(Datatypes, APairTravelsWithoutPaddingAndPartsOfATypeAreCounted) {
   MPI_Datatype members = make_struct({0, 8, 16, 32}, {MPI_DOUBLE, MPI_INT, MPI_DOUBLE_INT, MPI_CHAR});
-  const std::array<char, 64> sent{};
-  std::array<char, 128> received{};
+  const Placed<char> sent = to_send(std::vector<char>(64));
+  const Placed<char> received = to_receive(std::vector<char>(128));
   MPI_Status status;
   MPI_Sendrecv(sent.data(), 2, MPI_DOUBLE_INT, next, 0, received.data(), 2, members, previous, 0, comm,
                &status);
@@ -278,31 +296,31 @@ TEST_F(Datatypes, APairTravelsWithoutPaddingAndPartsOfATypeAreCounted) {
 
 TEST_F(Datatypes, CollectivesLeaveTheGapsAlone) {
   MPI_Datatype type = every_other_int();
-  IntList data = spaced(pattern(3, rank));
+  const Placed<int> data = to_receive(spaced(pattern(3, rank)));
   MPI_Datatype fleeting;
   MPI_Request request;
   MPI_Type_dup(type, &fleeting);
   MPI_Ibcast(data.data(), 3, fleeting, size - 1, comm, &request);
   MPI_Type_free(&fleeting);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
-  EXPECT_EQ(data, spaced(pattern(3, size - 1)));
+  EXPECT_EQ(data.read(), spaced(pattern(3, size - 1)));
 
   IntList ranks(size);
   std::iota(ranks.begin(), ranks.end(), 0);
-  IntList gathered(2 * size, -1);
-  MPI_Gather(&rank, 1, MPI_INT, gathered.data(), 1, type, 0, comm);
-  EXPECT_EQ(gathered, rank == 0 ? spaced(ranks) : IntList(2 * size, -1));
-  gathered[2 * rank] = rank;
+  const Placed<int> gathered = to_receive(std::vector<int>(2 * size, -1));
+  MPI_Gather(to_send<int>({rank}).data(), 1, MPI_INT, gathered.data(), 1, type, 0, comm);
+  EXPECT_EQ(gathered.read(), rank == 0 ? spaced(ranks) : IntList(2 * size, -1));
+  gathered.write({rank}, 2 * rank);
   MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, gathered.data(), 1, type, comm);
-  EXPECT_EQ(gathered, spaced(ranks));
+  EXPECT_EQ(gathered.read(), spaced(ranks));
 
-  const IntList terms{1, 77, rank, 77};
-  IntList sums(4, -1);
+  const Placed<int> terms = to_send(std::vector<int>{1, 77, rank, 77});
+  const Placed<int> sums = to_receive(std::vector<int>(4, -1));
   MPI_Iallreduce(terms.data(), sums.data(), 2, type, MPI_SUM, comm, &request);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   MPI_Allreduce(MPI_IN_PLACE, sums.data(), 2, type, MPI_MAX, comm);
   MPI_Reduce_local(terms.data(), sums.data(), 2, type, MPI_SUM);
-  EXPECT_EQ(sums, spaced({size + 1, size * (size - 1) / 2 + rank}));
+  EXPECT_EQ(sums.read(), spaced({size + 1, size * (size - 1) / 2 + rank}));
 }
 
 TEST_F(Datatypes, PairsReduceWithinATypeThatHasNoRoomForTheirPadding) {
@@ -310,9 +328,10 @@ TEST_F(Datatypes, PairsReduceWithinATypeThatHasNoRoomForTheirPadding) {
     double value;
     int index;
   };
-  Tight pairs[] = {{1.0 * rank, rank}, {-1.0 * rank, rank}};
+  const Placed<Tight> placed = to_receive<Tight>({{1.0 * rank, rank}, {-1.0 * rank, rank}});
   MPI_Datatype type = make(MPI_Type_create_resized, MPI_DOUBLE_INT, 0, 12);
-  MPI_Allreduce(MPI_IN_PLACE, pairs, 2, type, MPI_MAXLOC, comm);
+  MPI_Allreduce(MPI_IN_PLACE, placed.data(), 2, type, MPI_MAXLOC, comm);
+  const std::vector<Tight> pairs = placed.read();
   EXPECT_TRUE(pairs[0].value == size - 1 && pairs[0].index == size - 1);
   EXPECT_TRUE(pairs[1].value == 0 && pairs[1].index == 0);
 }
@@ -335,18 +354,39 @@ TEST_F(Datatypes, External32IsBigEndianWithFixedSizes) {
                   {0xff, 0xff, 0xff, 0xfe, 0x3f, 0x80, 0, 0, 0x40, 0, 0, 0, 0x20, 0xac, 1, 2, 3, 4, 5, 6});
   MPI_Aint size_bytes = 0;
   MPI_Pack_external_size("external32", 1, type, &size_bytes);
-  std::vector<unsigned char> packed(size_bytes);
+  const auto packed = to_receive(std::vector<unsigned char>(size_bytes));
   MPI_Aint position = 0;
-  MPI_Pack_external("external32", &record, 1, type, packed.data(), size_bytes, &position);
-  EXPECT_EQ(packed, expected);
+  MPI_Pack_external("external32", to_send<Record>({record}).data(), 1, type, packed.data(), size_bytes,
+                    &position);
+  EXPECT_EQ(packed.read(), expected);
 
-  Record copy{};
+  const Placed<Record> unpacked = to_send(std::vector<Record>(1));
   position = 0;
-  MPI_Unpack_external("external32", packed.data(), size_bytes, &position, &copy, 1, type);
+  MPI_Unpack_external("external32", packed.data(), size_bytes, &position, unpacked.data(), 1, type);
+  const Record copy = unpacked.at(0);
   EXPECT_EQ(position, size_bytes);
   EXPECT_TRUE(copy.real == record.real && copy.number == record.number &&
               copy.complex[1] == record.complex[1]);
   EXPECT_TRUE(copy.letter == record.letter && copy.pair_index == record.pair_index);
+}
+
+TEST_F(Datatypes, OneBufferCannotLieBothOnTheHostAndOnAGpu) {
+  const Placed<int> placed = to_send<int>({1});
+  const IntList on_heap{2};
+  const int on_stack = 3;
+  std::vector<MPI_Aint> addresses(3);
+  MPI_Get_address(on_heap.data(), &addresses[0]);
+  MPI_Get_address(placed.data(), &addresses[1]);
+  MPI_Get_address(&on_stack, &addresses[2]);
+  MPI_Datatype type = make_struct(addresses, {MPI_INT, MPI_INT, MPI_INT});
+  IntList packed(3);
+  int position = 0;
+  const int code = MPI_Pack(MPI_BOTTOM, 1, type, packed.data(), 12, &position, comm);
+  if (send_memory() == MemoryKind::kHost) {
+    EXPECT_EQ(packed, (IntList{2, 1, 3}));
+  } else {
+    expect_error(code, MPI_ERR_BUFFER, "inbuf lies in both host and GPU memory");
+  }
 }
 
 TEST_F(Datatypes, BadArgumentsAreNamed) {

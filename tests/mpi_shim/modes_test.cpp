@@ -1,7 +1,6 @@
 // Buffered, persistent, matched and partitioned transfers.
 
 #include <algorithm>
-#include <numeric>
 
 #include "tests/mpi_shim/world.h"
 
@@ -14,9 +13,9 @@ constexpr int kLargeBytes = kLarge * sizeof(int);
 class Modes : public WorldWithErrors {
  protected:
   void expect_message(int source, int tag, const std::vector<int>& expected) {
-    std::vector<int> received(expected.size());
+    const Placed<int> received = room_for(expected.size());
     MPI_Recv(received.data(), static_cast<int>(received.size()), MPI_INT, source, tag, comm, &status);
-    EXPECT_EQ(received, expected);
+    EXPECT_EQ(received.read(), expected);
   }
 
   bool is_done(MPI_Request polled) {
@@ -62,8 +61,8 @@ TEST_F(Modes, ABufferedSendReturnsBeforeItsReceiveAndKeepsItsOwnCopy) {
   std::vector<char> space(2 * (kLargeBytes + MPI_BSEND_OVERHEAD));
   MPI_Datatype spaced = spaced_ints(kLarge);
   MPI_Buffer_attach(space.data(), static_cast<int>(space.size()));
-  EXPECT_EQ(MPI_Bsend(pattern(kLarge, rank).data(), kLarge, MPI_INT, next, 0, comm), MPI_SUCCESS);
-  MPI_Ibsend(with_gaps(pattern(kLarge, rank + 1)).data(), 1, spaced, next, 0, comm, &request);
+  EXPECT_EQ(MPI_Bsend(to_send(pattern(kLarge, rank)).data(), kLarge, MPI_INT, next, 0, comm), MPI_SUCCESS);
+  MPI_Ibsend(to_send(with_gaps(pattern(kLarge, rank + 1))).data(), 1, spaced, next, 0, comm, &request);
   MPI_Type_free(&spaced);
   EXPECT_EQ(MPI_Wait(&request, &status), MPI_SUCCESS);
   MPI_Barrier(comm);
@@ -75,7 +74,7 @@ TEST_F(Modes, ABufferedSendReturnsBeforeItsReceiveAndKeepsItsOwnCopy) {
 }
 
 TEST_F(Modes, ABufferedSendNeedsRoomAndGetsItBackOnceAMessageHasLeft) {
-  const std::vector<int> sent = pattern(kLarge, rank);
+  const Placed<int> sent = to_send(pattern(kLarge, rank));
   std::vector<char> space(kLargeBytes + MPI_BSEND_OVERHEAD);
   const auto send = [&] { return MPI_Bsend(sent.data(), kLarge, MPI_INT, rank, 0, comm); };
   expect_error(send(), MPI_ERR_BUFFER, "no buffer is attached");
@@ -85,7 +84,7 @@ TEST_F(Modes, ABufferedSendNeedsRoomAndGetsItBackOnceAMessageHasLeft) {
   for (int round = 0; round < 3; ++round) {
     EXPECT_EQ(send(), MPI_SUCCESS);
     expect_error(send(), MPI_ERR_BUFFER, "earlier messages still use " + std::to_string(kLargeBytes));
-    expect_message(rank, 0, sent);
+    expect_message(rank, 0, sent.read());
     MPI_Comm_flush_buffer(comm);
   }
   MPI_Comm_detach_buffer(comm, &detached, &detached_bytes);
@@ -94,15 +93,15 @@ TEST_F(Modes, ABufferedSendNeedsRoomAndGetsItBackOnceAMessageHasLeft) {
 
 #ifdef MPI_BUFFER_AUTOMATIC
 TEST_F(Modes, AFlushWaitsOnlyForEarlierMessages) {
-  const std::vector<int> sent = pattern(kLarge, rank);
+  const Placed<int> sent = to_send(pattern(kLarge, rank));
   MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
   MPI_Bsend(sent.data(), kLarge, MPI_INT, rank, 0, comm);
   MPI_Buffer_iflush(&request);
   MPI_Bsend(sent.data(), kLarge, MPI_INT, rank, 1, comm);
   EXPECT_FALSE(is_done(request));
-  expect_message(rank, 0, sent);
+  expect_message(rank, 0, sent.read());
   EXPECT_EQ(MPI_Wait(&request, &status), MPI_SUCCESS);
-  expect_message(rank, 1, sent);
+  expect_message(rank, 1, sent.read());
   MPI_Buffer_detach(&detached, &detached_bytes);
   EXPECT_EQ(detached, MPI_BUFFER_AUTOMATIC);
 }
@@ -113,19 +112,19 @@ TEST_F(Modes, PersistentRequestsOfEveryModeRepeatAndOutliveTheirType) {
   MPI_Buffer_attach(space.data(), static_cast<int>(space.size()));
   for (const auto send_init : {MPI_Send_init, MPI_Ssend_init, MPI_Rsend_init, MPI_Bsend_init}) {
     for (const int count : {3, kLarge}) {
-      std::vector<int> sent(count);
-      std::vector<int> received(2 * sent.size(), -1);
+      const Placed<int> sent = to_send(std::vector<int>(count));
+      const Placed<int> received = to_receive(std::vector<int>(2 * sent.size(), -1));
       MPI_Datatype spaced = spaced_ints(count);
       MPI_Recv_init(received.data(), 1, spaced, previous, MPI_ANY_TAG, comm, &requests[0]);
       send_init(sent.data(), count, MPI_INT, next, 4, comm, &requests[1]);
       MPI_Type_free(&spaced);
       for (int round = 0; round < 2; ++round) {
-        std::iota(sent.begin(), sent.end(), 1000 * (rank + round));
+        sent.write(pattern(count, rank + round));
         MPI_Start(&requests[0]);
         MPI_Barrier(comm);  // for the ready mode
         MPI_Startall(1, &requests[1]);
         EXPECT_EQ(MPI_Waitall(2, requests, statuses), MPI_SUCCESS);
-        EXPECT_EQ(received, with_gaps(pattern(count, previous + round)));
+        EXPECT_EQ(received.read(), with_gaps(pattern(count, previous + round)));
         EXPECT_EQ(statuses[0].MPI_TAG, 4);
       }
       MPI_Request_free(&requests[0]);
@@ -166,33 +165,33 @@ TEST_F(Modes, AnIdlePersistentRequestIsLikeANullOneButKeepsItsHandle) {
 }
 
 TEST_F(Modes, APersistentRequestSurvivesAFailure) {
-  const int sent[] = {1, 2};
-  int received = 0;
-  MPI_Recv_init(&received, 1, MPI_INT, previous, 0, comm, &request);
+  const Placed<int> sent = to_send<int>({1, 2});
+  const Placed<int> received = room_for(1);
+  MPI_Recv_init(received.data(), 1, MPI_INT, previous, 0, comm, &request);
   MPI_Start(&request);
-  MPI_Send(sent, 2, MPI_INT, next, 0, comm);
+  MPI_Send(sent.data(), 2, MPI_INT, next, 0, comm);
   EXPECT_EQ(MPI_Waitall(1, &request, &status), MPI_ERR_IN_STATUS);
   EXPECT_EQ(status.MPI_ERROR, MPI_ERR_TRUNCATE);
   EXPECT_EQ(MPI_Start(&request), MPI_SUCCESS);
-  MPI_Send(&sent[1], 1, MPI_INT, next, 0, comm);
+  MPI_Send(sent.data() + 1, 1, MPI_INT, next, 0, comm);
   EXPECT_EQ(MPI_Wait(&request, &status), MPI_SUCCESS);
-  EXPECT_EQ(received, 2);
+  EXPECT_EQ(received.at(0), 2);
   MPI_Request_free(&request);
 }
 
 TEST_F(Modes, IsendrecvShiftsARing) {
   for (const int count : kCounts) {
-    const std::vector<int> sent = pattern(count, rank);
-    std::vector<int> values = with_gaps(sent);
+    const Placed<int> sent = to_send(pattern(count, rank));
+    const Placed<int> values = to_receive(with_gaps(sent.read()));
     MPI_Datatype spaced = spaced_ints(count);
     MPI_Isendrecv(sent.data(), count, MPI_INT, next, 1, values.data(), 1, spaced, previous, 1, comm,
                   &request);
     MPI_Wait(&request, &status);
-    EXPECT_EQ(values, with_gaps(pattern(count, previous)));
+    EXPECT_EQ(values.read(), with_gaps(pattern(count, previous)));
     MPI_Isendrecv_replace(values.data(), 1, spaced, previous, 2, next, 2, comm, &request);
     MPI_Type_free(&spaced);
     MPI_Wait(&request, &status);
-    EXPECT_EQ(values, with_gaps(sent));
+    EXPECT_EQ(values.read(), with_gaps(sent.read()));
     EXPECT_EQ(status.MPI_SOURCE, next);
     EXPECT_EQ(count_of(status, MPI_INT), count);
   }
@@ -200,9 +199,9 @@ TEST_F(Modes, IsendrecvShiftsARing) {
 
 TEST_F(Modes, AMatchedProbeTakesItsMessageOutOfMatching) {
   for (const int count : {1, kLarge}) {
-    const std::vector<int> first = pattern(count, rank);
-    const std::vector<int> second = pattern(count, rank + 1);
-    std::vector<int> received(count);
+    const Placed<int> first = to_send(pattern(count, rank));
+    const Placed<int> second = to_send(pattern(count, rank + 1));
+    const Placed<int> received = room_for(count);
     MPI_Message messages[2];
     MPI_Isend(first.data(), count, MPI_INT, next, 6, comm, &requests[0]);
     MPI_Isend(second.data(), count, MPI_INT, next, 6, comm, &requests[1]);
@@ -212,10 +211,10 @@ TEST_F(Modes, AMatchedProbeTakesItsMessageOutOfMatching) {
       MPI_Improbe(MPI_ANY_SOURCE, 6, comm, &flag, &messages[1], &status);
     }
     MPI_Mrecv(received.data(), count, MPI_INT, &messages[1], &status);
-    EXPECT_EQ(received, pattern(count, previous + 1));
+    EXPECT_EQ(received.read(), pattern(count, previous + 1));
     MPI_Imrecv(received.data(), count, MPI_INT, &messages[0], &request);
     MPI_Wait(&request, &status);
-    EXPECT_EQ(received, pattern(count, previous));
+    EXPECT_EQ(received.read(), pattern(count, previous));
     EXPECT_EQ(status.MPI_SOURCE, previous);
     EXPECT_THAT(messages, testing::Each(MPI_MESSAGE_NULL));
     MPI_Waitall(2, requests, statuses);
@@ -255,10 +254,10 @@ TEST_F(Modes, ASendThatNoReceiveHasMatchedCanBeCancelled) {
 TEST_F(Modes, PartitionsMayBeCutDifferentlyOnEachSideAndBeReadyInAnyOrder) {
   constexpr int kSent = 6;
   constexpr int kReceived = 4;
-  for (const int unit : {0, 1, 9001}) {
+  for (const int unit : {0, 1, 3, 9001}) {
     const int total = 12 * unit;
-    std::vector<int> sent(2 * static_cast<std::size_t>(total));
-    std::vector<int> received(sent.size(), -1);
+    const Placed<int> sent = to_send(std::vector<int>(2 * static_cast<std::size_t>(total)));
+    const Placed<int> received = to_receive(std::vector<int>(sent.size(), -1));
     MPI_Datatype one = spaced_ints(1);
     MPI_Datatype three = spaced_ints(3);
     MPI_Psend_init(sent.data(), kSent, 2 * unit, one, next, 7, comm, MPI_INFO_NULL, &requests[0]);
@@ -266,16 +265,16 @@ TEST_F(Modes, PartitionsMayBeCutDifferentlyOnEachSideAndBeReadyInAnyOrder) {
     MPI_Type_free(&one);
     MPI_Type_free(&three);
     for (int round = 0; round < 2; ++round) {
-      const std::vector<int> values = with_gaps(pattern(total, rank + round));
       const int last[] = {5, 4};
-      std::copy(values.begin(), values.end(), sent.begin());
+      sent.write(with_gaps(pattern(total, rank + round)));
       MPI_Startall(2, requests);
       MPI_Pready_list(2, last, requests[0]);
       for (int flag = 0; flag == 0;) {
         MPI_Parrived(requests[1], kReceived - 1, &flag);
       }
       const std::vector<int> expected = with_gaps(pattern(total, previous + round));
-      EXPECT_TRUE(std::equal(expected.rbegin(), expected.rbegin() + total / 2, received.rbegin()));
+      const std::vector<int> last_partition(expected.end() - total / 2, expected.end());
+      EXPECT_EQ(received.read(expected.size() - last_partition.size()), last_partition);
       int first_has_arrived = 1;
       MPI_Parrived(requests[1], 0, &first_has_arrived);
       EXPECT_EQ(first_has_arrived, 0);
@@ -284,7 +283,7 @@ TEST_F(Modes, PartitionsMayBeCutDifferentlyOnEachSideAndBeReadyInAnyOrder) {
       MPI_Pready_range(1, 3, requests[0]);
       MPI_Pready(0, requests[0]);
       EXPECT_EQ(MPI_Waitall(2, requests, statuses), MPI_SUCCESS);
-      EXPECT_EQ(received, expected);
+      EXPECT_EQ(received.read(), expected);
       EXPECT_EQ(count_of(statuses[1], MPI_INT), total);
     }
     MPI_Request_free(&requests[0]);

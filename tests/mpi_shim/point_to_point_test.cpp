@@ -10,14 +10,14 @@ using PointToPoint = World;
 TEST_F(PointToPoint, EveryBlockingModeDeliversEverySize) {
   for (const auto send : {MPI_Send, MPI_Ssend, MPI_Rsend}) {
     for (const int count : kCounts) {
-      std::vector<int> received(count);
+      const Placed<int> received = room_for(count);
       MPI_Request request;
       MPI_Status status;
       MPI_Irecv(received.data(), count, MPI_INT, previous, 5, comm, &request);
       MPI_Barrier(comm);  // a ready send needs the receive to be posted
-      send(pattern(count, rank).data(), count, MPI_INT, next, 5, comm);
+      send(to_send(pattern(count, rank)).data(), count, MPI_INT, next, 5, comm);
       MPI_Wait(&request, &status);
-      EXPECT_EQ(received, pattern(count, previous));
+      EXPECT_EQ(received.read(), pattern(count, previous));
       EXPECT_EQ(status.MPI_SOURCE, previous);
       EXPECT_EQ(status.MPI_TAG, 5);
       EXPECT_EQ(count_of(status, MPI_INT), count);
@@ -29,14 +29,14 @@ TEST_F(PointToPoint, EveryBlockingModeDeliversEverySize) {
 TEST_F(PointToPoint, MessagesSentBeforeTheReceiveArrive) {
   for (const auto send : {MPI_Isend, MPI_Issend}) {
     for (const int count : kCounts) {
-      const std::vector<int> sent = pattern(count, rank);
-      std::vector<int> received(count);
+      const Placed<int> sent = to_send(pattern(count, rank));
+      const Placed<int> received = room_for(count);
       MPI_Request request;
       send(sent.data(), count, MPI_INT, next, 0, comm, &request);
       MPI_Barrier(comm);
       MPI_Recv(received.data(), count, MPI_INT, previous, 0, comm, MPI_STATUS_IGNORE);
       MPI_Wait(&request, MPI_STATUS_IGNORE);
-      EXPECT_EQ(received, pattern(count, previous));
+      EXPECT_EQ(received.read(), pattern(count, previous));
     }
   }
 }
@@ -56,13 +56,13 @@ TEST_F(PointToPoint, SynchronousSendWaitsForTheReceive) {
 
 TEST_F(PointToPoint, SendrecvShiftsARing) {
   for (const int count : kCounts) {
-    std::vector<int> values(count);
+    const Placed<int> values = room_for(count);
     MPI_Status status;
-    MPI_Sendrecv(pattern(count, rank).data(), count, MPI_INT, next, 1, values.data(), count, MPI_INT,
+    MPI_Sendrecv(to_send(pattern(count, rank)).data(), count, MPI_INT, next, 1, values.data(), count, MPI_INT,
                  previous, 1, comm, &status);
-    EXPECT_EQ(values, pattern(count, previous));
+    EXPECT_EQ(values.read(), pattern(count, previous));
     MPI_Sendrecv_replace(values.data(), count, MPI_INT, previous, 2, next, 2, comm, &status);
-    EXPECT_EQ(values, pattern(count, rank));
+    EXPECT_EQ(values.read(), pattern(count, rank));
     EXPECT_EQ(status.MPI_SOURCE, next);
   }
 }
@@ -70,14 +70,16 @@ TEST_F(PointToPoint, SendrecvShiftsARing) {
 TEST_F(PointToPoint, WildcardReceiveKeepsEachSendersOrder) {
   constexpr int kMessages = 20;
   std::vector<MPI_Request> requests(kMessages);
+  const Placed<int> mine = to_send<int>({rank});
+  const Placed<int> received = room_for(1);
   for (int tag = 0; tag < kMessages; ++tag) {
-    MPI_Isend(&rank, 1, MPI_INT, 0, tag, comm, &requests[tag]);
+    MPI_Isend(mine.data(), 1, MPI_INT, 0, tag, comm, &requests[tag]);
   }
   std::vector<int> next_tags(size);
   for (int message = 0; rank == 0 && message < kMessages * size; ++message) {
-    int sender = -1;
     MPI_Status status;
-    MPI_Recv(&sender, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &status);
+    MPI_Recv(received.data(), 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &status);
+    const int sender = received.at(0);
     ASSERT_EQ(status.MPI_SOURCE, sender);
     EXPECT_EQ(status.MPI_TAG, next_tags[sender]++);
   }
@@ -150,12 +152,12 @@ TEST_F(PointToPoint, PredefinedTypesHaveTheSizesOfTheirCTypes) {
     EXPECT_EQ(lower_bound, 0);
     EXPECT_EQ(extent_bytes, type.extent_bytes);
 
-    std::string bytes(100, static_cast<char>('A' + rank));
+    const Placed<char> bytes = to_receive(std::vector(100, static_cast<char>('A' + rank)));
     MPI_Status status;
     MPI_Sendrecv_replace(bytes.data(), 3, type.datatype, next, 0, previous, 0, comm, &status);
     EXPECT_EQ(count_of(status, type.datatype), 3);
-    EXPECT_EQ(bytes[2 * extent_bytes], 'A' + previous);
-    EXPECT_EQ(bytes[3 * extent_bytes], 'A' + rank);
+    EXPECT_EQ(bytes.at(2 * extent_bytes), 'A' + previous);
+    EXPECT_EQ(bytes.at(3 * extent_bytes), 'A' + rank);
   }
 }
 
@@ -262,8 +264,8 @@ TEST_F(Requests, OnlyAnUnmatchedReceiveIsCancelled) {
 
 TEST_F(Requests, AnOperationOutlivesItsFreedRequestAndCommunicator) {
   constexpr int kCount = 70001;
-  const std::vector<int> sent = pattern(kCount, rank);
-  std::vector<int> received(kCount);
+  const Placed<int> sent = to_send(pattern(kCount, rank));
+  const Placed<int> received = room_for(kCount);
   MPI_Comm doomed;
   MPI_Comm_dup(comm, &doomed);
   MPI_Isend(sent.data(), kCount, MPI_INT, next, 0, doomed, &requests[0]);
@@ -273,21 +275,21 @@ TEST_F(Requests, AnOperationOutlivesItsFreedRequestAndCommunicator) {
   MPI_Comm_free(&doomed);
   EXPECT_EQ(requests[0], MPI_REQUEST_NULL);
   MPI_Waitall(3, requests, MPI_STATUSES_IGNORE);
-  EXPECT_EQ(received, pattern(kCount, previous));
+  EXPECT_EQ(received.read(), pattern(kCount, previous));
   MPI_Barrier(comm);  // only now is `sent` known to be free
 }
 
 TEST_F(Requests, ThousandsMayBePendingAtOnce) {
   constexpr int kMessages = 2000;
-  const std::vector<int> sent = pattern(kMessages, rank);
-  std::vector<int> received(kMessages);
+  const Placed<int> sent = to_send(pattern(kMessages, rank));
+  const Placed<int> received = room_for(kMessages);
   std::vector<MPI_Request> pending(2 * kMessages);
   for (int index = 0; index < kMessages; ++index) {
-    MPI_Isend(&sent[index], 1, MPI_INT, next, 0, comm, &pending[2 * index]);
-    MPI_Irecv(&received[index], 1, MPI_INT, previous, 0, comm, &pending[2 * index + 1]);
+    MPI_Isend(sent.data() + index, 1, MPI_INT, next, 0, comm, &pending[2 * index]);
+    MPI_Irecv(received.data() + index, 1, MPI_INT, previous, 0, comm, &pending[2 * index + 1]);
   }
   MPI_Waitall(2 * kMessages, pending.data(), MPI_STATUSES_IGNORE);
-  EXPECT_EQ(received, pattern(kMessages, previous));
+  EXPECT_EQ(received.read(), pattern(kMessages, previous));
 }
 
 }  // namespace

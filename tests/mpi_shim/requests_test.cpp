@@ -156,11 +156,11 @@ TEST_F(Threads, EachMayBlockInAReceiveWhileAnotherSends) {
       const int count = count_in_round(round);
       if (thread % 2 == 0) {
         const auto send = round % 4 == 0 ? MPI_Ssend : MPI_Send;
-        EXPECT_EQ(send(pattern(count, tag).data(), count, MPI_INT, next, tag, comm), MPI_SUCCESS);
+        EXPECT_EQ(send(to_send(pattern(count, tag)).data(), count, MPI_INT, next, tag, comm), MPI_SUCCESS);
       } else {
-        std::vector<int> received(count);
+        const Placed<int> received = room_for(count);
         MPI_Recv(received.data(), count, MPI_INT, MPI_ANY_SOURCE, tag, comm, MPI_STATUS_IGNORE);
-        EXPECT_EQ(received, pattern(count, tag));
+        EXPECT_EQ(received.read(), pattern(count, tag));
       }
     }
   });
@@ -170,8 +170,8 @@ TEST_F(Threads, EachCompletesItsOwnRequestsInItsOwnWay) {
   in_threads([&](int thread) {
     for (int round = 0; round < kRounds; ++round) {
       const int count = count_in_round(round);
-      const std::vector<int> sent = pattern(count, thread);
-      std::vector<int> received(count);
+      const Placed<int> sent = to_send(pattern(count, thread));
+      const Placed<int> received = room_for(count);
       MPI_Request requests[2];
       MPI_Irecv(received.data(), count, MPI_INT, previous, thread, comm, &requests[0]);
       MPI_Isend(sent.data(), count, MPI_INT, next, thread, comm, &requests[1]);
@@ -185,7 +185,7 @@ TEST_F(Threads, EachCompletesItsOwnRequestsInItsOwnWay) {
             [&] { return MPI_Testall(2, requests, &result, MPI_STATUSES_IGNORE); }};
         ASSERT_EQ(ways[thread](), MPI_SUCCESS);
       }
-      EXPECT_EQ(received, sent);
+      EXPECT_EQ(received.read(), sent.read());
     }
   });
 }
@@ -221,8 +221,8 @@ TEST_F(Threads, OneMayEndTheWaitOfAnother) {
 }
 
 TEST_F(Threads, EachMayMarkItsPartitionReady) {
-  const std::vector<int> sent = pattern(kThreads * 5000, rank);
-  std::vector<int> received(sent.size());
+  const Placed<int> sent = to_send(pattern(kThreads * 5000, rank));
+  const Placed<int> received = room_for(sent.size());
   MPI_Request requests[2];
   MPI_Psend_init(sent.data(), kThreads, 5000, MPI_INT, next, 0, comm, MPI_INFO_NULL, &requests[0]);
   MPI_Precv_init(received.data(), kThreads, 5000, MPI_INT, previous, 0, comm, MPI_INFO_NULL, &requests[1]);
@@ -232,7 +232,7 @@ TEST_F(Threads, EachMayMarkItsPartitionReady) {
     for (int flag = 0; flag == 0;) {
       MPI_Parrived(requests[1], thread, &flag);
     }
-    EXPECT_EQ(received[thread * 5000], previous * 1000 + thread * 5000);
+    EXPECT_EQ(received.at(thread * 5000), previous * 1000 + thread * 5000);
   });
   EXPECT_EQ(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE), MPI_SUCCESS);
   MPI_Request_free(&requests[0]);
@@ -248,11 +248,11 @@ TEST_F(Threads, EachMayMakeObjectsRunCollectivesAndFail) {
     for (int round = 0; round < kRounds / 4; ++round) {
       MPI_Comm part;
       MPI_Info info;
-      std::vector<int> sums(count_in_round(round), thread);
+      const Placed<int> sums = to_receive(std::vector<int>(count_in_round(round), thread));
       MPI_Info_create(&info);
       MPI_Comm_split(comms[thread], 0, -rank, &part);
       MPI_Allreduce(MPI_IN_PLACE, sums.data(), count_in_round(round), MPI_INT, MPI_SUM, part);
-      EXPECT_EQ(sums, std::vector<int>(sums.size(), thread * size));
+      EXPECT_EQ(sums.read(), std::vector<int>(sums.size(), thread * size));
       expect_error(MPI_Send(nullptr, 0, MPI_INT, size, 0, part), MPI_ERR_RANK, "dest is");
       MPI_Comm_free(&part);
       MPI_Info_free(&info);

@@ -1,8 +1,11 @@
-// usage: mpiexec -n RANKS PROGRAM RANKS [threads] [GoogleTest's options]
+// usage: mpiexec -n RANKS PROGRAM RANKS [threads] [--memory=SEND:RECEIVE,...] [GoogleTest's options]
+//
+// SEND and RECEIVE are host, device or managed. The ranks take the pairs, and the GPUs, in turn.
 
 #include "tests/mpi_shim/world.h"
 
 #include <cstdio>
+#include <sstream>
 
 namespace weft::test {
 namespace {
@@ -26,7 +29,32 @@ void set_handlers(MPI_Comm comm, MPI_Errhandler handler) {
   MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
 }
 
+constexpr std::string_view kMemoryOption = "--memory=";
+
+MemoryKind chosen_send_memory = MemoryKind::kHost;
+MemoryKind chosen_receive_memory = MemoryKind::kHost;
+
+void choose_memory(const std::string& list, int rank) {
+  std::vector<std::string> pairs;
+  std::istringstream words(list);
+  for (std::string pair; std::getline(words, pair, ',');) {
+    pairs.push_back(pair);
+  }
+  const std::string mine = pairs.empty() ? "" : pairs[rank % pairs.size()];
+  chosen_send_memory = memory_kind_named(mine.substr(0, mine.find(':')));
+  chosen_receive_memory = memory_kind_named(mine.substr(mine.find(':') + 1));
+  place_on_gpu(rank);
+}
+
 }  // namespace
+
+MemoryKind send_memory() {
+  return chosen_send_memory;
+}
+
+MemoryKind receive_memory() {
+  return chosen_receive_memory;
+}
 
 int rank_in(MPI_Comm comm) {
   int rank = -1;
@@ -108,6 +136,8 @@ int count_of(const MPI_Status& status, MPI_Datatype datatype) {
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
+  const bool has_memory = std::string_view(argv[argc - 1]).starts_with(weft::test::kMemoryOption);
+  const std::string memory = has_memory ? argv[--argc] + weft::test::kMemoryOption.size() : "host:host";
   const bool has_threads = argc == 3 && std::string(argv[2]) == "threads";
   int provided = 0;
   MPI_Init_thread(&argc, &argv, has_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
@@ -115,6 +145,7 @@ int main(int argc, char** argv) {
     std::fputs("the job does not have the size that the argument gives\n", stderr);
     MPI_Abort(MPI_COMM_WORLD, 2);
   }
+  weft::test::choose_memory(memory, weft::test::rank_in(MPI_COMM_WORLD));
   testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
   if (weft::test::rank_in(MPI_COMM_WORLD) != 0) {
     delete listeners.Release(listeners.default_result_printer());

@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "tests/support/placed.h"
+
 namespace weft::test {
 
 // Counts on both sides of the limits of one cache line, one message and one pipeline stage.
@@ -22,6 +24,26 @@ int comparison(MPI_Comm first, MPI_Comm second);
 std::optional<std::string> value_in(MPI_Info info, const char* key);
 // A predefined one.
 std::optional<int> attribute(int keyval);
+
+// Where the command line puts this rank's buffers. One that is both read and written counts as a receive
+// buffer.
+MemoryKind send_memory();
+MemoryKind receive_memory();
+
+template <class T>
+Placed<T> to_send(const std::vector<T>& values) {
+  return {send_memory(), values};
+}
+
+template <class T>
+Placed<T> to_receive(const std::vector<T>& before) {
+  return {receive_memory(), before};
+}
+
+// Zeros.
+inline Placed<int> room_for(std::size_t count) {
+  return to_receive(std::vector<int>(count));
+}
 
 class World : public testing::Test {
  protected:

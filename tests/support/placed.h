@@ -54,9 +54,9 @@ class Placed {
     bytes_.write(first * sizeof(T), std::as_bytes(std::span(values)));
   }
 
-  std::vector<T> read() const {
-    std::vector<T> values(size_);
-    bytes_.read(0, std::as_writable_bytes(std::span(values)));
+  std::vector<T> read(std::size_t first = 0) const {
+    std::vector<T> values(size_ - first);
+    bytes_.read(first * sizeof(T), std::as_writable_bytes(std::span(values)));
     return values;
   }
 
