@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "tests/coll/far_space.h"
+#include "tests/support/far_space.h"
 #include "tests/support/cluster.h"
 
 namespace weft::coll {

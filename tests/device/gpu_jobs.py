@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Optional
+from typing import Any, Optional
 
 # With these, small buffers reach both algorithms, take several rounds and fill the ring of pinned memory.
 SHRUNK = {"WEFT_GPU_ONE_SHOT_BYTES": "16384", "WEFT_GPU_ROUND_BYTES": "65536", "WEFT_GPU_COPY_BYTES": "16384"}
@@ -28,6 +29,13 @@ STAGED = (
     "AMessageMayReplaceTheOneSent",
     "ManyMessagesMayBeInFlight",
     "OtherCollectivesTakeGpuBuffers",
+)
+TRANSFERS = (
+    "AHaloArrives",
+    "AMessageMayComeFromAReusedAddress",
+    "AMessageMaySpanTwoChunksOfVirtualMemory",
+    "ABufferMayBeTheProgramsOwnIpcMapping",
+    "SmallSendsEndBeforeTheirReceives",
 )
 MEMORY = ("KernelsTakeEveryKindOfGpuMemory", "OneHostBufferMakesAllRanksStage", "AFreedAddressMayComeBack")
 COPIES = ("AnyLayoutIsCopiedToAnyOther", "ManyCopiesMayBeQueued", "OffsetsMayExceed32Bits")
@@ -62,7 +70,7 @@ class Job:
     program: str = "tests/bin/gpu_scenarios"
     settings: Mapping[str, str] = field(default_factory=SHRUNK.copy)
     simulator_options: Optional[Sequence[str]] = None  # a job that has them runs on the simulator only
-    one_gpu_visible: bool = False
+    visible: Sequence[Sequence[int]] = ()  # for each rank, which of the job's GPUs it sees
     succeeds: bool = True
     # How often each pattern must be found in the output.
     patterns: Mapping[str, int] = field(default_factory=lambda: {NOTE: 0})
@@ -99,6 +107,36 @@ def memory_jobs() -> list[Job]:
     ]
 
 
+def transfer_jobs() -> list[Job]:
+    def job(title: str, ranks: int, gpus: int, *scenarios: str, **options: Any) -> Job:
+        return Job("transfers", title, ranks, gpus, scenarios, **options)
+
+    def on_faulty_machine(option: str, cause: str) -> Job:
+        patterns = {NOTE: 2, cause: 2}  # once at each target
+        return job(option, 2, 2, *any_path, simulator_options=[option], patterns=patterns)
+
+    def with_mappings(size: str) -> Mapping[str, str]:
+        return {**SHRUNK, "WEFT_GPU_MAPPED_BYTES": size}
+
+    costs = ("AWarmMessageIsOneCopy", "MemoryThatCannotBeExportedStaysOnTheGpus", "AWarmHaloIsOneLaunch")
+    any_path = ("MessagesPassBetweenAnyTwoMemories", "AHaloArrives")
+    little_memory = ["--memory", str(256 << 20)]
+    return [
+        *(job("paths", ranks, gpus, *TRANSFERS) for ranks, gpus in ((3, 3), (2, 1))),
+        *(job("costs", 2, gpus, *costs, simulator_options=[]) for gpus in (2, 1)),
+        job("a small cache", 2, 2, "NoMappingIsClosedWhileInUse", settings=with_mappings("4M")),
+        job("a waiting kernel", 2, 2, "TransfersDoNotWaitForTheProgramsKernels", settings=with_mappings("2M")),
+        job("freed memory", 6, 6, "MappingsDoNotHoardFreedMemory", simulator_options=little_memory),
+        job("a full card", 2, 2, "MessagesPassOnAFullCard", simulator_options=little_memory),
+        job("eagerly", 2, 2, *any_path, settings={**SHRUNK, "WEFT_GPU_EAGER_BYTES": "32K"}),
+        job("own GPU only", 2, 2, *any_path, visible=[[0], [1]], patterns={}),
+        job("GPUs in another order", 2, 2, *any_path, visible=[[0, 1], [1, 0]]),
+        job("no GPU", 2, 1, "ARankMayHaveNoGpu", visible=[[0], []]),
+        on_faulty_machine("--no-peer-access", "cuIpcOpenMemHandle"),
+        on_faulty_machine("--lose-peer-writes", "a trial write did not arrive"),
+    ]
+
+
 def fallback_jobs() -> list[Job]:
     group = "fallback"
 
@@ -122,7 +160,7 @@ def fallback_jobs() -> list[Job]:
         no_room,
         on_faulty_machine("--no-peer-access", "cannot map the GPU memory of rank 1"),
         on_faulty_machine("--lose-peer-writes", "a trial write from the GPU of rank 1 did not arrive"),
-        Job(group, "own GPU only", 2, 2, ["AllreduceIsRightOnAnyPath"], one_gpu_visible=True, patterns={}),
+        Job(group, "own GPU only", 2, 2, ["AllreduceIsRightOnAnyPath"], visible=[[0], [1]], patterns={}),
         Job(group, "scratch", 2, 2, ["ScratchIsBoundedAndPassesOn"], settings=one_team, patterns={NOTE: 1}),
         Job(group, "too many ranks", 17, 2, WITHOUT_KERNELS, simulator_options=[], patterns=too_many),
     ]
@@ -148,7 +186,7 @@ def other_jobs() -> list[Job]:
     ]
 
 
-JOBS = [*other_jobs(), *allreduce_jobs(), *memory_jobs(), *fallback_jobs()]
+JOBS = [*other_jobs(), *allreduce_jobs(), *memory_jobs(), *transfer_jobs(), *fallback_jobs()]
 
 
 @dataclass(frozen=True)
@@ -203,8 +241,9 @@ class Machine:
     def run(self, job: Job, limit_seconds: float) -> Outcome:
         gpus = self.gpus_for(job)
         command = [str(self.programs / job.program), *job.arguments]
-        if job.one_gpu_visible:
-            choose = f"gpus=({' '.join(gpus)}); CUDA_VISIBLE_DEVICES=${{gpus[PMI_RANK % {len(gpus)}]}}"
+        if job.visible:
+            lists = [",".join(dict.fromkeys(gpus[index % len(gpus)] for index in own)) for own in job.visible]
+            choose = f"lists=({shlex.join(lists)}); CUDA_VISIBLE_DEVICES=${{lists[PMI_RANK]}}"
             command = ["bash", "-c", f'{choose} exec "$@"', "bash", *command]
         if job.ranks:
             command = [str(self.programs / "bin/mpiexec"), "-n", str(job.ranks), *command]

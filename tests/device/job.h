@@ -64,6 +64,7 @@ struct Scenario {
 std::span<const Scenario> allreduce_scenarios();
 std::span<const Scenario> copy_scenarios();
 std::span<const Scenario> memory_scenarios();
+std::span<const Scenario> transfer_scenarios();
 std::span<const Scenario> job_scenarios();
 std::span<const Scenario> driver_probes();
 

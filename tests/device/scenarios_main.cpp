@@ -9,7 +9,8 @@
 namespace weft::test {
 namespace {
 
-// Unlike the scenarios, this must come before any CUDA call.
+// Unlike the scenarios, these choose no GPU.
+constexpr std::string_view kOneWithoutGpu = "ARankMayHaveNoGpu";
 constexpr std::string_view kHostOnly = "AHostOnlyProgramLeavesCudaAlone";
 
 void a_host_only_program_leaves_cuda_alone() {
@@ -22,13 +23,39 @@ void a_host_only_program_leaves_cuda_alone() {
          static_cast<int>(result));
 }
 
+// Rank 1 sees no GPU, and returns what rank 0 sends from its own.
+void a_rank_may_have_no_gpu() {
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  const Problem problem = new_problem(100003);
+  const int count = static_cast<int>(problem.count);
+  if (rank == 1) {
+    int devices = 0;
+    expect(cudaGetDeviceCount(&devices) == cudaErrorNoDevice, "rank 1 has a GPU");
+    Data data(problem.size_bytes());
+    MPI_Recv(data.data(), count, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Send(data.data(), count, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    return;
+  }
+  const TestBuffer sent(Memory::kDevice, problem.size_bytes());
+  const TestBuffer received(Memory::kDevice, problem.size_bytes());
+  sent.write(problem.input(0));
+  MPI_Sendrecv(sent.data(), count, MPI_INT, 1, 0, received.data(), count, MPI_INT, 1, 0, MPI_COMM_WORLD,
+               MPI_STATUS_IGNORE);
+  expect_same(received.read(), problem.input(0), problem.describe());
+}
+
 void run_scenario(std::string_view name, bool staged) {
   if (name == kHostOnly) {
     a_host_only_program_leaves_cuda_alone();
     return;
   }
-  for (const auto scenarios :
-       {allreduce_scenarios(), copy_scenarios(), memory_scenarios(), job_scenarios(), driver_probes()}) {
+  if (name == kOneWithoutGpu) {
+    a_rank_may_have_no_gpu();
+    return;
+  }
+  for (const auto scenarios : {allreduce_scenarios(), copy_scenarios(), memory_scenarios(),
+                               transfer_scenarios(), job_scenarios(), driver_probes()}) {
     for (const Scenario& scenario : scenarios) {
       if (scenario.name == name) {
         select_gpu();

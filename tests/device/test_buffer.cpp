@@ -9,6 +9,7 @@ namespace weft::test {
 namespace {
 
 constexpr std::size_t kGuardBytes = 32;
+constexpr std::size_t kChunkBytes = 2 * kMiB;  // of virtual memory
 constexpr std::byte kGuard{0xa5};
 
 }  // namespace
@@ -60,7 +61,7 @@ void* TestBuffer::allocate_virtual() {
   CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                  .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE}};
   check(cudaGetDevice(&properties.location.id), "cudaGetDevice");
-  mapped_bytes_ = round_up(allocation_bytes_, 2 * kMiB);
+  mapped_bytes_ = round_up(allocation_bytes_, kChunkBytes);
   const auto reserve = driver_function<decltype(cuMemAddressReserve)>("cuMemAddressReserve");
   const auto create = driver_function<decltype(cuMemCreate)>("cuMemCreate");
   const auto map = driver_function<decltype(cuMemMap)>("cuMemMap");
@@ -68,11 +69,13 @@ void* TestBuffer::allocate_virtual() {
   const auto set_access = driver_function<decltype(cuMemSetAccess)>("cuMemSetAccess");
 
   CUdeviceptr address = 0;
-  CUmemGenericAllocationHandle handle = 0;
   check(reserve(&address, mapped_bytes_, 0, 0, 0), "cuMemAddressReserve");
-  check(create(&handle, mapped_bytes_, &properties, 0), "cuMemCreate");
-  check(map(address, mapped_bytes_, 0, handle, 0), "cuMemMap");
-  check(release(handle), "cuMemRelease");
+  for (std::size_t offset = 0; offset < mapped_bytes_; offset += kChunkBytes) {
+    CUmemGenericAllocationHandle handle = 0;
+    check(create(&handle, kChunkBytes, &properties, 0), "cuMemCreate");
+    check(map(address + offset, kChunkBytes, 0, handle, 0), "cuMemMap");
+    check(release(handle), "cuMemRelease");
+  }
   const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   check(set_access(address, mapped_bytes_, &access, 1), "cuMemSetAccess");
   return reinterpret_cast<void*>(address);
@@ -83,7 +86,9 @@ TestBuffer::~TestBuffer() {
   switch (memory_) {
     case Memory::kVirtual:
       cudaDeviceSynchronize();
-      driver_function<decltype(cuMemUnmap)>("cuMemUnmap")(address, mapped_bytes_);
+      for (std::size_t offset = 0; offset < mapped_bytes_; offset += kChunkBytes) {
+        driver_function<decltype(cuMemUnmap)>("cuMemUnmap")(address + offset, kChunkBytes);
+      }
       driver_function<decltype(cuMemAddressFree)>("cuMemAddressFree")(address, mapped_bytes_);
       break;
     case Memory::kPinned:

@@ -6,6 +6,7 @@ add_executable(transport_test
   lockstep_test.cpp
   matching_test.cpp
   offer_test.cpp
+  relay_test.cpp
   suite.cpp
   threads_test.cpp
   window_test.cpp)
