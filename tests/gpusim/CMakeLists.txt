@@ -23,7 +23,7 @@ function(gpusim_add_library folder name version)
   set(target gpusim_${folder})
   set(generator ${CMAKE_CURRENT_SOURCE_DIR}/generate_exports.py)
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/exports.map)
-  add_custom_command(OUTPUT ${folder}_exports.cpp DEPENDS ${generator}
+  add_custom_command(OUTPUT ${folder}_exports.cpp DEPENDS ${generator} driver/hookable.h
     COMMAND Python3::Interpreter ${generator} ${folder} ${GPUSIM_CUDA_HEADERS} ${folder}_exports.cpp)
   add_library(${target} SHARED ${ARGN} ${folder}_exports.cpp)
   target_link_libraries(${target} PRIVATE gpusim_common Threads::Threads ${CMAKE_DL_LIBS})
@@ -51,6 +51,7 @@ gpusim_add_library(driver cuda 1
   driver/context.cpp
   driver/copy.cpp
   driver/device.cpp
+  driver/entry_points.cpp
   driver/event.cpp
   driver/fill.cpp
   driver/graph.cpp
@@ -112,9 +113,15 @@ gpusim_add_library(runtime cudart 13
   runtime/stream.cpp)
 target_link_libraries(gpusim_runtime PRIVATE gpusim_driver)
 
+add_library(gpusim_nvml SHARED nvml/nvml.cpp)
+target_link_libraries(gpusim_nvml PRIVATE gpusim_common)
+target_link_options(gpusim_nvml PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/nvml/exports.map)
+set_target_properties(gpusim_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/lib)
+
 add_executable(gpusim command/main.cpp)
 target_link_libraries(gpusim PRIVATE gpusim_common)
-add_dependencies(gpusim gpusim_driver gpusim_runtime)
+add_dependencies(gpusim gpusim_driver gpusim_nvml gpusim_runtime)
 set_target_properties(gpusim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_subdirectory(tests)

@@ -1,11 +1,14 @@
 """Writes the part of a stand-in library that follows from the toolkit's header.
 
 That is the table of error names, and a weak definition of every function, which ends the process with the
-function's name. The library's own definitions replace the weak ones.
+function's name. The library's own definitions replace the weak ones. The functions of driver/hookable.h also
+get the entry that UCX patches.
 """
 
 import argparse
+import platform
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +49,31 @@ def function_names(library: Library, include: Path) -> list[str]:
     return sorted(names.union(library.hidden_functions))
 
 
+def hookable_names() -> set[str]:
+    """UCX patches the first version of a function too."""
+    header = (Path(__file__).parent / "driver/hookable.h").read_text()
+    names = re.findall(r"body_of_(\w+)", header)
+    return {*names, *(name.removesuffix("_v2") for name in names)}
+
+
+def hookable_entry(name: str) -> str:
+    if platform.machine() == "x86_64":
+        code = ["mov $0, %eax"] * 4 + [f"jmp body_of_{name}@PLT"]
+    else:
+        code = ["nop"] * 8 + [f"b body_of_{name}"]
+    label = [f".globl {name}", f".type {name}, %function", ".balign 16", f"{name}:"]
+    return 'asm("' + "\\n".join([".pushsection .text", *label, *code, ".popsection"]) + '");'
+
+
+def definitions(names: list[str]) -> Iterator[str]:
+    hookable = hookable_names()
+    for name in names:
+        symbol = f"body_of_{name}" if name in hookable else name
+        yield f'extern "C" [[gnu::weak]] void {symbol}() {{ missing("{name}"); }}'
+        if name in hookable:
+            yield hookable_entry(name)
+
+
 def in_words(error_name: str) -> str:
     stem = re.sub(r"^(CUDA_ERROR_|CUDA_|cudaError|cuda)", "", error_name)
     return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", stem).lower()
@@ -73,10 +101,7 @@ def generate(library: Library, include: Path) -> str:
         "[[noreturn, gnu::noinline]] static void missing(const char* function) {",
         '  unsupported(concat("the call ", function));',
         "}",
-        *(
-            f'extern "C" [[gnu::weak]] void {name}() {{ missing("{name}"); }}'
-            for name in function_names(library, include)
-        ),
+        *definitions(function_names(library, include)),
         "}  // namespace weft::gpusim",
     ]
     return "\n".join(lines) + "\n"

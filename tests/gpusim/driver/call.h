@@ -11,6 +11,7 @@
 #include <unordered_map>
 
 #include "tests/gpusim/counters.h"
+#include "tests/gpusim/driver/hookable.h"
 
 // One mutex guards all of the driver's state. Every call holds it except while it waits, and a stream's
 // thread holds it except while it runs a kernel or a copy.

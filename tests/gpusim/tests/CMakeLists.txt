@@ -51,3 +51,11 @@ add_test(NAME gpusim.command COMMAND gpusim_command_test)
 # ThreadSanitizer would sleep for a second at the end of each program, because the streams' threads still live.
 set_tests_properties(gpusim.command PROPERTIES TIMEOUT 120
   ENVIRONMENT_MODIFICATION TSAN_OPTIONS=path_list_prepend:atexit_sleep_ms=0)
+
+# No part of this test is built with a sanitizer.
+if(NOT WEFT_SANITIZE)
+  add_test(NAME gpusim.open_mpi COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_open_mpi.py)
+  set(tools CC=${CMAKE_C_COMPILER} GPUSIM=$<TARGET_FILE:gpusim>
+    CUDA_HEADERS=${GPUSIM_CUDA_HEADERS} CUDA_RUNTIME=$<TARGET_FILE:CUDA::cudart>)
+  set_tests_properties(gpusim.open_mpi PROPERTIES ENVIRONMENT "${tools}" LABELS peers SKIP_RETURN_CODE 77 TIMEOUT 300)
+endif()

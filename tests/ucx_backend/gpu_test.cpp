@@ -1,0 +1,194 @@
+// GPU memory on bare transports, on the simulator. The program is not linked with CUDA, and UCX is loaded
+// once in a process, so each test runs in a process of its own.
+
+#include <dlfcn.h>
+#include <gmock/gmock.h>
+
+#include <numeric>
+
+#include "host/engine/remote_access.h"
+#include "host/memory/memory_space.h"
+#include "runtime/ucx_module.h"
+#include "tests/support/placed.h"
+#include "tests/ucx_backend/party.h"
+
+namespace weft::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::MatchesRegex;
+using Numbers = std::vector<int>;
+
+constexpr std::size_t kCount = 100'001;
+constexpr Settings kCarrying{.ucx_rma = Settings::kRmaOn, .ucx_gpu = Settings::kUcxGpuOn};
+constexpr Settings kStaging{.ucx_rma = Settings::kRmaOn, .ucx_gpu = Settings::kUcxGpuOff};
+
+// A transport asks a space for its name alone.
+class NamedSpace final : public MemorySpace {
+  std::string_view name() const override { return "CUDA"; }
+  bool owns(const void* /*address*/) override { std::abort(); }
+  void copy(const Spot& /*to*/, const Spot& /*from*/, std::size_t /*size_bytes*/,
+            Completion& /*completion*/) override {
+    std::abort();
+  }
+};
+
+Numbers sequence(std::size_t count, int first) {
+  Numbers numbers(count);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
+
+struct Data {
+  explicit Data(MemoryKind kind, const Numbers& values = Numbers(kCount)) : numbers(kind, values) {
+    static NamedSpace gpu;
+    buffer = {reinterpret_cast<std::byte*>(numbers.data()), values.size() * sizeof(int),
+              kind == MemoryKind::kHost ? nullptr : &gpu};
+  }
+
+  Placed<int> numbers;
+  Buffer buffer;
+};
+
+template <class... Arguments>
+int call_driver(const char* name, Arguments... arguments) {
+  return reinterpret_cast<int (*)(Arguments...)>(dlsym(RTLD_DEFAULT, name))(arguments...);
+}
+
+// As on a machine with InfiniBand. It slows the start.
+void turn_caches_on() {
+  setenv("UCX_MEM_EVENTS", "y", 1);
+  setenv("UCX_RCACHE_ENABLE", "y", 1);
+}
+
+void finish(Pair& pair, const Completion& completion) {
+  pair.poll_until([&] { return completion.done(); });
+  EXPECT_TRUE(completion.status().ok()) << completion.status().message();
+}
+
+void expect_offer_to_arrive(Pair& pair, MemoryKind from, MemoryKind to, const Numbers& values) {
+  const Data source(from, values);
+  const Data destination(to, Numbers(values.size()));
+  ASSERT_TRUE(source.buffer.on_host() || pair.origin->carries(source.buffer));
+  ASSERT_TRUE(destination.buffer.on_host() || pair.target->carries(destination.buffer));
+  Completion sent;
+  Completion received;
+  pair.target->accept(pair.origin.slot(), pair.offer(source.buffer, sent), destination.buffer, received);
+  finish(pair, received);
+  finish(pair, sent);
+  EXPECT_TRUE(destination.numbers.read() == values);
+}
+
+// What is printed while the data is refused, for messages and for RMA.
+std::string note_on_refusal(Party& party, const Data& data = Data(MemoryKind::kDevice)) {
+  testing::internal::CaptureStderr();
+  EXPECT_FALSE(party->carries(data.buffer));
+  EXPECT_EQ(party->remote_access()->expose(data.buffer).status().code(), Code::kUnsupported);
+  return testing::internal::GetCapturedStderr();
+}
+
+testing::Matcher<std::string> is_one_note_with(const char* cause) {
+  return MatchesRegex(concat("[^\n]*staged between nodes[^\n]*", cause, "[^\n]*\n"));
+}
+
+TEST(UcxGpu, AHostProgramLeavesCudaAloneAndIsToldIfItChangesItsMind) {
+  Pair pair;
+  pair.settle();
+  int gpus = 0;
+  constexpr int kNotInitialized = 3;
+  EXPECT_EQ(call_driver("cuDeviceGetCount", &gpus), kNotInitialized);
+  EXPECT_THAT(note_on_refusal(pair.origin), is_one_note_with("WEFT_UCX_GPU=on"));
+}
+
+TEST(UcxGpu, MemoryFromBeforeTheStartIsCarriedWithNoSetting) {
+  turn_caches_on();
+  const Data device(MemoryKind::kDevice);
+  Party party(0);
+  EXPECT_TRUE(party->carries(device.buffer));
+  EXPECT_FALSE(party->carries(Data(MemoryKind::kManaged).buffer));
+  Buffer too_long = device.buffer;
+  too_long.size += 64 * kMiB;
+  EXPECT_FALSE(party->carries(too_long));
+  EXPECT_TRUE(runtime::check_ucx_gpu_support({}).ok());
+}
+
+TEST(UcxGpu, AnAllocationThatUcxMissedIsRefused) {
+  turn_caches_on();
+  Party party(0, kCarrying);
+  const Data seen(MemoryKind::kDevice);
+  const Data missed(MemoryKind::kDevice);
+  EXPECT_TRUE(party->carries(seen.buffer));
+  // As if its hooks had been passed by.
+  void* remove = dlsym(dlopen("libucs.so.0", RTLD_LAZY | RTLD_NOLOAD), "ucs_memtype_cache_remove");
+  ASSERT_NE(remove, nullptr);
+  reinterpret_cast<void (*)(const void*, std::size_t)>(remove)(missed.buffer.data, missed.buffer.size);
+  EXPECT_THAT(note_on_refusal(party, missed), is_one_note_with("missed an allocation"));
+  EXPECT_TRUE(party->carries(seen.buffer));
+}
+
+TEST(UcxGpu, WithoutCudaTransportsStagingIsExplainedOnce) {
+  setenv("UCX_TLS", "tcp", 1);
+  Party party(0, kCarrying);
+  EXPECT_THAT(note_on_refusal(party), is_one_note_with("no CUDA transports"));
+  EXPECT_THAT(runtime::check_ucx_gpu_support({}).message(), HasSubstr("no CUDA transports"));
+  Party silent(1, kStaging);
+  EXPECT_EQ(note_on_refusal(silent), "");
+}
+
+TEST(UcxGpu, OffersPassBetweenHostAndDeviceAtReusedAddresses) {
+  turn_caches_on();
+  Pair pair(kCarrying);
+  int round = 0;
+  for (const std::size_t count : {std::size_t{1}, kCount, std::size_t{2000}}) {
+    expect_offer_to_arrive(pair, MemoryKind::kDevice, MemoryKind::kDevice, sequence(count, ++round));
+    expect_offer_to_arrive(pair, MemoryKind::kDevice, MemoryKind::kHost, sequence(count, ++round));
+    expect_offer_to_arrive(pair, MemoryKind::kHost, MemoryKind::kDevice, sequence(count, ++round));
+  }
+}
+
+TEST(UcxGpu, PutsAndGetsReachDeviceMemoryFromEitherKind) {
+  Pair pair(kCarrying);
+  const Data window(MemoryKind::kDevice);
+  const auto address = reinterpret_cast<std::uintptr_t>(window.buffer.data);
+  const auto exposure = std::move(*pair.target->remote_access()->expose(window.buffer));
+  const auto remote = std::move(*pair.origin->remote_access()->reach(pair.target.slot(), exposure->key()));
+  int round = 0;
+  for (const MemoryKind kind : {MemoryKind::kDevice, MemoryKind::kHost}) {
+    for (const std::size_t count : {std::size_t{1}, kCount}) {
+      const Data source(kind, sequence(count, ++round));
+      const Data copy(kind, Numbers(count));
+      ASSERT_TRUE(kind == MemoryKind::kHost ||
+                  (remote->carries(source.buffer) && remote->carries(copy.buffer)));
+      Completion sent;
+      Completion flushed;
+      Completion received;
+      ASSERT_TRUE(remote->try_put(address, source.buffer, sent));
+      remote->flush(flushed);
+      finish(pair, sent);
+      finish(pair, flushed);
+      EXPECT_EQ(window.numbers.at(count - 1), source.numbers.at(count - 1));
+      ASSERT_TRUE(remote->try_get(copy.buffer, address, received));
+      finish(pair, received);
+      EXPECT_TRUE(copy.numbers.read() == source.numbers.read());
+    }
+  }
+
+  Party staging(2, kStaging);
+  staging.connect(pair.target);
+  EXPECT_EQ(staging->remote_access()->reach(pair.target.slot(), exposure->key()).status().code(),
+            Code::kUnsupported);
+}
+
+TEST(UcxGpu, AHostWindowIsNotPinnedForCuda) {
+  Party party(0, kCarrying);
+  void* context = nullptr;
+  ASSERT_EQ(call_driver("cuDevicePrimaryCtxRetain", &context, 0), 0);
+  ASSERT_EQ(call_driver("cuCtxSetCurrent", context), 0);
+  const Data window(MemoryKind::kHost);
+  const auto exposure = party->remote_access()->expose(window.buffer);
+  ASSERT_TRUE(exposure.ok());
+  EXPECT_EQ(call_driver("cuMemHostRegister_v2", window.buffer.data, window.buffer.size, 0U), 0);
+}
+
+}  // namespace
+}  // namespace weft::test
