@@ -56,6 +56,10 @@ std::vector<Default> defaults_for(Reach reach) {
   if (!set_by_user("TCP_TX_SEG_SIZE") && !set_by_user("TCP_RX_SEG_SIZE")) {
     defaults.push_back({takes_prefixed_names() ? "TCP_TX_SEG_SIZE" : "TX_SEG_SIZE", "64k"});
   }
+  // Else UCX allocates and frees GPU memory while it plans a transfer, and a free waits for running kernels.
+  if (version_is_at_least(19)) {
+    defaults.push_back({"RNDV_FRAG_MEM_TYPES", "host"});
+  }
   // Transports that the user chose may need other devices.
   if (reach == Reach::kThisMachine && !set_by_user("TLS")) {
     defaults.push_back({"NET_DEVICES", "lo"});
