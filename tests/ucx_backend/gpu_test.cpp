@@ -66,9 +66,13 @@ void finish(Pair& pair, const Completion& completion) {
   EXPECT_TRUE(completion.status().ok()) << completion.status().message();
 }
 
-void expect_offer_to_arrive(Pair& pair, MemoryKind from, MemoryKind to, const Numbers& values) {
-  const Data source(from, values);
-  const Data destination(to, Numbers(values.size()));
+void make_context_current() {
+  void* context = nullptr;
+  ASSERT_EQ(call_driver("cuDevicePrimaryCtxRetain", &context, 0), 0);
+  ASSERT_EQ(call_driver("cuCtxSetCurrent", context), 0);
+}
+
+void transfer(Pair& pair, const Data& source, const Data& destination) {
   ASSERT_TRUE(source.buffer.on_host() || pair.origin->carries(source.buffer));
   ASSERT_TRUE(destination.buffer.on_host() || pair.target->carries(destination.buffer));
   Completion sent;
@@ -76,6 +80,11 @@ void expect_offer_to_arrive(Pair& pair, MemoryKind from, MemoryKind to, const Nu
   pair.target->accept(pair.origin.slot(), pair.offer(source.buffer, sent), destination.buffer, received);
   finish(pair, received);
   finish(pair, sent);
+}
+
+void expect_offer_to_arrive(Pair& pair, MemoryKind from, MemoryKind to, const Numbers& values) {
+  const Data destination(to, Numbers(values.size()));
+  transfer(pair, Data(from, values), destination);
   EXPECT_TRUE(destination.numbers.read() == values);
 }
 
@@ -146,6 +155,22 @@ TEST(UcxGpu, OffersPassBetweenHostAndDeviceAtReusedAddresses) {
   }
 }
 
+TEST(UcxGpu, ATransferLeavesACaptureIntact) {
+  constexpr unsigned kNonBlocking = 1;
+  constexpr int kGlobalMode = 0;
+  Pair pair(kCarrying);
+  const Data source(MemoryKind::kDevice, sequence(kCount, 1));
+  const Data destination(MemoryKind::kDevice);
+  make_context_current();
+  void* stream = nullptr;
+  void* graph = nullptr;
+  ASSERT_EQ(call_driver("cuStreamCreate", &stream, kNonBlocking), 0);
+  ASSERT_EQ(call_driver("cuStreamBeginCapture_v2", stream, kGlobalMode), 0);
+  transfer(pair, source, destination);
+  EXPECT_EQ(call_driver("cuStreamEndCapture", stream, &graph), 0);
+  EXPECT_TRUE(destination.numbers.read() == source.numbers.read());
+}
+
 TEST(UcxGpu, PutsAndGetsReachDeviceMemoryFromEitherKind) {
   Pair pair(kCarrying);
   const Data window(MemoryKind::kDevice);
@@ -181,9 +206,7 @@ TEST(UcxGpu, PutsAndGetsReachDeviceMemoryFromEitherKind) {
 
 TEST(UcxGpu, AHostWindowIsNotPinnedForCuda) {
   Party party(0, kCarrying);
-  void* context = nullptr;
-  ASSERT_EQ(call_driver("cuDevicePrimaryCtxRetain", &context, 0), 0);
-  ASSERT_EQ(call_driver("cuCtxSetCurrent", context), 0);
+  make_context_current();
   const Data window(MemoryKind::kHost);
   const auto exposure = party->remote_access()->expose(window.buffer);
   ASSERT_TRUE(exposure.ok());
