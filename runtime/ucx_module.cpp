@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runtime/cuda_signs.h"
+#include "runtime/ucx_cuda_calls.h"
 
 namespace weft::runtime {
 namespace {
@@ -152,6 +153,14 @@ ucx::Rma rma_policy(const Settings& settings) {
   return settings.ucx_rma == Settings::kRmaOn ? ucx::Rma::kAlways : ucx::Rma::kNever;
 }
 
+ucx::Options options_for(ucx::Reach reach, ucx::Gpu gpu, const Settings& settings) {
+  ucx::Options options{reach, rma_policy(settings), gpu};
+#if WEFT_HAVE_CUDA
+  options.open_cuda_calls = open_cuda_calls;
+#endif
+  return options;
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Transport>> open_ucx_transport(TransportClient& client, ProcessId self,
@@ -159,14 +168,14 @@ Result<std::unique_ptr<Transport>> open_ucx_transport(TransportClient& client, P
   const ucx::Gpu gpu = gpu_policy(settings);
   Result<const ucx::Module*>& module = module_for(gpu);
   WEFT_TRY(module.status());
-  return (*module)->open_transport(client, self, {reach, rma_policy(settings), gpu});
+  return (*module)->open_transport(client, self, options_for(reach, gpu, settings));
 }
 
 Status check_ucx_gpu_support(const Settings& settings) {
   const ucx::Gpu gpu = wants_staging(settings) ? ucx::Gpu::kOff : ucx::Gpu::kWanted;
   Result<const ucx::Module*>& module = module_for(gpu);
   WEFT_TRY(module.status());
-  return (*module)->check_gpu_support({.reach = ucx::Reach::kThisMachine, .gpu = gpu});
+  return (*module)->check_gpu_support(options_for(ucx::Reach::kThisMachine, gpu, settings));
 }
 
 }  // namespace weft::runtime

@@ -1,10 +1,10 @@
 # C++ types cross between the module and the library, so both carry a digest of the headers that define them.
 file(GLOB interface_headers ${PROJECT_SOURCE_DIR}/host/layout/*.h)
-foreach(header base/bytes base/status engine/completion engine/remote_access engine/transport memory/buffer
-               memory/memory_space peers/peer)
+foreach(header base/bytes base/function_ref base/status engine/completion engine/remote_access engine/transport
+               memory/buffer memory/memory_space peers/peer)
   list(APPEND interface_headers ${PROJECT_SOURCE_DIR}/host/${header}.h)
 endforeach()
-list(APPEND interface_headers ${CMAKE_CURRENT_SOURCE_DIR}/module.h)
+list(APPEND interface_headers ${CMAKE_CURRENT_SOURCE_DIR}/cuda_calls.h ${CMAKE_CURRENT_SOURCE_DIR}/module.h)
 add_custom_command(OUTPUT interface_id.cpp
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=interface_id.cpp -DVERSION=${PROJECT_VERSION}
           "-DHEADERS=${interface_headers}" -P ${CMAKE_CURRENT_SOURCE_DIR}/interface_id.cmake
@@ -29,13 +29,6 @@ add_library(weft_ucx MODULE
   ucx_transport_progress.cpp
   view_datatype.cpp)
 target_link_libraries(weft_ucx PRIVATE weft_host weft_ucx_interface weft_ucx_worker)
-if(WEFT_HAVE_CUDA)
-  target_sources(weft_ucx PRIVATE cuda_calls.cpp ${PROJECT_SOURCE_DIR}/device/driver.cpp)
-  target_include_directories(weft_ucx SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  target_link_libraries(weft_ucx PRIVATE ${CMAKE_DL_LIBS})
-else()
-  target_sources(weft_ucx PRIVATE cuda_calls_absent.cpp)
-endif()
 target_link_options(weft_ucx PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(weft_ucx PROPERTIES
   CXX_VISIBILITY_PRESET hidden

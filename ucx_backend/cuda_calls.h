@@ -1,14 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 
 #include "host/base/function_ref.h"
 
 namespace weft::ucx {
 
-// What the module asks of the CUDA driver, with none of CUDA's headers. Nothing here creates a context.
+// What the module asks of the CUDA driver, through whoever has loaded it. Nothing here creates a context.
 class CudaCalls {
  public:
   struct Allocation {
@@ -20,8 +19,6 @@ class CudaCalls {
     std::uintptr_t end() const { return start + size_bytes; }
   };
 
-  // Null without a driver, or in a build without CUDA.
-  static std::unique_ptr<CudaCalls> open();
   virtual ~CudaCalls() = default;
 
   // Empty for managed, pool and virtual memory, and for the host's.

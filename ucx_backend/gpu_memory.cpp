@@ -34,14 +34,16 @@ bool uses_old_protocols() {
 
 const Status& GpuMemory::support() {
   if (!support_) {
-    cuda_ = has_cuda_transports(worker_.context()) ? CudaCalls::open() : nullptr;
+    if (has_cuda_transports(worker_.context()) && options_.open_cuda_calls != nullptr) {
+      cuda_ = options_.open_cuda_calls();
+    }
     support_ = check_support();
   }
   return *support_;
 }
 
 Status GpuMemory::check_support() {
-  if (policy_ == Gpu::kOff) {
+  if (options_.gpu == Gpu::kOff) {
     return error(Code::kUnsupported, "WEFT_UCX_GPU or WEFT_GPU is off");
   }
   if (!version_is_at_least(kFirstTrustedMinorVersion)) {
@@ -50,7 +52,7 @@ Status GpuMemory::check_support() {
   }
   if (!has_cuda_transports(worker_.context())) {
     return error(Code::kUnsupported,
-                 policy_ == Gpu::kUnexpected
+                 options_.gpu == Gpu::kUnexpected
                      ? "the program showed no use of CUDA when UCX started; set WEFT_UCX_GPU=on"
                      : "UCX has no CUDA transports: it was built without them, they found no driver or GPU, "
                        "or UCX_TLS or UCX_MODULES excludes them");
@@ -136,7 +138,7 @@ void GpuMemory::without_pinning(FunctionRef<void()> action) {
 }
 
 void GpuMemory::report_once(const Status& refusal) {
-  if (!refusal.ok() && policy_ != Gpu::kOff && !std::exchange(has_reported_, true)) {
+  if (!refusal.ok() && options_.gpu != Gpu::kOff && !std::exchange(has_reported_, true)) {
     report(concat("GPU memory is staged between nodes, without GPUDirect RDMA: ", refusal.message()));
   }
 }

@@ -17,7 +17,7 @@ namespace weft::ucx {
 // allocation is registered once on trial, and UCX is told when an address turns up in another allocation.
 class GpuMemory {
  public:
-  GpuMemory(const Worker& worker, Gpu policy) : worker_(worker), policy_(policy) {}
+  GpuMemory(const Worker& worker, const Options& options) : worker_(worker), options_(options) {}
 
   // Fails with the reason if UCX is given no GPU memory at all. The worker is open.
   const Status& support();
@@ -53,7 +53,7 @@ class GpuMemory {
   void report_once(const Status& refusal);
 
   const Worker& worker_;
-  Gpu policy_;
+  Options options_;
   std::optional<Status> support_;
   std::unique_ptr<CudaCalls> cuda_;  // if UCX has its CUDA transports
   Verdicts allocations_;

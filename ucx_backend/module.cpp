@@ -16,7 +16,7 @@ Status check_gpu_support(const Options& options) {
   const auto ignore = [](auto... /*arrival*/) { return UCS_OK; };
   Worker worker;
   WEFT_TRY(worker.open(options.reach, ignore, nullptr));
-  return GpuMemory(worker, options.gpu).support();
+  return GpuMemory(worker, options).support();
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "host/engine/transport.h"
+#include "ucx_backend/cuda_calls.h"
 
 // All that the module libweft_ucx.so shows to whoever opens it. It needs none of UCX's headers.
 
@@ -25,6 +26,7 @@ struct Options {
   Reach reach = Reach::kAnywhere;
   Rma rma = Rma::kWithRdma;
   Gpu gpu = Gpu::kOff;
+  std::unique_ptr<CudaCalls> (*open_cuda_calls)() = nullptr;  // null in a build without CUDA
 };
 
 // Weft's version and a digest of the headers whose types cross between the module and the library. The build

@@ -84,7 +84,7 @@ class UcxTransport final : public Transport {
   Options options_;
   ViewDatatype datatype_;
   Worker worker_;
-  GpuMemory gpu_{worker_, options_.gpu};
+  GpuMemory gpu_{worker_, options_};
   Operations operations_{worker_};
   Pool<Parcel> parcels_;
   Links links_;

@@ -1,14 +1,14 @@
-#include "ucx_backend/cuda_calls.h"
+#include "runtime/ucx_cuda_calls.h"
 
 #include <array>
 #include <vector>
 
 #include "device/driver.h"
 
-namespace weft::ucx {
+namespace weft::runtime {
 namespace {
 
-class DriverCalls final : public CudaCalls {
+class DriverCalls final : public ucx::CudaCalls {
  public:
   explicit DriverCalls(std::unique_ptr<device::Driver> driver) : driver_(std::move(driver)) {}
 
@@ -73,9 +73,9 @@ class DriverCalls final : public CudaCalls {
 
 }  // namespace
 
-std::unique_ptr<CudaCalls> CudaCalls::open() {
+std::unique_ptr<ucx::CudaCalls> open_cuda_calls() {
   std::unique_ptr<device::Driver> driver = device::Driver::open();
   return driver == nullptr ? nullptr : std::make_unique<DriverCalls>(std::move(driver));
 }
 
-}  // namespace weft::ucx
+}  // namespace weft::runtime
