@@ -21,6 +21,9 @@ add_library(weft_device STATIC
   exports.cpp
   mapper.cpp
   mapping_cache.cpp
-  pointer.cpp)
+  pointer.cpp
+  update_plan.cpp
+  updater.cpp)
 weft_embed_kernels(weft_device weft_copy_kernel_image copy_kernel.cu)
+weft_embed_kernels(weft_device weft_update_kernel_image update_kernel.cu)
 target_link_libraries(weft_device PUBLIC weft_gpu_driver weft_host)

@@ -30,6 +30,41 @@ void CudaSpace::copy(const Spot& to, const Spot& from, std::size_t size_bytes, C
   }
 }
 
+// On a stream of its own, so that it does not wait for other copies.
+Status CudaSpace::read_now(std::span<std::byte> to, const Buffer& from) {
+  Result<Adopted*> found = find_or_adopt(from.data);
+  WEFT_TRY(found.status());
+  const Context& context = *(*found)->context;
+  Owned<CUstream>& stream = (*found)->reading_stream;
+  const CurrentContext current = context.enter();
+  WEFT_TRY(current.status());
+  if (stream.get() == nullptr) {
+    WEFT_TRY(context.create(stream));
+  }
+  WEFT_TRY(driver_->call(&Driver::memcpy_async, device_address(to.data()), device_address(from.data),
+                         to.size(), stream.get()));
+  return driver_->call(&Driver::stream_synchronize, stream.get());
+}
+
+Result<rma::Domain*> CudaSpace::atomic_domain(const Buffer& memory) {
+  // A kernel that left the allocation would end the program's use of the GPU.
+  Result<const Context*> at_end = context_of(memory.data + memory.size - 1);
+  WEFT_TRY(at_end.status());
+  Result<Adopted*> found = find_or_adopt(memory.data);
+  WEFT_TRY(found.status());
+  Adopted& adopted = **found;
+  if (adopted.context.get() != *at_end) {
+    return error(Code::kInvalidArgument, "the ", memory.size, " bytes at ",
+                 static_cast<const void*>(memory.data), " do not belong to one CUDA context");
+  }
+  if (adopted.updater == nullptr) {
+    Result<std::unique_ptr<Updater>> updater = Updater::create(*this, *adopted.context, tasks_);
+    WEFT_TRY(updater.status());
+    adopted.updater = std::move(*updater);
+  }
+  return adopted.updater.get();
+}
+
 Result<const Context*> CudaSpace::context_of(const void* address) {
   Result<Adopted*> adopted = find_or_adopt(address);
   WEFT_TRY(adopted.status());

@@ -8,6 +8,7 @@
 #include "device/crossing.h"
 #include "device/cuda_sharing.h"
 #include "device/depot.h"
+#include "device/updater.h"
 #include "host/engine/task.h"
 #include "host/memory/memory_space.h"
 
@@ -31,6 +32,8 @@ class CudaSpace final : public MemorySpace {
   bool owns(const void* address) override;
   void copy(const Spot& to, const Spot& from, std::size_t size_bytes, Completion& completion) override;
   Sharing* sharing() override { return &sharing_; }
+  Status read_now(std::span<std::byte> to, const Buffer& from) override;
+  Result<rma::Domain*> atomic_domain(const Buffer& memory) override;
 
   // The living context of an address in this space. The object lasts as long as the space.
   Result<const Context*> context_of(const void* address);
@@ -50,6 +53,8 @@ class CudaSpace final : public MemorySpace {
     std::unique_ptr<Context> context;
     std::unique_ptr<Copier> copier;
     std::unique_ptr<Depot> depot;
+    std::unique_ptr<Updater> updater;  // made with the first window
+    Owned<CUstream> reading_stream;    // made by the first read_now()
   };
 
   Result<Adopted*> find_or_adopt(const void* address);

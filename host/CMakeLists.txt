@@ -62,6 +62,7 @@ add_library(weft_host STATIC
   relay/target.cpp
   relay/target_paths.cpp
   rma/atomics.cpp
+  rma/backlog.cpp
   rma/bounds.cpp
   rma/core.cpp
   rma/core_access.cpp

@@ -9,6 +9,9 @@
 namespace weft {
 
 class Sharing;
+namespace rma {
+class Domain;
+}
 
 // A place among the packed bytes of a view.
 struct Spot {
@@ -33,6 +36,17 @@ class MemorySpace {
   // the caller keeps alive, and hold `size_bytes`, which is not zero. Copies are in no order. Handlers may
   // call this: it never waits. `completion` completes during the lane's progress, or before the call returns.
   virtual void copy(const Spot& to, const Spot& from, std::size_t size_bytes, Completion& completion) = 0;
+
+  // Copies as well, but holds the thread until the device has done it. It needs no progress and no peer, and
+  // is for a caller that has promised to free the source and may not make progress.
+  virtual Status read_now(std::span<std::byte> /*to*/, const Buffer& /*from*/) {
+    return error(Code::kUnsupported, name(), " memory cannot be read at once");
+  }
+
+  // For memory that is to be in a window. This is set-up: it may allocate and load.
+  virtual Result<rma::Domain*> atomic_domain(const Buffer& /*memory*/) {
+    return error(Code::kUnsupported, "a window cannot be in ", name(), " memory");
+  }
 
   // Null if all that leaves or enters this space has to pass through ordinary host memory.
   virtual Sharing* sharing() { return nullptr; }

@@ -36,6 +36,10 @@ struct Access {
   Footprint target;
   View operand;
   View result;
+  // Of a swap whose two values are not together on the host. The operand is then the desired one alone.
+  Buffer expected;
+
+  bool is_on_host() const { return operand.on_host() && result.on_host() && expected.on_host(); }
 };
 
 // Such as "put to rank 3".

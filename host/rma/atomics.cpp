@@ -13,13 +13,7 @@ namespace {
 
 using Element = std::array<std::byte, kMostElementBytes>;
 
-// Where the two fields of a value with an index lie in its struct. All zero for other types.
-struct PairShape {
-  std::size_t value_bytes = 0;
-  std::size_t index_offset = 0;
-};
-
-PairShape pair_shape(ElementType type) {
+PairShape struct_shape(ElementType type) {
   static constexpr auto kShapes = [] {
     std::array<PairShape, kElementTypeCount> shapes{};
     for_each_element_type([&]<class T>(ElementType each) {
@@ -42,7 +36,7 @@ Element with_padding(const std::byte* pair, PairShape shape) {
 
 void reduce_unpadded_pairs(const Update& update, std::span<std::byte> run, const std::byte* operand) {
   const ReduceKernel reduce = kernels().reduce(update.reduction);
-  const PairShape shape = pair_shape(update.reduction.type);
+  const PairShape shape = struct_shape(update.reduction.type);
   for (std::size_t offset = 0; offset < run.size(); offset += shape.value_bytes + sizeof(int)) {
     Element left = with_padding(&run[offset], shape);
     const Element right = with_padding(operand + offset, shape);
@@ -63,10 +57,8 @@ void update_run(const Update& update, const Portion& portion, std::size_t offset
   const std::byte* operand = portion.operand + offset;
   if (update.kind == Update::Kind::kReplace) {
     copy_bytes(run.data(), operand, run.size());
-  } else if (update.skips_padding && pair_shape(update.reduction.type).value_bytes != 0) {
-    reduce_unpadded_pairs(update, run, operand);
   } else {
-    kernels().reduce(update.reduction)(run.data(), run.data(), run.data(), operand, run.size());
+    reduce_run(update, run, operand);
   }
 }
 
@@ -108,8 +100,21 @@ void compare_and_swap(std::byte* target, const Portion& portion) {
 
 std::size_t element_bytes(const Update& update) {
   const ElementType type = update.reduction.type;
-  const std::size_t value_bytes = update.skips_padding ? pair_shape(type).value_bytes : 0;
+  const std::size_t value_bytes = update.skips_padding ? struct_shape(type).value_bytes : 0;
   return value_bytes != 0 ? value_bytes + sizeof(int) : size_of(type);
+}
+
+PairShape pair_shape(const Update& update) {
+  const PairShape shape = struct_shape(update.reduction.type);
+  return {shape.value_bytes, update.skips_padding ? shape.value_bytes : shape.index_offset};
+}
+
+void reduce_run(const Update& update, std::span<std::byte> run, const std::byte* operand) {
+  if (update.skips_padding && struct_shape(update.reduction.type).value_bytes != 0) {
+    reduce_unpadded_pairs(update, run, operand);
+  } else {
+    kernels().reduce(update.reduction)(run.data(), run.data(), run.data(), operand, run.size());
+  }
 }
 
 Status check_atomic(const Effect& effect, std::size_t size_bytes) {

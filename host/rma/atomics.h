@@ -5,11 +5,21 @@
 #include "host/rma/access.h"
 #include "host/rma/control.h"
 
-// Every atomic operation on a region ends here, in a neighbour or in the owner's handler.
+// Every atomic operation on a region in host memory ends here, in a neighbour or in the owner's handler.
 namespace weft::rma {
 
 // The bytes that one element has in the views of an update.
 std::size_t element_bytes(const Update& update);
+
+// Where the two fields of a value with an index lie in those bytes. All zero for other types.
+struct PairShape {
+  std::size_t value_bytes = 0;
+  std::size_t index_offset = 0;
+};
+PairShape pair_shape(const Update& update);
+
+// Combines each element of `run` with one of `operand`, with no lock.
+void reduce_run(const Update& update, std::span<std::byte> run, const std::byte* operand);
 
 // Whether an atomic effect is defined, and `size_bytes` a whole number of its elements. Takes any values.
 Status check_atomic(const Effect& effect, std::size_t size_bytes);

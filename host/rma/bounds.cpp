@@ -2,7 +2,6 @@
 
 #include <array>
 #include <charconv>
-#include <optional>
 
 #include "host/base/function_ref.h"
 #include "host/layout/checked.h"
@@ -82,7 +81,7 @@ Status check_runs_within(const Footprint& footprint, std::size_t region_bytes) {
                " lie outside its region of ", region_bytes, " bytes");
 }
 
-Status Attachments::attach(const Buffer& memory) {
+Status Attachments::attach(const Buffer& memory, Domain* domain) {
   const std::int64_t begin = address_of(memory.data);
   if (memory.size == 0) {
     empty_starts_.insert(begin);
@@ -93,47 +92,57 @@ Status Attachments::attach(const Buffer& memory) {
   if (begin <= 0 || checked.overflowed()) {
     return error(Code::kInvalidArgument, memory.size, " bytes at ", hexadecimal(begin), " are not memory");
   }
-  if (auto other = ends_.lower_bound(end); other != ends_.begin() && (--other)->second > begin) {
+  if (auto other = attached_.lower_bound(end); other != attached_.begin() && (--other)->second.end > begin) {
     return error(Code::kInvalidArgument, memory.size, " bytes at ", hexadecimal(begin), " overlap the ",
-                 other->second - other->first, " bytes that are attached at ", hexadecimal(other->first));
+                 other->second.end - other->first, " bytes that are attached at ", hexadecimal(other->first));
   }
-  ends_.emplace(begin, end);
+  attached_.emplace(begin, Attachment{end, domain});
   return {};
 }
 
 Status Attachments::detach(const void* base) {
   if (const auto empty = empty_starts_.find(address_of(base)); empty != empty_starts_.end()) {
     empty_starts_.erase(empty);
-  } else if (ends_.erase(address_of(base)) == 0) {
+  } else if (attached_.erase(address_of(base)) == 0) {
     return error(Code::kInvalidArgument, "nothing is attached at ", hexadecimal(address_of(base)));
   }
   return {};
 }
 
-Status Attachments::check(const Footprint& footprint, std::size_t position, std::size_t length) const {
-  Result<std::optional<OffsetRange>> stray =
-      find_stray_run(footprint, position, length, [&](OffsetRange range) { return covers(range); });
-  if (!stray.ok() || !*stray) {
-    return stray.status();
+Result<Domain*> Attachments::check(const Footprint& footprint, std::size_t position, std::size_t length) const {
+  std::optional<Domain*> domain;
+  const auto covers = [&](OffsetRange range) {
+    const std::optional<Domain*> found = domain_of(range);
+    domain = domain ? domain : found;
+    return found && found == domain;
+  };
+  Result<std::optional<OffsetRange>> stray = find_stray_run(footprint, position, length, covers);
+  WEFT_TRY(stray.status());
+  if (!*stray) {
+    return domain.value_or(nullptr);
   }
+  const bool has_gpu_memory = std::any_of(attached_.begin(), attached_.end(),
+                                          [](const auto& entry) { return entry.second.domain != nullptr; });
   return error(Code::kOutOfRange, "the ", (*stray)->length(), " bytes at ", hexadecimal((*stray)->begin),
-               " lie outside the memory that it has attached");
+               " lie outside the memory that it has attached",
+               has_gpu_memory ? ", or the access is not all on the host or all on one GPU" : "");
 }
 
-// Attachments that touch count as one.
-bool Attachments::covers(OffsetRange range) const {
-  auto attachment = ends_.upper_bound(range.begin);
-  if (attachment == ends_.begin()) {
-    return false;
+// Nothing unless the range is attached, and in one domain. Attachments that touch count as one.
+std::optional<Domain*> Attachments::domain_of(OffsetRange range) const {
+  auto each = attached_.upper_bound(range.begin);
+  if (each == attached_.begin()) {
+    return std::nullopt;
   }
+  Domain* const domain = (--each)->second.domain;
   std::int64_t covered_to = range.begin;
-  for (--attachment; attachment != ends_.end() && attachment->first <= covered_to; ++attachment) {
-    covered_to = attachment->second;
+  for (; each != attached_.end() && each->first <= covered_to && each->second.domain == domain; ++each) {
+    covered_to = each->second.end;
     if (covered_to >= range.end) {
-      return true;
+      return domain;
     }
   }
-  return false;
+  return std::nullopt;
 }
 
 }  // namespace weft::rma

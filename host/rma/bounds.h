@@ -2,11 +2,14 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 
 #include "host/layout/flat_layout.h"
 
 namespace weft::rma {
+
+class Domain;
 
 // The bytes of a region that an operation touches.
 struct Footprint {
@@ -14,8 +17,8 @@ struct Footprint {
   std::size_t size_bytes = 0;
   const FlatLayout* layout = nullptr;
 
-  View in(const std::byte* region) const {
-    View view(Buffer{displace(region, offset_bytes), size_bytes});
+  View in(const std::byte* region, MemorySpace* space = nullptr) const {
+    View view(Buffer{displace(region, offset_bytes), size_bytes, space});
     view.layout = layout;
     return view;
   }
@@ -36,15 +39,20 @@ inline Status check_within(const Footprint& footprint, std::size_t region_bytes)
 // The memory of a dynamic window, by its addresses.
 class Attachments {
  public:
-  Status attach(const Buffer& memory);
+  Status attach(const Buffer& memory, Domain* domain);
   Status detach(const void* base);
-  // Checks at least the packed bytes [position, position + length) of the footprint.
-  Status check(const Footprint& footprint, std::size_t position, std::size_t length) const;
+  // Checks at least the packed bytes [position, position + length) of the footprint, and gives their domain.
+  Result<Domain*> check(const Footprint& footprint, std::size_t position, std::size_t length) const;
 
  private:
-  bool covers(OffsetRange range) const;
+  struct Attachment {
+    std::int64_t end;
+    Domain* domain;
+  };
 
-  std::map<std::int64_t, std::int64_t> ends_;  // by their starts
+  std::optional<Domain*> domain_of(OffsetRange range) const;
+
+  std::map<std::int64_t, Attachment> attached_;  // by their starts
   std::multiset<std::int64_t> empty_starts_;
 };
 

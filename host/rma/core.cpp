@@ -8,7 +8,11 @@
 namespace weft::rma {
 
 Core::Core(Service& service, WindowId id, Parts parts)
-    : service_(service), lane_(service.lane()), id_(id), parts_(std::move(parts)) {}
+    : service_(service), lane_(service.lane()), id_(id), parts_(std::move(parts)) {
+  for (Region& each : parts_.regions) {
+    each.is_plain = each.control != nullptr && each.is_on_host;
+  }
+}
 
 Status Core::no_such_rank(int rank) const {
   return error(Code::kInvalidArgument, "rank ", rank, " is not among the window's ", size(), " ranks");
@@ -22,18 +26,27 @@ Status Core::check_signal(std::uint32_t signal) const {
   return {};
 }
 
-Status Core::check_own(const Footprint& footprint, std::size_t position, std::size_t length) {
-  return is_dynamic() ? attachments_.check(footprint, position, length)
-                      : check_within(footprint, own().size_bytes);
+Result<Domain*> Core::locate(int rank, const Footprint& footprint, std::size_t position, std::size_t length) {
+  if (is_dynamic()) {
+    return rank == this->rank() ? attachments_.check(footprint, position, length) : nullptr;
+  }
+  WEFT_TRY(check_within(footprint, region(rank).size_bytes));
+  return region(rank).domain;
 }
 
 Link& Core::link(int rank) {
-  Link*& known = region(rank).link;
-  if (known == nullptr) [[unlikely]] {
-    const Link::Ends ends{id_, this->rank(), rank, peer(rank), !is_dynamic()};
-    known = &links_.emplace_back(lane_, service_.outbox(ends.peer), ends);
+  Region& there = region(rank);
+  if (there.link == nullptr) [[unlikely]] {
+    const bool is_mapped = there.control != nullptr;
+    const Link::Ends ends{id_, this->rank(), rank, peer(rank), !is_dynamic(), is_mapped, there.is_on_host};
+    there.link =
+        &links_.emplace_back(lane_, service_.outbox(is_mapped ? PeerTable::self() : ends.peer), ends);
+    there.is_plain = false;
+    if (is_mapped) {
+      lane_.need_service_thread();  // a signal must not wait for this rank's next call
+    }
   }
-  return *known;
+  return *there.link;
 }
 
 void Core::ring_doorbells() {
@@ -51,7 +64,7 @@ void Core::announce(int rank, Command::Kind kind) {
 
 std::string Core::give_key(Peer origin) {
   if (exposure_ == nullptr && lane_.remote_access() != nullptr) {
-    if (auto exposed = lane_.remote_access()->expose({own().memory, own().size_bytes}); exposed.ok()) {
+    if (auto exposed = lane_.remote_access()->expose(own().buffer()); exposed.ok()) {
       exposure_ = std::move(*exposed);
     }
   }
@@ -144,7 +157,7 @@ void Core::close() {
 
 // The gate guards accesses to every rank, so it is not enough that each unlock follows those of its own link.
 bool Core::advance() {
-  if (!links_are_idle()) {
+  if (!links_are_idle() || is_serving()) {
     return false;
   }
   unlink();
@@ -164,7 +177,7 @@ bool Core::links_are_idle() const {
 }
 
 bool Core::is_quiet() const {
-  return is_gone() && key_holders_.empty() && pin_.use_count() == 1 && links_are_idle();
+  return is_gone() && key_holders_.empty() && pin_.use_count() == 1 && !is_serving() && links_are_idle();
 }
 
 }  // namespace weft::rma

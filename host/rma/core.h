@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "host/messaging/channel.h"
+#include "host/rma/domain.h"
 #include "host/rma/link.h"
 #include "host/shm/neighbourhood.h"
 #include "host/shm/payload_writer.h"
@@ -19,10 +20,13 @@ struct Region {
   std::size_t size_bytes = 0;
   std::size_t unit_bytes = 1;
   std::byte* memory = nullptr;
-  Control* control = nullptr;  // null unless this process maps the region
+  Control* control = nullptr;  // null unless this process maps the region, or it is its own
+  Domain* domain = nullptr;    // of this rank's region, unless that is on the host
+  bool is_on_host = true;      // also said of any region of a dynamic window
+  bool is_plain = false;       // it is mapped, and nothing but loads and stores has ever gone there
   std::optional<shm::Doorbell> doorbell;
   shm::PayloadWriter write_payload;
-  Link* link = nullptr;  // made at the first access to a region that is not mapped
+  Link* link = nullptr;  // made at the first access that loads and stores cannot do
 
   // What that rank has announced and no epoch has used up.
   std::uint32_t posts = 0;
@@ -31,6 +35,16 @@ struct Region {
   bool is_watched = false;  // by this rank
   bool watches = false;     // this rank
   bool is_gone = false;
+
+  Buffer buffer() const { return {memory, size_bytes, space_of(domain)}; }
+  // These two need `control`.
+  bool is_closed() const { return control->closed.load(std::memory_order_relaxed); }
+  void give(const Notice& notice) {
+    control->give(notice);
+    if (notice.kind != Notice::Kind::kNone && doorbell) {
+      doorbell->ring();
+    }
+  }
 };
 
 // The state of a window. Its Service keeps it after the Window has gone, until no operation needs it.
@@ -67,8 +81,14 @@ class Core final : private Task {
 
   Status check_rank(int rank) const { return rank >= 0 && rank < size() ? Status() : no_such_rank(rank); }
   Status check_signal(std::uint32_t signal) const;
-  // Checks at least the packed bytes [position, position + length) against this rank's memory.
-  Status check_own(const Footprint& footprint, std::size_t position, std::size_t length);
+  // Checks at least the packed bytes [position, position + length) against a rank's memory, as far as this
+  // process knows it, and gives their domain.
+  Result<Domain*> locate(int rank, const Footprint& footprint, std::size_t position, std::size_t length);
+
+  // These count the parts of accesses that wait in a Backlog, and may be using a region.
+  void begin_serving() { ++serving_; }
+  void end_serving() { --serving_; }
+  bool is_serving() const { return serving_ != 0; }
 
   // ---- Access (core_access.cpp). Ranks are valid.
 
@@ -77,6 +97,10 @@ class Core final : private Task {
   enum class Depth : bool { kLocal, kRemote };
   Status flush(int rank, Depth depth);
   Status flush_all(Depth depth);
+  // The steps of flush().
+  std::uint64_t start_flush(int rank, Depth depth);
+  bool has_flushed(int rank, std::uint64_t ticket);
+  Status end_flush(int rank);
   void order();
   // For calls that a program may spin on, and that need no progress themselves.
   void make_occasional_progress();
@@ -125,7 +149,7 @@ class Core final : private Task {
   };
 
   Status no_such_rank(int rank) const;
-  Status check(int rank, const Access& access);
+  Result<Domain*> check(int rank, const Access& access);
   void start_mapped(int rank, const Access& access);
   Link& link(int rank);
   void ring_doorbells();
@@ -141,6 +165,7 @@ class Core final : private Task {
   Attachments attachments_;
   std::deque<Link> links_;
   std::uint64_t orderings_ = 0;
+  std::size_t serving_ = 0;
   std::uint32_t calls_without_progress_ = 0;
   std::vector<HeldLock> held_locks_;
   std::unique_ptr<Exposure> exposure_;

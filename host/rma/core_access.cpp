@@ -34,39 +34,37 @@ void write_in_pieces(shm::PayloadWriter& write, const Buffer& to, const std::byt
 
 }  // namespace
 
-Status Core::check(int rank, const Access& access) {
+Result<Domain*> Core::check(int rank, const Access& access) {
   const Effect& effect = access.effect;
   const Footprint& target = access.target;
-  if (!access.operand.on_host() || !access.result.on_host()) [[unlikely]] {
-    return error(Code::kUnsupported, "one-sided access does not take GPU memory yet");
-  }
   if (effect.is_atomic()) {
     WEFT_TRY(check_atomic(effect, target.size_bytes));
   }
   if (effect.notice.kind != Notice::Kind::kNone) {
     WEFT_TRY(check_signal(effect.notice.signal));
   }
-  const Region& there = region(rank);
-  if (!is_dynamic()) [[likely]] {
-    WEFT_TRY(check_within(target, there.size_bytes));
-  } else if (rank == this->rank()) {
-    WEFT_TRY(check_own(target, 0, target.size_bytes));
-  }
+  Result<Domain*> domain = locate(rank, target, 0, target.size_bytes);
+  WEFT_TRY(domain.status());
   if (lane_.saw_departure()) [[unlikely]] {
     WEFT_TRY(lane_.peers().departure(peer(rank)));
   }
-  if (there.control != nullptr && there.control->closed.load(std::memory_order_relaxed)) [[unlikely]] {
+  if (const Region& there = region(rank); there.control != nullptr && there.is_closed()) [[unlikely]] {
     return closed_by_target();
   }
-  return {};
+  return domain;
 }
 
 Status Core::start(int rank, const Access& access, Completion* done) {
-  if (const Status status = check(rank, access); !status.ok()) [[unlikely]] {
-    return status.within(describe(access.effect.action, rank));
+  Result<Domain*> domain = check(rank, access);
+  if (!domain.ok()) [[unlikely]] {
+    return domain.status().within(describe(access.effect.action, rank));
   }
+  const Region& there = region(rank);
   const bool is_empty = access.target.size_bytes == 0 && access.effect.notice.kind == Notice::Kind::kNone;
-  if (region(rank).control == nullptr && !is_empty) {
+  // Loads and stores must not pass what the link is still doing.
+  const bool is_direct = there.control != nullptr && *domain == nullptr && access.is_on_host() &&
+                         (there.link == nullptr || there.link->is_settled());
+  if (!is_direct && !is_empty) {
     Link& way = link(rank);
     if (way.is_full() && !lane_.in_progress()) [[unlikely]] {
       lane_.observer().note(peer(rank), Protocol::kWaitedForCredit, access.target.size_bytes);
@@ -103,15 +101,10 @@ void Core::start_mapped(int rank, const Access& access) {
       copy(target, access.operand);
     }
   }
-  if (effect.notice.kind != Notice::Kind::kNone) {
-    there.control->give(effect.notice);
-    if (there.doorbell) {
-      there.doorbell->ring();
-    }
-  }
+  there.give(effect.notice);
 }
 
-Status Core::flush(int rank, Depth depth) {
+std::uint64_t Core::start_flush(int rank, Depth depth) {
   if (depth == Depth::kRemote) {
     __sync_synchronize();
   }
@@ -119,14 +112,28 @@ Status Core::flush(int rank, Depth depth) {
   if (way != nullptr && depth == Depth::kRemote) {
     way->start_flush();
   }
-  if (way == nullptr || way->is_idle()) {
-    make_occasional_progress();
-  } else {
-    const std::uint64_t end = way->next_number();
-    await(lane_, "a flush", [&] { return way->has_finished_before(end); });
-  }
+  return way == nullptr ? 0 : way->next_number();
+}
+
+bool Core::has_flushed(int rank, std::uint64_t ticket) {
+  const Link* way = region(rank).link;
+  return way == nullptr || way->has_finished_before(ticket);
+}
+
+Status Core::end_flush(int rank) {
+  Link* way = region(rank).link;
   WEFT_TRY(way == nullptr ? Status() : way->take_failure());
   return lane_.saw_departure() ? lane_.peers().death(peer(rank)) : Status();
+}
+
+Status Core::flush(int rank, Depth depth) {
+  const std::uint64_t ticket = start_flush(rank, depth);
+  if (has_flushed(rank, ticket)) {
+    make_occasional_progress();
+  } else {
+    await(lane_, "a flush", [&] { return has_flushed(rank, ticket); });
+  }
+  return end_flush(rank);
 }
 
 // By index, since other threads may add links during the waits.

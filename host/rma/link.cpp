@@ -26,6 +26,13 @@ bool suits_network(const Access& access) {
          has_long_runs(access.result.layout);
 }
 
+Protocol mapped_protocol_of(const Effect& effect) {
+  if (effect.is_atomic()) {
+    return Protocol::kAtomicMapped;
+  }
+  return effect.action == Action::kPut ? Protocol::kPutMapped : Protocol::kGetMapped;
+}
+
 Protocol protocol_of(const Effect& effect, bool by_network) {
   if (effect.action == Action::kPut) {
     return by_network ? Protocol::kPutNetwork : Protocol::kPutMessage;
@@ -39,7 +46,8 @@ Protocol protocol_of(const Effect& effect, bool by_network) {
 }  // namespace
 
 Link::Link(Lane& lane, Outbox& outbox, const Ends& ends) : lane_(lane), outbox_(outbox), ends_(ends) {
-  if (!ends.has_fixed_region || lane.remote_access() == nullptr || lane.is_neighbour(ends.peer)) {
+  if (!ends.has_fixed_region || ends.is_mapped || lane.remote_access() == nullptr ||
+      lane.is_neighbour(ends.peer)) {
     key_ = Key::kUnusable;
   }
 }
@@ -69,14 +77,32 @@ bool Link::takes_network(const Access& access) {
     key_ = Key::kUnusable;  // until the answer comes
     outbox_.start(make_command({.kind = Command::Kind::kKey}));
   }
-  return key_ == Key::kUsable;
+  const View& local = access.effect.action == Action::kPut ? access.operand : access.result;
+  return key_ == Key::kUsable &&
+         (local.on_host() || (local.is_contiguous() && remote_memory_->carries(local.buffer())));
+}
+
+// Small operands and results on the host travel faster inside messages.
+bool Link::takes_offers(const Access& access) const {
+  const std::size_t size_bytes = access.target.size_bytes;
+  if (access.is_on_host() && (ends_.is_on_host || size_bytes <= outbox_.part_bytes())) [[likely]] {
+    return false;
+  }
+  // An update goes in parts, and only a contiguous view can be cut.
+  const bool can_be_cut = access.operand.is_contiguous() && access.result.is_contiguous();
+  return size_bytes != 0 && access.effect.action != Action::kCompareAndSwap &&
+         (can_be_cut || !access.effect.is_atomic());
 }
 
 void Link::start(const Access& access, Completion* caller, std::uint64_t orderings) {
   const bool by_network = takes_network(access);
-  lane_.observer().note(ends_.peer, protocol_of(access.effect, by_network), access.target.size_bytes);
+  lane_.observer().note(
+      ends_.peer,
+      ends_.is_mapped ? mapped_protocol_of(access.effect) : protocol_of(access.effect, by_network),
+      access.target.size_bytes);
 
-  // Messages keep their order by themselves, for as long as they are the only path.
+  // The target keeps messages in order where it is told to, which is enough while they are the only path.
+  owes_order_ |= std::exchange(announced_orderings_, orderings) != orderings;
   const bool must_wait = remote_memory_ != nullptr && std::exchange(orderings_, orderings) != orderings;
   if (must_wait) {
     start_flush();
@@ -97,12 +123,16 @@ void Link::start_access(Operation::Kind kind, const Access& access, Completion* 
   Operation& operation = make(kind);
   Operation::Details& details = operation.details;
   details.waits_for_earlier = waits_for_earlier;
+  if (kind == Operation::Kind::kByMessages) {
+    details.by_offer = takes_offers(access);
+    details.follows_order = std::exchange(owes_order_, false);
+  }
   details.caller = caller;
   details.access = access;
   details.layouts = {retain_layout(access.operand), retain_layout(access.result),
                      retain_layout(access.target.in(nullptr))};
   if (View& operand = details.access.operand;
-      operand.is_contiguous() && operand.size <= operation.small_operand.size()) {
+      operand.on_host() && operand.is_contiguous() && operand.size <= operation.small_operand.size()) {
     copy_bytes(operation.small_operand.data(), operand.origin, operand.size);
     operand.origin = operation.small_operand.data();
   }

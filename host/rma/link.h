@@ -8,8 +8,8 @@
 
 namespace weft::rma {
 
-// One window's way to a rank that this process does not map. It chooses between the network and messages, and
-// keeps the two in order where that is asked for.
+// One window's way to a rank, where loads and stores will not do. It chooses between the network and messages,
+// and keeps the two in order where that is asked for.
 class Link {
  public:
   struct Ends {
@@ -18,6 +18,8 @@ class Link {
     int target_rank = 0;
     Peer peer{};
     bool has_fixed_region = false;
+    bool is_mapped = false;  // so the outbox leads to this process
+    bool is_on_host = true;  // as far as an origin knows
   };
 
   Link(Lane& lane, Outbox& outbox, const Ends& ends);
@@ -41,6 +43,8 @@ class Link {
     return unfinished_.empty() || unfinished_.first()->details.number >= number;
   }
   bool is_idle() const { return unfinished_.empty(); }
+  // Whether all its messages are known to have taken effect.
+  bool is_settled() const { return is_idle() && !has_unconfirmed_messages_; }
 
   // The first failure that no completion has reported.
   void note_failure(Status failure);
@@ -58,6 +62,7 @@ class Link {
   enum class Key : std::uint8_t { kNotAsked, kUnusable, kUsable };
 
   bool takes_network(const Access& access);
+  bool takes_offers(const Access& access) const;
   Operation& make(Operation::Kind kind);
   Operation& make_command(Command command);
   void start_access(Operation::Kind kind, const Access& access, Completion* caller, bool waits_for_earlier);
@@ -69,7 +74,9 @@ class Link {
 
   IntrusiveList<Operation> unfinished_;
   std::uint64_t next_number_ = 0;
-  std::uint64_t orderings_ = 0;  // that have been seen to
+  std::uint64_t orderings_ = 0;  // that have been seen to since the network became a path
+  std::uint64_t announced_orderings_ = 0;
+  bool owes_order_ = false;  // the next message has to tell of one
   bool has_unconfirmed_messages_ = false;
   bool has_unconfirmed_network_puts_ = false;
   Status failure_;

@@ -32,6 +32,7 @@ struct Wish {
   std::uint32_t signal_count;
   Kind kind;
   bool contiguous;
+  bool is_on_host;
 };
 
 bool allocates(Kind kind) {
@@ -59,9 +60,6 @@ Status check_options(const WindowOptions& options) {
   }
   if (options.kind != Kind::kRegistered) {
     return allocates(options.kind) ? check_machine_has(options.size_bytes) : Status();
-  }
-  if (!options.memory.on_host()) {
-    return error(Code::kUnsupported, "a window cannot be in GPU memory yet");
   }
   if (options.memory.size > PTRDIFF_MAX || (options.memory.data == nullptr && options.memory.size != 0)) {
     return error(Code::kInvalidArgument, "the ", options.memory.size, " bytes to register are not memory");
@@ -97,6 +95,7 @@ class Maker {
   Result<std::vector<T>> exchange(const T& mine, const Status& outcome);
   Status learn_failure(int rank, Code code, const Status& own);
 
+  Status prepare();
   Status exchange_wishes();
   void find_node();
   void place_privately();
@@ -116,6 +115,7 @@ class Maker {
   std::shared_ptr<const Group> group_;
   Channel channel_;
   Core::Parts parts_;
+  Domain* domain_ = nullptr;
   bool contiguous_ = false;
   std::vector<int> node_;             // the ranks that map each other's memory
   std::vector<std::size_t> offsets_;  // of their memory in the segment
@@ -153,11 +153,20 @@ Status Maker::learn_failure(int rank, Code code, const Status& own) {
                " cannot make its part: ", (*texts)[static_cast<std::size_t>(rank)].data());
 }
 
+Status Maker::prepare() {
+  WEFT_TRY(check_options(options_));
+  Result<Domain*> domain = find_domain(options_.kind == Kind::kRegistered ? options_.memory : Buffer());
+  WEFT_TRY(domain.status());
+  domain_ = *domain;
+  return {};
+}
+
 Status Maker::exchange_wishes() {
+  const Status prepared = prepare();
   const std::size_t registered_bytes = options_.kind == Kind::kRegistered ? options_.memory.size : 0;
   const Wish mine{allocates(options_.kind) ? options_.size_bytes : registered_bytes, options_.unit_bytes,
-                  options_.signal_count, options_.kind, options_.contiguous};
-  Result<std::vector<Wish>> wishes = exchange(mine, check_options(options_));
+                  options_.signal_count, options_.kind, options_.contiguous, domain_ == nullptr};
+  Result<std::vector<Wish>> wishes = exchange(mine, prepared);
   WEFT_TRY(wishes.status());
   for (const Wish& wish : *wishes) {
     const std::size_t rank = parts_.regions.size();
@@ -170,7 +179,7 @@ Status Maker::exchange_wishes() {
                    " signals, but rank ", rank, " for ", wish.signal_count);
     }
     contiguous_ |= wish.kind == Kind::kShared && wish.contiguous;
-    parts_.regions.push_back({.size_bytes = wish.size_bytes, .unit_bytes = wish.unit_bytes});
+    parts_.regions.push_back({.size_bytes = wish.size_bytes, .unit_bytes = wish.unit_bytes, .is_on_host = wish.is_on_host});
   }
   parts_.is_dynamic = options_.kind == Kind::kDynamic;
   parts_.signal_count = options_.signal_count;
@@ -193,6 +202,7 @@ void Maker::place_privately() {
   const std::size_t address = round_up(reinterpret_cast<std::uintptr_t>(storage.data()), alignof(Control));
   region(channel_.rank).control = Control::make_in(reinterpret_cast<std::byte*>(address));
   region(channel_.rank).memory = options_.kind == Kind::kRegistered ? options_.memory.data : nullptr;
+  region(channel_.rank).domain = domain_;
 }
 
 // Where they need not touch, regions have pages of their own, which then lie next to their ranks.
@@ -278,7 +288,7 @@ Result<Core*> Maker::make() {
     }
     return agreed;
   }
-  if (!all_are_mapped) {
+  if (!all_are_mapped || domain_ != nullptr) {
     lane_.need_service_thread();
   }
   return core;

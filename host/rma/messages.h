@@ -1,13 +1,25 @@
 // What an origin cannot do by loads and stores, it asks of the target. Everything to one peer leaves through
-// one queue and arrives in order, and a target carries out each message at once.
+// one queue and arrives in order. A target carries out a message on host memory at once. Copies and updates on
+// a GPU end later, so those, and all that follows them, wait in the origin's Backlog.
 //
 //   origin (Outbox)                               target (Responder)
 //   a layout that the target lacks, in parts ---> validates and caches it
 //   an access, in parts of one message each  ---> checks its bounds, and acts
 //                                            <--- answers each part of one that has a result
-//   flush                                    ---> answers with the first put or accumulate that it refused
+//   flush                                    ---> once all earlier parts have ended, answers with the first
+//                                                 put or accumulate that was refused or failed
+//   pace, after every so many bytes          ---> answers then too, which bounds the backlog
 //   lock                                     ---> answers when it is granted
 //   unlock                                   --->
+//
+// Bytes that are on a GPU at either end travel as offers, so that they need not pass through the host. A put
+// or a get is then a single part, and an update has parts of kMostUpdateBytes:
+//
+//   a part, with its operand on offer        ---> accepts it into the window, or into scratch for an update
+//   accepts it into its buffer               <--- the answer, with the result on offer
+//
+// An origin that maps a region but cannot reach all the bytes by loads and stores sends these messages to
+// itself, so the owner still has nothing to do.
 //
 // The network's own puts and gets need a key, which an origin asks for when it first could use one:
 //
@@ -53,19 +65,24 @@ struct AccessHeader {
   std::int64_t offset_bytes = 0;
   std::uint64_t size_bytes = 0;  // of the whole access
   std::uint64_t position = 0;
-  std::uint32_t length = 0;
-  std::int32_t target_rank = 0;  // for the message of a refusal
+  std::uint64_t length = 0;
+  std::int32_t target_rank = 0;
   std::uint32_t layout_slot = kNoLayout;
   std::uint32_t ticket = 0;
+  bool by_offer = false;       // the operand and the result are offered, and are no payloads
+  bool follows_order = false;  // it begins once all earlier parts have ended
   Effect effect;
+
+  bool is_last() const { return position + length == size_bytes; }
 };
-static_assert(sizeof(AccessHeader) == 72);
+static_assert(sizeof(AccessHeader) == 80);
 
 struct Command {
   enum class Kind : std::uint8_t {
     kFlush,
     kLock,
     kKey,
+    kPace,
     kUnlock,
     kForget,
     kClosed,
@@ -83,9 +100,11 @@ struct Command {
   WindowId window{};
   std::uint64_t ticket = 0;  // in a kWatch, the rank of the target
 
-  bool is_answered() const { return kind <= Kind::kKey; }
+  bool is_answered() const { return kind <= Kind::kPace; }
 };
 static_assert(sizeof(Command) == 24);
+
+constexpr std::uint32_t kPaceTicket = ~std::uint32_t{0};
 
 // Its payload is the result, the key, or the message of a failure.
 struct AnswerHeader {

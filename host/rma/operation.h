@@ -20,6 +20,8 @@ struct Operation final : ListNode, Completion {
   struct Details {
     Kind kind = Kind::kCommand;
     bool waits_for_earlier = false;  // for those of its link, and it holds up the queue meanwhile
+    bool by_offer = false;
+    bool follows_order = false;
     Link* link = nullptr;
     std::uint64_t number = 0;  // within its link
     Completion* caller = nullptr;
@@ -31,7 +33,23 @@ struct Operation final : ListNode, Completion {
     std::size_t position = 0;    // what has been sent
     std::size_t open_parts = 1;  // the first is the sending itself
     std::size_t open_answers = 0;
+    bool is_gathering = false;  // the operand of the next part, from a GPU
+    std::uint8_t open_copies = 0;
     Status failure;
+  };
+
+  // An offer that was declined has not failed yet: the target's refusal gives the cause.
+  struct Offered final : Completion {
+    explicit Offered(Operation& its_operation) : operation(its_operation) {}
+    void complete(Status status) override;
+
+    Operation& operation;
+  };
+  struct Gathered final : Completion {
+    explicit Gathered(Operation& its_operation) : operation(its_operation) {}
+    void complete(Status status) override;
+
+    Operation& operation;
   };
 
   Operation(Outbox& owner, std::uint32_t index) : outbox(owner), ticket(index) {}
@@ -42,6 +60,8 @@ struct Operation final : ListNode, Completion {
   const std::uint32_t ticket;
   Operation* next = nullptr;  // in the queue, or among the spare ones
   Details details;
+  Offered offered{*this};
+  Gathered gathered{*this};
   std::array<std::byte, 2 * kMostElementBytes> small_operand{};
 };
 

@@ -9,13 +9,16 @@ namespace weft::rma {
 namespace {
 
 // Whether a part agrees with itself. Only a fault in Weft or in the network makes one that does not.
-Status check_part(const AccessHeader& header, std::size_t payload_bytes, std::size_t most_bytes) {
+Status check_part(const AccessHeader& header, std::size_t operand_bytes, std::size_t most_payload_bytes) {
   const Effect& effect = header.effect;
-  const bool is_odd_swap = effect.action == Action::kCompareAndSwap &&
-                           (header.layout_slot != kNoLayout || header.length != header.size_bytes);
-  if (effect.action > Action::kCompareAndSwap || is_odd_swap || header.length > most_bytes ||
+  const bool is_swap = effect.action == Action::kCompareAndSwap;
+  const bool must_be_whole = is_swap || (header.by_offer && !effect.is_atomic());
+  const bool is_too_long = (!header.by_offer && header.length > most_payload_bytes) ||
+                           (effect.is_atomic() && header.length > kMostUpdateBytes);
+  if (effect.action > Action::kCompareAndSwap || (is_swap && header.layout_slot != kNoLayout) ||
+      (must_be_whole && header.length != header.size_bytes) || is_too_long ||
       header.position > header.size_bytes || header.length > header.size_bytes - header.position ||
-      payload_bytes != effect.operand_bytes(header.length)) {
+      operand_bytes != effect.operand_bytes(header.length)) {
     return error(Code::kInvalidArgument, "the request is malformed");
   }
   return effect.is_atomic() ? check_atomic(effect, header.length) : Status();
@@ -31,7 +34,7 @@ Responder::Origin& Responder::origin_of(Peer source) {
   }
   std::unique_ptr<Origin>& origin = origins_[index_of(source)];
   if (origin == nullptr) {
-    origin = std::make_unique<Origin>();
+    origin = std::make_unique<Origin>(lane_, source);
   }
   return *origin;
 }
@@ -57,55 +60,104 @@ void Responder::on_layout(Peer source, const LayoutHeader& header, Bytes payload
   }
 }
 
-void Responder::on_access(Peer source, const AccessHeader& header, Bytes payload) {
+void Responder::on_access(Peer source, const AccessHeader& header, Bytes payload, const Offer* offer) {
   Origin& origin = origin_of(source);
+  Site site;
   if (header.position == 0 || origin.refusal.ok()) {
-    origin.refusal = carry_out(source, header, payload);
+    origin.refusal = admit(source, header, offer != nullptr ? offer->size_bytes : payload.size(), site);
   }
-  if (origin.refusal.ok()) [[likely]] {
-    return;
-  }
-  if (header.effect.has_result()) {
-    answer(source, header.ticket, origin.refusal);
+  if (!origin.refusal.ok()) [[unlikely]] {
+    report(source, header, origin.refusal);
+    if (offer != nullptr) {
+      lane_.decline(source, *offer);
+    }
+  } else if (site.domain == nullptr && !header.by_offer && origin.backlog.empty()) [[likely]] {
+    act(source, header, payload, site);
   } else {
-    origin.unreported_refusals.try_emplace(header.window, origin.refusal);
+    backlog_to_add_to(origin).add(header, site, payload, offer);
   }
 }
 
-Status Responder::carry_out(Peer source, const AccessHeader& header, Bytes payload) {
-  Core* core = service_.find_open(header.window);
-  Footprint footprint{header.offset_bytes, header.size_bytes};
-  const auto admit = [&]() -> Status {
-    if (core == nullptr) {
-      return closed_by_target();
-    }
-    WEFT_TRY(check_part(header, payload.size(), lane_.max_payload_bytes(source)));
-    if (header.layout_slot != kNoLayout) {
-      Result<LayoutPtr> layout = origin_of(source).layouts.find(header.layout_slot);
-      WEFT_TRY(layout.status());
-      footprint.layout = layout->get();
-    }
-    if (header.effect.notice.kind != Notice::Kind::kNone) {
-      WEFT_TRY(core->check_signal(header.effect.notice.signal));
-    }
-    // The first part answers for the whole, so that an access is refused before it has touched anything.
-    return core->check_own(footprint, header.position,
-                           header.position == 0 ? header.size_bytes : header.length);
-  };
-  if (const Status refusal = admit(); !refusal.ok()) [[unlikely]] {
-    return refusal.within(describe(header.effect.action, header.target_rank));
+Status Responder::admit(Peer source, const AccessHeader& header, std::size_t operand_bytes, Site& site) {
+  Core* core = service_.find(header.window);
+  if (core == nullptr) {
+    return closed_by_target();
   }
-  act(source, header, payload, *core->own().control, footprint.in(core->own().memory));
+  // This process may be acting on a neighbour's region, which it maps.
+  const int rank = source == PeerTable::self() ? header.target_rank : core->rank();
+  Region& region = core->region(rank);
+  if (region.is_closed()) {
+    return closed_by_target();
+  }
+  WEFT_TRY(check_part(header, operand_bytes, lane_.max_payload_bytes(source)));
+  Footprint footprint{header.offset_bytes, header.size_bytes};
+  if (header.layout_slot != kNoLayout) {
+    Result<LayoutPtr> layout = origin_of(source).layouts.find(header.layout_slot);
+    WEFT_TRY(layout.status());
+    footprint.layout = layout->get();
+  }
+  if (header.effect.notice.kind != Notice::Kind::kNone) {
+    WEFT_TRY(core->check_signal(header.effect.notice.signal));
+  }
+  // The first part answers for the whole, so that an access is refused before it has touched anything.
+  Result<Domain*> domain =
+      core->locate(rank, footprint, header.position, header.position == 0 ? header.size_bytes : header.length);
+  WEFT_TRY(domain.status());
+  site = {core, &region, *domain, footprint.in(region.memory, space_of(*domain))};
   return {};
 }
 
-void Responder::act(Peer source, const AccessHeader& header, Bytes payload, Control& control,
-                    const View& target) {
+void Responder::report(Peer source, const AccessHeader& header, const Status& failure) {
+  Status told = failure.within(describe(header.effect.action, header.target_rank));
+  if (header.effect.has_result()) {
+    answer(source, header.ticket, told);
+  } else {
+    origin_of(source).unreported_failures.try_emplace(header.window, std::move(told));
+  }
+}
+
+Backlog& Responder::backlog_to_add_to(Origin& origin) {
+  if (origin.backlog.empty()) {
+    backlogs_.push_back(&origin.backlog);
+    stay_active();
+  }
+  return origin.backlog;
+}
+
+void Responder::stay_active() {
+  if (!linked()) {
+    lane_.tasks().push_back(*this);
+  }
+}
+
+void Responder::on_ended(Peer source, const DeferredPart& part) {
+  const AccessHeader& header = part.header();
+  bool& has_lost_a_part = origin_of(source).has_lost_a_part;
+  has_lost_a_part = !part.outcome().ok() || (has_lost_a_part && header.position != 0);
+  if (!part.outcome().ok() && !part.has_answered()) {
+    report(source, header, part.outcome());
+  }
+  if (header.is_last() && !has_lost_a_part) {
+    part.region().give(header.effect.notice);
+  }
+}
+
+void Responder::on_reached(Peer source, const Command& command) {
+  if (command.kind == Command::Kind::kPace) {
+    answer(source, command.ticket, Status());
+    return;
+  }
+  auto failure = origin_of(source).unreported_failures.extract(command.window);
+  answer(source, command.ticket, failure ? failure.mapped() : Status());
+}
+
+void Responder::act(Peer source, const AccessHeader& header, Bytes payload, const Site& site) {
   const Effect& effect = header.effect;
+  const View& target = site.target;
   if (effect.action == Action::kPut) {
     unpack(target, header.position, payload);
-    if (header.position + header.length == header.size_bytes) {
-      control.give(effect.notice);
+    if (header.is_last()) {
+      site.region->give(effect.notice);
     }
     return;
   }
@@ -119,7 +171,7 @@ void Responder::act(Peer source, const AccessHeader& header, Bytes payload, Cont
     pack(target, header.position, result);
   } else {
     std::byte* previous = effect.has_result() ? result.data() : nullptr;
-    apply_atomically(control, effect, target, {header.position, header.length, payload.data(), previous});
+    apply_atomically(*site.region->control, effect, target, {header.position, header.length, payload.data(), previous});
   }
   if (effect.has_result()) {
     answer(source, header.ticket, header.position, result);
@@ -127,16 +179,14 @@ void Responder::act(Peer source, const AccessHeader& header, Bytes payload, Cont
 }
 
 void Responder::on_command(Peer source, const Command& command) {
-  if (command.kind == Command::Kind::kFlush) {
-    auto refusal = origin_of(source).unreported_refusals.extract(command.window);
-    answer(source, command.ticket, refusal ? refusal.mapped() : Status());
+  if (command.kind == Command::Kind::kFlush || command.kind == Command::Kind::kPace) {
+    Backlog& backlog = origin_of(source).backlog;
+    backlog.empty() ? on_reached(source, command) : backlog.add(command);
   } else if (command.kind == Command::Kind::kLock) {
     if (Waiter waiter{source, command, {command.sender, command.role, command.passes_queue}};
         !try_to_grant(waiter)) {
       waiters_.push_back(waiter);
-      if (!linked()) {
-        lane_.tasks().push_back(*this);
-      }
+      stay_active();
     }
   } else if (Core* core = service_.find(command.window)) {
     on_command(source, command, *core);
@@ -193,8 +243,12 @@ bool Responder::grant_locks() {
 }
 
 bool Responder::advance() {
-  const bool happened = grant_locks();
-  if (waiters_.empty()) {
+  bool happened = grant_locks();
+  for (Backlog* backlog : backlogs_) {
+    happened |= backlog->advance(*this);
+  }
+  std::erase_if(backlogs_, [](const Backlog* backlog) { return backlog->empty(); });
+  if (waiters_.empty() && backlogs_.empty()) {
     unlink();
   }
   return happened;
@@ -204,7 +258,7 @@ bool Responder::advance() {
 void Responder::on_peer_lost(Peer peer) {
   if (index_of(peer) < origins_.size() && origins_[index_of(peer)] != nullptr) {
     origins_[index_of(peer)]->partial_layout = std::vector<std::byte>();
-    origins_[index_of(peer)]->unreported_refusals.clear();
+    origins_[index_of(peer)]->unreported_failures.clear();
   }
 }
 

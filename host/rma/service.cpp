@@ -22,7 +22,7 @@ std::optional<Buffer> Service::local_memory(WindowId id) const {
   if (core == nullptr) {
     return std::nullopt;
   }
-  return Buffer{core->own().memory, core->own().size_bytes};
+  return core->own().buffer();
 }
 
 std::shared_ptr<void> Service::pin(WindowId id) const {
@@ -110,7 +110,7 @@ void Service::on_message(Peer source, const Message& message) {
     case kLayoutHandler:
       return responder_->on_layout(source, read_as<LayoutHeader>(message.header), message.payload);
     case kAccessHandler:
-      return responder_->on_access(source, read_as<AccessHeader>(message.header), message.payload);
+      return responder_->on_access(source, read_as<AccessHeader>(message.header), message.payload, nullptr);
     case kCommandHandler:
       return responder_->on_command(source, read_as<Command>(message.header));
     default:
@@ -118,9 +118,13 @@ void Service::on_message(Peer source, const Message& message) {
   }
 }
 
-// Nothing here is ever offered.
-void Service::on_offer(Peer source, Bytes /*header*/, const Offer& offer) {
-  lane().decline(source, offer);
+// The lane does not say which handler an offer is for, but the sizes of their headers differ.
+void Service::on_offer(Peer source, Bytes header, const Offer& offer) {
+  if (header.size() == sizeof(AccessHeader)) {
+    responder_->on_access(source, read_as<AccessHeader>(header), {}, &offer);
+  } else {
+    outbox(source).on_offered_answer(read_as<AnswerHeader>(header), offer);
+  }
 }
 
 void Service::on_peer_lost(Peer peer) {

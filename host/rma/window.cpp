@@ -16,8 +16,8 @@ Status check_dynamic(const Core& core) {
 }
 
 Status access_any(Core& core, const Effect& effect, const View& operand, const View& result,
-                  const Place& target, Completion* done) {
-  Access access{effect, {0, effect.has_result() ? result.size : operand.size}, operand, result};
+                  const Place& target, Completion* done, const Buffer& expected = {}) {
+  Access access{effect, {0, effect.has_result() ? result.size : operand.size}, operand, result, expected};
   if (access.target.size_bytes != 0) {
     const std::size_t unit_bytes = core.region(target.rank).unit_bytes;
     access.target.layout = target.layout;
@@ -39,10 +39,10 @@ Status access_any(Core& core, const Effect& effect, const View& operand, const V
   const std::size_t size_bytes = effect.has_result() ? result.size : operand.size;
   const auto is_plain = [](const View& view) { return view.is_contiguous() && view.on_host(); };
   std::size_t offset = 0;
-  if (there.control == nullptr || target.layout != nullptr || !is_plain(operand) || !is_plain(result) ||
+  if (!there.is_plain || target.layout != nullptr || !is_plain(operand) || !is_plain(result) ||
       effect.notice.kind != Notice::Kind::kNone || size_bytes == 0 || size_bytes > kMostBytes ||
       __builtin_mul_overflow(target.offset, there.unit_bytes, &offset) || offset > there.size_bytes ||
-      size_bytes > there.size_bytes - offset || there.control->closed.load(std::memory_order_relaxed) ||
+      size_bytes > there.size_bytes - offset || there.is_closed() ||
       core.lane().saw_departure() || core.lane().observer().is_on()) {
     return false;
   }
@@ -102,6 +102,7 @@ Status Window::free() {
     core_.forget_others();
   }
   core_.close();
+  await(core_.lane(), "the last copies of a window", [&] { return !core_.is_serving(); });
   return met;
 }
 
@@ -131,15 +132,14 @@ std::size_t Window::unit_bytes(int rank) const {
 
 std::optional<Buffer> Window::mapped(int rank) const {
   const Region& region = core_.region(rank);
-  return region.control == nullptr ? std::nullopt : std::optional(Buffer{region.memory, region.size_bytes});
+  return region.control == nullptr ? std::nullopt : std::optional(region.buffer());
 }
 
 Status Window::attach(const Buffer& memory) {
   WEFT_TRY(check_dynamic(core_));
-  if (!memory.on_host()) {
-    return error(Code::kUnsupported, "a window cannot be in GPU memory yet");
-  }
-  return core_.attachments().attach(memory);
+  Result<Domain*> domain = find_domain(memory);
+  WEFT_TRY(domain.status());
+  return core_.attachments().attach(memory, *domain);
 }
 
 Status Window::detach(const void* base) {
@@ -181,21 +181,33 @@ Status Window::fetch_and_op(const void* operand, void* previous, const Place& ta
                 target, done);
 }
 
-Status Window::compare_and_swap(const void* expected, const void* desired, void* previous, ElementType type,
-                                const Place& target, Completion* done) {
-  const std::size_t size_bytes = size_of(type);
+Status Window::compare_and_swap(const Buffer& expected, const Buffer& desired, const Buffer& previous,
+                                ElementType type, const Place& target, Completion* done) {
+  const Effect effect{Action::kCompareAndSwap, {Update::Kind::kReplace, {type}}};
+  const Place place{target.rank, target.offset};
+  if (!expected.on_host() || !desired.on_host()) [[unlikely]] {
+    WEFT_TRY(core_.check_rank(target.rank));
+    WEFT_TRY(epochs_->admit_access(target.rank));
+    return access_any(core_, effect, desired, previous, place, done, expected);
+  }
   std::array<std::byte, 2 * kMostElementBytes> both;
-  std::memcpy(both.data(), desired, size_bytes);
-  std::memcpy(both.data() + size_bytes, expected, size_bytes);
-  return access(core_, *epochs_, {Action::kCompareAndSwap, {Update::Kind::kReplace, {type}}},
-                Buffer{both.data(), 2 * size_bytes}, Buffer::host(previous, size_bytes),
-                {target.rank, target.offset}, done);
+  std::memcpy(both.data(), desired.data, desired.size);
+  std::memcpy(both.data() + desired.size, expected.data, expected.size);
+  return access(core_, *epochs_, effect, Buffer{both.data(), 2 * desired.size}, previous, place, done);
 }
 
 Status Window::flush(int rank) {
   WEFT_TRY(core_.check_rank(rank));
   WEFT_TRY(epochs_->admit_flush(rank));
   return core_.flush(rank, Core::Depth::kRemote);
+}
+
+std::uint64_t Window::start_flush(int rank) {
+  return core_.start_flush(rank, Core::Depth::kRemote);
+}
+
+std::optional<Status> Window::test_flush(int rank, std::uint64_t ticket) {
+  return core_.has_flushed(rank, ticket) ? std::optional(core_.end_flush(rank)) : std::nullopt;
 }
 
 Status Window::flush_all() {

@@ -21,7 +21,7 @@ class Service;
 // How one rank makes its part of a window.
 struct WindowOptions {
   enum class Kind : std::uint8_t {
-    kRegistered,  // `memory`, which the caller keeps alive
+    kRegistered,  // `memory`, in any space, which the caller keeps alive
     kAllocated,   // `size_bytes` of zeroed memory, which neighbours map
     kShared,      // likewise, and Code::kUnsupported unless all members are neighbours
     kDynamic,     // whatever is attached later
@@ -72,9 +72,12 @@ class Window {
   const std::shared_ptr<const Group>& group() const;
   std::size_t size_bytes(int rank) const;  // 0 in a dynamic window
   std::size_t unit_bytes(int rank) const;
-  // A rank's memory, if this process reaches it by loads and stores. It always reaches its own.
+  // A rank's memory, if this process reaches it by loads and stores. It always has its own, which may be in
+  // another space.
   std::optional<Buffer> mapped(int rank) const;
   Buffer local() const { return *mapped(rank()); }
+  // Expires with this object.
+  std::weak_ptr<Window*> watch() const { return self_; }
 
   // ---- Dynamic windows
 
@@ -82,7 +85,7 @@ class Window {
   Status attach(const Buffer& memory);
   Status detach(const void* base);
 
-  // ---- Access. The origin's buffers are in use until `done` completes, or until a local flush. All views of
+  // ---- Access. The origin's buffers may be in any space. They are in use until `done` completes, or until a local flush. All views of
   // one call cover the same number of bytes. A call may wait for earlier operations, but never in a handler.
 
   Status put(const View& source, const Place& target, Completion* done = nullptr, const Notice& notice = {});
@@ -95,11 +98,11 @@ class Window {
   // `previous` gets the elements as they were. Update::Kind::kNoOp ignores `source`.
   Status get_accumulate(const View& source, const View& previous, const Place& target, const Update& update,
                         Completion* done = nullptr);
-  // For one contiguous element in host memory. `operand`, `expected` and `desired` are free on return.
+  // For one contiguous element in host memory. `operand` is free on return.
   Status fetch_and_op(const void* operand, void* previous, const Place& target, const Update& update,
                       Completion* done = nullptr);
-  // Compares bits.
-  Status compare_and_swap(const void* expected, const void* desired, void* previous, ElementType type,
+  // Compares bits. Each buffer holds one element. If the first two are on the host, they are free on return.
+  Status compare_and_swap(const Buffer& expected, const Buffer& desired, const Buffer& previous, ElementType type,
                           const Place& target, Completion* done = nullptr);
 
   // ---- Completion and order. With needs_epochs, the flushes need a lock on their target.
@@ -107,6 +110,10 @@ class Window {
   // Waits until earlier operations have taken effect, at the target and here.
   Status flush(int rank);
   Status flush_all();
+  // flush() of a valid rank, for a caller that may not wait. It needs no epoch. The test takes the ticket that
+  // the start gave, and gives nothing while the flush goes on.
+  std::uint64_t start_flush(int rank);
+  std::optional<Status> test_flush(int rank, std::uint64_t ticket);
   // Waits until their buffers here are free or filled.
   Status flush_local(int rank);
   Status flush_local_all();
@@ -156,6 +163,7 @@ class Window {
 
   Core& core_;
   std::unique_ptr<Epochs> epochs_;
+  std::shared_ptr<Window*> self_ = std::make_shared<Window*>(this);
 };
 
 }  // namespace weft::rma

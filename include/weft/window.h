@@ -116,7 +116,7 @@ class UntypedWindow {
 //
 // With no event, a call returns once its local buffers are free or filled. With one it returns at once, and
 // they are in use until the event completes. Either way, a put or an accumulate may take effect as late as
-// the next flush. An access out of range throws, and touches nothing.
+// the next flush. An access out of range throws, and touches nothing. Local buffers may be on a GPU.
 template <class T>
 class Window : public UntypedWindow {
   static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>);
@@ -128,7 +128,7 @@ class Window : public UntypedWindow {
   static Window allocate(const Team& team, std::size_t count, const WindowOptions& options = {}) {
     return Window(UntypedWindow::allocate(team, count, sizeof(T), options));
   }
-  // The caller's memory, which must outlive the window.
+  // The caller's memory, on the host or on a GPU, which must outlive the window.
   static Window register_memory(const Team& team, std::span<T> memory, const WindowOptions& options = {}) {
     return Window(UntypedWindow::register_memory(team, std::as_writable_bytes(memory), options));
   }
@@ -150,7 +150,8 @@ class Window : public UntypedWindow {
   }
 
   std::size_t size(Rank owner) const { return size_bytes(owner) / sizeof(T); }
-  // A rank's region, if this process reaches it by loads and stores. It always reaches its own.
+  // A rank's region, if this process reaches it by loads and stores. Its own is always there, and is
+  // the memory that it registered: only kernels and CUDA's copies may touch one on a GPU.
   std::optional<std::span<T>> mapped(Rank owner) const {
     if (const std::optional<std::span<std::byte>> bytes = mapped_bytes(owner)) {
       return std::span(reinterpret_cast<T*>(bytes->data()), bytes->size() / sizeof(T));

@@ -261,12 +261,10 @@ void compare_and_swap(const void* origin_addr, const void* compare_addr, void* r
     return;
   }
   const std::size_t size_bytes = target->size_bytes;
-  if (!is_on_host(origin_addr, size_bytes, kOrigin.address) ||
-      !is_on_host(compare_addr, size_bytes, "compare_addr") ||
-      !is_on_host(result_addr, size_bytes, kResult.address)) {
-    reject(ErrorClass::kUnsupportedOperation, "a buffer is in GPU memory, which this call cannot take");
-  }
-  check(target->engine.compare_and_swap(compare_addr, origin_addr, result_addr, type, target->place));
+  const Buffer desired = checked_buffer(origin_addr, size_bytes, kOrigin.address);
+  const Buffer expected = checked_buffer(compare_addr, size_bytes, "compare_addr");
+  const Buffer previous = checked_buffer(result_addr, size_bytes, kResult.address);
+  check(target->engine.compare_and_swap(expected, desired, previous, type, target->place));
 }
 
 }  // namespace weft::mpi

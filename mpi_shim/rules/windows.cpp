@@ -135,10 +135,16 @@ void check_attachment(const Status& outcome) {
   }
 }
 
+// What of a rank's memory the CPU reaches by loads and stores.
+Buffer reachable_memory(const rma::Window& engine, int rank) {
+  const Buffer memory = engine.mapped(rank).value_or(Buffer{});
+  return memory.on_host() ? memory : Buffer{};
+}
+
 // The lowest rank with memory that this process can reach, or else 0.
 int first_with_memory(const rma::Window& engine) {
   for (int rank = 0; rank < engine.size(); ++rank) {
-    if (engine.mapped(rank).value_or(Buffer{}).size != 0) {
+    if (reachable_memory(engine, rank).size != 0) {
       return rank;
     }
   }
@@ -223,7 +229,7 @@ void win_shared_query(WinHandle win, Integer rank, Integer& size, Integer& disp_
   }
   const std::optional<int> named = queried.checked_rank(rank, "rank");
   const int owner = named ? *named : first_with_memory(engine);
-  const Buffer memory = engine.mapped(owner).value_or(Buffer{});
+  const Buffer memory = reachable_memory(engine, owner);
   // An empty part of contiguous memory still has its place.
   const Info::value_type apart(kNoncontiguousHint, "true");
   const bool is_nowhere =

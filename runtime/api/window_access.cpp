@@ -88,6 +88,11 @@ View laid_out(const WindowCall& call, const Buffer& memory, const FlatLayout& la
   return local.layout == nullptr ? memory : laid_out(call, memory, detail::flat(*local.layout));
 }
 
+// Where a call on one element puts its previous value. With no event, that is a variable of Window's own.
+Buffer previous_of(const WindowCall& call, void* previous, std::size_t size_bytes, const Event* event) {
+  return event == nullptr ? Buffer::host(previous, size_bytes) : call.instance().classify(previous, size_bytes);
+}
+
 // Starts an operation with the event's completion, or else waits for it.
 template <class Start>
 void run(const WindowCall& call, Event* event, Start start) {
@@ -155,8 +160,11 @@ void UntypedWindow::fetch_and_op(const Target& target, const Unit& unit, const v
                                  Op op, Event* event) const {
   const WindowCall call(*this, "Window::fetch_and_op");
   const rma::Place place = place_of_element(call, target, unit.size_bytes);
+  const Buffer result = previous_of(call, previous, unit.size_bytes, event);
+  const rma::Update update = update_of(unit.number, op);
   run(call, event, [&](Completion& done) {
-    return call.engine().fetch_and_op(operand, previous, place, update_of(unit.number, op), &done);
+    return result.on_host() ? call.engine().fetch_and_op(operand, previous, place, update, &done)
+                            : call.engine().get_accumulate(Buffer::host(operand, result.size), result, place, update, &done);
   });
 }
 
@@ -164,9 +172,10 @@ void UntypedWindow::compare_and_swap(const Target& target, const Unit& unit, con
                                      const void* desired, void* previous, Event* event) const {
   const WindowCall call(*this, "Window::compare_and_swap");
   const rma::Place place = place_of_element(call, target, unit.size_bytes);
+  const Buffer result = previous_of(call, previous, unit.size_bytes, event);
   run(call, event, [&](Completion& done) {
-    return call.engine().compare_and_swap(expected, desired, previous, type_with_size(unit.size_bytes), place,
-                                          &done);
+    return call.engine().compare_and_swap(Buffer::host(expected, result.size), Buffer::host(desired, result.size), result,
+                                          type_with_size(result.size), place, &done);
   });
 }
 

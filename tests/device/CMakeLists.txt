@@ -17,7 +17,8 @@ add_executable(gpu_scenarios
   job_scenarios.cpp
   memory_scenarios.cpp
   scenarios_main.cpp
-  transfer_scenarios.cpp)
+  transfer_scenarios.cpp
+  window_scenarios.cpp)
 target_link_libraries(gpu_scenarios PRIVATE mpi_abi)
 foreach(program gpu_kernel_test gpu_kernel_bench gpu_scenarios)
   target_link_libraries(${program} PRIVATE weft_gpu_test_support)
@@ -31,7 +32,7 @@ function(weft_add_gpu_test group)
 endfunction()
 
 if(TARGET gpusim)
-  foreach(group kernels allreduce memory transfers fallback failure driver hazards)
+  foreach(group kernels allreduce memory transfers windows fallback failure driver hazards)
     weft_add_gpu_test(${group})
   endforeach()
   if(WEFT_HAVE_UCX)

@@ -166,6 +166,20 @@ def fallback_jobs() -> list[Job]:
     ]
 
 
+def window_jobs() -> list[Job]:
+    group = "windows"
+    updates = ["EveryUpdateGivesTheBitsOfAHostWindow", "ASharedQueryGivesNoGpuMemory"]
+    costs = ["AWarmAccessIsOneCopyAndAnUpdateStaysOnTheGpu"]
+    death = ["AccessesToARankThatDiesFail"]
+    return [
+        Job(group, "types and operators", 2, 2, updates),
+        Job(group, "one word", 3, 3, ["AccumulatesAndFetchesOnOneWordLoseNothing"]),
+        Job(group, "costs", 2, 2, costs, settings={}, simulator_options=[]),
+        Job(group, "bad memory", 2, 2, ["OnlyGpuMemoryThatExistsIsReached"]),
+        Job(group, "a death", 3, 3, death, succeeds=False, patterns={"survived: .*died": 2}),
+    ]
+
+
 def other_jobs() -> list[Job]:
     def death(title: str, gpus: int, settings: Mapping[str, str]) -> Job:
         scenario = ["ADeathInTheKernelIsAnErrorForTheOthers"]
@@ -186,7 +200,7 @@ def other_jobs() -> list[Job]:
     ]
 
 
-JOBS = [*other_jobs(), *allreduce_jobs(), *memory_jobs(), *transfer_jobs(), *fallback_jobs()]
+JOBS = [*other_jobs(), *allreduce_jobs(), *memory_jobs(), *transfer_jobs(), *window_jobs(), *fallback_jobs()]
 
 
 @dataclass(frozen=True)

@@ -67,5 +67,6 @@ std::span<const Scenario> memory_scenarios();
 std::span<const Scenario> transfer_scenarios();
 std::span<const Scenario> job_scenarios();
 std::span<const Scenario> driver_probes();
+std::span<const Scenario> window_scenarios();
 
 }  // namespace weft::test

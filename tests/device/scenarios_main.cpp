@@ -55,7 +55,7 @@ void run_scenario(std::string_view name, bool staged) {
     return;
   }
   for (const auto scenarios : {allreduce_scenarios(), copy_scenarios(), memory_scenarios(),
-                               transfer_scenarios(), job_scenarios(), driver_probes()}) {
+                               transfer_scenarios(), window_scenarios(), job_scenarios(), driver_probes()}) {
     for (const Scenario& scenario : scenarios) {
       if (scenario.name == name) {
         select_gpu();

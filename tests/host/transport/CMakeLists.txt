@@ -9,6 +9,7 @@ add_executable(transport_test
   relay_test.cpp
   suite.cpp
   threads_test.cpp
+  window_backlog_test.cpp
   window_test.cpp)
 target_link_libraries(transport_test PRIVATE weft_test_cluster GTest::gtest_main)
 
