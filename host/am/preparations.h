@@ -16,6 +16,7 @@ struct Wish {
   std::size_t least_bytes = 0;
   std::size_t most_bytes = 0;
   std::byte* own = nullptr;  // the caller's buffer of `most_bytes`, if it brings one
+  MemorySpace* own_space = nullptr;
   bool immediate = false;
 };
 

@@ -1,5 +1,7 @@
 #include "host/am/receiver.h"
 
+#include "host/memory/copy.h"
+
 namespace weft::am {
 
 Status check_bounds(std::uint64_t offset_bytes, std::size_t size_bytes, std::size_t region_bytes,
@@ -50,8 +52,14 @@ void Receiver::on_message(Peer source, const Message& message) {
 }
 
 void Receiver::on_offer(Peer source, Bytes header, const Offer& offer) {
-  if (read_as<Header>(header).kind() == Kind::kLong) {
+  const Kind kind = read_as<Header>(header).kind();
+  if (kind == Kind::kLong) {
     start_landing(source, header, offer);
+  } else if (kind == Kind::kMedium) {
+    Parked& parked = park(source, {kCall, header});
+    parked.copy.resize(offer.size_bytes);
+    parked.payload = parked.copy;
+    core_.lane.accept(source, offer, Buffer::host(parked.copy), parked);
   } else if (must_park(source)) {
     Parked& parked = park(source, {kCall, header});
     parked.offer = offer;
@@ -95,6 +103,27 @@ void Receiver::start_landing(Peer source, Bytes frame, const Offer& offer) {
   core_.lane.accept(source, offer, destination->buffer, parked);
 }
 
+// A long payload that came inside its message, and is bound for a GPU, starts to land when its turn has come.
+bool Receiver::is_ready(Parked& parked) {
+  const bool may_have_to_land = parked.done() && parked.type == kCall && !parked.copy.empty() &&
+                                parked.payload.data() == parked.copy.data() && !core_.closed;
+  if (!may_have_to_land) {
+    return parked.done();
+  }
+  const auto header = read_as<Header>(parked.header);
+  if (header.kind() != Kind::kLong || core_.handlers.find(header) == nullptr) {
+    return true;
+  }
+  if (Result<WindowMemory> destination = locate(parked.header, parked.copy.size());
+      destination.ok() && !destination->buffer.on_host()) {
+    parked.payload = destination->buffer.bytes();
+    parked.pin = std::move(destination->pin);
+    parked.rearm();
+    start_copy(destination->buffer, Buffer::host(parked.copy), parked);
+  }
+  return parked.done();
+}
+
 bool Receiver::advance() {
   if (!core_.lane.may_run_program_code()) {
     return false;
@@ -102,10 +131,10 @@ bool Receiver::advance() {
   bool handled_any = false;
   for (auto place = parked_.begin(); place != parked_.end();) {
     auto& [source, queue] = *place;
-    for (; !queue.empty() && queue.front().done(); queue.pop_front()) {
+    for (; !queue.empty() && is_ready(queue.front()); queue.pop_front()) {
       const Parked& next = queue.front();
       if (!next.status().ok()) {
-        report_failure(source, next.header, nullptr, next.status());
+        reject(source, next.header, nullptr, next.status());
       } else if (next.offer) {
         handle_rendezvous(source, next.header, *next.offer);
       } else {
@@ -221,14 +250,18 @@ void Receiver::handle_rendezvous(Peer source, Bytes frame, const Offer& offer) {
   }
 }
 
-// Points `payload` into the window. False if the message was rejected.
+// Points `payload` into the window. False if the message was rejected, or parked until it has landed.
 [[gnu::noinline]] bool Receiver::land(Peer source, Bytes frame, Bytes& payload) {
   Result<WindowMemory> destination = locate(frame, payload.size());
   if (!destination.ok()) {
     reject(source, frame, nullptr, destination.status());
     return false;
   }
-  if (destination->buffer.data != payload.data()) {
+  if (!payload.empty() && destination->buffer.data != payload.data()) {
+    if (!destination->buffer.on_host()) {
+      park_copy(source, {kCall, frame, payload});
+      return false;
+    }
     copy_bytes(destination->buffer.data, payload.data(), payload.size());
   }
   payload = destination->buffer.bytes();
@@ -240,9 +273,6 @@ Result<WindowMemory> Receiver::locate(Bytes frame, std::size_t size_bytes) const
   std::optional<WindowMemory> memory = find_window_(place.window);
   if (!memory) {
     return error(Code::kOutOfRange, core_.own_name(), " no longer has the window");
-  }
-  if (!memory->buffer.on_host()) {
-    return error(Code::kUnsupported, core_.own_name(), "'s part of the window is in GPU memory");
   }
   WEFT_TRY(
       check_bounds(place.offset_bytes, size_bytes, memory->buffer.size, [&] { return core_.own_name(); }));

@@ -22,7 +22,7 @@ Status check_bounds(std::uint64_t offset_bytes, std::size_t size_bytes, std::siz
                     FunctionRef<std::string()> owner);
 
 // Runs the handlers, each peer's in the order sent. A message is parked while this thread may not run the
-// program's code, while its long payload is landing, and behind others that are parked.
+// program's code, while its payload is landing, and behind others that are parked.
 class Receiver final : public Handler, public Task {
  public:
   Receiver(Core& core, Sender& sender, Preparations& preparations, Rendezvous& rendezvous,
@@ -52,6 +52,7 @@ class Receiver final : public Handler, public Task {
   Parked& park(Peer source, const Message& message);
   void park_copy(Peer source, const Message& message);
   void start_landing(Peer source, Bytes frame, const Offer& offer);
+  bool is_ready(Parked& parked);
 
   void handle(Peer source, const Message& message);
   void handle_control(Peer source, const Message& message);

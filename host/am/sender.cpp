@@ -1,6 +1,7 @@
 #include "host/am/sender.h"
 
 #include "host/layout/flat_layout.h"
+#include "host/memory/copy.h"
 
 namespace weft::am {
 namespace {
@@ -104,7 +105,9 @@ Result<bool> Sender::request(const Route& route, Call& call) {
       return false;
     }
     core_.lane.observer().note(route.peer, Protocol::kWaitedForCredit, 0);
-    queues_[{route.peer, route.level}].push_back(pack(route, call, nullptr));
+    Result<std::unique_ptr<Shipment>> shipment = pack(route, call, nullptr);
+    WEFT_TRY(shipment.status());
+    queues_[{route.peer, route.level}].push_back(std::move(*shipment));
     core_.credits.note_queued(route.level);
     if (!linked()) {
       core_.lane.tasks().push_back(*this);
@@ -113,11 +116,7 @@ Result<bool> Sender::request(const Route& route, Call& call) {
   }
 
   ++core_.credits.account(route.peer, route.level).spent;
-  Result<bool> launched = launch(route, call);
-  if (launched.ok() && !*launched) {
-    Credits::refund(core_.credits.account(route.peer, route.level), 1);
-  }
-  return launched;
+  return launch(route, call);
 }
 
 Result<bool> Sender::launch(const Route& route, Call& call) {
@@ -125,7 +124,7 @@ Result<bool> Sender::launch(const Route& route, Call& call) {
     return true;
   }
   if (!needs_offer(route.peer, call)) {
-    return launch_eagerly(route, call);
+    return call.payload.on_host() ? launch_eagerly(route, call) : launch_through_host(route, call);
   }
   WEFT_TRY(launch_offer(route, call));
   return true;
@@ -139,7 +138,8 @@ void Sender::commit(const Route& route, const Call& call, Reservation reservatio
 }
 
 bool Sender::needs_offer(Peer peer, const Call& call) {
-  return call.kind == Kind::kRendezvous || call.payload.size > core_.lane.max_payload_bytes(peer);
+  return call.kind == Kind::kRendezvous || call.payload.size > core_.lane.max_payload_bytes(peer) ||
+ (!call.payload.on_host() && call.sent != nullptr);
 }
 
 std::uint8_t Sender::take_payable(const Route& route) {
@@ -157,6 +157,7 @@ Result<bool> Sender::launch_eagerly(const Route& route, const Call& call) {
   if (call.immediate) {
     if (!lane.try_send(route.peer, message)) {
       core_.credits.account(route.peer, route.level).owed += header.credits();
+      give_back_credit(route);
       return false;
     }
   } else if (call.sent != nullptr) {
@@ -173,32 +174,60 @@ Result<bool> Sender::launch_eagerly(const Route& route, const Call& call) {
   return true;
 }
 
-Status Sender::launch_offer(const Route& route, Call& call) {
-  if (call.sent != nullptr || call.then || call.immediate || core_.lane.in_progress()) {
-    dispatch(pack(route, call, nullptr));
-    return {};
+Result<bool> Sender::launch_through_host(const Route& route, const Call& call) {
+  std::vector<std::byte> copy;
+  if (Status copied = copy_payload(call, copy); !copied.ok()) {
+    give_back_credit(route);
+    return copied;
   }
-  Sending sending(core_.lane.peers(), route.peer);
-  dispatch(pack(route, call, &sending));
-  return core_.lane.wait(sending);
+  Call from_host = call;
+  from_host.payload = Buffer::host(copy);
+  return launch_eagerly(route, from_host);
 }
 
-std::unique_ptr<Sender::Shipment> Sender::pack(const Route& route, Call& call, Completion* waiter) {
+Status Sender::copy_payload(const Call& call, std::vector<std::byte>& copy) {
+  const Buffer payload = call.payload.buffer();
+  if (payload.on_host()) {
+    copy.assign(payload.data, payload.data + payload.size);
+    return {};
+  }
+  copy.resize(payload.size);
+  return call.immediate || core_.lane.in_progress() ? payload.space->read_now(copy, payload)
+                                                    : copy_and_wait(core_.lane, Buffer::host(copy), payload);
+}
+
+// For a message that was not sent after all.
+void Sender::give_back_credit(const Route& route) {
+  Credits::refund(core_.credits.account(route.peer, route.level), route.is_reply ? 0 : 1);
+}
+
+Status Sender::launch_offer(const Route& route, Call& call) {
+  const bool waits = call.sent == nullptr && !call.then && !call.immediate && !core_.lane.in_progress();
+  Sending sending(core_.lane.peers(), route.peer);
+  Result<std::unique_ptr<Shipment>> shipment = pack(route, call, waits ? &sending : nullptr);
+  if (!shipment.ok()) {
+    give_back_credit(route);
+    return shipment.status();
+  }
+  dispatch(std::move(*shipment));
+  return waits ? core_.lane.wait(sending) : Status();
+}
+
+Result<std::unique_ptr<Sender::Shipment>> Sender::pack(const Route& route, Call& call, Completion* waiter) {
   const std::uint64_t number = needs_offer(route.peer, call) ? ++shipment_count_ : 0;
   const Frame frame(Header(route, call.handler, call.kind, 0), {call.place, number}, call.arguments);
   auto shipment = std::make_unique<Shipment>(*this, route, frame);
   shipment->number = number;
-  shipment->sent = call.sent != nullptr ? &call.sent->add() : waiter;
-  shipment->then = std::move(call.then);
-  if (number != 0 && (shipment->sent != nullptr || shipment->then)) {
+  if (number != 0 && (call.sent != nullptr || waiter != nullptr || call.then)) {
     shipment->payload = call.payload;
     shipment->layout = retain_layout(call.payload);
   } else {
-    const Bytes bytes = call.payload.buffer().bytes();
-    shipment->copy.assign(bytes.begin(), bytes.end());
+    WEFT_TRY(copy_payload(call, shipment->copy));
     shipment->payload = Buffer::host(shipment->copy);
-    copies_in_flight_ += bytes.empty() ? 0 : 1;
+    copies_in_flight_ += shipment->copy.empty() ? 0 : 1;
   }
+  shipment->sent = call.sent != nullptr ? &call.sent->add() : waiter;
+  shipment->then = std::move(call.then);
   note(route, call.kind, call.payload.size);
   return shipment;
 }

@@ -15,7 +15,7 @@ struct Call {
   HandlerKey handler{};
   Kind kind = Kind::kShort;
   Bytes arguments;
-  View payload;  // on the host, and contiguous unless this is a rendezvous
+  View payload;  // contiguous unless this is a rendezvous
   Place place;
   JointRequest* sent = nullptr;
   Callback then;  // of a rendezvous
@@ -88,10 +88,13 @@ class Sender final : public Task {
   }
 
   bool needs_offer(Peer peer, const Call& call);
+  void give_back_credit(const Route& route);
   std::uint8_t take_payable(const Route& route);
   Result<bool> launch_eagerly(const Route& route, const Call& call);
+  Result<bool> launch_through_host(const Route& route, const Call& call);
+  Status copy_payload(const Call& call, std::vector<std::byte>& copy);
   Status launch_offer(const Route& route, Call& call);
-  std::unique_ptr<Shipment> pack(const Route& route, Call& call, Completion* waiter);
+  Result<std::unique_ptr<Shipment>> pack(const Route& route, Call& call, Completion* waiter);
   void dispatch(std::unique_ptr<Shipment> shipment);
   void finish(Shipment& shipment, const Status& outcome);
   bool advance() override;

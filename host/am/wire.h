@@ -9,6 +9,9 @@
 // once and holds back the origin's later messages until it has landed, so handlers run in the order sent.
 // It declines an offer only beside a refusal, which tells the origin why.
 //
+// A payload on a GPU is offered whatever its size if the origin has an event for it, so that nobody waits for
+// the copy. A medium one is always accepted, into a copy on the host.
+//
 // Credits (credits.h) come back in any header that goes the other way, or else in a batch:
 //
 //   <----------------------------------------------- credits

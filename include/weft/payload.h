@@ -1,4 +1,4 @@
-// What an active message carries beside its typed arguments. Payloads are in host memory.
+// What an active message carries beside its typed arguments. A sender's bytes and a destination may be on a GPU.
 
 #pragma once
 
@@ -50,7 +50,7 @@ class Payload {
   detail::Cargo cargo_;
 };
 
-// A payload within the peer's limit. The handler gets it 8-byte aligned, in memory that is valid until it
+// A payload within the peer's limit. The handler gets it 8-byte aligned, in host memory that is valid until it
 // returns. The sender's bytes are free when the call returns, or else when `freed` completes.
 class Medium : public Payload {
  public:
@@ -59,7 +59,7 @@ class Medium : public Payload {
 };
 
 // A payload of any size, which is in the target's window before the handler runs. The sender's bytes are free
-// as those of a Medium are.
+// as those of a Medium are. The handler's bytes are those in the window, and so on a GPU if that is.
 class Long : public Payload {
  public:
   Long(SourceBytes source, Landing landing)

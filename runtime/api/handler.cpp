@@ -59,15 +59,14 @@ bool is_medium_on_host(const Call& call, const Parts& parts) {
 
 Preparation prepare(const Call& call, const HandlerState& state, const am::Route& route, const Room& room,
                     bool immediate) {
-  if (room.own != nullptr) {
-    checked_view(call, Buffer::host(room.own, room.most_bytes).bytes());
-  }
+  const Buffer own = call.instance().classify(room.own, room.own != nullptr ? room.most_bytes : 0);
   const am::Wish wish{.handler = state.key,
                       .kind = state.kind_to_prepare,
                       .argument_bytes = state.argument_bytes,
                       .least_bytes = room.least_bytes,
                       .most_bytes = room.most_bytes,
-                      .own = static_cast<std::byte*>(room.own),
+                      .own = own.data,
+.own_space = own.space,
                       .immediate = immediate};
   Result<am::Grant> grant = state.service.preparations().prepare(route, wish);
   call.check(grant.status());

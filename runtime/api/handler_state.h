@@ -26,8 +26,7 @@ struct HandlerState {
   Team world;
 };
 
-// The caller's memory, which is laid out from the front of `bytes` if there is a layout. It must be the
-// host's.
+// The caller's memory, which is laid out from the front of `bytes` if there is a layout.
 View checked_view(const Call& call, Bytes bytes, const Layout* layout = nullptr);
 // Where a long payload goes in `peer`.
 am::Place checked_place(const Call& call, const UntypedWindow* window, std::size_t offset_bytes, Peer peer,

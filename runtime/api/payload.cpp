@@ -14,10 +14,7 @@ View checked_view(const Call& call, Bytes bytes, const Layout* layout) {
     call.fail(Code::kInvalidArgument, "the address of ", view.size, " bytes is null");
   }
   const std::byte* first = displace(bytes.data(), layout == nullptr ? 0 : layout->begin_offset());
-  if (!call.instance().classify(first, view.size).on_host()) {
-    call.fail(Code::kUnsupported, "the payload at ", static_cast<const void*>(first),
-              " is in GPU memory, and active messages carry only the host's");
-  }
+  view.space = call.instance().classify(first, view.size).space;
   return view;
 }
 
