@@ -10,7 +10,7 @@ set(suite
   window_test.cpp
   world.cpp)
 add_executable(api_test ${suite})
-target_link_libraries(api_test PRIVATE weft weft_test_options)
+target_link_libraries(api_test PRIVATE weft weft_test_options weft_test_placed)
 add_dependencies(api_test mpiexec)
 
 # `mode` is one, multiple or service. Further arguments are settings that send traffic through UCX.
@@ -39,6 +39,26 @@ add_test(NAME api.no_service_thread
   COMMAND ${PROJECT_BINARY_DIR}/bin/mpiexec -n 2 $<TARGET_FILE:api_test> 2 one --gtest_filter=ActiveMessages.APrepared*)
 set_tests_properties(api.no_service_thread PROPERTIES
   TIMEOUT 60 ENVIRONMENT WEFT_SERVICE_THREAD=off FAIL_REGULAR_EXPRESSION SKIPPED)
+
+# The tests that move data, on simulated GPUs. `memory` is described in tests/support/memory_choice.h.
+function(weft_add_api_gpu_run name ranks mode memory)
+  if(NOT TARGET gpusim OR (ARGN AND NOT WEFT_HAVE_UCX))
+    return()
+  endif()
+  set(test api.gpu.${name}.${ranks})
+  add_test(NAME ${test} COMMAND gpusim --devices 2 ${PROJECT_BINARY_DIR}/bin/mpiexec -n ${ranks} $<TARGET_FILE:api_test>
+    ${ranks} ${mode} --memory=${memory} --gtest_filter=EveryMemory.*:ThreadedWindows.*:Payloads.*)
+  set_tests_properties(${test} PROPERTIES TIMEOUT 300 LABELS threads ENVIRONMENT "WEFT_GPU_COPY_BYTES=64K;${ARGN}")
+  if(ARGN)
+    weft_tests_use_ucx(${test})
+  endif()
+endfunction()
+
+weft_add_api_gpu_run(self 1 multiple device:managed)
+weft_add_api_gpu_run(shared_memory 2 one device:device)
+weft_add_api_gpu_run(shared_memory 3 multiple managed:device,device:managed,host:host)
+weft_add_api_gpu_run(ucx_with_cuda 2 one device:device,host:device WEFT_TRANSPORT=ucx WEFT_UCX_GPU=on WEFT_UCX_RMA=on)
+weft_add_api_gpu_run(ucx_without_cuda 2 one device:managed,managed:host WEFT_TRANSPORT=ucx WEFT_UCX_RMA=on UCX_MODULES=^cuda)
 
 add_executable(api_mixing_test mixing_test.cpp)
 target_link_libraries(api_mixing_test PRIVATE mpi_abi weft weft_test_options)

@@ -1,15 +1,28 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <deque>
 #include <numeric>
 #include <vector>
 
 #include "tests/api/messages.h"
+#include "tests/api/windows.h"
 
 namespace weft::test {
 namespace {
 
 using ActiveMessages = WithMessages<World>;
+// These keep payloads in send_memory(), and destinations in receive_memory().
+using Payloads = WithMessages<World>;
+
+Memory memory_to_land_in() {
+  return any_rank_uses_a_gpu() ? Memory::kRegistered : Memory::kAllocated;
+}
+
+std::string text_in(const Arena& arena, std::size_t offset, std::size_t size_bytes) {
+  const std::vector<char> letters = arena.read<char>(offset, size_bytes);
+  return {letters.begin(), letters.end()};
+}
 
 TEST_F(ActiveMessages, EveryRankGetsItsOwnTickets) {
   std::int64_t next_ticket = 0;
@@ -117,7 +130,7 @@ TEST_F(ActiveMessages, ATokenTellsItsSourceInTheTeamAndWhatWasCalled) {
   EXPECT_EQ(replies, std::vector(2, concat("answer00", target.value, team.is_neighbour(next))));
 }
 
-TEST_F(ActiveMessages, MediumPayloadsArriveAlignedInRequestsAndReplies) {
+TEST_F(Payloads, MediumPayloadsArriveAlignedInRequestsAndReplies) {
   const auto check = [](const Medium& payload, std::uint8_t seed) {
     EXPECT_EQ(reinterpret_cast<std::uintptr_t>(payload.bytes().data()) % 8 * payload.size_bytes(), 0U);
     EXPECT_EQ(text_of(payload), pattern(payload.size_bytes(), seed));
@@ -129,64 +142,79 @@ TEST_F(ActiveMessages, MediumPayloadsArriveAlignedInRequestsAndReplies) {
   });
   auto echo = runtime.on_request("echo", [&](RequestToken token, Medium payload, std::uint8_t seed) {
     check(payload, seed);
-    std::move(token).reply(back, payload, seed);
+    std::move(token).reply(back, Medium(text_to_send(text_of(payload))), seed);
   });
   team.barrier();
-  std::vector<std::size_t> sizes(70);
+  std::vector<std::size_t> sizes(repeats(70));
   std::iota(sizes.begin(), sizes.end(), 0);
-  sizes.insert(sizes.end(), 40, limits.max_medium_bytes);
+  sizes.insert(sizes.end(), repeats(40), limits.max_medium_bytes);
+  std::deque<Placed<char>> sources;
+  Event freed;
   for (std::size_t index = 0; index < sizes.size(); ++index) {
-    echo.send(next, Medium(pattern(sizes[index], index)), static_cast<std::uint8_t>(index));
+    const Placed<char>& source = sources.emplace_back(text_to_send(pattern(sizes[index], index)));
+    echo.send(next, index % 2 == 0 ? Medium(source) : Medium(source, freed),
+              static_cast<std::uint8_t>(index));
+    if (index % 2 == 0) {
+      spoil(source);
+    }
   }
+  freed.wait();
   settle();
   EXPECT_EQ(echoed, sizes);
 }
 
-TEST_F(ActiveMessages, LongPayloadsLandBeforeTheirHandlersWhichKeepTheirOrder) {
+TEST_F(Payloads, LongPayloadsLandBeforeTheirHandlersWhichKeepTheirOrder) {
   const std::vector<std::size_t> sizes{kLargePayloadBytes,          0, limits.max_eager_long_bytes + 1, 5,
                                        limits.max_eager_long_bytes, 1};
   constexpr std::size_t kReplies = 2 * kLargePayloadBytes;
-  const auto window = Window<std::byte>::allocate(team.split(0, -rank), 2 * kReplies);
+  const Arena arena(team.split(0, -rank), memory_to_land_in(), 2 * kReplies);
+  const Window<std::byte> window = arena.window();
   const auto check = [&](const Long& payload, std::size_t offset, std::size_t seed) {
     EXPECT_EQ(payload.bytes().data(), window.local().data() + offset);
-    EXPECT_TRUE(text_of(payload) == pattern(payload.size_bytes(), seed));
+    EXPECT_TRUE(text_in(arena, offset, payload.size_bytes()) == pattern(payload.size_bytes(), seed));
   };
   std::vector<std::size_t> echoed;
   auto back = runtime.on_reply("back", [&](ReplyToken, Long payload, std::size_t offset) {
     check(payload, kReplies + offset, offset);
     echoed.push_back(payload.size_bytes());
   });
-  auto echo = runtime.on_request("echo", [&](RequestToken token, Long payload, std::size_t offset) {
-    check(payload, offset, offset);
-    std::string copy = text_of(payload);
-    std::move(token).reply(back, Long(copy, {window, kReplies + offset}), offset);
-    std::fill(copy.begin(), copy.end(), 'x');
-  });
+  Event replied;
+  auto echo =
+      runtime.on_request("echo", [&](RequestToken token, Long payload, std::size_t offset, bool with_event) {
+        check(payload, offset, offset);
+        if (with_event) {
+          std::move(token).reply(back, Long(payload.bytes(), {window, kReplies + offset}, replied), offset);
+          return;
+        }
+        const Placed copy = text_to_send(pattern(payload.size_bytes(), offset));
+        std::move(token).reply(back, Long(copy, {window, kReplies + offset}), offset);
+        spoil(copy);
+      });
   team.barrier();
 
   for (const bool with_event : {false, true}) {
     Event freed;
-    std::vector<std::string> payloads;
-    payloads.reserve(sizes.size());
-    std::size_t offset = 3;
+    std::deque<Placed<char>> payloads;
+    std::size_t offset = with_event ? 4 : 3;
     for (const std::size_t size_bytes : sizes) {
-      std::string& payload = payloads.emplace_back(pattern(size_bytes, offset));
+      const Placed<char>& payload = payloads.emplace_back(text_to_send(pattern(size_bytes, offset)));
       echo.send(next, with_event ? Long(payload, {window, offset}, freed) : Long(payload, {window, offset}),
-                offset);
+                offset, with_event);
       if (!with_event) {
-        std::fill(payload.begin(), payload.end(), 'x');
+        spoil(payload);
       }
       offset += size_bytes;
     }
     freed.wait();
     payloads.clear();
     settle();
+    replied.wait();
     EXPECT_EQ(std::exchange(echoed, {}), sizes);
     team.barrier();
   }
 }
 
-TEST_F(ActiveMessages, OneEventFreesAGroupOfPayloads) {
+TEST_F(Payloads, OneEventFreesAGroupOfPayloads) {
   constexpr int kCount = 100;  // more than a ring holds
   const std::size_t size_bytes = limits.max_medium_bytes;
   int arrived = 0;
@@ -195,24 +223,25 @@ TEST_F(ActiveMessages, OneEventFreesAGroupOfPayloads) {
     ++arrived;
   });
   team.barrier();
-  std::string payload = pattern(size_bytes, 1);
+  const Placed payload = text_to_send(pattern(size_bytes, 1));
   Event freed;
   for (int index = 0; index < kCount; ++index) {
     take.send(next, Medium(payload, freed));
   }
   freed.wait();
-  std::fill(payload.begin(), payload.end(), 'x');
+  spoil(payload);
   settle();
   EXPECT_EQ(arrived, kCount);
 }
 
-TEST_F(ActiveMessages, AnImmediateCallSendsNothingWhenResourcesAreShort) {
+TEST_F(Payloads, AnImmediateCallSendsNothingWhenResourcesAreShort) {
   int arrived = 0;
   auto take =
       runtime.on_request("take", [&](RequestToken, Medium, int index) { EXPECT_EQ(index, arrived++); });
   const Rank self = team.rank();
+  const Placed text = text_to_send("text");
   int sent = 0;
-  while (take.try_send(self, Medium("text"), sent)) {
+  while (take.try_send(self, Medium(text), sent)) {
     ASSERT_LE(++sent, limits.max_requests_in_flight);
   }
   EXPECT_EQ(arrived, 0);
@@ -308,26 +337,34 @@ TEST_F(ActiveMessages, PreparedMessagesSendWhatIsCommitted) {
   EXPECT_EQ(echoed, sizes);
 }
 
-TEST_F(ActiveMessages, APreparedLongPayloadLandsInTheWindow) {
-  const auto window = Window<char>::allocate(team, 3 * kLargePayloadBytes);
+TEST_F(Payloads, APreparedLongPayloadLandsInTheWindow) {
+  const Arena arena(team, memory_to_land_in(), 4 * kLargePayloadBytes);
+  const Window<char> window = arena.window<char>();
   int arrived = 0;
   auto put = runtime.on_request("put", [&](RequestToken, Long payload, char letter, std::size_t size_bytes) {
-    EXPECT_EQ(payload.as<char>().data(), &window.local()[arrived++ * kLargePayloadBytes]);
-    EXPECT_TRUE(text_of(payload) == std::string(size_bytes, letter));
+    const std::size_t offset = arrived++ * kLargePayloadBytes;
+    EXPECT_EQ(payload.as<char>().data(), &window.local()[offset]);
+    EXPECT_EQ(payload.size_bytes(), size_bytes);
+    EXPECT_TRUE(text_in(arena, offset, size_bytes) == std::string(size_bytes, letter));
   });
   team.barrier();
-  std::vector<std::byte> own(kLargePayloadBytes);
+  const Placed own = text_to_send(std::string(kLargePayloadBytes, 'x'));
   char letter = 'a';
-  for (const Room& room : {Room{10, 100}, Room{own.size(), own.size()}, Room{1, own.size(), own.data()}}) {
+  for (const Room& room : {Room{10, 100}, Room{own.size(), own.size()}, Room{1, own.size(), own.data()},
+                           Room{1, 50, own.data()}}) {
     auto message = put.prepare(next, room);
     EXPECT_EQ(message.buffer().size(), room.most_bytes);
-    std::memset(message.buffer().data(), letter, room.most_bytes);
+    if (room.own != nullptr) {
+      own.write(std::vector(room.most_bytes, letter));
+    } else {
+      std::memset(message.buffer().data(), letter, room.most_bytes);
+    }
     message.commit(room.most_bytes - 1, {window, (letter - 'a') * kLargePayloadBytes}, letter,
                    room.most_bytes - 1);
     ++letter;
   }
   settle();
-  EXPECT_EQ(arrived, 3);
+  EXPECT_EQ(arrived, 4);
 }
 
 // The payload is written once if the handler finds it where the sender wrote it.
@@ -347,13 +384,14 @@ TEST_F(ActiveMessages, APreparedPayloadIsWrittenStraightIntoTheQueue) {
   EXPECT_EQ((reinterpret_cast<std::uintptr_t>(seen) - reinterpret_cast<std::uintptr_t>(written)) % 4096, 0U);
 }
 
-TEST_F(ActiveMessages, ARendezvousGoesWhereItsHandlerSaysAndTellsBothEnds) {
+TEST_F(Payloads, ARendezvousGoesWhereItsHandlerSaysAndTellsBothEnds) {
   constexpr std::size_t kBlocks = 20'000;
   const Layout odd_words = Layout::strided(kBlocks, 4, 8);
-  std::vector<std::int32_t> source(2 * kBlocks);
-  std::iota(source.begin(), source.end(), 0);
-  std::vector<std::int32_t> scattered(2 * kBlocks, -1);
-  std::vector<std::int32_t> gathered(kBlocks + 1, -1);
+  std::vector<std::int32_t> numbers(2 * kBlocks);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const Placed source = to_send(numbers);
+  const Placed scatter_to = to_receive(std::vector<std::int32_t>(2 * kBlocks, -1));
+  const Placed gather_to = to_receive(std::vector<std::int32_t>(kBlocks + 1, -1));
   std::string ends;
   const auto note = [&](char end) {
     return [&, end](const Error* failure) { ends += failure == nullptr ? end : '!'; };
@@ -361,20 +399,22 @@ TEST_F(ActiveMessages, ARendezvousGoesWhereItsHandlerSaysAndTellsBothEnds) {
   auto send = runtime.on_request("send", [&](RequestToken, Incoming incoming, bool scatters) {
     EXPECT_TRUE(incoming.size_bytes() == 4 * kBlocks || incoming.size_bytes() == 0);
     if (scatters) {
-      incoming.accept(&scattered[1], odd_words, note('t'));
+      incoming.accept(scatter_to.data() + 1, odd_words, note('t'));
     } else {
-      incoming.accept(gathered, note('t'));
+      incoming.accept(gather_to, note('t'));
     }
   });
   team.barrier();
   send.send(next, Rendezvous(std::span(source).first(kBlocks), note('o')), true);
-  send.send(next, Rendezvous(&source[1], odd_words, note('o')), false);
+  send.send(next, Rendezvous(source.data() + 1, odd_words, note('o')), false);
   send.send(next, Rendezvous({nullptr, 0}), false);
   runtime.wait_until([&] { return ends.size() == 5; });
   settle();
 
   std::sort(ends.begin(), ends.end());
   EXPECT_EQ(ends, "oottt");
+  const std::vector<std::int32_t> scattered = scatter_to.read();
+  const std::vector<std::int32_t> gathered = gather_to.read();
   for (std::int32_t index = 0; index < static_cast<std::int32_t>(kBlocks); ++index) {
     ASSERT_TRUE(scattered[2 * index] == -1 && scattered[2 * index + 1] == index) << index;
     ASSERT_EQ(gathered[index], 2 * index + 1);
@@ -382,14 +422,15 @@ TEST_F(ActiveMessages, ARendezvousGoesWhereItsHandlerSaysAndTellsBothEnds) {
   EXPECT_EQ(gathered.back(), -1);
 }
 
-TEST_F(ActiveMessages, ATargetMayPutOffMoreChoicesThanThereAreCredits) {
+TEST_F(Payloads, ATargetMayPutOffMoreChoicesThanThereAreCredits) {
   const std::size_t count = static_cast<std::size_t>(limits.max_requests_in_flight) + 10;
   std::vector<Incoming> waiting;
   auto send = runtime.on_request(
       "send", [&](RequestToken, Incoming incoming) { waiting.push_back(std::move(incoming)); });
   team.barrier();
-  std::vector<std::int64_t> source(count);
-  std::iota(source.begin(), source.end(), 100);
+  std::vector<std::int64_t> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 100);
+  const Placed source = to_send(numbers);
   Event freed;
   for (std::size_t index = 0; index < count; ++index) {
     send.send(next, Rendezvous(std::span(source).subspan(index, 1), freed));
@@ -398,14 +439,14 @@ TEST_F(ActiveMessages, ATargetMayPutOffMoreChoicesThanThereAreCredits) {
   EXPECT_EQ(freed.pending(), count);
   team.barrier();
 
-  std::vector<std::int64_t> destination(count);
+  const Placed destination = to_receive(std::vector<std::int64_t>(count));
   Event landed;
   for (std::size_t index = count; index-- > 0;) {
     waiting.at(index).accept(std::span(destination).subspan(index), landed);
   }
   landed.wait();
   freed.wait();
-  EXPECT_EQ(destination, source);
+  EXPECT_EQ(destination.read(), numbers);
 }
 
 using ThreadedActiveMessages = WithMessages<ThreadedWorld>;

@@ -24,6 +24,15 @@ class WithMessages : public Base {
 // Too long for one message on any transport.
 constexpr std::size_t kLargePayloadBytes = 300'001;
 
+inline Placed<char> text_to_send(const std::string& text) {
+  return to_send(std::vector(text.begin(), text.end()));
+}
+
+// What a sender may do to a payload that is free.
+inline void spoil(const Placed<char>& payload) {
+  payload.write(std::vector(payload.size(), 'x'));
+}
+
 inline std::string text_of(const Payload& payload) {
   return std::string(weft::text_of(payload.bytes()));
 }

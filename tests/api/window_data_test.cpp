@@ -62,7 +62,7 @@ void add_shape(Bytes& to, const Shape& to_shape, const Bytes& from, const Shape&
   }
 }
 
-std::span<std::uint32_t> numbers_in(Bytes& bytes) {
+std::span<std::uint32_t> numbers_in(std::span<std::byte> bytes) {
   return {reinterpret_cast<std::uint32_t*>(bytes.data()), bytes.size() / sizeof(std::uint32_t)};
 }
 
@@ -77,42 +77,68 @@ TEST_P(EveryMemory, OperationsWithAnyLayoutsMatchAPlainReference) {
   std::mt19937_64 random(seed);
   Bytes source(kRegionBytes);
   std::generate_n(numbers_in(source).begin(), kRegionBytes / sizeof(Number), std::ref(random));
+  const Placed placed_source = to_send(source);
+  const std::span<Number> operand = numbers_in(placed_source);
   Bytes reference(kRegionBytes);
   for (std::size_t step = 0; step < 4 * kSizes.size(); ++step) {
     SCOPED_TRACE(testing::Message() << "seed " << seed << ", step " << step);
     const Shape there = random_shape(random, kSizes[step % kSizes.size()]);
     const Shape here = random_shape(random, there.offsets.size());
     const Target target{next, arena.offset<Number>(next), there.layout};
-    Bytes fetched(kRegionBytes);
     Bytes expected(kRegionBytes);
+    const Placed fetched = to_send(expected);
     if (step % 2 == 1) {
       copy_shape(expected, here, reference, there);
     }
     if (step % 4 == 0) {
-      window.put(target, {numbers_in(source), here.layout});
+      window.put(target, {operand, here.layout});
       copy_shape(reference, there, source, here);
     } else if (step % 4 == 1) {
       window.get(target, {numbers_in(fetched), here.layout});
     } else if (step % 4 == 2) {
-      window.accumulate(target, {numbers_in(source), here.layout}, Op::kSum);
+      window.accumulate(target, {operand, here.layout}, Op::kSum);
     } else {
-      window.get_accumulate(target, {numbers_in(source), here.layout}, {numbers_in(fetched), here.layout},
-                            Op::kSum);
+      window.get_accumulate(target, {operand, here.layout}, {numbers_in(fetched), here.layout}, Op::kSum);
     }
     if (step % 4 >= 2) {
       add_shape(reference, there, source, here);
     }
-    EXPECT_EQ(std::memcmp(fetched.data(), expected.data(), kRegionBytes), 0);
+    EXPECT_EQ(std::memcmp(fetched.read().data(), expected.data(), kRegionBytes), 0);
     window.fence();
     window.get(arena.at<Number>(next), numbers_in(fetched));
-    EXPECT_EQ(std::memcmp(fetched.data(), reference.data(), kRegionBytes), 0);
+    EXPECT_EQ(std::memcmp(fetched.read().data(), reference.data(), kRegionBytes), 0);
   }
+}
+
+TEST_P(EveryMemory, LargeUpdatesKeepTheirOrderAmongSmallOnes) {
+  const Arena arena(team, GetParam(), kLargeCount * sizeof(Word));
+  const Window<Word> window = arena.window<Word>();
+  const Target target = arena.at<Word>(next);
+  std::vector<Word> values(kLargeCount);
+  std::iota(values.begin(), values.end(), 1);
+  const Placed operand = to_send(values);
+  const Placed previous_values = to_send(values);
+  const Placed fetched = to_send<Word>({0, 0});
+  Event all;
+  window.accumulate(target, operand, Op::kReplace, &all);
+  window.fetch_and_op(target, 5, Op::kProduct, *fetched.data(), all);
+  window.get_accumulate(target, operand, previous_values, Op::kSum, &all);
+  window.compare_and_swap(target, 6, -1, fetched.data()[1], all);
+  all.wait();
+  window.collective_fence();
+
+  EXPECT_EQ(fetched.read(), (std::vector<Word>{1, 6}));
+  values[0] = 5;
+  EXPECT_TRUE(previous_values.read() == values);
+  std::ranges::transform(values, values.begin(), [](Word value) { return 2 * value; });
+  values[0] = -1;
+  EXPECT_TRUE(arena.read<Word>() == values);
 }
 
 TEST_P(EveryMemory, ALayoutRepeatsAndMayRunBackwardsOrNameAnElementTwice) {
   const Arena arena(team, GetParam(), 8 * sizeof(Word));
   const Window<Word> window = arena.window<Word>();
-  const std::array<Word, 3> values = {1, 2, 3};
+  const Placed values = to_send<Word>({1, 2, 3});
   Event event;
   // The layouts are gone before the operations are.
   window.put({next, arena.offset<Word>(next, 4), Layout::of<Word>().with_extent(-16)}, values,
@@ -121,7 +147,7 @@ TEST_P(EveryMemory, ALayoutRepeatsAndMayRunBackwardsOrNameAnElementTwice) {
                     Op::kSum, &event);
   event.wait();
   window.collective_fence();
-  EXPECT_TRUE(std::ranges::equal(arena.local<Word>(), std::array<Word, 8>{3, 2, 2, 0, 1, 0, 0, 4}));
+  EXPECT_TRUE(std::ranges::equal(arena.read<Word>(), std::array<Word, 8>{3, 2, 2, 0, 1, 0, 0, 4}));
 }
 
 // ---- Atomics
@@ -160,13 +186,13 @@ TEST_P(EveryMemory, EveryOperatorAndKindOfNumberUpdatesAnElement) {
 
 TEST_P(EveryMemory, AccumulatesAndFetchesOnOneWordLoseNothing) {
   constexpr std::size_t kWords = 1024;
-  constexpr Word kRounds = 200;
+  const Word rounds = repeats(200);
   const Arena arena(team, GetParam(), kWords * sizeof(Word));
   const Window<Word> window = arena.window<Word>();
   const Target target = arena.at<Word>(kFirst);
-  const std::vector<Word> ones(kWords, 1);
+  const Placed ones = to_send(std::vector<Word>(kWords, 1));
   Word last = -1;
-  for (Word round = 0; round < kRounds; ++round) {
+  for (Word round = 0; round < rounds; ++round) {
     window.accumulate(target, ones, Op::kSum);
     const Word seen = window.fetch_and_op(target, 1, Op::kSum);
     EXPECT_GE(seen, last + 2);  // this rank's own updates stay in order
@@ -174,18 +200,18 @@ TEST_P(EveryMemory, AccumulatesAndFetchesOnOneWordLoseNothing) {
   }
   window.collective_fence();
   if (rank == 0) {
-    EXPECT_EQ(arena.local<Word>()[0], 2 * kRounds * size);
-    EXPECT_EQ(std::ranges::count(arena.local<Word>(), kRounds * size), kWords - 1);
+    EXPECT_EQ(arena.first_word(), 2 * rounds * size);
+    EXPECT_EQ(std::ranges::count(arena.read<Word>(), rounds * size), kWords - 1);
   }
 }
 
 TEST_P(EveryMemory, CompareAndSwapOfSixteenBytesIsAtomic) {
   using Pair = std::array<Word, 2>;
-  constexpr Word kRounds = 30;
+  const Word rounds = repeats(32);
   const Arena arena(team, GetParam(), sizeof(Pair));
   const Window<Pair> window = arena.window<Pair>();
   Pair expected{};
-  for (Word done = 0; done < kRounds;) {
+  for (Word done = 0; done < rounds;) {
     const Pair seen =
         window.compare_and_swap(arena.at<Pair>(kFirst), expected, {expected[0] + 1, expected[1] - 1});
     EXPECT_EQ(seen[0], -seen[1]);
@@ -193,23 +219,24 @@ TEST_P(EveryMemory, CompareAndSwapOfSixteenBytesIsAtomic) {
     expected = seen;
   }
   window.collective_fence();
-  EXPECT_EQ(window.compare_and_swap(arena.at<Pair>(kFirst), {}, {})[0], kRounds * size);
+  EXPECT_EQ(window.compare_and_swap(arena.at<Pair>(kFirst), {}, {})[0], rounds * size);
 }
 
 TEST_P(EveryMemory, AFloodOfFetchesFromAllRanksGivesDistinctTicketsInOrder) {
-  constexpr Word kTickets = 1500;
+  const Word count = repeats(1500);
   const Arena arena(team, GetParam(), sizeof(Word));
   const Window<Word> window = arena.window<Word>();
-  std::vector<Word> tickets(kTickets);
+  const Placed placed = to_send(std::vector<Word>(count));
   Event all;
-  for (Word& ticket : tickets) {
+  for (Word& ticket : placed) {
     window.fetch_and_op(arena.at<Word>(kFirst), 1, Op::kSum, ticket, all);
     EXPECT_LE(all.pending(), 512);
   }
   all.wait();
+  const std::vector<Word> tickets = placed.read();
   EXPECT_EQ(std::adjacent_find(tickets.begin(), tickets.end(), std::greater_equal()), tickets.end());
   window.collective_fence();
-  EXPECT_EQ(window.fetch_and_op(arena.at<Word>(kFirst), 0, Op::kNoOp), kTickets * size);
+  EXPECT_EQ(window.fetch_and_op(arena.at<Word>(kFirst), 0, Op::kNoOp), count * size);
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ TEST_P(EveryMemory, DataIsThereBeforeItsSignal) {
   const Arena arena(team, GetParam(), kLargeCount * sizeof(Word), {.signal_count = 2});
   const Window<Word> window = arena.window<Word>();
   for (Word step = 1; step <= 9; ++step) {
-    const std::vector<Word> values(step % 3 == 0 ? 1 : kLargeCount, step);
+    const Placed values = to_send(std::vector<Word>(step % 3 == 0 ? 1 : kLargeCount, step));
     if (step % 3 == 1) {
       window.put(arena.at<Word>(next), values);
       window.fence();
@@ -33,7 +33,7 @@ TEST_P(EveryMemory, DataIsThereBeforeItsSignal) {
       window.put(arena.at<Word>(next), values, {.signal = kFilled.set(step)});
     }
     window.wait_until_equal(kFilled, step);
-    EXPECT_EQ(std::memcmp(values.data(), arena.local().data(), values.size() * sizeof(Word)), 0) << step;
+    EXPECT_TRUE(arena.read<Word>(0, values.size()) == values.read()) << step;
     window.put(arena.at<Word>(previous), std::span<Word>(), {.signal = kRead.add(2)});
     EXPECT_EQ(window.wait_at_least(kRead, 2 * step), 2 * step);
   }
@@ -43,14 +43,14 @@ TEST_P(EveryMemory, ATargetCountsThePutsOfAllRanks) {
   constexpr Signal kLanded{0};
   const Arena arena(team, GetParam(), size * sizeof(Word), {.signal_count = 1});
   const Window<Word> window = arena.window<Word>();
-  const std::array<Word, 1> mine = {rank + 1};
+  const Placed mine = to_send<Word>({rank + 1});
   for (int target = 0; target < size; ++target) {
     window.put(arena.at<Word>(Rank{target}, rank), mine, {.signal = kLanded.count()});
   }
   window.wait_at_least(kLanded, size);
   EXPECT_EQ(window.read(kLanded), size);
-  EXPECT_EQ(std::accumulate(arena.local<Word>().begin(), arena.local<Word>().end(), Word{0}),
-            size * (size + 1) / 2);
+  const std::vector<Word> landed = arena.read<Word>();
+  EXPECT_EQ(std::accumulate(landed.begin(), landed.end(), Word{0}), size * (size + 1) / 2);
 }
 
 TEST_P(EveryMemory, OperationsCompleteWhileTheTargetMakesNoCall) {
@@ -66,7 +66,7 @@ TEST_P(EveryMemory, OperationsCompleteWhileTheTargetMakesNoCall) {
   process.free();
   if (rank == size - 1) {
     window.lock(kFirst);
-    window.put(arena.at<Word>(kFirst), std::array<Word, 1>{40});
+    window.put(arena.at<Word>(kFirst), to_send<Word>({40}));
     window.flush(kFirst);
     EXPECT_EQ(window.fetch_and_op(arena.at<Word>(kFirst), 2, Op::kSum), 40);
     window.unlock(kFirst);
@@ -76,25 +76,25 @@ TEST_P(EveryMemory, OperationsCompleteWhileTheTargetMakesNoCall) {
     std::this_thread::yield();
   }
   window.collective_fence();
-  EXPECT_EQ(arena.local<Word>()[0], rank == 0 ? 42 : 0);
+  EXPECT_EQ(arena.first_word(), rank == 0 ? 42 : 0);
 }
 
 // ---- Epochs
 
 TEST_P(EveryMemory, ExclusiveLocksExcludeWritersReadersAndLockAll) {
-  constexpr Word kRounds = 12;
+  const Word rounds = any_rank_uses_a_gpu() ? 3 : 12;
   const Arena arena(team, GetParam(), 2 * sizeof(Word));
   const Window<Word> window = arena.window<Word>();
   const Rank owner{size - 1};
+  const Placed pair = to_send<Word>({0, 0});
   const auto read = [&] {
-    std::array<Word, 2> pair{};
     window.get(arena.at<Word>(owner), pair);
-    EXPECT_EQ(pair[0], pair[1]);
-    return pair[0];
+    EXPECT_EQ(pair.at(0), pair.at(1));
+    return pair.at(0);
   };
-  for (Word round = 0; round < kRounds; ++round) {
+  for (Word round = 0; round < rounds; ++round) {
     window.lock(owner);
-    const std::array<Word, 1> raised = {read() + 1};
+    const Placed raised = to_send<Word>({read() + 1});
     window.put(arena.at<Word>(owner, 0), raised);
     window.flush(owner);
     std::this_thread::yield();
@@ -108,7 +108,7 @@ TEST_P(EveryMemory, ExclusiveLocksExcludeWritersReadersAndLockAll) {
     window.unlock_all();
   }
   team.barrier();
-  EXPECT_EQ(read(), kRounds * size);
+  EXPECT_EQ(read(), rounds * size);
 }
 
 TEST_P(EveryMemory, SharedLocksAndLocksOnDifferentRanksAreHeldTogether) {
@@ -126,40 +126,42 @@ TEST_P(EveryMemory, SharedLocksAndLocksOnDifferentRanksAreHeldTogether) {
 TEST_P(EveryMemory, AStartedEpochReachesOnlyATargetThatHasPosted) {
   const Arena arena(team, GetParam(), sizeof(Word));
   const Window<Word> window = arena.window<Word>();
-  for (Word round = 0; round < 20; ++round) {
-    arena.local<Word>()[0] = round;
+  for (Word round = 0; round < repeats(20); ++round) {
+    arena.set_first_word(round);
     window.post(std::array{previous});
     window.start(std::array{next});
-    window.accumulate(arena.at<Word>(next), std::array<Word, 1>{100 + rank}, Op::kSum);
+    window.accumulate(arena.at<Word>(next), to_send<Word>({100 + rank}), Op::kSum);
     window.complete();
     if (round % 2 == 0) {
       window.wait();
     }
     while (round % 2 == 1 && !window.test()) {
     }
-    EXPECT_EQ(arena.local<Word>()[0], round + 100 + previous.value);
+    EXPECT_EQ(arena.first_word(), round + 100 + previous.value);
   }
 }
 
 TEST_P(ThreadedWindows, ThreadsUpdateFlushAndSignalAtOnce) {
   constexpr int kThreads = 3;
-  constexpr Word kRounds = 60;
+  const Word rounds = repeats(60);
   const Arena arena(team, GetParam(), (1 + kThreads) * sizeof(Word), {.signal_count = kThreads});
   const Window<Word> window = arena.window<Word>();
   on_threads(kThreads, [&](int thread) {
     const Signal signal{static_cast<std::uint32_t>(thread)};
-    for (Word round = 1; round <= kRounds; ++round) {
+    const Placed word = to_send<Word>({0});
+    for (Word round = 1; round <= rounds; ++round) {
+      word.write({round});
       window.accumulate(arena.at<Word>(next), std::array<Word, 1>{1}, Op::kSum);
-      window.put(arena.at<Word>(next, 1 + thread), std::array{round}, {.signal = signal.count()});
+      window.put(arena.at<Word>(next, 1 + thread), word, {.signal = signal.count()});
       thread == 0 ? window.quiet() : window.flush(next);
-      std::array<Word, 1> back{};
-      window.get(arena.at<Word>(next, 1 + thread), back);
-      EXPECT_EQ(back[0], round);
+      word.write({0});
+      window.get(arena.at<Word>(next, 1 + thread), word);
+      EXPECT_EQ(word.at(0), round);
       window.wait_at_least(signal, round);
     }
   });
   window.collective_fence();
-  EXPECT_EQ(arena.local<Word>()[0], kThreads * kRounds);
+  EXPECT_EQ(arena.first_word(), kThreads * rounds);
 }
 
 }  // namespace

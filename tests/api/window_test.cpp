@@ -57,14 +57,15 @@ TEST_F(Windows, ARankThatDropsItsPartEndsTheWaitsForIt) {
 }
 
 TEST_P(EveryMemory, AHandlerStartsAccessesAndDropsAWindowButNeverWaits) {
-  constexpr Word kUpdates = 600;  // more than a call outside a handler would start without waiting
+  const Word updates =
+      repeats(600);  // on the host, more than a call outside a handler would start without waiting
   const Arena arena(team, GetParam(), sizeof(Word), {.signal_count = 1});
   const Window<Word> window = arena.window<Word>();
   std::optional doomed = Window<Word>::allocate(team, 1);
-  const std::array<Word, 1> one = {1};
+  const Placed one = to_send<Word>({1});
   Event updated;
   auto update = runtime.on_request("update", [&](RequestToken) {
-    for (Word count = 0; count < kUpdates; ++count) {
+    for (Word count = 0; count < updates; ++count) {
       window.accumulate(arena.at<Word>(previous), one, Op::kSum, &updated);
     }
     window.fence();
@@ -77,7 +78,7 @@ TEST_P(EveryMemory, AHandlerStartsAccessesAndDropsAWindowButNeverWaits) {
   team.barrier();
   update.send(next);
   window.wait_at_least(Signal{0}, 1);
-  EXPECT_EQ(arena.local<Word>()[0], kUpdates);
+  EXPECT_EQ(arena.first_word(), updates);
   runtime.drain();
   team.barrier();
   updated.wait();
@@ -89,7 +90,7 @@ TEST_F(Windows, AnAccessIsRefusedWhileItsThreadHasAMessagePrepared) {
   const auto message = take.prepare(next, {8, 8});
   Event event;
   EXPECT_TRUE(throws(Kind::kMisuse, "already prepared",
-                     [&] { arena.window().get(arena.at(next), arena.local(), &event); }));
+                     [&] { arena.window().get(arena.at(next), arena.window().local(), &event); }));
 }
 
 TEST_F(ThreadedWorld, FreeingAWindowEndsTheWaitOfAnotherThread) {
@@ -145,7 +146,7 @@ TEST_P(EveryMemory, AnAccessOutOfRangeThrowsAndTouchesNothing) {
   const Layout backwards = Layout::of<Word>().with_extent(-8);
   const Layout sparse = Layout::of<Word>().with_extent(16);
   const Layout vast = Layout::of<Word>().with_extent(PTRDIFF_MAX / 2);
-  std::vector<Word> values(kLargeCount, 7);
+  const Placed values = to_send(std::vector<Word>(kLargeCount, 7));
   for (const Target& target :
        {Target(next, start + 1), Target(next, SIZE_MAX), Target(next, PTRDIFF_MAX / 8),
         Target(next, start + 9, backwards), Target(next, start, sparse), Target(next, start, vast)}) {
@@ -160,8 +161,8 @@ TEST_P(EveryMemory, AnAccessOutOfRangeThrowsAndTouchesNothing) {
     }));
   }
   window.collective_fence();
-  EXPECT_EQ(std::ranges::count(values, 7), kLargeCount);
-  EXPECT_EQ(std::ranges::count(arena.local<Word>(), 0), kLargeCount);
+  EXPECT_EQ(std::ranges::count(values.read(), 7), kLargeCount);
+  EXPECT_EQ(std::ranges::count(arena.read<Word>(), 0), kLargeCount);
   EXPECT_EQ(window.read(Signal{0}), 0);
 }
 

@@ -1,4 +1,4 @@
-// usage: api_test RANKS one|multiple|service [GoogleTest's flags]
+// usage: api_test RANKS one|multiple|service [--memory=SEND:RECEIVE,...] [GoogleTest's flags]
 
 #include "tests/api/world.h"
 
@@ -50,6 +50,7 @@ int main(int argc, char** argv) {
 
   GTEST_FLAG_SET(brief, true);
   testing::InitGoogleTest(&argc, argv);
+  const std::string memory = weft::test::take_memory_option(argc, argv);
   if (argc != 3) {
     return 2;
   }
@@ -67,6 +68,7 @@ int main(int argc, char** argv) {
 
   weft::Runtime runtime(options);
   weft::test::running = &runtime;
+  weft::test::choose_memory(memory, runtime.world().rank().value);
   const bool has_right_size = std::to_string(runtime.world().size()) == argv[1];
   return has_right_size ? RUN_ALL_TESTS() : 3;
 }

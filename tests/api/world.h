@@ -7,6 +7,7 @@
 #include <functional>
 #include <string_view>
 
+#include "tests/support/memory_choice.h"
 #include "weft/weft.h"
 
 namespace weft::test {

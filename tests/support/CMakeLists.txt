@@ -11,6 +11,6 @@ add_library(weft_test_cluster STATIC cluster.cpp far_space.cpp test_access.cpp t
 target_link_libraries(weft_test_cluster PUBLIC weft_test_options weft_host weft_ucx_loader)
 target_compile_definitions(weft_test_cluster PRIVATE WEFT_HAVE_UCX=$<BOOL:${WEFT_HAVE_UCX}>)
 
-add_library(weft_test_placed STATIC placed.cpp)
+add_library(weft_test_placed STATIC memory_choice.cpp placed.cpp)
 target_include_directories(weft_test_placed PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_test_placed PUBLIC ${CMAKE_DL_LIBS})

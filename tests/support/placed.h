@@ -49,6 +49,10 @@ class Placed {
 
   T* data() const { return reinterpret_cast<T*>(bytes_.data()); }
   std::size_t size() const { return size_; }
+  // It passes for a range, whose elements the CPU may not be able to touch.
+  T* begin() const { return data(); }
+  T* end() const { return data() + size_; }
+  const PlacedBytes& bytes() const { return bytes_; }
 
   void write(const std::vector<T>& values, std::size_t first = 0) const {
     bytes_.write(first * sizeof(T), std::as_bytes(std::span(values)));
