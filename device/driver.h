@@ -88,6 +88,17 @@ class Driver {
       library_, "cuMemHostGetDevicePointer_v2"};
   Function<decltype(cuMemsetD8Async)> memset_d8_async{library_, "cuMemsetD8Async"};
 
+  // For the samples with which `weft info` tries each path.
+  Function<decltype(cuMemAllocManaged)> mem_alloc_managed{library_, "cuMemAllocManaged"};
+  Function<decltype(cuMemAllocAsync)> mem_alloc_async{library_, "cuMemAllocAsync"};
+  Function<decltype(cuMemGetAllocationGranularity)> mem_get_allocation_granularity{
+      library_, "cuMemGetAllocationGranularity"};
+  Function<decltype(cuMemAddressReserve)> mem_address_reserve{library_, "cuMemAddressReserve"};
+  Function<decltype(cuMemCreate)> mem_create{library_, "cuMemCreate"};
+  Function<decltype(cuMemMap)> mem_map{library_, "cuMemMap"};
+  Function<decltype(cuMemRelease)> mem_release{library_, "cuMemRelease"};
+  Function<decltype(cuMemSetAccess)> mem_set_access{library_, "cuMemSetAccess"};
+
   Function<decltype(cuIpcCloseMemHandle)> ipc_close_mem_handle{library_, "cuIpcCloseMemHandle"};
   Function<decltype(cuIpcGetMemHandle)> ipc_get_mem_handle{library_, "cuIpcGetMemHandle"};
   Function<decltype(cuIpcOpenMemHandle_v2)> ipc_open_mem_handle{library_, "cuIpcOpenMemHandle_v2"};

@@ -63,13 +63,7 @@ Status read_names(const Driver& driver, CUdevice device, Gpu& gpu) {
 }
 
 Result<Gpu> describe(const Driver& driver, CUdevice device, const std::vector<CUdevice>& all) {
-  const auto has = [&](CUdevice_attribute feature) {
-    int value = 0;
-    return driver.device_get_attribute(&value, feature, device) == CUDA_SUCCESS && value != 0;
-  };
-  Gpu gpu{.has_managed_memory = has(CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY),
-          .has_pools = has(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED),
-          .has_virtual_memory = has(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)};
+  Gpu gpu;
   WEFT_TRY(read_names(driver, device, gpu));
   WEFT_TRY(driver.call(&Driver::device_total_mem, &gpu.memory_bytes, device));
   for (int other = 0; other < std::ssize(all); ++other) {

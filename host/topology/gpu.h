@@ -12,9 +12,6 @@ struct Gpu {
   std::string bus_id;  // such as "0000:3b:00.0"
   std::string name;
   std::uint64_t memory_bytes = 0;
-  bool has_managed_memory = false;
-  bool has_pools = false;
-  bool has_virtual_memory = false;
   std::vector<int> peers;  // the other GPUs of its list whose memory the driver says it can reach
 };
 

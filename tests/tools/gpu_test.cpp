@@ -73,6 +73,12 @@ TEST(NoGpu, CudaMemoryIsNeitherGrantedNorAsserted) {
               HasSubstr("comm: mpi:alloc_mem,mpi,system [unset]\n"));
 }
 
+TEST(NoGpu, WeftInfoSaysWhy) {
+  const std::string report = output_of({built("bin/weft"), "info"}, {"CUDA_VISIBLE_DEVICES="});
+  EXPECT_THAT(report, ContainsRegex("\nGPUs\n  none: [^\n]*(CUDA|cuInit)"));
+  EXPECT_THAT(report, HasSubstr("Paths of GPU memory\n  none: "));
+}
+
 #if WEFT_HAVE_HWLOC
 
 using Shares = std::vector<CpuSet>;
@@ -202,6 +208,40 @@ TEST(SimulatedGpus, KindsThatAreRequestedOrAssertedComeBackAsWritten) {
   EXPECT_THAT(ask(""), HasSubstr("comm: cuda:managed,system,mpi,cuda []\n"));
 }
 
+TEST(SimulatedGpus, WeftInfoShowsThePathsThatTransfersTake) {
+  struct Case {
+    Words variables;
+    Words simulator_options;
+    Words patterns;
+  };
+  const Case cases[] = {
+      {{"WEFT_UCX_GPU=off"},
+       {},
+       {"from GPU 0 to GPU 1", "cudaMalloc +one copy", "8 bytes +one copy", "strided +one copy",
+        "uneven blocks +two copies[^\n]*layout", "to managed +one copy",
+        "  managed +two copies[^\n]*cover managed", "cudaMallocAsync +two copies", "cuMemCreate +two copies",
+        "host to GPU +through pinned", "GPU to host +through pinned",
+        "all memory +(through pinned[^\n]*WEFT_UCX_GPU|none)"}},
+      {{"CUDA_VISIBLE_DEVICES=2", "WEFT_GPU_MAPPED_BYTES=4K", "WEFT_GPU_EAGER_BYTES=8"},
+       {},
+       {"another process on it", "cudaMalloc +two copies[^\n]*WEFT_GPU_MAPPED_BYTES",
+        "8 bytes +through the host"}},
+      {{}, {"--no-peer-access"}, {"peer access to GPUs +none", "cudaMalloc +through pinned"}},
+      {{},
+       {"--lose-peer-writes"},
+       {"to GPUs +1,2,3", "cudaMalloc +through pinned", "trial write did not arrive"}},
+      {{"WEFT_GPU=off"}, {}, {"Paths of GPU memory\n  none: WEFT_GPU is off"}},
+  };
+  for (const Case& each : cases) {
+    const CommandResult result =
+        run({on_four_gpus(each.variables, each.simulator_options + Words{built("bin/weft"), "info"})});
+    EXPECT_EQ(result.exit_code, 0) << result.errors;
+    for (const std::string& pattern : each.patterns) {
+      EXPECT_THAT(result.output + result.errors, ContainsRegex(pattern));
+    }
+  }
+}
+
 #if WEFT_HAVE_HWLOC
 
 class SimulatedMachine : public testing::Test {
@@ -236,6 +276,22 @@ TEST_F(SimulatedMachine, RanksGetTheirNearestCardsUnlessTheUserHasChosen) {
   EXPECT_THAT(ranks_see("$UCX_NET_DEVICES", options, {machine, "UCX_NET_DEVICES=eth7"}),
               testing::Each("eth7"));
   EXPECT_THAT(ranks_see("$UCX_NET_DEVICES", options, {machine, "UCX_TLS=tcp"}), testing::Each(""));
+}
+
+TEST_F(SimulatedMachine, WeftInfoShowsWhatIsNearWhat) {
+  const std::string report = output_of(on_four_gpus(
+      {described_as({0, 1}, {2, 3}), "CUDA_VISIBLE_DEVICES=3,0"}, {built("bin/weft"), "info", "--machine"}));
+  const Words patterns = {
+      "package 1 +CPUs 2-3\n",
+      "NUMA node 0 +CPUs 0-1 +16 GiB\n",
+      "mlx5_1 +0000:b4:00.0 +near CPUs 0-1 +InfiniBand, active ports: none\n",
+      concat("GPU 0: [^\n]*\n +UUID +", uuid(3),
+             "\n +bus id +0000:04:00.0, near CPUs 0-1\n +peer access to GPUs +1\n"),
+      "mlx5_0 .same host bridge., mlx5_2 .far., mlx5_3 .far.\n +ports for its ranks +mlx5_0:1\n",
+      "mlx5_0 .far., mlx5_2 .same PCIe switch., mlx5_3 .same CPUs.\n"};
+  for (const std::string& pattern : patterns) {
+    EXPECT_THAT(report, ContainsRegex(pattern));
+  }
 }
 
 #endif

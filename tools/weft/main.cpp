@@ -1,27 +1,36 @@
 #include <unistd.h>
 
-#include <cstdio>
 #include <cstdlib>
 
 #include "host/kernels/kernels.h"
 #include "host/settings/settings.h"
 #include "runtime/instance.h"
+#include "tools/weft/machine_report.h"
+#include "tools/weft/path_report.h"
+#include "tools/weft/table.h"
+#include "tools/weft/trial.h"
 
-namespace weft {
+namespace weft::tools {
 namespace {
 
 constexpr int kUsageError = 2;
-constexpr std::string_view kUsage = R"(usage: weft info [--markdown]
+constexpr std::string_view kUsage = R"(usage: weft info [--machine | --markdown]
 
-Shows what this build of Weft can do, and every setting with its present value.
+Shows what this build of Weft can do, the machine, the path of each kind of transfer,
+and every setting with its present value. To find the paths of GPU memory it runs a
+job of two ranks on the first two GPUs; CUDA_VISIBLE_DEVICES chooses others.
 
+  --machine    print only the processors, network cards and GPUs, and run no job
   --markdown   print only the table of settings and their defaults, as the manual has it
 
 example: WEFT_TRANSPORT=ucx weft info
 )";
 
-void print(std::string_view text) {
-  std::fwrite(text.data(), 1, text.size(), stdout);
+int exit_code_of(const Status& outcome) {
+  if (!outcome.ok()) {
+    report(outcome.message());
+  }
+  return outcome.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 void print_markdown() {
@@ -32,30 +41,36 @@ void print_markdown() {
   }
 }
 
-int print_info() {
-  std::vector<std::string> warnings;
-  Result<Settings> settings = read_settings(environ, warnings);
-  for (const std::string& warning : warnings) {
-    report(warning);
-  }
-  if (!settings.ok()) {
-    report(settings.status().message());
-    return EXIT_FAILURE;
-  }
-
+void print_build() {
   const auto yes_or_no = [](bool present) { return present ? "yes\n" : "no\n"; };
   print(concat("Weft ", runtime::version(), "\n\n"));
   print(concat("GPU buffers (CUDA):  ", yes_or_no(runtime::built_with_gpu_support())));
   print(concat("several nodes (UCX): ", yes_or_no(WEFT_HAVE_UCX != 0)));
   print(concat("CPU binding (hwloc): ", yes_or_no(WEFT_HAVE_HWLOC != 0)));
   print(concat("host reductions:     ", kernels().name, '\n'));
+}
+
+void print_settings(const Settings& settings) {
   for (const SettingInfo& setting : all_settings()) {
     const char* text = std::getenv(std::string(setting.name).c_str());
     const bool shows_text = setting.kind == SettingInfo::Kind::kText && text != nullptr;
-    print(concat('\n', setting.name, '=', shows_text ? quote(text) : setting.value_in(*settings), "  (",
+    print(concat('\n', setting.name, '=', shows_text ? quote(text) : setting.value_in(settings), "  (",
                  setting.allowed_values(), ")\n  ", setting.help, '\n'));
   }
-  return EXIT_SUCCESS;
+}
+
+Status print_info() {
+  std::vector<std::string> warnings;
+  Result<Settings> settings = read_settings(environ, warnings);
+  for (const std::string& warning : warnings) {
+    report(warning);
+  }
+  WEFT_TRY(settings.status());
+  print_build();
+  print_machine();
+  Status tried = print_paths(*settings);
+  print_settings(*settings);
+  return tried;
 }
 
 int run(const std::vector<std::string_view>& arguments) {
@@ -71,19 +86,27 @@ int run(const std::vector<std::string_view>& arguments) {
     return kUsageError;
   }
   if (arguments.size() == 1) {
-    return print_info();
+    return exit_code_of(print_info());
   }
-  if (arguments.size() == 2 && arguments.back() == "--markdown") {
+  const std::string_view flag = arguments.size() == 2 ? arguments.back() : "";
+  if (flag == "--markdown") {
     print_markdown();
     return EXIT_SUCCESS;
+  }
+  if (flag == "--machine") {
+    print_machine();
+    return EXIT_SUCCESS;
+  }
+  if (flag == kTrialFlag) {
+    return exit_code_of(run_trial());
   }
   report(concat("unexpected argument ", quote(arguments.back()), "; see 'weft --help'"));
   return kUsageError;
 }
 
 }  // namespace
-}  // namespace weft
+}  // namespace weft::tools
 
 int main(int argc, char** argv) {
-  return weft::run({argv + 1, argv + argc});
+  return weft::tools::run({argv + 1, argv + argc});
 }

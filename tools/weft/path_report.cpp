@@ -1,0 +1,97 @@
+#include "tools/weft/path_report.h"
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "device/inventory.h"
+#include "runtime/gpu_query.h"
+#include "runtime/ucx_module.h"
+#include "tools/common/argument_vector.h"
+#include "tools/common/prefix.h"
+#include "tools/weft/table.h"
+
+namespace weft::tools {
+namespace {
+
+constexpr const char* kStaged = "through pinned memory";
+
+void print_host_paths(const Settings& settings) {
+  std::vector<std::string> near = {"within a node", "shared memory"};
+  if (settings.transport == Settings::kUcxOnly) {
+    near = {"within a node", "UCX", "WEFT_TRANSPORT is ucx"};
+  } else if (settings.shm_single_copy != 0) {
+    near.emplace_back("a large message is read from the sender, where the system allows it");
+  }
+  std::vector<std::string> far = {"between nodes", "UCX"};
+  if (WEFT_HAVE_UCX == 0) {
+    far = {"between nodes", "none", "this build has no UCX"};
+  }
+  print("\nPaths of host memory\n");
+  print_table({near, far});
+}
+
+// The trial must not write over the trace of the user's own job.
+std::vector<std::string> trial_environment() {
+  std::vector<std::string> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view variable = *entry;
+    if (!variable.starts_with("WEFT_TRACE=") && !variable.starts_with("WEFT_COUNTERS=")) {
+      environment.emplace_back(variable);
+    }
+  }
+  return environment;
+}
+
+Status start_trial() {
+  Result<std::string> prefix = installation_prefix();
+  WEFT_TRY(prefix.status());
+  const std::vector<std::string> command = {*prefix + "/bin/mpiexec", "-n",   "2",       "--gpu-per-rank",
+                                            *prefix + "/bin/weft",    "info", kTrialFlag};
+  std::fflush(stdout);
+  pid_t launcher = 0;
+  errno = posix_spawn(&launcher, command.front().c_str(), nullptr, nullptr, argument_vector(command).data(),
+                      argument_vector(trial_environment()).data());
+  if (errno != 0) {
+    return errno_error(command.front());
+  }
+  int ending = 0;
+  TEMP_FAILURE_RETRY(waitpid(launcher, &ending, 0));
+  return ending == 0 ? Status() : error(Code::kSystem, "the trial of GPU transfers failed");
+}
+
+void print_gpu_paths_between_nodes(const Settings& settings) {
+  print("\nPaths of GPU memory between nodes\n");
+  if (WEFT_HAVE_UCX == 0) {
+    print_table({{"all memory", "none", "this build has no UCX"}});
+  } else if (const Status direct = runtime::check_ucx_gpu_support(settings); !direct.ok()) {
+    print_table({{"all memory", kStaged, std::string(direct.message())}});
+  } else {
+    print_table(
+        {{"cudaMalloc, contiguous", "registered with UCX", "UCX uses GPUDirect RDMA if the card has it"},
+         {"other memory and layouts", "in pieces, from Weft's GPU buffer",
+          "UCX is given only contiguous cudaMalloc memory"}});
+  }
+}
+
+}  // namespace
+
+Status print_paths(const Settings& settings) {
+  print_host_paths(settings);
+  if (const Status& usable = runtime::check_gpu_buffers(); !usable.ok()) {
+    print(concat("\nPaths of GPU memory\n  none: ", usable.message(), '\n'));
+    return {};
+  }
+  Result<std::vector<Gpu>> gpus = device::list_gpus();
+  WEFT_TRY(gpus.status());
+  print(concat("\nPaths of GPU memory within a node, as tried from GPU 0 to ",
+               gpus->size() > 1 ? "GPU 1\n" : "another process on it\n"));
+  Status tried = start_trial();
+  print_gpu_paths_between_nodes(settings);
+  return tried;
+}
+
+}  // namespace weft::tools
