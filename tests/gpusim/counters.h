@@ -35,6 +35,7 @@ struct Counters {
   std::uint64_t bytes_peer_through_host = 0;  // between devices that have not enabled peer access
   std::uint64_t graph_launches = 0;           // a graph's nodes count as well, at each launch
   std::uint64_t lazy_loads = 0;               // of a module or a kernel, each of which waits for its context
+  std::uint64_t delay_microseconds = 0;       // that the scheduler has added to streams
   std::uint64_t preemptions = 0;              // time slices that ended with a kernel unfinished
 };
 

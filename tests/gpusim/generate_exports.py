@@ -35,9 +35,22 @@ LIBRARIES = {
         r"CUDARTAPI\s+(cuda\w+)\s*\(",
         "driver_types.h",
         r"^\s*(cudaSuccess|cudaError\w+)\s*=\s*(\d+)",
-        ("__cudaLaunchKernel_ptsz", "__cudaRegisterManagedVar"),
+        ("__cudaLaunchKernel", "__cudaLaunchKernel_ptsz"),
     ),
 }
+
+
+# A variant for per-thread default streams hands its arguments on as machine words. None of these calls takes
+# a floating-point number or more words than this, so each argument keeps its register or place on the stack.
+ARGUMENTS = ", ".join(f"word{index}" for index in range(14))
+WORDS = ARGUMENTS.replace("word", "long word")
+PER_THREAD = f"""extern "C" bool gpusim_exchange_per_thread_default(bool);
+[[gnu::noinline]] static int per_thread({WORDS}, void (*plain)()) {{
+  const bool before = gpusim_exchange_per_thread_default(true);
+  const int result = reinterpret_cast<int (*)({WORDS})>(plain)({ARGUMENTS});
+  gpusim_exchange_per_thread_default(before);
+  return result;
+}}"""
 
 
 def function_names(library: Library, include: Path) -> list[str]:
@@ -69,6 +82,11 @@ def definitions(names: list[str]) -> Iterator[str]:
     hookable = hookable_names()
     for name in names:
         symbol = f"body_of_{name}" if name in hookable else name
+        if name.endswith(("_ptds", "_ptsz")):
+            plain = name.rpartition("_")[0]
+            target = f"body_of_{plain}" if plain in hookable else plain
+            yield f'extern "C" int {symbol}({WORDS}) {{ return per_thread({ARGUMENTS}, {target}); }}'
+            continue
         yield f'extern "C" [[gnu::weak]] void {symbol}() {{ missing("{name}"); }}'
         if name in hookable:
             yield hookable_entry(name)
@@ -101,6 +119,7 @@ def generate(library: Library, include: Path) -> str:
         "[[noreturn, gnu::noinline]] static void missing(const char* function) {",
         '  unsupported(concat("the call ", function));',
         "}",
+        PER_THREAD,
         *definitions(function_names(library, include)),
         "}  // namespace weft::gpusim",
     ]

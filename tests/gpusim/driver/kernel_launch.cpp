@@ -35,11 +35,11 @@ std::uint64_t next_launch_seed(int card) {
 // One launch, from the call until its end.
 class RunningKernel final : public Environment {
  public:
-  RunningKernel(std::shared_ptr<Kernel> kernel, Launch launch)
+  RunningKernel(std::shared_ptr<Kernel> kernel, Launch& launch)
       : kernel_(std::move(kernel)),
         context_(*kernel_->module().context),
         card_(machine().cards[context_.device]),
-        launch_(std::move(launch)) {}
+        launch_(launch) {}
 
   void run() {
     std::optional<LaunchOrder> order;
@@ -117,14 +117,14 @@ class RunningKernel final : public Environment {
   std::shared_ptr<Kernel> kernel_;
   Context& context_;
   int card_;
-  Launch launch_;
+  Launch& launch_;
   std::vector<UsedMemory> used_;
 };
 
 }  // namespace
 
-void run_kernel(std::shared_ptr<Kernel> kernel, Launch launch) {
-  RunningKernel(std::move(kernel), std::move(launch)).run();
+void run_kernel(std::shared_ptr<Kernel> kernel, Launch& launch) {
+  RunningKernel(std::move(kernel), launch).run();
 }
 
 }  // namespace weft::gpusim

@@ -64,7 +64,7 @@ Step kernel_step(const CUDA_KERNEL_NODE_PARAMS& given, bool is_cooperative = fal
     fresh.grid_workspace = workspace != nullptr ? workspace->window.base : 0;
     Tenancy tenancy(*kernel->module().context, fresh, stream.pulse());
     fresh.card = &tenancy;
-    run_kernel(kernel, std::move(fresh));
+    run_kernel(kernel, fresh);
   };
   return step_of(CU_GRAPH_NODE_TYPE_KERNEL,
                  {concat("kernel ", kernel->syntax().name), run, {{&Counters::launches, 1}}});

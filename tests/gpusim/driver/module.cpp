@@ -15,6 +15,8 @@ namespace {
 struct Modules {
   HandleTable<CUmodule, Module> modules;
   HandleTable<CUfunction, Kernel> kernels;
+  // By image and name: all contexts that load an image share its managed variables.
+  std::map<std::pair<const void*, std::string>, AllocationPointer> managed_variables;
 };
 
 Modules& loaded() {
@@ -33,11 +35,13 @@ void wait_to_load(const Context& context, std::string_view what) {
   }
 }
 
-void create_variable(Module& module, const ptx::Variable& variable) {
-  const AllocationPointer allocation = allocations().allocate(Allocation::kVariable, *module.context,
-                                                              std::max<std::size_t>(variable.size_bytes, 1));
-  module.variables.push_back(allocation);
-  module.globals[variable.name] = allocation->window.base;
+AllocationPointer create_variable(Context& context, const ptx::Variable& variable) {
+  const std::size_t size_bytes = std::max<std::size_t>(variable.size_bytes, 1);
+  AllocationPointer allocation = allocations().allocate(
+      variable.is_managed ? Allocation::kManaged : Allocation::kVariable, context, size_bytes);
+  if (variable.is_managed) {
+    std::memset(allocation->window.data, 0, size_bytes);
+  }
   std::byte* next = allocation->window.data;
   for (const ptx::Operand& value : variable.initial_values) {
     if (!value.name.empty() || value.kind == ptx::Operand::kList) {
@@ -46,6 +50,17 @@ void create_variable(Module& module, const ptx::Variable& variable) {
     std::memcpy(next, &value.number, variable.type.bytes());
     next += variable.type.bytes();
   }
+  return allocation;
+}
+
+void add_variable(Module& module, const void* image, const ptx::Variable& variable) {
+  AllocationPointer& allocation = variable.is_managed
+                                      ? loaded().managed_variables[{image, std::string(variable.name)}]
+                                      : module.variables.emplace_back();
+  if (allocation == nullptr || allocation->is_removed) {
+    allocation = create_variable(*module.context, variable);
+  }
+  module.globals[variable.name] = allocation->window.base;
 }
 
 std::shared_ptr<Module> load(Context& context, const void* image) {
@@ -64,7 +79,7 @@ std::shared_ptr<Module> load(Context& context, const void* image) {
   }
   for (const ptx::Variable& variable : module->syntax.variables) {
     if (variable.space == ptx::Space::kGlobal) {
-      create_variable(*module, variable);
+      add_variable(*module, image, variable);
     }
   }
   return module;
@@ -155,8 +170,10 @@ CUresult cuModuleGetGlobal(CUdeviceptr* pointer, std::size_t* size_bytes, CUmodu
     const GlobalAddresses& globals = loaded().modules.find(handle)->globals;
     const auto found = globals.find(name);
     require(found != globals.end(), CUDA_ERROR_NOT_FOUND);
-    give_if_wanted(pointer, found->second);
-    give_if_wanted(size_bytes, allocations().find(found->second)->window.size_bytes);
+    const AllocationPointer variable = allocations().find(found->second);
+    require(variable != nullptr, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    give_if_wanted(pointer, variable->window.base);
+    give_if_wanted(size_bytes, variable->window.size_bytes);
   });
 }
 

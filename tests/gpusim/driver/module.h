@@ -39,7 +39,7 @@ class Kernel {
 std::shared_ptr<Kernel> find_kernel(CUfunction handle);
 
 // Runs a launch to its end, without the driver's mutex. A fault goes to the kernel's context.
-void run_kernel(std::shared_ptr<Kernel> kernel, Launch launch);
+void run_kernel(std::shared_ptr<Kernel> kernel, Launch& launch);
 
 void destroy_modules(Context& context);
 

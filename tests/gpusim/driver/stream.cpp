@@ -113,6 +113,7 @@ Mark Stream::enqueue(Operation operation, std::vector<Mark> after) {
     driver().counters.*cost.counter += cost.amount;
   }
   const auto delay = operation.run ? std::max(draw_delay(), operation.least_delay) : operation.least_delay;
+  driver().counters.delay_microseconds += delay.count();
   Mark ahead = join_hardware_queue();
   queue_.push_back({std::move(operation), std::move(after), std::move(ahead), delay});
   ++enqueued_;

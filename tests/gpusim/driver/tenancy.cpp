@@ -38,10 +38,10 @@ int blocks_per_multiprocessor(const Launch& launch) {
 }
 
 Tenancy::Tenancy(const Context& context, const Launch& launch, Pulse& pulse)
-    : card_(card_of(context.device)),
+    : launch_(launch),
+      card_(card_of(context.device)),
       use_(instance<std::array<CardUse, kMostDevices>>()[card_]),
       pulse_(pulse),
-      is_cooperative_(launch.grid_workspace != 0),
       room_per_block_(kRoomPerMultiprocessor / blocks_per_multiprocessor(launch)),
       unstarted_(volume(launch.grid)) {
   if (machine().has_time_slices) {
@@ -54,7 +54,7 @@ Tenancy::Tenancy(const Context& context, const Launch& launch, Pulse& pulse)
 
 Tenancy::~Tenancy() {
   use_.room_taken -= reserved_ * room_per_block_;
-  pulse_.note_unstarted_blocks(0);
+  pulse_.note_details({}, 0);
   if (machine().has_time_slices) {
     const std::lock_guard lock(use_.turn_mutex);
     if (--use_.kernels == 0) {
@@ -81,7 +81,7 @@ bool Tenancy::reserve(std::uint64_t blocks) {
 
 // A cooperative grid gets room for all its blocks or for none.
 bool Tenancy::admit_block() {
-  if (resident_ == reserved_ && !reserve(is_cooperative_ ? unstarted_ : 1)) {
+  if (resident_ == reserved_ && !reserve(launch_.grid_workspace != 0 ? unstarted_ : 1)) {
     return false;
   }
   ++resident_;
@@ -102,7 +102,7 @@ void Tenancy::note_progress() {
 }
 
 void Tenancy::note_waiting(const std::function<std::uint64_t()>& fingerprint) {
-  pulse_.note_unstarted_blocks(unstarted_);
+  pulse_.note_details(launch_.spin, unstarted_);
   pulse_.note_waiting(resident_ == 0 ? Pulse::kWithoutRoom : Pulse::kPolling);
   answer_inquiry(fingerprint);
   let_other_processes_run();

@@ -28,10 +28,10 @@ class Tenancy final : public Card {
   void answer_inquiry(const std::function<std::uint64_t()>& fingerprint);
   void let_other_processes_run();
 
+  const Launch& launch_;
   int card_;
   CardUse& use_;
   Pulse& pulse_;
-  bool is_cooperative_;
   std::uint64_t room_per_block_;
   std::uint64_t unstarted_;
   std::uint64_t reserved_ = 0;  // blocks that have room, whether or not they have started

@@ -156,11 +156,19 @@ std::uint64_t Pulse::inquiry() {
   return current_inquiry;
 }
 
+void Pulse::note_details(const Spin& spin, std::uint64_t unstarted_blocks) {
+  const std::lock_guard lock(details_mutex_);
+  spin_ = spin;
+  unstarted_blocks_ = unstarted_blocks;
+}
+
 std::string Pulse::describe() const {
-  const std::string unstarted = concat(unstarted_blocks_.load(), " of its blocks");
+  const std::lock_guard lock(details_mutex_);
+  const std::string spin = gpusim::describe(spin_);
+  const std::string unstarted = concat(unstarted_blocks_, " of its blocks");
   switch (state_) {
     case kPolling:
-      return concat("polls memory that does not change",
+      return concat("waits for a write", spin.empty() ? "" : concat(": ", spin),
                     unstarted_blocks_ != 0 ? concat(", and the card has no room for ", unstarted) : "");
     case kWithoutRoom:
       return concat("waits for other kernels to make room for ", unstarted);

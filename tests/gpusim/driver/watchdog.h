@@ -1,9 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
+#include <mutex>
 #include <string>
+
+#include "tests/gpusim/interpreter/launch.h"
 
 namespace weft::gpusim {
 
@@ -16,7 +18,8 @@ class Pulse {
 
   void note_progress();
   void note_waiting(State state) { state_ = state; }
-  void note_unstarted_blocks(std::uint64_t blocks) { unstarted_blocks_ = blocks; }
+  // For a kernel.
+  void note_details(const Spin& spin, std::uint64_t unstarted_blocks);
 
   // Not 0 while the watchdog asks whether operations are stuck, and a new number each time that it asks.
   static std::uint64_t inquiry();
@@ -29,8 +32,10 @@ class Pulse {
 
  private:
   std::atomic<State> state_ = kWorking;
-  std::atomic<std::uint64_t> unstarted_blocks_ = 0;
   std::atomic<std::uint64_t> stuck_in_inquiry_ = 0;
+  mutable std::mutex details_mutex_;
+  Spin spin_;
+  std::uint64_t unstarted_blocks_ = 0;
 };
 
 // Starts the thread that ends the process over a deadlock, unless it runs.

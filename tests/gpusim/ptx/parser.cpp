@@ -110,6 +110,8 @@ Variable parse_qualifiers(Lexer& lexer) {
       words.remove_prefix(word.size() + 1);
       if (word == "ptr") {
         describes_pointee = true;
+      } else if (word == "attribute") {
+        variable.is_managed = lexer.accept("(") && lexer.accept(".managed") && lexer.accept(")");
       } else if (word == "align") {
         const std::uint64_t alignment = parse_unsigned(lexer);
         variable.alignment = describes_pointee ? variable.alignment : alignment;

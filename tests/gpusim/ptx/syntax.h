@@ -51,6 +51,7 @@ struct Variable {
   std::string_view name;
   Space space = Space::kRegister;
   Type type;
+  bool is_managed = false;
   bool is_range = false;       // %r<8> declares %r0 to %r7
   std::size_t size_bytes = 0;  // 0 for an array without a size
   std::size_t alignment = 1;

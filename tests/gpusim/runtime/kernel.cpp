@@ -3,8 +3,11 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <span>
 #include <unordered_map>
+#include <vector>
 
+#include "tests/gpusim/common/diagnostics.h"
 #include "tests/gpusim/common/machine.h"
 #include "tests/gpusim/runtime/call.h"
 
@@ -14,6 +17,7 @@ namespace {
 struct FatBinary {
   const void* image = nullptr;
   std::map<unsigned long long, CUmodule> modules;  // by context id; loaded on first use
+  std::vector<void**> managed_pointers;  // through which host code reaches its __managed__ variables
 };
 
 // A kernel or a variable.
@@ -137,6 +141,22 @@ cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 bloc
   });
 }
 
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* kernel, void** arguments) {
+  if (config == nullptr) {
+    return record(CUDA_ERROR_INVALID_VALUE);
+  }
+  bool is_cooperative = false;
+  for (const cudaLaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
+    if (attribute.id != cudaLaunchAttributeCooperative) {
+      weft::gpusim::unsupported(weft::concat("launch attribute ", static_cast<int>(attribute.id)));
+    }
+    is_cooperative = attribute.val.cooperative != 0;
+  }
+  const auto launch = is_cooperative ? cudaLaunchCooperativeKernel : cudaLaunchKernel;
+  return launch(kernel, config->gridDim, config->blockDim, arguments, config->dynamicSmemBytes,
+                config->stream);
+}
+
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
   return with_kernel(kernel, [&](CUfunction function) {
     return attributes != nullptr ? read_attributes(*attributes, function) : CUDA_ERROR_INVALID_VALUE;
@@ -202,11 +222,17 @@ void __cudaUnregisterFatBinary(void** binary) {
   });
 }
 
-char __cudaInitModule(void** /*binary*/) {
+// Host code calls this before it first touches a __managed__ variable.
+char __cudaInitModule(void** binary) {
+  for (void** pointer : reinterpret_cast<FatBinary*>(binary)->managed_pointers) {
+    if (find_variable(pointer, pointer, nullptr) != cudaSuccess) {
+      return 0;
+    }
+  }
   return 1;
 }
 
-// Callers pass more arguments to these two, which the simulator has no use for.
+// Callers pass more arguments to these three, which the simulator has no use for.
 void __cudaRegisterFunction(void** binary, const char* host_function, char* /*device_function*/,
                             const char* name) {
   register_symbol(binary, host_function, name);
@@ -214,6 +240,12 @@ void __cudaRegisterFunction(void** binary, const char* host_function, char* /*de
 
 void __cudaRegisterVar(void** binary, char* host_variable, char* /*device_variable*/, const char* name) {
   register_symbol(binary, host_variable, name);
+}
+
+void __cudaRegisterManagedVar(void** binary, void** host_pointer, char* /*device_variable*/,
+                              const char* name) {
+  register_symbol(binary, host_pointer, name);
+  reinterpret_cast<FatBinary*>(binary)->managed_pointers.push_back(host_pointer);
 }
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, std::size_t shared_bytes, cudaStream_t stream) {

@@ -59,3 +59,20 @@ if(NOT WEFT_SANITIZE)
     CUDA_HEADERS=${GPUSIM_CUDA_HEADERS} CUDA_RUNTIME=$<TARGET_FILE:CUDA::cudart>)
   set_tests_properties(gpusim.open_mpi PROPERTIES ENVIRONMENT "${tools}" LABELS peers SKIP_RETURN_CODE 77 TIMEOUT 300)
 endif()
+
+# Without a sanitizer, whose own thread would keep a deadlock from being certain.
+add_executable(gpusim_programs
+  programs/graphs.cu
+  programs/hangs.cu
+  programs/main.cu
+  programs/memory.cu
+  programs/pairs.cu
+  programs/per_thread.cu)
+set_target_properties(gpusim_programs PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+set_source_files_properties(programs/per_thread.cu PROPERTIES COMPILE_OPTIONS --default-stream=per-thread)
+target_compile_options(gpusim_programs PRIVATE -Xcompiler=-O0)
+target_link_options(gpusim_programs PRIVATE -fno-sanitize=all)
+target_link_libraries(gpusim_programs PRIVATE gpusim_cuda Threads::Threads)
+add_test(NAME gpusim.programs COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.py
+  $<TARGET_FILE:gpusim> $<TARGET_FILE:gpusim_programs>)
+set_tests_properties(gpusim.programs PROPERTIES TIMEOUT 240)
