@@ -23,7 +23,9 @@ if(WEFT_HAVE_GTEST)
   enable_testing()
   add_subdirectory(tests)
 elseif(WEFT_BUILD_TESTS)
-  add_subdirectory(tests/device)  # these need no GoogleTest, which a borrowed GPU machine may lack
+  # These need no GoogleTest, which a borrowed GPU machine may lack.
+  add_subdirectory(tests/gpusim)
+  add_subdirectory(tests/device)
 endif()
 
 include(cmake/PrecompiledHeaders.cmake)

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Optional
 
@@ -56,6 +56,7 @@ PROBES = (
 )
 EXAMPLE_OUTPUT = {"Buffers: GPU memory": 1, "All results are correct": 1}
 COSTS = ("AWarmCallIsOneLaunchAndNoCopy",)
+STRICT = ("--check-ordering", "--no-native-atomics")
 H100 = ("--multiprocessors", "132")
 WITHOUT_KERNELS = ("--staged", "AnyCountWorksInPlaceOrNot")
 
@@ -72,6 +73,8 @@ class Job:
     simulator_options: Optional[Sequence[str]] = None  # a job that has them runs on the simulator only
     visible: Sequence[Sequence[int]] = ()  # for each rank, which of the job's GPUs it sees
     succeeds: bool = True
+    needs_hardware: bool = False
+    least_capability: float = 0
     # How often each pattern must be found in the output.
     patterns: Mapping[str, int] = field(default_factory=lambda: {NOTE: 0})
 
@@ -180,6 +183,19 @@ def window_jobs() -> list[Job]:
     ]
 
 
+def conformance_jobs() -> list[Job]:
+    def claims(target: int) -> Job:
+        program = f"tests/bin/gpu_conformance_{target}"
+        return Job("conformance", f"compute_{target}", 0, 1, [], program, least_capability=target / 10)
+
+    def messages(runtime: str) -> Job:
+        program = f"tests/bin/gpu_{runtime}_runtime"
+        job = Job("conformance", f"{runtime} runtime", 2, 2, [], program, {}, needs_hardware=runtime == "static")
+        return replace(job, patterns={"All messages arrived": 2})
+
+    return [claims(80), claims(90), messages("shared"), messages("static")]
+
+
 def other_jobs() -> list[Job]:
     def death(title: str, gpus: int, settings: Mapping[str, str]) -> Job:
         scenario = ["ADeathInTheKernelIsAnErrorForTheOthers"]
@@ -200,7 +216,15 @@ def other_jobs() -> list[Job]:
     ]
 
 
-JOBS = [*other_jobs(), *allreduce_jobs(), *memory_jobs(), *transfer_jobs(), *window_jobs(), *fallback_jobs()]
+JOBS = [
+    *conformance_jobs(),
+    *other_jobs(),
+    *allreduce_jobs(),
+    *memory_jobs(),
+    *transfer_jobs(),
+    *window_jobs(),
+    *fallback_jobs(),
+]
 
 
 @dataclass(frozen=True)
@@ -284,10 +308,11 @@ def main() -> int:
     parser.add_argument("build_folder", type=Path)
     parser.add_argument("group", choices=sorted({job.group for job in JOBS}))
     options = parser.parse_args()
-    machine = Machine(options.build_folder, list("01234567"), [str(options.build_folder / "bin/gpusim")])
+    simulator = [str(options.build_folder / "bin/gpusim"), *STRICT]
+    machine = Machine(options.build_folder, list("01234567"), simulator)
     failed = False
     for job in JOBS:
-        if job.group == options.group:
+        if job.group == options.group and not job.needs_hardware:
             outcome = machine.run(job, limit_seconds=240)
             fault = fault_in(job, outcome)
             verdict = f"FAILED: {fault}" if fault else "passed"

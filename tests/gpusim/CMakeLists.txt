@@ -124,4 +124,14 @@ target_link_libraries(gpusim PRIVATE gpusim_common)
 add_dependencies(gpusim gpusim_driver gpusim_nvml gpusim_runtime)
 set_target_properties(gpusim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-add_subdirectory(tests)
+# The programs link NVIDIA's runtime, as a user's do, and the command replaces it.
+add_library(gpusim_cuda INTERFACE)
+target_link_libraries(gpusim_cuda INTERFACE CUDA::cudart ${CMAKE_DL_LIBS}
+  -Wl,$<TARGET_FILE:gpusim_driver>)  # as a flag, which keeps its folder out of the RPATH
+add_dependencies(gpusim_cuda gpusim)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+add_subdirectory(conformance)
+if(WEFT_HAVE_GTEST)
+  add_subdirectory(tests)
+endif()

@@ -177,6 +177,11 @@ Symbol Builder::shared_symbol(const ptx::Variable& variable) {
   return entry->second;
 }
 
+Slot Builder::reserved_shared_memory() {
+  static const ptx::Variable reserved{.name = "reserved", .size_bytes = 512, .alignment = 16};
+  return shared_symbol(reserved).slot;
+}
+
 Slot Builder::constant(std::uint64_t value) {
   const auto [entry, is_new] = constants_.try_emplace(value);
   if (is_new) {

@@ -28,6 +28,8 @@ class Builder {
   Slot constant(std::uint64_t value);
   Slot carry_flag() const { return carry_flag_; }
   Symbol find_symbol(std::string_view name);
+  // The shared memory that a card sets aside for cooperative groups.
+  Slot reserved_shared_memory();
 
   Label new_label();
   Label find_label(std::string_view name) const;

@@ -49,6 +49,14 @@ struct ShortFloat {
     return sign | std::min(magnitude, largest);
   }
 
+  // Each sum is exact or far from a tie, so it is rounded only once in effect.
+  static Bits add_pairs(Bits left, Bits right, Bits) {
+    const auto add = [&](int shift) {
+      return narrow(widen(left >> shift) + widen(right >> shift), FE_TONEAREST) << shift;
+    };
+    return add(0) | add(16);
+  }
+
   static Bits flush(std::uint16_t bits) { return (bits & kInfinity) == 0 ? bits & kSign : bits; }
 };
 
@@ -117,6 +125,10 @@ Slot emit_narrow(Translation& translation, ptx::Type type, int rounding, Slot va
   }
   return type.bits == 32 ? compute_rounded(translation, rounding, kLanewise<narrow_to_float>, {value})
                          : value;
+}
+
+PairSum choose_pair_sum(ptx::Type type) {
+  return type.kind == ptx::Type::kBfloat ? Bfloat::add_pairs : Half::add_pairs;
 }
 
 Slot emit_flush(Translation& translation, ptx::Type type, Slot value) {

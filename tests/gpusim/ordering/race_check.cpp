@@ -5,6 +5,15 @@
 #include "host/base/text.h"
 
 namespace weft::gpusim {
+namespace {
+
+// The host may have seen a strong write that no release covers.
+bool holds(const VectorClock& clock, const Stamp& access, bool is_write) {
+  return (is_write && access.reach != Reach::kWeak && clock.holds_strong_writes(access.time)) ||
+         clock.holds(access.warp, access.time);
+}
+
+}  // namespace
 
 RaceCheck::RaceCheck(BlockOrder& block, std::uint32_t warp, const Instruction& instruction)
     : block_(block),
@@ -56,19 +65,19 @@ void RaceCheck::update(const Piece& piece, std::uint64_t old_value) {
 RaceCheck::Origin RaceCheck::check_read(const Word& word) {
   Stamp& write = word.cell.write;
   const bool overlaps = (write.bytes & word.bytes) != 0;
-  if (is_noncoherent_ && overlaps && !block_.launch().known_at_start()->holds(write.warp, write.time)) {
+  if (is_noncoherent_ && overlaps && !holds(*block_.launch().known_at_start(), write, true)) {
     report(write, true, "uses the non-coherent cache, but ", "was not complete when this kernel began");
   }
   require_order(write, true, word);
   if (reach_ == Reach::kWeak) {
     return {};
   }
-  // If the write is in the reader's past, the host has had the time to store the same value again.
-  const bool is_its_value =
-      (word.bytes & ~write.bytes) == 0 && (word.cell.value & word.bits) == word.old_value;
-  const bool has_message = overlaps && history_.find_message(word.cell.message) != nullptr;
-  const Origin origin{has_message ? word.cell.message : 0,
-                      !has_message || !is_its_value || is_known(write, true)};
+  if ((word.bytes & ~write.bytes) != 0 || (word.cell.value & word.bits) != word.old_value) {
+    word.cell.message = 0;  // the host has written here, and may yet restore the value
+  }
+  // If the write is in the reader's past, the host has had the time for that too.
+  const bool has_message = history_.find_message(word.cell.message) != nullptr;
+  const Origin origin{has_message ? word.cell.message : 0, !has_message || is_known(write, true)};
   write.is_observed |= overlaps && write.reach != Reach::kWeak;
   receive(origin);
   return origin;
@@ -100,16 +109,16 @@ void RaceCheck::record_write(const Word& word, std::uint32_t message) const {
 }
 
 bool RaceCheck::is_known(const Stamp& earlier, bool is_write) {
-  const VectorClock& known = *warp_.sets[BlockOrder::kKnown];
-  if (block_.agent().includes(earlier.warp) ||
-      (earlier.warp == last_known_.warp && earlier.time <= last_known_.time) ||
-      (is_write && earlier.reach != Reach::kWeak && known.holds_strong_writes(earlier.time))) {
+  const bool is_like_the_last = earlier.warp == last_known_.warp && earlier.time <= last_known_.time;
+  if (is_like_the_last || block_.agent().includes(earlier.warp)) {
     return true;
   }
-  if (!known.holds(earlier.warp, earlier.time)) {
+  if (!holds(*warp_.sets[BlockOrder::kKnown], earlier, is_write)) {
     return false;
   }
-  last_known_ = earlier;
+  if (earlier.reach == Reach::kWeak) {
+    last_known_ = earlier;
+  }
   return true;
 }
 

@@ -1,28 +1,7 @@
-# The programs link NVIDIA's runtime, as a user's do, and the command replaces it.
-add_library(gpusim_cuda INTERFACE)
-target_link_libraries(gpusim_cuda INTERFACE CUDA::cudart ${CMAKE_DL_LIBS}
-  -Wl,$<TARGET_FILE:gpusim_driver>)  # as a flag, which keeps its folder out of the RPATH
-add_dependencies(gpusim_cuda gpusim)
-
-add_library(gpusim_kernel_test OBJECT kernel_test.cpp)
-target_link_libraries(gpusim_kernel_test PUBLIC weft_test_options gpusim_cuda GTest::gtest_main)
-
-# The two targets have different instructions. Between them, these programs have every kind of compression.
-function(gpusim_add_kernel_test architecture compression)
-  set(target gpusim_test_${architecture})
-  add_library(gpusim_kernels_${architecture} OBJECT kernels.cu)
-  add_executable(${target} floating_operations.cu integer_operations.cu ${ARGN})
-  target_link_libraries(${target} PRIVATE gpusim_kernel_test gpusim_kernels_${architecture})
-  foreach(part ${target} gpusim_kernels_${architecture})
-    set_target_properties(${part} PROPERTIES CUDA_ARCHITECTURES ${architecture}-virtual)
-    target_compile_options(${part} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:${compression} -Xcompiler=-O0>)
-  endforeach()
-  add_test(NAME gpusim.compute_${architecture} COMMAND gpusim --devices 2 $<TARGET_FILE:${target}>)
-  set_tests_properties(gpusim.compute_${architecture} PROPERTIES TIMEOUT 120)
-endfunction()
-
-gpusim_add_kernel_test(80 --compress-mode=default driver_test.cpp stream_test.cpp)
-gpusim_add_kernel_test(90 --compress-mode=speed)
+add_executable(gpusim_test driver_test.cpp stream_test.cpp)
+target_link_libraries(gpusim_test PRIVATE gpusim_kernels_80 weft_test_options gpusim_cuda GTest::gtest_main)
+add_test(NAME gpusim.driver COMMAND gpusim --devices 2 $<TARGET_FILE:gpusim_test>)
+set_tests_properties(gpusim.driver PROPERTIES TIMEOUT 120)
 
 add_executable(gpusim_scenarios scenarios.cu)
 add_executable(gpusim_scenarios_without_ptx scenarios.cu)

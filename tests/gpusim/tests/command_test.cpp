@@ -36,6 +36,9 @@ void expect_fault(const std::string& scenario, const std::string& output, const 
   const CommandResult result = gpusim({"--devices", "2", scenarios(), scenario});
   expect_output(result, output + "\n");
   EXPECT_THAT(result.errors, ContainsRegex(report));
+  const CommandResult twin = gpusim({"--devices", "2", scenarios(), scenario, "corrected"});
+  EXPECT_THAT(twin.output, testing::EndsWith("cudaSuccess\n"));
+  EXPECT_EQ(twin.errors, "");
 }
 
 void expect_end(const std::vector<std::string>& arguments, int exit_code, const std::string& message) {
@@ -73,7 +76,7 @@ TEST(Checks, APeerMustBeEnabled) {
 }
 
 TEST(Checks, ABarrierThatCannotCompleteIsReported) {
-  expect_fault("deadlock", "cudaErrorLaunchFailure", "wait_at_two_barriers.*deadlock");
+  expect_fault("deadlock", "cudaErrorLaunchFailure", "wait_at_barriers.*deadlock");
 }
 
 TEST(Checks, KernelsPrintAndAssert) {

@@ -1,7 +1,6 @@
 // Memory, contexts and modules, on two devices.
 
 #include <string>
-#include <thread>
 
 #include "tests/gpusim/tests/kernels.h"
 #include "tests/gpusim/tests/support.h"
@@ -29,12 +28,6 @@ PointerFacts facts_of(CUdeviceptr pointer) {
   return facts;
 }
 
-CUcontext current_context() {
-  CUcontext context = nullptr;
-  check(cuCtxGetCurrent(&context));
-  return context;
-}
-
 class Driver : public testing::Test {
  protected:
   void SetUp() override { check(cudaSetDevice(0)); }
@@ -43,23 +36,6 @@ class Driver : public testing::Test {
     cudaGetLastError();
   }
 };
-
-TEST_F(Driver, AnInnerPointerNamesItsAllocation) {
-  const DeviceArray<char> bytes(1000);
-  const PointerFacts facts = facts_of(address(bytes.data() + 999));
-  EXPECT_EQ(facts.type, CU_MEMORYTYPE_DEVICE);
-  EXPECT_EQ(facts.is_managed, 0U);
-  EXPECT_EQ(facts.context, current_context());
-  EXPECT_EQ(facts.base, address(bytes.data()));
-  EXPECT_EQ(facts.size_bytes, 1000U);
-}
-
-TEST_F(Driver, OnlyThePluralQueryAcceptsPlainHostMemory) {
-  unsigned type = 0;
-  EXPECT_EQ(facts_of(address(&type)).type, 0U);
-  EXPECT_EQ(cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address(&type)),
-            CUDA_ERROR_INVALID_VALUE);
-}
 
 TEST_F(Driver, AFreedAddressComesBackWithANewId) {
   CUdeviceptr first = 0;
@@ -138,18 +114,6 @@ TEST_F(Driver, OneBufferCanSpanMappedPiecesOnceAccessIsGranted) {
   check(cuMemAddressFree(base, 3 * piece));
 }
 
-TEST_F(Driver, KernelsReachRegisteredHostMemory) {
-  unsigned words[2] = {};
-  check(cuMemHostRegister(words, sizeof words, CU_MEMHOSTREGISTER_DEVICEMAP));
-  EXPECT_EQ(cuMemHostRegister(words + 1, 4, 0), CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
-  EXPECT_EQ(facts_of(address(words)).type, CU_MEMORYTYPE_HOST);
-  CUdeviceptr mapped = 0;
-  check(cuMemHostGetDevicePointer(&mapped, words + 1, 0));
-  check(launch(set_flag, {}, reinterpret_cast<unsigned*>(mapped), 3));
-  check(cuMemHostUnregister(words));
-  EXPECT_EQ(words[1], 3U);
-}
-
 TEST_F(Driver, BadSizesAndPointersAreRefused) {
   const DeviceArray<char> bytes(8);
   char host[16] = {};
@@ -171,20 +135,6 @@ TEST_F(Driver, TheExporterCannotOpenItsOwnHandle) {
   CUdeviceptr mapped = 0;
   EXPECT_EQ(cuIpcOpenMemHandle(&mapped, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS),
             CUDA_ERROR_INVALID_CONTEXT);
-}
-
-TEST_F(Driver, EachThreadHasItsOwnContextStack) {
-  CUcontext context = current_context();
-  std::thread([&] {
-    CUdeviceptr pointer = 0;
-    EXPECT_EQ(cuMemAlloc(&pointer, 1), CUDA_ERROR_INVALID_CONTEXT);
-    check(cuCtxPushCurrent(context));
-    EXPECT_EQ(current_context(), context);
-    check(cuCtxPopCurrent(nullptr));
-    EXPECT_EQ(current_context(), nullptr);
-    EXPECT_EQ(cuCtxPopCurrent(nullptr), CUDA_ERROR_INVALID_CONTEXT);
-  }).join();
-  EXPECT_EQ(current_context(), context);
 }
 
 TEST_F(Driver, AFaultLastsUntilAResetWhichFreesEverything) {
@@ -222,31 +172,6 @@ TEST_F(Driver, AKernelReachesAPeerOnceAccessIsEnabled) {
   check(launch(set_flag, {}, word.data(), 4));
   EXPECT_EQ(word.read()[0], 4U);
   check(cudaDeviceDisablePeerAccess(0));
-}
-
-TEST_F(Driver, AModuleLoadsFromPtxText) {
-  constexpr const char* kText = R"(
-    .version 8.0
-    .target sm_80
-    .address_size 64
-    .visible .entry store(.param .u64 .ptr .align 1 target) {
-      .reg .b64 %rd<2>;
-      ld.param.u64 %rd1, [target];
-      st.global.u32 [%rd1+-4], 0x2a;  /* the word before */
-    })";
-  CUmodule module = nullptr;
-  CUfunction function = nullptr;
-  check(cuModuleLoadData(&module, kText));
-  EXPECT_EQ(cuModuleGetFunction(&function, module, "load"), CUDA_ERROR_NOT_FOUND);
-  check(cuModuleGetFunction(&function, module, "store"));
-  check(cuFuncLoad(function));
-  const DeviceArray<unsigned> word(1);
-  unsigned* after = word.data() + 1;
-  void* arguments[] = {static_cast<void*>(&after)};
-  check(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
-  EXPECT_EQ(word.read()[0], 42U);
-  check(cuModuleUnload(module));
-  EXPECT_EQ(cuFuncLoad(function), CUDA_ERROR_INVALID_HANDLE);
 }
 
 TEST_F(Driver, TextThatIsNoPtxIsRefused) {

@@ -1,4 +1,5 @@
-// Programs for command_test.cpp, most of them faulty on purpose. The first argument names one.
+// Programs for command_test.cpp, most of them faulty on purpose. The first argument names one. A second
+// argument asks for its corrected twin.
 
 #include <cuda.h>
 
@@ -11,6 +12,8 @@
 
 namespace {
 
+bool is_corrected = false;
+
 __global__ void write_word(char* bytes, int offset) {
   *reinterpret_cast<int*>(bytes + offset) = 1;
 }
@@ -22,8 +25,8 @@ __global__ void read_shared(int* result, int index) {
   *result = words[index];
 }
 
-__global__ void wait_at_two_barriers() {
-  asm volatile("bar.sync %0;" ::"r"(threadIdx.x / 32));
+__global__ void wait_at_barriers(unsigned count) {
+  asm volatile("bar.sync %0;" ::"r"(threadIdx.x / 32 % count));
 }
 
 __global__ void print_and_assert(int value) {
@@ -49,18 +52,26 @@ T* allocate(std::size_t size_bytes) {
 void use_after_free() {
   char* bytes = allocate(4);
   write_word<<<1, 1>>>(bytes, 0);
-  cudaFree(bytes);
+  if (!is_corrected) {
+    cudaFree(bytes);
+  }
   write_word<<<1, 1>>>(bytes, 0);
 }
 
 void write_to_peer() {
   char* bytes = allocate(4);
   cudaSetDevice(1);
+  if (is_corrected) {
+    cudaDeviceEnablePeerAccess(0, 0);
+  }
   write_word<<<1, 1>>>(bytes, 0);
 }
 
 void write_to_pageable_memory() {
   static int word;
+  if (is_corrected) {
+    cudaHostRegister(&word, sizeof word, cudaHostRegisterMapped);
+  }
   write_word<<<1, 1>>>(reinterpret_cast<char*>(&word), 0);
 }
 
@@ -91,17 +102,18 @@ void list_devices() {
 
 }  // namespace
 
-int main(int /*argc*/, char** argv) {
+int main(int argc, char** argv) {
+  is_corrected = argc > 2;
   const std::map<std::string, void (*)()> scenarios = {
       {"last-word", [] { write_word<<<1, 1>>>(allocate(100), 96); }},
-      {"past-the-end", [] { write_word<<<1, 1>>>(allocate(102), 100); }},
-      {"misaligned", [] { write_word<<<1, 1>>>(allocate(100), 2); }},
-      {"past-shared-memory", [] { read_shared<<<1, 4>>>(allocate<int>(4), 4); }},
+      {"past-the-end", [] { write_word<<<1, 1>>>(allocate(is_corrected ? 104 : 102), 100); }},
+      {"misaligned", [] { write_word<<<1, 1>>>(allocate(100), is_corrected ? 4 : 2); }},
+      {"past-shared-memory", [] { read_shared<<<1, 4>>>(allocate<int>(4), is_corrected ? 3 : 4); }},
       {"use-after-free", use_after_free},
       {"peer", write_to_peer},
       {"pageable", write_to_pageable_memory},
-      {"deadlock", [] { wait_at_two_barriers<<<1, 64>>>(); }},
-      {"assert", [] { print_and_assert<<<1, 1>>>(7); }},
+      {"deadlock", [] { wait_at_barriers<<<1, 64>>>(is_corrected ? 1 : 2); }},
+      {"assert", [] { print_and_assert<<<1, 1>>>(is_corrected ? 0 : 7); }},
       {"cpu-read", [] { std::putchar(*allocate(1)); }},
       {"unknown-instruction", [] { use_unknown_instruction<<<1, 1>>>(); }},
       {"unknown-modifier", [] { use_unknown_modifier<<<1, 1>>>(allocate<int>(4)); }},

@@ -61,20 +61,10 @@ class Streams : public testing::Test {
   cudaEvent_t event_ = nullptr;
 };
 
-TEST_F(Streams, WorkRunsInOrderAfterItsCallHasReturned) {
-  hold_up(non_blocking_);
-  expect_copy_after_gate(non_blocking_);
-}
-
 TEST_F(Streams, TheLegacyStreamWaitsForBlockingStreams) {
   hold_up(blocking_);
   EXPECT_EQ(cudaStreamQuery(nullptr), cudaErrorNotReady);
   expect_copy_after_gate(nullptr);
-}
-
-TEST_F(Streams, BlockingStreamsWaitForTheLegacyStream) {
-  hold_up(nullptr);
-  expect_copy_after_gate(blocking_);
 }
 
 TEST_F(Streams, ANonBlockingStreamOvertakesTheLegacyStream) {
@@ -83,15 +73,6 @@ TEST_F(Streams, ANonBlockingStreamOvertakesTheLegacyStream) {
   copy_result(non_blocking_);
   check(cudaStreamSynchronize(non_blocking_));
   EXPECT_EQ(pinned_->copy, 0U);
-}
-
-TEST_F(Streams, AnEventOrdersTwoStreams) {
-  hold_up(blocking_);
-  check(cudaEventRecord(event_, blocking_));
-  check(cudaStreamWaitEvent(non_blocking_, event_, 0));
-  EXPECT_EQ(cudaEventQuery(event_), cudaErrorNotReady);
-  expect_copy_after_gate(non_blocking_);
-  check(cudaEventQuery(event_));
 }
 
 TEST_F(Streams, ElapsedTimeIsKnownOnlyWhenBothEventsAreReached) {

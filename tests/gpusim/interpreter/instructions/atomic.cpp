@@ -80,8 +80,11 @@ Update choose_update(Translation& translation, std::string_view name) {
   if (!type.is_floating()) {
     return with_integer_type(translation, type, [&]<class T>(T) { return choose_integer_update<T>(name); });
   }
-  if (name != "add" || type.bits < 32) {
+  if (name != "add") {
     return nullptr;
+  }
+  if (type.bits == 16) {
+    return translation.take("noftz") ? choose_pair_sum(type) : nullptr;
   }
   return type.bits == 32 ? add_floats : add_doubles;
 }
@@ -105,7 +108,7 @@ bool decode_atomic(Translation& translation) {
   const Slot first = translation.input(address + 1);
   const Slot second = name == "cas" ? translation.input(address + 2) : first;
   const Handler handler =
-      with_integer_type(translation, {.bits = translation.type().bits},
+      with_integer_type(translation, {.bits = translation.type().is_pair ? 32 : translation.type().bits},
                         []<class T>(T) -> Handler { return atomic<std::make_unsigned_t<T>>; });
   Instruction& instruction = emit_access(translation, handler, address, ordering.reach);
   instruction.polls = true;

@@ -105,11 +105,26 @@ int find_top_bit(T value, bool as_shift) {
   return as_shift ? std::countl_zero(bits) : static_cast<int>(kWidth<T>) - 1 - std::countl_zero(bits);
 }
 
+// The place of the `count`th set bit from `base`, which looks downwards if it is negative.
+int find_nth_set(std::uint32_t mask, std::uint32_t base, int count) {
+  std::int64_t left = std::max<std::int64_t>(std::abs(std::int64_t{count}), 1);
+  for (std::uint32_t place = base; place < 32; place += count < 0 ? -1 : 1) {
+    if ((mask >> place & 1) != 0 && --left == 0) {
+      return static_cast<int>(place);
+    }
+    if (count == 0) {
+      break;
+    }
+  }
+  return -1;
+}
+
 constexpr Operation kUntypedOperations[] = {
     {"and", 2, kLanewise<operation::bit_and>}, {"or", 2, kLanewise<operation::bit_or>},
     {"xor", 2, kLanewise<operation::bit_xor>}, {"not", 1, kLanewise<bit_not>},
     {"shl", 2, kLanewise<shift_left>},         {"bfi", 4, kLanewise<insert_field>},
     {"prmt", 3, kLanewise<permute_bytes>},     {"lop3", 4, kLanewise<look_up_logic>},
+    {"fns", 3, kLanewise<find_nth_set>},
 };
 
 template <class T>

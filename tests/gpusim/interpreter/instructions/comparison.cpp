@@ -49,22 +49,28 @@ Slot take_comparison(Translation& translation) {
   translation.reject();
 }
 
-Slot emit_comparison(Translation& translation, ptx::Type type) {
+// The outcome, or those of a pair's two elements.
+std::vector<Slot> emit_comparison(Translation& translation, ptx::Type type) {
   const Slot accepted = take_comparison(translation);
   if (!type.is_floating()) {
     const Handler handler =
         with_integer_type(translation, type, []<class T>(T) { return kLanewise<compare<T>>; });
-    return translation.compute(handler, {translation.input(1), translation.input(2), accepted});
-  }
-  if (type.is_pair) {
-    translation.reject();
+    return {translation.compute(handler, {translation.input(1), translation.input(2), accepted})};
   }
   const bool flushes = translation.take("ftz");
-  const auto input = [&](std::size_t index) {
-    const Slot value = translation.input(index);
+  const auto input = [&](std::size_t index, bool is_second) {
+    Slot value = translation.input(index);
+    if (is_second) {
+      value = translation.compute(kLanewise<operation::drop_low_bits>, {value, translation.constant(16)});
+    }
     return emit_widen(translation, type, flushes ? emit_flush(translation, type, value) : value);
   };
-  return translation.compute(kLanewise<compare<double>>, {input(1), input(2), accepted});
+  const auto emit_element = [&](bool is_second) {
+    return translation.compute(kLanewise<compare<double>>,
+                               {input(1, is_second), input(2, is_second), accepted});
+  };
+  return type.is_pair ? std::vector{emit_element(false), emit_element(true)}
+                      : std::vector{emit_element(false)};
 }
 
 // Applies .and, .or or .xor with the fourth operand.
@@ -78,29 +84,35 @@ Slot emit_combination(Translation& translation, std::string_view logic, Slot out
 }
 
 void decode_setp(Translation& translation, std::string_view logic) {
-  const Slot outcome = emit_comparison(translation, translation.type());
+  const std::vector<Slot> outcomes = emit_comparison(translation, translation.type());
   const std::vector<ptx::Operand>& results = translation.operand(0).items;
-  const Slot first = emit_combination(translation, logic, outcome);
+  const Slot first = emit_combination(translation, logic, outcomes[0]);
   if (results.size() != 2) {
     translation.finish(first);
     return;
   }
-  const Slot opposite =
-      translation.compute(kLanewise<operation::bit_xor>, {outcome, translation.constant(1)});
-  const Slot second = emit_combination(translation, logic, opposite);
+  const Slot other = outcomes.size() == 2 ? outcomes[1]
+                                          : translation.compute(kLanewise<operation::bit_xor>,
+                                                                {outcomes[0], translation.constant(1)});
+  const Slot second = emit_combination(translation, logic, other);
   translation.emit(kLanewise<operation::copy>, translation.result(results[0]), {first});
   translation.emit(kLanewise<operation::copy>, translation.result(results[1]), {second});
 }
 
 void decode_set(Translation& translation, std::string_view logic) {
-  const Slot outcome =
-      emit_combination(translation, logic, emit_comparison(translation, translation.type(1)));
+  std::vector<Slot> values = emit_comparison(translation, translation.type(1));
   const Slot truth = translation.type().is_floating()
                          ? emit_narrow(translation, translation.type(), take_rounding(translation),
                                        translation.constant(to_bits(1.0)))
                          : translation.constant(~Bits{0});
-  translation.emit(kLanewise<operation::select>, translation.result(),
-                   {truth, translation.constant(0), outcome});
+  for (Slot& value : values) {
+    const Slot outcome = emit_combination(translation, logic, value);
+    value = translation.compute(kLanewise<operation::select>, {truth, translation.constant(0), outcome});
+  }
+  translation.finish(values.size() == 1
+                         ? values[0]
+                         : translation.compute(kLanewise<operation::concatenate>,
+                                               {values[0], values[1], translation.constant(16)}));
 }
 
 }  // namespace

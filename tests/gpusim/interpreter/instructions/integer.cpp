@@ -64,6 +64,21 @@ Bits absolute(T value) {
 }
 
 template <class T>
+Bits add_distance(T left, T right, Bits addend) {
+  return addend + to_bits(std::max(left, right)) - to_bits(std::min(left, right));
+}
+
+Bits add_byte_products(Bits left, Bits right, Bits addend, bool is_left_signed, bool is_right_signed) {
+  const auto byte = [](Bits bits, bool is_signed) {
+    return is_signed ? to_bits(from_bits<std::int8_t>(bits)) : bits & 0xff;
+  };
+  for (int shift = 0; shift < 32; shift += 8) {
+    addend += byte(left >> shift, is_left_signed) * byte(right >> shift, is_right_signed);
+  }
+  return addend;
+}
+
+template <class T>
 bool carry_of_sum(T left, T right, bool carry) {
   return Wide<T>{left} + right + carry > std::numeric_limits<T>::max();
 }
@@ -133,6 +148,18 @@ bool decode_integer(Translation& translation) {
     const Handler handler = with_integer_type(translation, translation.type(),
                                               [&]<class T>(T) { return choose_binary<T>(opcode); });
     translation.emit(handler, translation.result(), {translation.input(1), translation.input(2)});
+  } else if (opcode == "sad") {
+    const Handler handler = with_integer_type(translation, translation.type(),
+                                              []<class T>(T) { return kLanewise<add_distance<T>>; });
+    translation.emit(handler, translation.result(),
+                     {translation.input(1), translation.input(2), translation.input(3)});
+  } else if (opcode == "dp4a") {
+    const auto is_signed = [&](std::size_t index) {
+      return translation.constant(to_bits(translation.type(index).is_signed()));
+    };
+    translation.emit(
+        kLanewise<add_byte_products>, translation.result(),
+        {translation.input(1), translation.input(2), translation.input(3), is_signed(0), is_signed(1)});
   } else if (opcode == "neg") {
     translation.emit(kLanewise<negate>, translation.result(), {translation.input(1)});
   } else if (opcode == "abs") {

@@ -145,6 +145,42 @@ void decode_store(Translation& translation) {
   std::copy(values.begin(), values.end(), instruction.inputs.begin() + 1);
 }
 
+// The copy is complete at once, so the instructions that wait for it have nothing to do.
+void copy_to_shared(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+  const Bits size_bytes = warp.input(instruction.inputs[2])[0];
+  Access target(warp, instruction, ptx::Space::kShared, size_bytes, Access::kWrite);
+  for_each_lane(lanes, [&](int lane) {
+    const auto input = [&](std::size_t index) { return warp.input(instruction.inputs[index])[lane]; };
+    std::byte* bytes = target.locate(lane, input(0));
+    const Bits source_bytes = std::min<Bits>(from_bits<std::uint32_t>(input(3)), size_bytes);
+    const Bits step_bytes = source_bytes == size_bytes ? size_bytes : 1;
+    Access source(warp, instruction, ptx::Space::kGlobal, step_bytes, Access::kRead);
+    std::memset(bytes, 0, size_bytes);
+    for (Bits done = 0; done < source_bytes; done += step_bytes) {
+      const std::byte* from = source.locate(lane, input(1) + done);
+      std::memcpy(bytes + done, from, step_bytes);
+      for (Bits byte = 0; byte < step_bytes && source.is_checked(); ++byte) {
+        source.check(lane, from + byte, 1, 0, 0);
+      }
+    }
+  });
+}
+
+void decode_asynchronous_copy(Translation& translation) {
+  if (!translation.take_one_of({"commit_group", "wait_group", "wait_all"}).empty()) {
+    return;
+  }
+  take_cache_hints(translation);
+  const std::uint64_t size_bytes = translation.operand(2).number;
+  if (translation.take_space() != ptx::Space::kShared || !translation.take("global") ||
+      !std::has_single_bit(size_bytes)) {
+    translation.reject();
+  }
+  translation.emit(copy_to_shared, {},
+                   {translation.input(0), translation.input(1), translation.input(2),
+                    translation.input(translation.operand_count() > 3 ? 3 : 2)});
+}
+
 void fence(Warp&, const Instruction&, LaneMask) {
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
@@ -172,6 +208,11 @@ bool decode_memory(Translation& translation) {
     decode_load(translation);
   } else if (opcode == "st") {
     decode_store(translation);
+  } else if (opcode == "cp" && translation.take("async")) {
+    decode_asynchronous_copy(translation);
+  } else if (opcode == "prefetch") {
+    translation.take_space();
+    translation.take_one_of({"L1", "L2"});
   } else if (opcode == "cvta") {
     const Bits base = generic_base(translation.take_space());
     const Slot shift = translation.constant(translation.take("to") ? 0 - base : base);

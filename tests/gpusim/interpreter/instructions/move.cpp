@@ -56,7 +56,8 @@ constexpr SpecialRegister kSpecialRegisters[] = {
     {"%dynamic_smem_size", false,
      [](const Warp& warp, int, int) -> Bits { return warp.block().launch().dynamic_shared_bytes; }},
     // Cooperative groups find the grid's barrier here.
-    {"%envreg1", false, [](const Warp& warp, int, int) { return warp.block().launch().grid_workspace >> 32; }},
+    {"%envreg1", false,
+     [](const Warp& warp, int, int) { return warp.block().launch().grid_workspace >> 32; }},
     {"%envreg2", false, [](const Warp& warp, int, int) { return warp.block().launch().grid_workspace; }},
     {"%clock", false, nanoseconds},
     {"%clock64", false, nanoseconds},
@@ -80,6 +81,11 @@ void read_special(Warp& warp, const Instruction& instruction, LaneMask lanes) {
 
 bool decode_special(Translation& translation) {
   std::string_view name = translation.operand(1).name;
+  if (name == "%reserved_smem_offset_1") {
+    translation.emit(kLanewise<operation::copy>, translation.result(),
+                     {translation.builder().reserved_shared_memory()});
+    return true;
+  }
   int axis = 0;
   if (name.ends_with(".x") || name.ends_with(".y") || name.ends_with(".z")) {
     axis = name.back() - 'x';

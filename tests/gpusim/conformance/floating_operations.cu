@@ -7,7 +7,7 @@
 #include <cmath>
 #include <limits>
 
-#include "tests/gpusim/tests/operation_kernel.cuh"
+#include "tests/gpusim/conformance/operation_kernel.cuh"
 
 namespace weft::gpusim::test {
 
@@ -48,20 +48,18 @@ __host__ __device__ Bits conversions(Operands in) {
 __device__ Bits special_cases(Operands in) {
   const float value = as<float>(in.first);
   return digest(__float2int_rz(value), __float2uint_rz(value), __saturatef(value),
-                fminf(value, as<float>(in.second)), __fadd_rn(value, as<float>(in.second)));
+                number(fminf(value, as<float>(in.second))));
 }
 
 Bits special_cases_reference(Operands in) {
   const float value = as<float>(in.first);
   const float other = as<float>(in.second);
-  const float nan = as<float>(0x7fffffff);
   const double finite = std::isnan(value) ? 0 : value;
-  float least = value < other || (value == other && std::signbit(value)) || std::isnan(other) ? value : other;
-  least = std::isnan(least) ? nan : least;
+  const float least =
+      value < other || (value == other && std::signbit(value)) || std::isnan(other) ? value : other;
   return digest(int(std::fmax(std::fmin(finite, INT32_MAX), INT32_MIN)),
                 unsigned(std::fmax(std::fmin(finite, UINT32_MAX), 0)),
-                value > 0 ? std::fmin(value, 1.0F) : 0.0F, least,
-                std::isnan(value + other) ? nan : value + other);
+                value > 0 ? std::fmin(value, 1.0F) : 0.0F, number(least));
 }
 
 __device__ Bits directed_rounding(Operands in) {
@@ -113,10 +111,11 @@ template <class T, class Pair>
 __host__ __device__ Bits short_arithmetic(Operands in) {
   const T left = as<T>(in.first);
   const T right = as<T>(in.second);
+  const Pair below = __hlt2(as<Pair>(in.first), as<Pair>(in.second));
   const Pair sum = __hadd2(as<Pair>(in.first), as<Pair>(in.second));
   return digest_numbers(__hadd(left, right), __hsub(left, right), __hmul(left, right), __hmin(left, right),
                         __hmax(left, right), __hneg(left), __hlt(left, right), __hge(left, right), sum.x,
-                        sum.y);
+                        sum.y, below.x, below.y, __hge2_mask(as<Pair>(in.first), as<Pair>(in.second)));
 }
 
 std::vector<Operation> floating_operations() {

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "tests/gpusim/tests/operations.h"
+#include "tests/gpusim/conformance/operations.h"
 
 namespace weft::gpusim::test {
 

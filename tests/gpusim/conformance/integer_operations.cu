@@ -2,7 +2,7 @@
 #include <bit>
 #include <type_traits>
 
-#include "tests/gpusim/tests/operation_kernel.cuh"
+#include "tests/gpusim/conformance/operation_kernel.cuh"
 
 namespace weft::gpusim::test {
 
@@ -111,6 +111,37 @@ Bits fields_reference(Operands in) {
                 unsigned((in.first & in.second) | (in.third & (in.first | in.second))));
 }
 
+__device__ Bits sums_and_searches(Operands in) {
+  const auto left = unsigned(in.first);
+  const auto right = unsigned(in.second);
+  return digest(__sad(left, right, 5), __usad(left, right, 5), __dp4a(int(left), int(right), 7),
+                __dp4a(left, right, 7U), __fns(left, right % 32, int(in.third % 9) - 4));
+}
+
+Bits sums_and_searches_reference(Operands in) {
+  const auto left = unsigned(in.first);
+  const auto right = unsigned(in.second);
+  int signed_products = 7;
+  unsigned products = 7;
+  for (int shift = 0; shift < 32; shift += 8) {
+    signed_products += std::int8_t(left >> shift) * std::int8_t(right >> shift);
+    products += std::uint8_t(left >> shift) * std::uint8_t(right >> shift);
+  }
+  const int base = right % 32;
+  const int count = int(in.third % 9) - 4;
+  std::vector<unsigned> places;
+  for (int distance = 0; distance < (count == 0 ? 1 : 32); ++distance) {
+    const unsigned place = count < 0 ? base - distance : base + distance;
+    if (place < 32 && (left >> place & 1) != 0) {
+      places.push_back(place);
+    }
+  }
+  places.resize(4, ~0U);
+  return digest(unsigned(std::abs(std::int64_t(int(left)) - int(right)) + 5),
+                unsigned(std::abs(std::int64_t(left) - right) + 5), signed_products, products,
+                places[std::max(std::abs(count), 1) - 1]);
+}
+
 struct Steps {
   int count;
   Bits peak;
@@ -179,6 +210,7 @@ std::vector<Operation> integer_operations() {
       operation<wide_arithmetic>("WideArithmetic"),
       operation<bit_intrinsics, bit_reference>("BitIntrinsics"),
       operation<fields, fields_reference>("BitFields"),
+      operation<sums_and_searches, sums_and_searches_reference>("SumsAndSearches"),
       operation<calls_and_loops>("CallsAndDivergentLoops"),
       operation<local_array>("LocalArray"),
       operation<jump_table, jump_table_reference>("JumpTable"),
