@@ -87,17 +87,16 @@ class ByteGuard {
   std::uint64_t byte_;
 };
 
-// A process that has outlived the command, or was started without it, is a machine of its own.
-Descriptor open_ledger_file() {
-  const char* path = std::getenv(kLedgerVariable);
+}  // namespace
+
+Descriptor open_machine_file(const char* variable, const char* name) {
+  const char* path = std::getenv(variable);
   std::array<char, 64> target{};
   const bool is_there = path != nullptr && readlink(path, target.data(), target.size() - 1) > 0 &&
-                        std::string_view(target.data()).starts_with(concat("/memfd:", kLedgerName));
+                        std::string_view(target.data()).starts_with(concat("/memfd:", name));
   Descriptor file(is_there ? open(path, O_RDWR | O_CLOEXEC) : -1);
-  return file ? std::move(file) : Descriptor(memfd_create(kLedgerName, MFD_CLOEXEC));
+  return file ? std::move(file) : Descriptor(memfd_create(name, MFD_CLOEXEC));
 }
-
-}  // namespace
 
 Charge::~Charge() {
   ledger().release(name_);
@@ -112,7 +111,7 @@ bool Charge::is_freed() const {
 }
 
 Ledger::Ledger()
-    : holder_(open_ledger_file()),
+    : holder_(open_machine_file(kLedgerVariable, kLedgerName)),
       prober_(open(concat("/proc/self/fd/", holder_.get()).c_str(), O_RDWR | O_CLOEXEC)) {
   insist(holder_ && prober_, "opening");
   insist(ftruncate(holder_.get(), sizeof(Contents)) == 0, "ftruncate");

@@ -9,6 +9,10 @@
 
 namespace weft::gpusim {
 
+// A memory file that the command has made. A process that has outlived the command, or was started without
+// it, is a machine of its own.
+Descriptor open_machine_file(const char* variable, const char* name);
+
 // Names a charge to another process.
 struct ChargeName {
   std::uint64_t entry = 0;
