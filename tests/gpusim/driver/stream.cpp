@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "tests/gpusim/common/diagnostics.h"
+#include "tests/gpusim/common/random.h"
 #include "tests/gpusim/driver/call.h"
 #include "tests/gpusim/driver/capture.h"
 #include "tests/gpusim/driver/device.h"
@@ -65,14 +66,6 @@ void wait_for_all(const std::vector<Mark>& marks) {
   for (const Mark& mark : marks) {
     mark.wait();
   }
-}
-
-// SplitMix64 (Steele, Lea and Flood, 2014).
-std::uint64_t next_random(std::uint64_t& state) {
-  std::uint64_t bits = state += 0x9e3779b97f4a7c15;
-  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-  return bits ^ bits >> 31;
 }
 
 }  // namespace

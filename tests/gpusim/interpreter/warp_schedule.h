@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "tests/gpusim/common/random.h"
+
 namespace weft::gpusim {
 
 // The seeded choices of one launch. With seed 0, everything runs in its plain order and nothing is delayed.
@@ -10,7 +12,7 @@ class WarpSchedule {
   explicit WarpSchedule(std::uint64_t seed) : state_(seed), is_plain_(seed == 0) {}
 
   // A number below `count`.
-  std::uint32_t choose(std::uint32_t count) { return is_plain_ ? 0 : next() % count; }
+  std::uint32_t choose(std::uint32_t count) { return is_plain_ ? 0 : next_random(state_) % count; }
 
   // How many turns a block or a warp sits out: mostly none, and at times enough for others to get far ahead.
   std::uint32_t delay() {
@@ -20,14 +22,6 @@ class WarpSchedule {
   }
 
  private:
-  // SplitMix64 (Steele, Lea and Flood, 2014).
-  std::uint64_t next() {
-    std::uint64_t bits = state_ += 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return bits ^ bits >> 31;
-  }
-
   std::uint64_t state_;
   bool is_plain_;
 };

@@ -123,6 +123,7 @@ MEMORY = [
     Claim("boxes are copied", "boxes", report="not all in accessible memory"),
     Claim("an upload returns early without SYNC_MEMOPS", "early-upload", options=["--early-uploads"]),
     Claim("memory is free when no living process holds it", "hoarded-mapping", options=SMALL_CARD),
+    Claim("a size cannot overflow", "links", "", "takes a number", 2, ["--memory", "17179869185G"]),
     Claim("a copy cannot use a stale mapping", "stale-mapping-copy", ILLEGAL, "exporter has freed it"),
     Claim("nor can a kernel", "stale-mapping-kernel", ILLEGAL, "exporter has freed it"),
     Claim("an event orders two processes", "interprocess-event"),

@@ -93,9 +93,10 @@ void meet_in_one_grid() {
 
 void launch_cooperatively() {
   for (const int blocks : {kResidentBlocks, kResidentBlocks + 1}) {
-    int* arrived = device_words();
-    void* arguments[] = {&arrived};
-    print(cudaLaunchCooperativeKernel(meet_all_blocks, blocks, kLargeBlock, arguments));
+    cudaLaunchAttribute cooperative{cudaLaunchAttributeCooperative};
+    cooperative.val.cooperative = 1;
+    const cudaLaunchConfig_t config{dim3(blocks), dim3(kLargeBlock), 0, nullptr, &cooperative, 1};
+    print(cudaLaunchKernelEx(&config, meet_all_blocks, device_words()));
     check(cudaDeviceSynchronize());
   }
 }
