@@ -1,13 +1,6 @@
 #include "coll/gpu/kernels.h"
 
-// The build makes the image from kernels.cu.
-asm(".pushsection .rodata\n"
-    ".balign 64\n"
-    "weft_kernel_image:\n"
-    ".incbin \"" WEFT_KERNEL_IMAGE
-    "\"\n"
-    ".popsection\n");
-extern "C" [[gnu::visibility("hidden")]] const unsigned char weft_kernel_image[];
+extern "C" const unsigned char weft_allreduce_kernel_image[];
 
 namespace weft::coll::gpu {
 
@@ -16,7 +9,7 @@ using device::Driver;
 Result<std::unique_ptr<Kernels>> Kernels::load(const device::Context& context) {
   const Driver& driver = context.driver();
   std::unique_ptr<Kernels> kernels(new Kernels(driver));
-  WEFT_TRY(context.load(kernels->module_, weft_kernel_image));
+  WEFT_TRY(context.load(kernels->module_, weft_allreduce_kernel_image));
   const auto find = [&](CUfunction& kernel, const char* name) {
     return driver.call(&Driver::module_get_function, &kernel, kernels->module_.get(), name);
   };

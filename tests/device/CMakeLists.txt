@@ -11,6 +11,7 @@ add_executable(gpu_kernel_test kernel_test.cpp stress.cpp)
 add_executable(gpu_kernel_bench kernel_bench.cpp)
 add_executable(gpu_scenarios
   allreduce_scenarios.cpp
+  collective_scenarios.cpp
   copy_scenarios.cpp
   driver_probes.cpp
   job.cpp

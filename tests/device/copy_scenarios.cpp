@@ -17,6 +17,8 @@ constexpr std::size_t kSlotBytes = 2048;
 
 class Space {
  public:
+  explicit Space(std::size_t slot_bytes = kSlotBytes) : space_(device::Driver::open(), tasks_, slot_bytes) {}
+
   MemorySpace* of(Memory memory) {
     return memory == Memory::kPinned || memory == Memory::kPageable ? nullptr : &space_;
   }
@@ -25,20 +27,25 @@ class Space {
     space_.copy(to, from, size_bytes, completions_.emplace_back());
   }
 
-  void finish() {
+  void finish() { check(outcome()); }
+
+  // The first failure.
+  Status outcome() {
+    Status status;
     for (; !completions_.empty(); completions_.pop_front()) {
       while (!completions_.front().done()) {
         tasks_.for_each([](Task& task) { task.advance(); });
         std::this_thread::yield();
       }
-      check(completions_.front().status());
+      status = status.ok() ? completions_.front().status() : status;
     }
+    return status;
   }
 
  private:
   std::list<Completion> completions_;
   TaskList tasks_;
-  device::CudaSpace space_{device::Driver::open(), tasks_, kSlotBytes};
+  device::CudaSpace space_;
 };
 
 Data data_of(const std::string& bytes) {
@@ -222,6 +229,20 @@ void a_copy_on_the_gpu_is_one_launch_or_one_copy(const Job&) {
   check_cost(face, column, 1);
 }
 
+// For a card of 4 MiB, where the kernel's table finds no room.
+void without_the_kernel_only_data_with_gaps_fails(const Job&) {
+  Space space(4 * kMiB);
+  const Operand strided(space, Memory::kDevice, rows(4, 8, 24), 1, 2);
+  const Operand from(space, Memory::kDevice, rows(1, 32, 0), 1, 4);
+  const Operand to(space, Memory::kDevice, rows(1, 32, 0), 1, 6);
+  space.start({to.view()}, {strided.view()}, 32);
+  const Status refused = space.outcome();
+  expect(refused.message().find("out of memory") != std::string::npos, "the error is: ", refused.message());
+  space.start({to.view()}, {from.view()}, 32);
+  space.finish();
+  to.expect_to_hold(0, from.packed(), "a contiguous copy");
+}
+
 }  // namespace
 
 std::span<const Scenario> copy_scenarios() {
@@ -230,6 +251,7 @@ std::span<const Scenario> copy_scenarios() {
       {"ManyCopiesMayBeQueued", many_copies_may_be_queued},
       {"OffsetsMayExceed32Bits", offsets_may_exceed_32_bits},
       {"ACopyOnTheGpuIsOneLaunchOrOneCopy", a_copy_on_the_gpu_is_one_launch_or_one_copy},
+      {"WithoutTheKernelOnlyDataWithGapsFails", without_the_kernel_only_data_with_gaps_fails},
   };
   return kScenarios;
 }

@@ -38,6 +38,8 @@ TRANSFERS = (
     "SmallSendsEndBeforeTheirReceives",
 )
 MEMORY = ("KernelsTakeEveryKindOfGpuMemory", "OneHostBufferMakesAllRanksStage", "AFreedAddressMayComeBack")
+COLLECTIVES = ("EveryReductionTakesGpuBuffers", "ALargeBroadcastFollowsItsRootsMemory")
+NO_COPY_KERNEL = ("WithoutTheKernelOnlyDataWithGapsFails",)
 COPIES = ("AnyLayoutIsCopiedToAnyOther", "ManyCopiesMayBeQueued", "OffsetsMayExceed32Bits")
 CONTEXTS = (
     "AHostOnlyProgramLeavesCudaAlone",
@@ -103,6 +105,8 @@ def memory_jobs() -> list[Job]:
     return [
         Job("memory", "kinds of memory", 3, 3, MEMORY + STAGED),
         Job("memory", "kinds of memory", 2, 1, MEMORY + STAGED),
+        Job("memory", "collectives", 4, 4, COLLECTIVES),
+        Job("memory", "costs of moves", 3, 3, ["CallsThatOnlyMoveDataKeepItOffTheHost"], simulator_options=[]),
         Job("memory", "copies between layouts", 1, 2, COPIES),
         Job("memory", "costs of copies", 1, 1, ["ACopyOnTheGpuIsOneLaunchOrOneCopy"], simulator_options=[]),
         Job("memory", "contexts", 3, 4, CONTEXTS),
@@ -161,6 +165,7 @@ def fallback_jobs() -> list[Job]:
     )
     return [
         no_room,
+        Job(group, "no copy kernel", 1, 1, NO_COPY_KERNEL, simulator_options=["--memory", "4M"]),
         on_faulty_machine("--no-peer-access", "cannot map the GPU memory of rank 1"),
         on_faulty_machine("--lose-peer-writes", "a trial write from the GPU of rank 1 did not arrive"),
         Job(group, "own GPU only", 2, 2, ["AllreduceIsRightOnAnyPath"], visible=[[0], [1]], patterns={}),

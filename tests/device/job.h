@@ -62,6 +62,7 @@ struct Scenario {
 };
 
 std::span<const Scenario> allreduce_scenarios();
+std::span<const Scenario> collective_scenarios();
 std::span<const Scenario> copy_scenarios();
 std::span<const Scenario> memory_scenarios();
 std::span<const Scenario> transfer_scenarios();

@@ -54,8 +54,9 @@ void run_scenario(std::string_view name, bool staged) {
     a_rank_may_have_no_gpu();
     return;
   }
-  for (const auto scenarios : {allreduce_scenarios(), copy_scenarios(), memory_scenarios(),
-                               transfer_scenarios(), window_scenarios(), job_scenarios(), driver_probes()}) {
+  for (const auto scenarios :
+       {allreduce_scenarios(), collective_scenarios(), copy_scenarios(), memory_scenarios(),
+        transfer_scenarios(), window_scenarios(), job_scenarios(), driver_probes()}) {
     for (const Scenario& scenario : scenarios) {
       if (scenario.name == name) {
         select_gpu();

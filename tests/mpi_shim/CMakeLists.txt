@@ -69,6 +69,28 @@ weft_add_threads_run(threads 1)
 weft_add_threads_run(threads 2)
 weft_add_threads_run(threads_ucx 2 UCX WEFT_TRANSPORT=ucx)
 
+# The tests that move data, on simulated GPUs. Small pieces make small buffers fill the pipelines.
+set(gpu_tests Collectives.* Datatypes.* InterCommunicators.* Modes.* Operations.* PointToPoint.* Requests.* Threads.*)
+list(JOIN gpu_tests : gpu_filter)
+set(gpu_settings WEFT_GPU_COPY_BYTES=16384 WEFT_GPU_ONE_SHOT_BYTES=16384 WEFT_GPU_ROUND_BYTES=65536)
+
+function(weft_add_gpu_run name ranks memory)
+  cmake_parse_arguments(PARSE_ARGV 3 arg "" "UCX" "ARGUMENTS;SETTINGS")
+  weft_add_mpi_test(gpu_${name} UCX "${arg_UCX}" COMMAND gpusim --devices ${ranks} ${mpiexec} -n ${ranks}
+    $<TARGET_FILE:mpi_suite_abi> ${ranks} ${arg_ARGUMENTS} --memory=${memory} --gtest_filter=${gpu_filter})
+  if(TEST mpi.gpu_${name})
+    set_property(TEST mpi.gpu_${name} APPEND PROPERTY ENVIRONMENT ${gpu_settings} ${arg_SETTINGS})
+  endif()
+endfunction()
+
+if(TARGET gpusim)
+  # Around this ring, in one direction or the other, each kind of memory sends to both other kinds.
+  set(mixed device:device,device:device,host:host,managed:managed,host:device)
+  weft_add_gpu_run(device 2 device:device ARGUMENTS threads)
+  weft_add_gpu_run(mixed 5 ${mixed})
+  weft_add_gpu_run(ucx_without_cuda 5 ${mixed} UCX WEFT_TRANSPORT=ucx SETTINGS UCX_MODULES=^cuda)
+endif()
+
 # Open MPI's ABI has no automatic buffer, and all ranks must run the same tests.
 set(common 3 --gtest_filter=-Modes.AFlushWaitsOnlyForEarlierMessages)
 weft_add_mpi_test(mixed_abis COMMAND ${mpiexec}
