@@ -1,5 +1,7 @@
 #include "bench/buffer.h"
 
+#include <string.h>
+
 #include "bench/job.h"
 
 #ifdef WEFT_HAVE_CUDA
@@ -11,13 +13,45 @@ static void check_cuda(const char* call, cudaError_t result) {
   }
 }
 
-const char* select_device(int rank) {
-  static struct cudaDeviceProp properties;
+static int device_of(int rank) {
   int count = 0;
   check_cuda("--memory device needs a GPU", cudaGetDeviceCount(&count));
-  check_cuda("cudaSetDevice", cudaSetDevice(rank % count));
-  check_cuda("cudaGetDeviceProperties", cudaGetDeviceProperties(&properties, rank % count));
+  return rank % count;
+}
+
+const char* select_device(int rank) {
+  static struct cudaDeviceProp properties;
+  check_cuda("cudaSetDevice", cudaSetDevice(device_of(rank)));
+  check_cuda("cudaGetDeviceProperties", cudaGetDeviceProperties(&properties, device_of(rank)));
   return properties.name;
+}
+
+void select_device_early(void) {
+  const char* rank = getenv("OMPI_COMM_WORLD_RANK");
+  rank = rank != NULL ? rank : getenv("PMI_RANK");
+  int count = 0;
+  if (rank != NULL && cudaGetDeviceCount(&count) == cudaSuccess) {
+    cudaSetDevice(atoi(rank) % count);
+    cudaFree(NULL);  // makes the context
+  }
+}
+
+static Buffer create_on_device(int device, size_t count) {
+  int own = 0;
+  int reaches = 0;
+  check_cuda("cudaGetDevice", cudaGetDevice(&own));
+  check_cuda("cudaSetDevice", cudaSetDevice(device));
+  const Buffer buffer = buffer_create(kDevice, count);
+  check_cuda("cudaSetDevice", cudaSetDevice(own));
+  if (device != own) {
+    check_cuda("cudaDeviceCanAccessPeer", cudaDeviceCanAccessPeer(&reaches, own, device));
+  }
+  // Otherwise a copy between the two goes through the host, and is too easy to match.
+  const cudaError_t enabled = reaches ? cudaDeviceEnablePeerAccess(device, 0) : cudaSuccess;
+  if (enabled != cudaErrorPeerAccessAlreadyEnabled) {
+    check_cuda("cudaDeviceEnablePeerAccess", enabled);
+  }
+  return buffer;
 }
 
 static float* device_allocate(size_t size_bytes) {
@@ -46,6 +80,8 @@ const char* select_device(int rank) {
   (void)rank;
   fail("--memory device", "this program was built without CUDA");
 }
+
+void select_device_early(void) {}
 #endif
 
 Buffer buffer_create(Memory memory, size_t count) {
@@ -81,11 +117,37 @@ void buffer_write(Buffer* buffer, const Pattern* pattern, size_t shift) {
 #endif
 }
 
-bool buffer_matches(const Buffer* buffer, const Pattern* pattern, size_t shift) {
+const float* buffer_read(const Buffer* buffer) {
 #ifdef WEFT_HAVE_CUDA
   if (buffer->memory == kDevice) {
     download(buffer);
   }
 #endif
-  return pattern_matches(pattern, shift, buffer->host, buffer->count);
+  return buffer->host;
+}
+
+bool buffer_matches(const Buffer* buffer, const Pattern* pattern, size_t shift) {
+  return pattern_matches(pattern, shift, buffer_read(buffer), buffer->count);
+}
+
+Buffer buffer_create_beside(int rank, Memory memory, size_t count) {
+#ifdef WEFT_HAVE_CUDA
+  if (memory == kDevice) {
+    return create_on_device(device_of(rank), count);
+  }
+#endif
+  (void)rank;
+  return buffer_create(memory, count);
+}
+
+void buffer_copy(Buffer* target, const Buffer* source) {
+  const size_t size_bytes = source->count * sizeof(float);
+#ifdef WEFT_HAVE_CUDA
+  if (source->memory == kDevice) {
+    check_cuda("cudaMemcpy", cudaMemcpy(target->data, source->data, size_bytes, cudaMemcpyDeviceToDevice));
+    check_cuda("cudaStreamSynchronize", cudaStreamSynchronize(NULL));
+    return;
+  }
+#endif
+  memcpy(target->data, source->data, size_bytes);
 }

@@ -20,6 +20,7 @@ class JobError(Exception):
 class Output:
     version: str
     microseconds: dict[str, float]  # by the row's name
+    memory: str = "host"  # or the name of a GPU
 
 
 def _stop(process: "subprocess.Popen[str]") -> None:
@@ -70,7 +71,9 @@ def parse_output(text: str, version_pattern: str, ranks: int, rows: list[str]) -
     if size != ranks:
         raise JobError(f"the job had {size} ranks instead of {ranks}")
     times = {row: _only_value(text, row, r"[0-9]+\.[0-9]+ us") for row in rows}
-    return Output(version, {row: float(time.split()[0]) for row, time in times.items()})
+    memory = re.search(r"^memory (.*)$", text, re.MULTILINE)
+    microseconds = {row: float(time.split()[0]) for row, time in times.items()}
+    return Output(version, microseconds, memory[1] if memory else "host")
 
 
 @dataclass

@@ -1,8 +1,10 @@
 """How to build and start the benchmark program with Weft and with each peer."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from jobs import Contender
 
 PEERS = ("mpich", "openmpi", "impi")
 
@@ -25,6 +27,22 @@ class Library:
     link_flags: list[str]
     launcher: list[str]
     configurations: list[Configuration]
+
+    def contenders(self, program: Path, ranks: int, options: list[str], rows: list[str]) -> list[Contender]:
+        """A job for each configuration."""
+        arguments = ["-n", str(ranks), str(program), *options, *rows]
+        return [
+            Contender(
+                library=self.title,
+                configuration=configuration.name,
+                command=[*self.launcher, *configuration.options, *arguments],
+                environment=configuration.environment,
+                version_pattern=self.version_pattern,
+                ranks=ranks,
+                rows=rows,
+            )
+            for configuration in self.configurations
+        ]
 
 
 def peer_prefix(name: str) -> Path:
@@ -81,12 +99,14 @@ def _mca(**parameters: str) -> list[str]:
     return [word for name, value in parameters.items() for word in ("--mca", name, value)]
 
 
+OPENMPI_OVER_UCX = _mca(pml="ucx", btl="self", pml_ucx_tls="any", pml_ucx_devices="any")
+
+
 def openmpi(bind: bool, cpus: int) -> Library:
     launcher = [str(peer_prefix("openmpi") / "bin" / "mpiexec"), "--allow-run-as-root"]
     launcher += ["--host", f"localhost:{cpus}", "--oversubscribe"]
     launcher += ["--bind-to", "core:overload-allowed" if bind else "none"]
     ob1 = _mca(pml="ob1", btl="self,sm")
-    ucx = _mca(pml="ucx", btl="self", pml_ucx_tls="any", pml_ucx_devices="any")
     ucc = _mca(coll_ucc_enable="1", coll_ucc_priority="100")
     return Library(
         name="openmpi",
@@ -98,9 +118,20 @@ def openmpi(bind: bool, cpus: int) -> Library:
         configurations=[
             Configuration("ob1", ob1),
             Configuration("sm", ob1 + _mca(coll_sm_priority="90", smsc="^cma")),
-            Configuration("ucc", ucx + ucc, {"UCX_TLS": "self,sm"}),
+            Configuration("ucc", OPENMPI_OVER_UCX + ucc, {"UCX_TLS": "self,sm"}),
         ],
     )
+
+
+def cuda_aware_openmpi() -> Library:
+    # In conda-forge's build CUDA is off by default, and UCC wants an older CUDA runtime.
+    cuda = _mca(opal_cuda_support="1", coll="^ucc")
+    configurations = [
+        Configuration("ucx", cuda + OPENMPI_OVER_UCX, {"UCX_TLS": "self,sm,cuda_copy,cuda_ipc"}),
+        Configuration("smcuda", cuda + _mca(pml="ob1", btl="self,smcuda")),
+    ]
+    cpus = len(os.sched_getaffinity(0))
+    return replace(openmpi(bind=cpus >= 2, cpus=cpus), configurations=configurations)
 
 
 def impi(bind: bool) -> Library:

@@ -5,20 +5,24 @@
 #include "bench/measure.h"
 
 static const char kUsage[] =
-    "usage: mpiexec -n N weft_bench [--memory host|device] [--seconds S] ROW...\n"
+    "usage: mpiexec -n N weft_bench [--memory host|device] [--seconds S | --check] ROW...\n"
     "\n"
     "Prints the microseconds that each row's operation takes.\n"
     "  ROW        pingpong:BYTES (one way), rate:BYTES (one of 64 messages in flight),\n"
+    "             halo:BYTES (two ranks swap a strided column), copy:BYTES (no MPI: memcpy,\n"
+    "             or cudaMemcpy from rank 0's GPU to rank 1's),\n"
     "             barrier, broadcast:BYTES, allreduce:BYTES (float sum),\n"
     "             put:BYTES, get:BYTES or fetchadd (each with a flush; host memory only)\n"
     "  --memory   host: malloc (the default); device: cudaMalloc, rank r on GPU r modulo their number\n"
     "  --seconds  time to spend on each row (default 0.08)\n"
+    "  --check    only check the results, and print no times\n"
     "\n"
     "example: mpiexec -n 2 weft_bench pingpong:8 allreduce:262144\n";
 
 typedef struct {
   Memory memory;
   double budget_seconds;
+  bool only_check;
   Row* rows;
   int row_count;
 } Options;
@@ -53,6 +57,10 @@ static Options parse_arguments(Job job, int argc, char** argv, Row* rows) {
   Options options = {.memory = kHost, .budget_seconds = 0.08, .rows = rows};
   for (int index = 1; index < argc; ++index) {
     const char* argument = argv[index];
+    if (strcmp(argument, "--check") == 0) {
+      options.only_check = true;
+      continue;
+    }
     if (argument[0] == '-') {
       parse_option(job, argument, ++index < argc ? argv[index] : "", &options);
       continue;
@@ -76,10 +84,29 @@ static void print_header(Job job, const char* memory) {
   printf("ranks %d\nmemory %s\n", job.size, memory);
 }
 
+static void run_row(Row row, Job job, const Options* options) {
+  char outcome[32] = "correct";
+  if (options->only_check) {
+    verify(row, job, options->memory);
+  } else {
+    snprintf(outcome, sizeof outcome, "%.4f us",
+             1e6 * measure(row, job, options->memory, options->budget_seconds));
+  }
+  if (job.rank == 0) {
+    printf("%s %s\n", row.name, outcome);
+    fflush(stdout);
+  }
+}
+
 int main(int argc, char** argv) {
   if (argc == 2 && strcmp(argv[1], "--help") == 0) {
     fputs(kUsage, stdout);
     return 0;
+  }
+  for (int index = 2; index < argc; ++index) {
+    if (strcmp(argv[index - 1], "--memory") == 0 && strcmp(argv[index], "device") == 0) {
+      select_device_early();
+    }
   }
   MPI_Init(&argc, &argv);
   Job job;
@@ -93,11 +120,7 @@ int main(int argc, char** argv) {
     print_header(job, memory);
   }
   for (int index = 0; index < options.row_count; ++index) {
-    const double seconds = measure(options.rows[index], job, options.memory, options.budget_seconds);
-    if (job.rank == 0) {
-      printf("%s %.4f us\n", options.rows[index].name, seconds * 1e6);
-      fflush(stdout);
-    }
+    run_row(options.rows[index], job, &options);
   }
   MPI_Finalize();
   return 0;

@@ -7,6 +7,7 @@ enum {
   kMaxBatches = 4096,
   kMaxTimedAlone = 1024,  // operations in a batch, when each has its own time
   kTimedAloneFromBytes = 4096,
+  kVerifiedOperations = 3,
 };
 
 // Shorter than a time slice, so that on a busy machine most batches still run undisturbed.
@@ -81,7 +82,8 @@ static double median(double* values, int count) {
 double measure(Row row, Job job, Memory memory, double budget_seconds) {
   Workload workload;
   workload_create(&workload, row, job, memory);
-  const bool alone = row.size_bytes >= kTimedAloneFromBytes || (memory == kDevice && row.size_bytes > 0);
+  const bool alone = row.size_bytes >= kTimedAloneFromBytes || row.operation == kHalo ||
+                     (memory == kDevice && row.size_bytes > 0);
 
   double samples[kMaxBatches];
   int batches = 0;
@@ -103,4 +105,11 @@ double measure(Row row, Job job, Memory memory, double budget_seconds) {
   const int warm_up = (batches + 3) / 4;
   const double seconds = median(samples + warm_up, batches - warm_up);
   return seconds / row_operations_per_run(row);
+}
+
+void verify(Row row, Job job, Memory memory) {
+  Workload workload;
+  workload_create(&workload, row, job, memory);
+  time_alone(&workload, kVerifiedOperations);
+  workload_destroy(&workload);
 }

@@ -4,7 +4,10 @@
 #include <limits.h>
 #include <string.h>
 
-enum { kMessagesInFlight = 64 };
+enum {
+  kMessagesInFlight = 64,
+  kGridWidth = 64,  // a halo is one column of a grid with this many floats in a row
+};
 
 static bool is_one_sided(Operation operation) {
   return operation == kPut || operation == kGet || operation == kFetchAdd;
@@ -12,7 +15,7 @@ static bool is_one_sided(Operation operation) {
 
 // Only ranks 0 and 1 take part in it.
 static bool is_pairwise(Operation operation) {
-  return operation == kPingPong || operation == kRate || is_one_sided(operation);
+  return operation == kPingPong || operation == kRate || operation == kHalo || is_one_sided(operation);
 }
 
 static const char* parse_size(const char* text, size_t* size_bytes) {
@@ -31,7 +34,8 @@ static const char* parse_size(const char* text, size_t* size_bytes) {
 const char* row_parse(const char* text, Job job, Row* row) {
   static const char* const kNames[] = {
       [kPingPong] = "pingpong:",   [kRate] = "rate:", [kBarrier] = "barrier", [kBroadcast] = "broadcast:",
-      [kAllreduce] = "allreduce:", [kPut] = "put:",   [kGet] = "get:",        [kFetchAdd] = "fetchadd"};
+      [kAllreduce] = "allreduce:", [kPut] = "put:",   [kGet] = "get:",        [kFetchAdd] = "fetchadd",
+      [kHalo] = "halo:",           [kCopy] = "copy:"};
 
   for (size_t index = 0; index < sizeof kNames / sizeof kNames[0]; ++index) {
     const size_t length = strlen(kNames[index]);
@@ -54,13 +58,27 @@ int row_operations_per_run(Row row) {
   return row.operation == kPingPong ? 2 : 1;
 }
 
+static size_t floats_in_buffer(Row row) {
+  const size_t count = row.size_bytes / sizeof(float);
+  if (row.operation == kHalo) {
+    return count * kGridWidth;
+  }
+  return row.operation == kRate ? count * kMessagesInFlight : count;
+}
+
 void workload_create(Workload* workload, Row row, Job job, Memory memory) {
   if (is_one_sided(row.operation) && memory != kHost) {
     fail(row.name, "this row needs --memory host");
   }
-  const size_t count = row.size_bytes / sizeof(float) * (row.operation == kRate ? kMessagesInFlight : 1);
-  *workload = (Workload){
-      .row = row, .job = job, .input = buffer_create(memory, count), .output = buffer_create(memory, count)};
+  const size_t count = floats_in_buffer(row);
+  *workload = (Workload){.row = row, .job = job, .input = buffer_create(memory, count)};
+  // Rank 0 alone copies, over the link that its messages to rank 1 take.
+  const bool copies = row.operation == kCopy && job.rank == 0;
+  workload->output = copies ? buffer_create_beside(1, memory, count) : buffer_create(memory, count);
+  if (row.operation == kHalo) {
+    MPI_Type_vector((int)(count / kGridWidth), 1, kGridWidth, MPI_FLOAT, &workload->column);
+    MPI_Type_commit(&workload->column);
+  }
   if (row.operation == kAllreduce) {
     pattern_sum(&workload->own, job.rank, job.rank);
     pattern_sum(&workload->expected, 0, job.size - 1);
@@ -78,6 +96,9 @@ void workload_create(Workload* workload, Row row, Job job, Memory memory) {
 void workload_destroy(Workload* workload) {
   if (is_one_sided(workload->row.operation)) {
     window_destroy(&workload->window);
+  }
+  if (workload->row.operation == kHalo) {
+    MPI_Type_free(&workload->column);
   }
   buffer_destroy(&workload->input);
   buffer_destroy(&workload->output);
@@ -119,12 +140,19 @@ static void stream(int rank, const float* input, float* output, int count) {
   }
 }
 
+static void swap_columns(int rank, const float* input, float* output, MPI_Datatype column) {
+  if (rank < 2) {
+    MPI_Sendrecv(input, 1, column, 1 - rank, 0, output, 1, column, 1 - rank, 0, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
+  }
+}
+
 void workload_run(Workload* workload) {
   float* input = workload->input.data;
   float* output = workload->output.data;
   const int count = (int)(workload->row.size_bytes / sizeof(float));
   const int rank = workload->job.rank;
-  if (is_one_sided(workload->row.operation) && rank != 0) {
+  if ((is_one_sided(workload->row.operation) || workload->row.operation == kCopy) && rank != 0) {
     return;
   }
   switch (workload->row.operation) {
@@ -133,6 +161,12 @@ void workload_run(Workload* workload) {
       break;
     case kRate:
       stream(rank, input, output, count);
+      break;
+    case kHalo:
+      swap_columns(rank, input, output, workload->column);
+      break;
+    case kCopy:
+      buffer_copy(&workload->output, &workload->input);
       break;
     case kBarrier:
       MPI_Barrier(MPI_COMM_WORLD);
@@ -159,6 +193,18 @@ static bool holds_expected(const Workload* workload, const Buffer* buffer) {
   return buffer_matches(buffer, &workload->expected, workload->shift);
 }
 
+// The rest of the grid must be as it was made.
+static bool holds_expected_column(const Workload* workload) {
+  const float* grid = buffer_read(&workload->output);
+  for (size_t index = 0; index < workload->output.count; ++index) {
+    const size_t shift = index % kGridWidth == 0 ? workload->shift : 0;
+    if (grid[index] != workload->expected.values[index % kPeriod + shift]) {
+      return false;
+    }
+  }
+  return true;
+}
+
 static bool is_correct(const Workload* workload) {
   const int rank = workload->job.rank;
   const Window* window = &workload->window;
@@ -172,6 +218,9 @@ static bool is_correct(const Workload* workload) {
     case kPut:
       return window_matches(window, workload->job, &workload->expected, workload->shift,
                             workload->input.count);
+    case kHalo:
+      return rank > 1 || holds_expected_column(workload);
+    case kCopy:
     case kGet:
       return rank != 0 || holds_expected(workload, &workload->output);
     case kFetchAdd:

@@ -5,7 +5,18 @@
 #include "bench/job.h"
 #include "bench/window.h"
 
-typedef enum { kPingPong, kRate, kBarrier, kBroadcast, kAllreduce, kPut, kGet, kFetchAdd } Operation;
+typedef enum {
+  kPingPong,
+  kRate,
+  kHalo,
+  kCopy,
+  kBarrier,
+  kBroadcast,
+  kAllreduce,
+  kPut,
+  kGet,
+  kFetchAdd
+} Operation;
 
 typedef struct {
   const char* name;
@@ -24,7 +35,8 @@ typedef struct {
   Job job;
   Buffer input;
   Buffer output;
-  Window window;  // only in the rows of one-sided access
+  Window window;        // only in the rows of one-sided access
+  MPI_Datatype column;  // only in the halo's
   Pattern own;
   Pattern expected;
   size_t shift;

@@ -7,7 +7,7 @@ from typing import Optional
 KIB = 1024
 MIB = 1024 * KIB
 SIZED = ("pingpong", "rate", "broadcast", "allreduce", "put", "get")
-UNSIZED = ("barrier", "fetchadd", "am")
+UNSIZED = ("barrier", "fetchadd", "am", "gpu")
 COLLECTIVES = ("barrier", "broadcast", "allreduce")
 
 
@@ -40,6 +40,8 @@ class Row:
 
 # No MPI call: it stands for the table of latency.py.
 ACTIVE_MESSAGES = Row("am")
+# The same for gpu.py. It runs only on request.
+GPU = Row("gpu")
 DEFAULT_ROWS = (
     *(Row("pingpong", size) for size in (8, 4 * KIB, 256 * KIB, 4 * MIB)),
     Row("rate", 8),
@@ -57,7 +59,7 @@ def parse_rows(text: str) -> list[Row]:
     rows = []
     for item in text.split(","):
         if item in SIZED + UNSIZED:
-            rows += [row for row in DEFAULT_ROWS if row.operation == item]
+            rows += [row for row in (*DEFAULT_ROWS, GPU) if row.operation == item]
             continue
         match = re.fullmatch(rf"({'|'.join(SIZED)}):([0-9]+)([KM]?)", item)
         if not match:

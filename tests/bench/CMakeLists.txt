@@ -17,3 +17,9 @@ target_link_libraries(programs_test PRIVATE weft_test_support GTest::gtest_main)
 add_test(NAME bench.program COMMAND programs_test --gtest_filter=Benchmark.*)
 add_test(NAME examples.allreduce COMMAND programs_test --gtest_filter=Example.*)
 set_tests_properties(bench.program examples.allreduce PROPERTIES TIMEOUT 300)
+
+if(TARGET gpusim)
+  add_test(NAME bench.gpu COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/bench/compare
+    --build ${PROJECT_BINARY_DIR} --rows gpu --only weft --simulate)
+  set_tests_properties(bench.gpu PROPERTIES TIMEOUT 300)
+endif()

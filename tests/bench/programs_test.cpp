@@ -21,10 +21,10 @@ CommandResult launch(int ranks, const std::string& program, std::vector<std::str
 }
 
 TEST(Benchmark, TimesEveryKindOfRow) {
-  const std::vector<std::string> rows = {"barrier",        "pingpong:8",  "pingpong:4100", "broadcast:8",
-                                         "broadcast:8192", "allreduce:0", "allreduce:512", "allreduce:65540",
-                                         "rate:8",         "rate:4100",   "put:8",         "put:4100",
-                                         "get:8",          "get:4100",    "fetchadd"};
+  const std::vector<std::string> rows = {
+      "barrier",       "pingpong:8",      "pingpong:4100", "broadcast:8", "broadcast:8192", "allreduce:0",
+      "allreduce:512", "allreduce:65540", "rate:8",        "rate:4100",   "put:8",          "put:4100",
+      "get:8",         "get:4100",        "fetchadd",      "halo:8",      "halo:4100",      "copy:8"};
   std::vector<std::string> arguments = {"--seconds", "0.001"};
   arguments.insert(arguments.end(), rows.begin(), rows.end());
   const CommandResult result = launch(3, "bench/weft_bench", arguments);

@@ -5,6 +5,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import gpu
 import jobs
 import latency
 import perftest
@@ -160,6 +161,33 @@ class ActiveMessages(unittest.TestCase):
         self.assertEqual(perftest.median_microseconds(text), 0.115)
         with self.assertRaisesRegex(ValueError, "no median"):
             perftest.median_microseconds("iterations,avg_lat\n20000,0.124\n")
+
+
+class GpuRows(unittest.TestCase):
+    SIZES = gpu.Sizes((8, 64 * MIB), (256,))
+
+    def job(self, library: str, times: list[float]) -> jobs.Contender:
+        rows = self.SIZES.arguments(library)
+        return jobs.Contender(library, "", [], {}, "", 2, rows, [jobs.Output("", dict(zip(rows, times)))])
+
+    def results(self, *contenders: jobs.Contender) -> list[list[str]]:
+        lines = gpu.table(list(contenders), self.SIZES).splitlines()[2:]
+        return [[cell.strip() for cell in line.strip("|").split("|")][2:] for line in lines]
+
+    def test_latency_is_held_to_open_mpi_and_bandwidth_to_the_copy(self) -> None:
+        results = self.results(
+            self.job(gpu.WEFT, [10, 1000, 20, 5, 949]), self.job(gpu.OPEN_MPI, [11, 2000, 10])
+        )
+        expected = [
+            ["0.0", "5.00 ±0%", "0.50", "11.0 ±0%", "1.10", "ahead of Open MPI", "met"],
+            ["67.1", "949 ±0%", "0.94", "2000 ±0%", "2.00", "0.95 of the copy", "**missed**"],
+            ["0.0", "-", "-", "10.0 ±0%", "0.50", "-", "-"],
+        ]
+        self.assertEqual(results, expected)
+
+    def test_without_open_mpi_its_target_is_not_judged(self) -> None:
+        results = self.results(self.job(gpu.WEFT, [10, 1000, 20, 5, 950]))
+        self.assertEqual([result[-1] for result in results], ["not run", "met", "-"])
 
 
 if __name__ == "__main__":
