@@ -4,6 +4,10 @@ target_link_libraries(allreduce PRIVATE mpi_abi)
 if(WEFT_HAVE_CUDA)
   target_compile_definitions(allreduce PRIVATE WITH_CUDA)
   target_link_libraries(allreduce PRIVATE CUDA::cudart)
+
+  add_executable(jacobi jacobi.cu)
+  set_target_properties(jacobi PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+  target_link_libraries(jacobi PRIVATE mpi_abi)
 endif()
 
 add_executable(hash_table hash_table.cpp)

@@ -42,7 +42,7 @@ function(weft_add_gpu_test group)
 endfunction()
 
 if(TARGET gpusim)
-  foreach(group kernels allreduce memory transfers windows fallback failure driver hazards)
+  foreach(group examples kernels allreduce memory transfers windows fallback failure driver hazards)
     weft_add_gpu_test(${group})
   endforeach()
   weft_add_gpu_test(conformance)

@@ -74,6 +74,7 @@ class Job:
     settings: Mapping[str, str] = field(default_factory=SHRUNK.copy)
     simulator_options: Optional[Sequence[str]] = None  # a job that has them runs on the simulator only
     visible: Sequence[Sequence[int]] = ()  # for each rank, which of the job's GPUs it sees
+    launcher_options: Sequence[str] = ()
     succeeds: bool = True
     needs_hardware: bool = False
     least_capability: float = 0
@@ -132,7 +133,9 @@ def transfer_jobs() -> list[Job]:
         *(job("paths", ranks, gpus, *TRANSFERS) for ranks, gpus in ((3, 3), (2, 1))),
         *(job("costs", 2, gpus, *costs, simulator_options=[]) for gpus in (2, 1)),
         job("a small cache", 2, 2, "NoMappingIsClosedWhileInUse", settings=with_mappings("4M")),
-        job("a waiting kernel", 2, 2, "TransfersDoNotWaitForTheProgramsKernels", settings=with_mappings("2M")),
+        job(
+            "a waiting kernel", 2, 2, "TransfersDoNotWaitForTheProgramsKernels", settings=with_mappings("2M")
+        ),
         job("freed memory", 6, 6, "MappingsDoNotHoardFreedMemory", simulator_options=little_memory),
         job("a full card", 2, 2, "MessagesPassOnAFullCard", simulator_options=little_memory),
         job("eagerly", 2, 2, *any_path, settings={**SHRUNK, "WEFT_GPU_EAGER_BYTES": "32K"}),
@@ -201,6 +204,22 @@ def conformance_jobs() -> list[Job]:
     return [claims(80), claims(90), messages("shared"), messages("static")]
 
 
+def example_jobs() -> list[Job]:
+    def jacobi(ranks: int, gpus: int, *options: str) -> Job:
+        return Job(
+            "examples",
+            "Jacobi on an uneven grid",
+            ranks,
+            gpus,
+            ["37", "46", "5"],
+            "examples/jacobi",
+            launcher_options=["--gpu-per-rank", *options],
+            patterns={f"{ranks} ranks: equal to the result of one GPU": 1},
+        )
+
+    return [jacobi(1, 1), jacobi(4, 4), jacobi(6, 4, "--hide-other-gpus")]
+
+
 def other_jobs() -> list[Job]:
     def death(title: str, gpus: int, settings: Mapping[str, str]) -> Job:
         scenario = ["ADeathInTheKernelIsAnErrorForTheOthers"]
@@ -229,6 +248,7 @@ JOBS = [
     *transfer_jobs(),
     *window_jobs(),
     *fallback_jobs(),
+    *example_jobs(),
 ]
 
 
@@ -289,7 +309,8 @@ class Machine:
             choose = f"lists=({shlex.join(lists)}); CUDA_VISIBLE_DEVICES=${{lists[PMI_RANK]}}"
             command = ["bash", "-c", f'{choose} exec "$@"', "bash", *command]
         if job.ranks:
-            command = [str(self.programs / "bin/mpiexec"), "-n", str(job.ranks), *command]
+            launcher = [str(self.programs / "bin/mpiexec"), *job.launcher_options]
+            command = [*launcher, "-n", str(job.ranks), *command]
         if self.simulator:
             options = ["--devices", str(len(gpus)), *(job.simulator_options or ())]
             command = [*self.simulator, *options, *command]
