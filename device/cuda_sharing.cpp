@@ -62,6 +62,15 @@ Result<LeasePtr> CudaSharing::map(Peer owner, const Share& share, const void* be
                          range.size_bytes);
 }
 
+Status CudaSharing::map_for_good(const Context& context, Owned<CUdeviceptr>& mapping,
+                                 const CUipcMemHandle& handle) {
+  if (Status status = context.map(mapping, handle); status.code() != Code::kOutOfResources) {
+    return status;
+  }
+  mappings_.close_idle();
+  return context.map(mapping, handle);
+}
+
 std::uint64_t CudaSharing::link_of(const Share& share, const void* beside) {
   Result<const Context*> context = space_.context_of(beside);
   return hash_combine(std::bit_cast<SharedRange>(share).gpu, context.ok() ? gpu_of(**context) : 0);

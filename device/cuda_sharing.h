@@ -24,6 +24,9 @@ class CudaSharing final : public Sharing {
   void forget(Peer owner) override { mappings_.forget(owner); }
   void forget(Peer owner, const Share& share) override;
 
+  // For a mapping that is not the cache's, but may collide with what that holds of freed memory.
+  Status map_for_good(const Context& context, Owned<CUdeviceptr>& mapping, const CUipcMemHandle& handle);
+
  private:
   CudaSpace& space_;
   std::size_t slot_bytes_;

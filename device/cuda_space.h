@@ -31,7 +31,7 @@ class CudaSpace final : public MemorySpace {
   std::string_view name() const override { return "CUDA"; }
   bool owns(const void* address) override;
   void copy(const Spot& to, const Spot& from, std::size_t size_bytes, Completion& completion) override;
-  Sharing* sharing() override { return &sharing_; }
+  CudaSharing* sharing() override { return &sharing_; }
   Status read_now(std::span<std::byte> to, const Buffer& from) override;
   Result<rma::Domain*> atomic_domain(const Buffer& memory) override;
 

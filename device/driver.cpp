@@ -14,7 +14,8 @@ void* Driver::find(void* library, const char* name) {
 }
 
 Status Driver::failure(CUresult result, std::string_view what) const {
-  const Code code = result == CUDA_ERROR_OUT_OF_MEMORY ? Code::kOutOfResources : Code::kSystem;
+  const bool may_pass = result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_ALREADY_MAPPED;
+  const Code code = may_pass ? Code::kOutOfResources : Code::kSystem;
   const char* name = nullptr;
   const char* meaning = nullptr;
   if (get_error_name(result, &name) != CUDA_SUCCESS || get_error_string(result, &meaning) != CUDA_SUCCESS) {

@@ -55,6 +55,11 @@ void Mapper::close(Mapping mapping) {
   changed_.notify_all();
 }
 
+void Mapper::wait() {
+  std::unique_lock<std::mutex> held(mutex_);
+  changed_.wait_for(held, kPatience, [&] { return jobs_.empty() && !is_working_; });
+}
+
 void Mapper::run() {
   std::unique_lock<std::mutex> held(mutex_);
   while (true) {

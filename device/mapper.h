@@ -27,6 +27,8 @@ class Mapper {
   Result<Mapping> open(const Context& context, const CUipcMemHandle& handle);
   // Returns at once. The mapping is one that open() gave.
   void close(Mapping mapping);
+  // For all that was asked, unless the thread is held up.
+  void wait();
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -95,6 +95,11 @@ void MappingCache::forget(Peer owner, const Export& allocation) {
   });
 }
 
+void MappingCache::close_idle() {
+  retire_if([](const Entry& entry) { return entry.leases == 0; });
+  mapper_.wait();
+}
+
 template <class Predicate>
 void MappingCache::retire_if(Predicate is_stale) {
   for (auto next = entries_.begin(); next != entries_.end();) {

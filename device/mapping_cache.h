@@ -31,6 +31,8 @@ class MappingCache {
                          std::size_t size_bytes);
   void forget(Peer owner);
   void forget(Peer owner, const Export& allocation);
+  // Returns when they are closed, unless that waits for the program's kernels.
+  void close_idle();
 
  private:
   class EntryLease;

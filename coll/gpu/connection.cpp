@@ -69,7 +69,8 @@ Status Connection::map_peers() {
       arguments_.scratch[rank] = device::as_pointer(scratch_->memory.get());
       continue;
     }
-    if (Status mapped = context_.map(mappings_.emplace_back(), peer.scratch); !mapped.ok()) {
+    if (Status mapped = sharing_.map_for_good(context_, mappings_.emplace_back(), peer.scratch);
+        !mapped.ok()) {
       return mapped.within(concat("cannot map the GPU memory of rank ", rank));
     }
     arguments_.scratch[rank] = device::as_pointer(mappings_.back().get());

@@ -8,14 +8,19 @@
 
 #include "coll/gpu/workspace.h"
 #include "coll/resident.h"
+#include "device/cuda_sharing.h"
 
 namespace weft::coll::gpu {
 
 // The ranks of a team, each in one context, with each other's scratch mapped.
 class Connection {
  public:
-  Connection(NodeRanks& ranks, Workspace& workspace, const Limits& limits)
-      : ranks_(ranks), workspace_(workspace), context_(workspace.context()), limits_(limits) {}
+  Connection(NodeRanks& ranks, Workspace& workspace, device::CudaSharing& sharing, const Limits& limits)
+      : ranks_(ranks),
+        workspace_(workspace),
+        sharing_(sharing),
+        context_(workspace.context()),
+        limits_(limits) {}
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection() { release(); }
@@ -49,6 +54,7 @@ class Connection {
 
   NodeRanks& ranks_;
   Workspace& workspace_;
+  device::CudaSharing& sharing_;
   const device::Context& context_;
   Limits limits_;
 

@@ -54,7 +54,8 @@ class GpuCollectives final : public ResidentCollectives {
       return Path();
     }
     if (names != connected_) {
-      connection_.emplace(ranks_, commons_->workspace_in(*context), commons_->limits);
+      connection_.emplace(ranks_, commons_->workspace_in(*context), *commons_->space.sharing(),
+                          commons_->limits);
       WEFT_TRY(connection_->open());
       connected_ = names;
     }

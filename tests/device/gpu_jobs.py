@@ -31,10 +31,10 @@ STAGED = (
     "OtherCollectivesTakeGpuBuffers",
 )
 TRANSFERS = (
+    "ABufferMayBeTheProgramsOwnIpcMapping",  # first: its mapping must not collide with a stale one of Weft's
     "AHaloArrives",
     "AMessageMayComeFromAReusedAddress",
     "AMessageMaySpanTwoChunksOfVirtualMemory",
-    "ABufferMayBeTheProgramsOwnIpcMapping",
     "SmallSendsEndBeforeTheirReceives",
 )
 MEMORY = ("KernelsTakeEveryKindOfGpuMemory", "OneHostBufferMakesAllRanksStage", "AFreedAddressMayComeBack")
@@ -132,6 +132,7 @@ def transfer_jobs() -> list[Job]:
     return [
         *(job("paths", ranks, gpus, *TRANSFERS) for ranks, gpus in ((3, 3), (2, 1))),
         *(job("costs", 2, gpus, *costs, simulator_options=[]) for gpus in (2, 1)),
+        job("scratch at a freed address", 2, 2, "AnAllreduceMayFollowAFreedMessage"),
         job("a small cache", 2, 2, "NoMappingIsClosedWhileInUse", settings=with_mappings("4M")),
         job(
             "a waiting kernel", 2, 2, "TransfersDoNotWaitForTheProgramsKernels", settings=with_mappings("2M")

@@ -29,7 +29,8 @@ struct Typed {
 // Every rank sends to the next, whose receive is known to be posted.
 void pass_on(const Job& job, const Typed& sent, const Typed& received) {
   MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Irecv(received.address, static_cast<int>(received.count), received.type, previous_of(job), 0, job.comm, &request);
+  MPI_Irecv(received.address, static_cast<int>(received.count), received.type, previous_of(job), 0, job.comm,
+            &request);
   MPI_Barrier(job.comm);
   MPI_Send(sent.address, static_cast<int>(sent.count), sent.type, next_of(job), 0, job.comm);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
@@ -60,6 +61,9 @@ Cost warm_cost(const Job& job, const Typed& sent, const Typed& received) {
   for (const auto field : {&Counters::bytes_host_to_device, &Counters::bytes_device_to_host}) {
     expect(after.*field == before.*field, after.*field - before.*field, " bytes crossed the host");
   }
+  expect(after.kernel_reads.host == before.kernel_reads.host &&
+             after.kernel_writes.host == before.kernel_writes.host,
+         "a kernel moved data through the host");
   expect(after.allocations == before.allocations, "a warm message allocated");
   expect(after.ipc_mappings == before.ipc_mappings, "a warm message mapped memory");
   expect(after.device_synchronizations == before.device_synchronizations &&
@@ -74,8 +78,8 @@ void a_warm_message_is_one_copy(const Job& job) {
     const TestBuffer received(Memory::kDevice, count * sizeof(int));
     check_passing(job, sent, received, count);
     const Cost cost = warm_cost(job, {sent.data(), count}, {received.data(), count});
-    expect(cost.launches == 0 && cost.copied_bytes == count * sizeof(int), count, " ints took ", cost.launches,
-           " launches and ", cost.copied_bytes, " copied bytes");
+    expect(cost.launches == 0 && cost.copied_bytes == count * sizeof(int), count, " ints took ",
+           cost.launches, " launches and ", cost.copied_bytes, " copied bytes");
   }
 }
 
@@ -95,7 +99,8 @@ void memory_that_cannot_be_exported_stays_on_the_gpus(const Job& job) {
 // The last column of a matrix but one goes to the first column of the next rank's.
 class Halo {
  public:
-  explicit Halo(const Job& job) : job_(job), problem_(new_problem(kRows * kColumns)), matrix_(Memory::kDevice, problem_.size_bytes()) {
+  explicit Halo(const Job& job)
+      : job_(job), problem_(new_problem(kRows * kColumns)), matrix_(Memory::kDevice, problem_.size_bytes()) {
     matrix_.write(problem_.input(job.rank));
     MPI_Type_vector(kRows, 1, kColumns, MPI_INT, &column_);
     MPI_Type_commit(&column_);
@@ -109,7 +114,8 @@ class Halo {
     Data expected = problem_.input(job_.rank);
     const Data theirs = problem_.input(previous_of(job_));
     for (std::size_t row = 0; row < kRows; ++row) {
-      std::memcpy(&expected[row * kColumns * sizeof(int)], &theirs[(row * kColumns + kEdge) * sizeof(int)], sizeof(int));
+      std::memcpy(&expected[row * kColumns * sizeof(int)], &theirs[(row * kColumns + kEdge) * sizeof(int)],
+                  sizeof(int));
     }
     expect_same(matrix_.read(), expected, "the matrix");
   }
@@ -128,8 +134,8 @@ class Halo {
 void a_warm_halo_is_one_launch(const Job& job) {
   const Halo halo(job);
   const Cost cost = warm_cost(job, halo.edge(), halo.ghost());
-  expect(cost.launches == 1 && cost.copied_bytes == 0, "it took ", cost.launches, " launches and ", cost.copied_bytes,
-         " copied bytes");
+  expect(cost.launches == 1 && cost.copied_bytes == 0, "it took ", cost.launches, " launches and ",
+         cost.copied_bytes, " copied bytes");
   halo.expect_exchanged();
 }
 
@@ -154,6 +160,19 @@ void a_message_may_come_from_a_reused_address(const Job& job) {
     check_passing(job, second, first, count);
   }
   expect(addresses.size() < kRounds, "no address came back, so nothing was tested");
+}
+
+// A communicator's first allreduce maps scratch memory, which may lie where a mapped buffer was.
+void an_allreduce_may_follow_a_freed_message(const Job& job) {
+  {
+    const TestBuffer sent(Memory::kDevice, 4 * kMiB);
+    const TestBuffer received(Memory::kDevice, 4 * kMiB);
+    pass_on(job, {sent.data(), 1}, {received.data(), 1});
+  }
+  Job fresh = job;
+  MPI_Comm_dup(job.comm, &fresh.comm);
+  check_both_algorithms(fresh);
+  MPI_Comm_free(&fresh.comm);
 }
 
 // Rank 0 takes nearly a quarter of the card for each message, to every other rank in turn. Small allocations
@@ -232,7 +251,8 @@ void a_buffer_may_be_the_programs_own_ipc_mapping(const Job& job) {
   cudaIpcMemHandle_t handle{};
   check(cudaMalloc(&own, kCount * sizeof(int)), "cudaMalloc");
   check(cudaIpcGetMemHandle(&handle, own), "cudaIpcGetMemHandle");
-  MPI_Sendrecv_replace(&handle, sizeof(handle), MPI_BYTE, previous_of(job), 0, next_of(job), 0, job.comm, MPI_STATUS_IGNORE);
+  MPI_Sendrecv_replace(&handle, sizeof(handle), MPI_BYTE, previous_of(job), 0, next_of(job), 0, job.comm,
+                       MPI_STATUS_IGNORE);
   check(cudaIpcOpenMemHandle(&mapped, handle, cudaIpcMemLazyEnablePeerAccess), "cudaIpcOpenMemHandle");
 
   const TestBuffer plain(Memory::kDevice, kCount * sizeof(int));
@@ -281,10 +301,14 @@ class WaitingKernel {
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
     check(cudaMallocHost(&flag_, sizeof(int)), "cudaMallocHost");
     flag().store(0);
-    check(driver_function<decltype(cuModuleLoadData)>("cuModuleLoadData")(&module, kCode), "cuModuleLoadData");
-    check(driver_function<decltype(cuModuleGetFunction)>("cuModuleGetFunction")(&function, module, "wait"), "cuModuleGetFunction");
+    check(driver_function<decltype(cuModuleLoadData)>("cuModuleLoadData")(&module, kCode),
+          "cuModuleLoadData");
+    check(driver_function<decltype(cuModuleGetFunction)>("cuModuleGetFunction")(&function, module, "wait"),
+          "cuModuleGetFunction");
     std::array<void*, 1> arguments{&flag_};
-    check(driver_function<decltype(cuLaunchKernel)>("cuLaunchKernel")(function, 1, 1, 1, 1, 1, 1, 0, stream_, arguments.data(), nullptr), "cuLaunchKernel");
+    check(driver_function<decltype(cuLaunchKernel)>("cuLaunchKernel")(function, 1, 1, 1, 1, 1, 1, 0, stream_,
+                                                                      arguments.data(), nullptr),
+          "cuLaunchKernel");
   }
   ~WaitingKernel() {
     flag().store(1);
@@ -298,7 +322,8 @@ class WaitingKernel {
   void* flag_ = nullptr;
 };
 
-// Needs a WEFT_GPU_MAPPED_BYTES that holds one allocation, so that a mapping is closed while the kernel waits.
+// Needs a WEFT_GPU_MAPPED_BYTES that holds one allocation, so that a mapping is closed while the kernel
+// waits.
 void transfers_do_not_wait_for_the_programs_kernels(const Job& job) {
   const TestBuffer first(Memory::kDevice, sizeof(int));
   const TestBuffer second(Memory::kDevice, sizeof(int));
@@ -333,6 +358,7 @@ std::span<const Scenario> transfer_scenarios() {
       {"AWarmHaloIsOneLaunch", a_warm_halo_is_one_launch},
       {"AHaloArrives", a_halo_arrives},
       {"AMessageMayComeFromAReusedAddress", a_message_may_come_from_a_reused_address},
+      {"AnAllreduceMayFollowAFreedMessage", an_allreduce_may_follow_a_freed_message},
       {"MappingsDoNotHoardFreedMemory", mappings_do_not_hoard_freed_memory},
       {"NoMappingIsClosedWhileInUse", no_mapping_is_closed_while_in_use},
       {"AMessageMaySpanTwoChunksOfVirtualMemory", a_message_may_span_two_chunks_of_virtual_memory},
