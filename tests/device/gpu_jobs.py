@@ -107,7 +107,7 @@ def memory_jobs() -> list[Job]:
         Job("memory", "kinds of memory", 3, 3, MEMORY + STAGED),
         Job("memory", "kinds of memory", 2, 1, MEMORY + STAGED),
         Job("memory", "collectives", 4, 4, COLLECTIVES),
-        Job("memory", "costs of moves", 3, 3, ["CallsThatOnlyMoveDataKeepItOffTheHost"], simulator_options=[]),
+        Job("memory", "costs", 3, 3, ["CallsThatOnlyMoveDataKeepItOffTheHost"], simulator_options=[]),
         Job("memory", "copies between layouts", 1, 2, COPIES),
         Job("memory", "costs of copies", 1, 1, ["ACopyOnTheGpuIsOneLaunchOrOneCopy"], simulator_options=[]),
         Job("memory", "contexts", 3, 4, CONTEXTS),
