@@ -19,6 +19,7 @@ add_executable(gpu_scenarios
   memory_scenarios.cpp
   scenarios_main.cpp
   transfer_scenarios.cpp
+  ucx_scenarios.cpp
   window_scenarios.cpp)
 target_link_libraries(gpu_scenarios PRIVATE mpi_abi)
 foreach(program gpu_kernel_test gpu_kernel_bench gpu_scenarios)

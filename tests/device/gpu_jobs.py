@@ -17,8 +17,7 @@ from typing import Any, Optional
 
 # With these, small buffers reach both algorithms, take several rounds and fill the ring of pinned memory.
 SHRUNK = {"WEFT_GPU_ONE_SHOT_BYTES": "16384", "WEFT_GPU_ROUND_BYTES": "65536", "WEFT_GPU_COPY_BYTES": "16384"}
-# The simulator lacks much of what UCX's CUDA module calls, and Weft gives UCX host memory only.
-UCX = {**SHRUNK, "UCX_MODULES": "^cuda", "UCX_NET_DEVICES": "lo"}
+UCX = {**SHRUNK, "WEFT_TRANSPORT": "ucx", "UCX_NET_DEVICES": "lo"}
 SPINNING = {**SHRUNK, "WEFT_GPU_SHARED_SPIN": "on"}
 NOTE = "goes through the host"
 
@@ -148,6 +147,45 @@ def transfer_jobs() -> list[Job]:
     ]
 
 
+def ucx_jobs() -> list[Job]:
+    note = "staged between nodes"
+
+    def job(title: str, settings: Mapping[str, str], *scenarios: str, **options: Any) -> Job:
+        defaults: dict[str, Any] = {"ranks": 2, "gpus": 2, "patterns": {NOTE: 0, note: 0}}
+        arguments = ("--staged", *scenarios)
+        return Job("ucx", title, arguments=arguments, settings={**UCX, **settings}, **{**defaults, **options})
+
+    def cost(title: str, settings: Mapping[str, str], scenario: str) -> Job:
+        return job(title, settings, scenario, simulator_options=[])
+
+    def death(title: str, settings: Mapping[str, str]) -> Job:
+        survivor = {"survived with a working GPU": 1}
+        return job(title, settings, "ADeathBetweenNodesIsAnError", succeeds=False, patterns=survivor)
+
+    messages = (*STAGED, *TRANSFERS, "UcxMayTakeOneEndAlone")
+    contexts = CONTEXTS[1:]  # a program that is linked with CUDA has UCX initialise it
+    # The second makes it an error if UCX cannot patch the driver.
+    cached = {"UCX_MEM_EVENTS": "y", "UCX_RCACHE_ENABLE": "y"}
+    no_ipc = {"UCX_TLS": "tcp,cuda_copy"}
+    off = {"WEFT_UCX_GPU": "off"}
+    nodes = {"WEFT_TRANSPORT": "auto", "WEFT_RANKS_PER_NODE": "2"}
+    explained = {note: 2, "no CUDA transports": 2}
+    return [
+        job("IPC and the registration cache", cached, *messages, *contexts),
+        job("copies through the host", no_ipc, *messages, *contexts),
+        job("no CUDA modules", {"UCX_MODULES": "^cuda"}, *messages, patterns=explained),
+        job("staging forced", off, CONTEXTS[0], *contexts),
+        job("pretend nodes", nodes, "AnyCountWorksInPlaceOrNot", *STAGED, "AHaloArrives", ranks=4, gpus=4),
+        job("one GPU", {}, *STAGED, gpus=1),
+        job("no GPU", {}, "ARankMayHaveNoGpu", visible=[[0], []]),
+        cost("cost of IPC", {}, "UcxCopiesAMessageFromGpuToGpu"),
+        cost("cost of copies", {**no_ipc, "UCX_RNDV_SCHEME": "am"}, "UcxCopiesAMessageThroughTheHost"),
+        cost("cost of staging", off, "WeftStagesAMessage"),
+        death("a death", no_ipc),
+        death("a death while staging", off),
+    ]
+
+
 def fallback_jobs() -> list[Job]:
     group = "fallback"
 
@@ -227,7 +265,6 @@ def other_jobs() -> list[Job]:
         survivors = {"survived with a working GPU": 2}
         return Job("failure", title, 3, gpus, scenario, settings=settings, succeeds=False, patterns=survivors)
 
-    all_staged = WITHOUT_KERNELS + STAGED
     return [
         Job("kernels", "ranks in one process", 0, 1, [], "tests/bin/gpu_kernel_test"),
         *(Job("driver", probe, 1, 1, [probe]) for probe in PROBES),
@@ -236,8 +273,6 @@ def other_jobs() -> list[Job]:
         Job("failure", "CUDA errors", 3, 3, ["CudaErrorsComeBackWithTheirCause"], simulator_options=[]),
         Job("hazards", "a kernel fault", 1, 1, ["AfterAKernelFaultOnlyGpuBuffersFail"]),
         Job("hazards", "a mapping of a dead context", 2, 2, ["AMappingOutlivesTheExportersContext"]),
-        Job("ucx", "pretend nodes", 4, 4, all_staged, settings={**UCX, "WEFT_RANKS_PER_NODE": "2"}),
-        Job("ucx", "UCX only", 2, 2, all_staged, settings={**UCX, "WEFT_TRANSPORT": "ucx"}),
     ]
 
 
@@ -248,6 +283,7 @@ JOBS = [
     *memory_jobs(),
     *transfer_jobs(),
     *window_jobs(),
+    *ucx_jobs(),
     *fallback_jobs(),
     *example_jobs(),
 ]

@@ -66,6 +66,7 @@ std::span<const Scenario> collective_scenarios();
 std::span<const Scenario> copy_scenarios();
 std::span<const Scenario> memory_scenarios();
 std::span<const Scenario> transfer_scenarios();
+std::span<const Scenario> ucx_scenarios();
 std::span<const Scenario> job_scenarios();
 std::span<const Scenario> driver_probes();
 std::span<const Scenario> window_scenarios();
