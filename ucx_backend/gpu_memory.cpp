@@ -85,6 +85,16 @@ bool GpuMemory::admits(const Buffer& buffer) {
   return judge(*allocation, buffer);
 }
 
+bool GpuMemory::admits(const Buffer& buffer, bool peer_knows_gpus) {
+  if (!admits(buffer)) {
+    return false;
+  }
+  if (!peer_knows_gpus && !has_reported_) {
+    report_once(error(Code::kUnsupported, "the UCX of a peer is given no GPU memory"));
+  }
+  return peer_knows_gpus;
+}
+
 bool GpuMemory::judge(const CudaCalls::Allocation& allocation, const Buffer& buffer) {
   if (allocations_.size() == kMaxVerdicts) {
     forget(allocations_.begin(), allocations_.end());
@@ -129,7 +139,6 @@ void GpuMemory::forget(Verdicts::iterator first, Verdicts::iterator last) {
 }
 
 void GpuMemory::without_pinning(FunctionRef<void()> action) {
-  static_cast<void>(support());
   if (cuda_ == nullptr) {
     action();
   } else {

@@ -23,6 +23,8 @@ class GpuMemory {
   const Status& support();
   // Of a buffer that is not on the host. The first refusal that is UCX's fault is reported.
   bool admits(const Buffer& buffer);
+  // The same, for a transfer with a peer. A UCX without CUDA finds no protocol if the other end is a GPU.
+  bool admits(const Buffer& buffer, bool peer_knows_gpus);
 
   // Runs UCX calls that may copy GPU memory, where a CUDA error would abort the process.
   template <class Action>

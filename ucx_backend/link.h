@@ -69,6 +69,7 @@ struct Link {
   State state = State::kUnconnected;
   ucp_ep_h endpoint = nullptr;
   Medium medium = Medium::kOther;
+  bool knows_gpus = false;  // the peer's UCX is given GPU memory too
 
   std::uint32_t next_to_send = 0;
   std::size_t messages_in_flight = 0;

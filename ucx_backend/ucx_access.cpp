@@ -58,7 +58,7 @@ class UcxMemory final : public RemoteMemory {
     }
   }
 
-  bool carries(const Buffer& local) override { return gpu_.admits(local); }
+  bool carries(const Buffer& local) override { return gpu_.admits(local, link_.knows_gpus); }
 
   bool try_put(std::uint64_t address, const Buffer& source, Completion& sent) override {
     if (ends_at_once(source.size == 0, sent)) {

@@ -1,5 +1,6 @@
 #include "ucx_backend/ucx_transport.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -17,6 +18,10 @@ constexpr ucp_request_param_t kAtOnce{
     .flags = UCP_AM_SEND_FLAG_EAGER,
     .memory_type = UCS_MEMORY_TYPE_HOST};
 
+// The last byte of an address, after UCP's own.
+constexpr char kKnowsGpus = 'G';
+constexpr char kHostOnly = 'H';
+
 Parcel& parcel_of(const Offer& offer) {
   return *reinterpret_cast<Parcel*>(offer.ticket);
 }
@@ -25,6 +30,7 @@ Parcel& parcel_of(const Offer& offer) {
 
 Status UcxTransport::open() {
   WEFT_TRY(worker_.open(options_.reach, on_arrival, this));
+  address_ = worker_.address() + (gpu_.support().ok() ? kKnowsGpus : kHostOnly);
   return worker_.check(datatype_.create(), "ucp_dt_create_generic");
 }
 
@@ -40,6 +46,7 @@ Status UcxTransport::connect(Peer peer, ProcessId process, std::string_view addr
     link_to_self_ = &link;
   }
   link.state = Link::State::kOpen;
+  link.knows_gpus = address.back() == kKnowsGpus;
   const ErrorLog log(link.logged);
   ucp_ep_h endpoint = nullptr;
   if (const ucs_status_t status = worker_.connect(address, {on_link_error, &link}, endpoint);
@@ -51,6 +58,14 @@ Status UcxTransport::connect(Peer peer, ProcessId process, std::string_view addr
     operations_.note_failure(link, status);
   }
   return {};
+}
+
+bool UcxTransport::carries(const View& view) {
+  const auto knows_gpus = [](const std::unique_ptr<Link>& link) {
+    return link == nullptr || link->state == Link::State::kUnconnected || link->knows_gpus;
+  };
+  return view.is_contiguous() &&
+         gpu_.admits(view.buffer(), std::all_of(links_.begin(), links_.end(), knows_gpus));
 }
 
 bool UcxTransport::try_send(Peer peer, const Message& message) {

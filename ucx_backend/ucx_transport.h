@@ -26,11 +26,11 @@ class UcxTransport final : public Transport {
   Status open();
 
   std::string_view name() const override { return "ucx"; }
-  std::string address() const override { return worker_.address(); }
+  std::string address() const override { return address_; }
   std::size_t max_payload_bytes() const override { return kMaxPayloadBytes; }
 
   Status connect(Peer peer, ProcessId process, std::string_view address) override;
-  bool carries(const View& view) override { return view.is_contiguous() && gpu_.admits(view.buffer()); }
+  bool carries(const View& view) override;
   bool try_send(Peer peer, const Message& message) override;
   bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload, Completion& sent) override;
   void accept(Peer source, const Offer& offer, const View& destination, Completion& received) override;
@@ -84,6 +84,7 @@ class UcxTransport final : public Transport {
   Options options_;
   ViewDatatype datatype_;
   Worker worker_;
+  std::string address_;
   GpuMemory gpu_{worker_, options_};
   Operations operations_{worker_};
   Pool<Parcel> parcels_;

@@ -44,8 +44,8 @@ bool takes_prefixed_names() {
 
 std::vector<Default> defaults_for(Reach reach) {
   std::vector<Default> defaults = {
-      // Weft has its own shared memory.
-      {"TLS", "^sm"},
+      // Weft has its own shared memory and CUDA IPC. Older versions warn of a name that they lack.
+      {"TLS", version_is_at_least(19) ? "^sm,cuda_ipc" : "^sm"},
       // Where the network does not tell of a peer's death, UCX would ask only every 20 seconds.
       {"KEEPALIVE_INTERVAL", "1s"},
       // UCX's TCP transport completes a zero-copy active message twice if the peer dies in the middle of it

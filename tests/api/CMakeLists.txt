@@ -58,7 +58,7 @@ weft_add_api_gpu_run(self 1 multiple device:managed)
 weft_add_api_gpu_run(shared_memory 2 one device:device)
 weft_add_api_gpu_run(shared_memory 3 multiple managed:device,device:managed,host:host)
 weft_add_api_gpu_run(ucx_with_cuda 2 one device:device,host:device WEFT_TRANSPORT=ucx WEFT_UCX_GPU=on WEFT_UCX_RMA=on)
-weft_add_api_gpu_run(ucx_without_cuda 2 one device:managed,managed:host WEFT_TRANSPORT=ucx WEFT_UCX_RMA=on UCX_MODULES=^cuda)
+weft_add_api_gpu_run(ucx_without_cuda 2 one device:managed,managed:host WEFT_TRANSPORT=ucx WEFT_UCX_RMA=on UCX_MODULES=^cuda,gda)
 
 add_executable(api_mixing_test mixing_test.cpp)
 target_link_libraries(api_mixing_test PRIVATE mpi_abi weft weft_test_options)

@@ -162,26 +162,28 @@ def ucx_jobs() -> list[Job]:
         survivor = {"survived with a working GPU": 1}
         return job(title, settings, "ADeathBetweenNodesIsAnError", succeeds=False, patterns=survivor)
 
-    messages = (*STAGED, *TRANSFERS, "UcxMayTakeOneEndAlone")
+    # The program's own mapping comes first, as those that UCX's IPC keeps of freed memory would be in its way.
+    messages = dict.fromkeys(("ABufferMayBeTheProgramsOwnIpcMapping", *STAGED, *TRANSFERS, "UcxMayTakeOneEndAlone"))
     contexts = CONTEXTS[1:]  # a program that is linked with CUDA has UCX initialise it
     # The second makes it an error if UCX cannot patch the driver.
     cached = {"UCX_MEM_EVENTS": "y", "UCX_RCACHE_ENABLE": "y"}
-    no_ipc = {"UCX_TLS": "tcp,cuda_copy"}
+    # It moves GPU memory by keys and with no copy, as RDMA does.
+    ipc = {"UCX_TLS": "tcp,cuda_copy,cuda_ipc"}
     off = {"WEFT_UCX_GPU": "off"}
     nodes = {"WEFT_TRANSPORT": "auto", "WEFT_RANKS_PER_NODE": "2"}
     explained = {note: 2, "no CUDA transports": 2}
     return [
-        job("IPC and the registration cache", cached, *messages, *contexts),
-        job("copies through the host", no_ipc, *messages, *contexts),
-        job("no CUDA modules", {"UCX_MODULES": "^cuda"}, *messages, patterns=explained),
+        job("IPC and the registration cache", {**ipc, **cached}, *messages, *contexts),
+        job("copies through the host", {}, *messages, *contexts),
+        job("no CUDA modules", {"UCX_MODULES": "^cuda,gda"}, *messages, patterns=explained),
         job("staging forced", off, CONTEXTS[0], *contexts),
         job("pretend nodes", nodes, "AnyCountWorksInPlaceOrNot", *STAGED, "AHaloArrives", ranks=4, gpus=4),
-        job("one GPU", {}, *STAGED, gpus=1),
-        job("no GPU", {}, "ARankMayHaveNoGpu", visible=[[0], []]),
-        cost("cost of IPC", {}, "UcxCopiesAMessageFromGpuToGpu"),
-        cost("cost of copies", {**no_ipc, "UCX_RNDV_SCHEME": "am"}, "UcxCopiesAMessageThroughTheHost"),
+        job("IPC on one GPU", ipc, *STAGED, gpus=1),
+        job("no GPU", {}, "ARankMayHaveNoGpu", visible=[[0], []], patterns={note: 1, "peer": 1}),
+        cost("cost of IPC", ipc, "UcxCopiesAMessageFromGpuToGpu"),
+        cost("cost of copies", {"UCX_RNDV_SCHEME": "am"}, "UcxCopiesAMessageThroughTheHost"),
         cost("cost of staging", off, "WeftStagesAMessage"),
-        death("a death", no_ipc),
+        death("a death", {}),
         death("a death while staging", off),
     ]
 
