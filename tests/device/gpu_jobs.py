@@ -162,8 +162,10 @@ def ucx_jobs() -> list[Job]:
         survivor = {"survived with a working GPU": 1}
         return job(title, settings, "ADeathBetweenNodesIsAnError", succeeds=False, patterns=survivor)
 
-    # The program's own mapping comes first, as those that UCX's IPC keeps of freed memory would be in its way.
-    messages = dict.fromkeys(("ABufferMayBeTheProgramsOwnIpcMapping", *STAGED, *TRANSFERS, "UcxMayTakeOneEndAlone"))
+    # The program's own mapping comes first: those that UCX keeps of freed memory would be in its way.
+    messages = dict.fromkeys(
+        ("ABufferMayBeTheProgramsOwnIpcMapping", *STAGED, *TRANSFERS, "UcxMayTakeOneEndAlone")
+    )
     contexts = CONTEXTS[1:]  # a program that is linked with CUDA has UCX initialise it
     # The second makes it an error if UCX cannot patch the driver.
     cached = {"UCX_MEM_EVENTS": "y", "UCX_RCACHE_ENABLE": "y"}
@@ -239,7 +241,9 @@ def conformance_jobs() -> list[Job]:
 
     def messages(runtime: str) -> Job:
         program = f"tests/bin/gpu_{runtime}_runtime"
-        job = Job("conformance", f"{runtime} runtime", 2, 2, [], program, {}, needs_hardware=runtime == "static")
+        job = Job(
+            "conformance", f"{runtime} runtime", 2, 2, [], program, {}, needs_hardware=runtime == "static"
+        )
         return replace(job, patterns={"All messages arrived": 2})
 
     return [claims(80), claims(90), messages("shared"), messages("static")]
