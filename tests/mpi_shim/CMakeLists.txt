@@ -89,7 +89,7 @@ if(TARGET gpusim)
   weft_add_gpu_run(device 2 device:device ARGUMENTS threads)
   weft_add_gpu_run(mixed 5 ${mixed})
   weft_add_gpu_run(ucx_with_cuda 5 ${mixed} UCX WEFT_TRANSPORT=ucx SETTINGS WEFT_UCX_GPU=on)
-  weft_add_gpu_run(ucx_without_cuda 5 ${mixed} UCX WEFT_TRANSPORT=ucx SETTINGS UCX_MODULES=^cuda,gda)
+  weft_add_gpu_run(ucx_without_cuda 5 ${mixed} UCX WEFT_TRANSPORT=ucx SETTINGS WEFT_UCX_GPU=on UCX_MODULES=^cuda,gda)
 endif()
 
 # Open MPI's ABI has no automatic buffer, and all ranks must run the same tests.
