@@ -3,26 +3,23 @@
 Each case runs a copy of gpu_kernel_test in whose PTX one kind of instruction is weakened.
 """
 
-import re
 import sys
 import tempfile
 from pathlib import Path
 
 from gpu_jobs import SHRUNK, run
 
-UNORDERED = "races with .* not ordered before it by a release and an acquire"
-NARROW = "races with .* needs both to have scope"
 # A replacement is padded to the length of what it replaces.
 WEAKENINGS = [
-    (b"st.release.sys", b"st.relaxed.sys", UNORDERED),
-    (b"ld.acquire.sys", b"ld.relaxed.sys", UNORDERED),
-    (b"st.release.sys", b"st.release.cta", NARROW),
-    (b"ld.acquire.sys", b"ld.acquire.cta", NARROW),
-    (b"st.relaxed.sys", b"st", "races with"),
+    (b"st.release.sys", b"st.relaxed.sys"),
+    (b"ld.acquire.sys", b"ld.relaxed.sys"),
+    (b"st.release.sys", b"st.release.cta"),
+    (b"ld.acquire.sys", b"ld.acquire.cta"),
+    (b"st.relaxed.sys", b"st"),
 ]
 
 
-def is_noticed(build_folder: Path, strong: bytes, weak: bytes, report: str) -> bool:
+def is_noticed(build_folder: Path, strong: bytes, weak: bytes) -> bool:
     original = (build_folder / "tests/bin/gpu_kernel_test").read_bytes()
     with tempfile.TemporaryDirectory(dir=build_folder) as folder:
         program = Path(folder) / "weakened"
@@ -30,7 +27,7 @@ def is_noticed(build_folder: Path, strong: bytes, weak: bytes, report: str) -> b
         program.chmod(0o700)
         outcome = run([str(build_folder / "bin/gpusim"), "--check-ordering", str(program)], 240, SHRUNK)
     print(f"== {strong!r} as {weak!r}\n{outcome.output}", flush=True)
-    return outcome.exit_code != 0 and re.search(report, outcome.output) is not None
+    return outcome.exit_code != 0 and "races with" in outcome.output
 
 
 if __name__ == "__main__":

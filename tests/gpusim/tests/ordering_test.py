@@ -12,7 +12,9 @@ SIMULATOR, PROGRAM = sys.argv[1:3]
 CHECK = "--check-ordering"
 SEEDS = (0, 1, 2)
 
-ON_CARD = r"races with a write by kernel \S+ on GPU 0, block \d+, warp \d, which is not ordered .* scope \.gpu"
+ON_CARD = (
+    r"races with a write by kernel \S+ on GPU 0, block \d+, warp \d, which is not ordered .* scope \.gpu"
+)
 IN_SYSTEM = r"races with a (write|read) .* not ordered before it by a release and an acquire of scope \.sys"
 # Which of the two accesses comes first is the scheduler's choice.
 EITHER_WAY = r"races with a (write|read) .* not ordered"
@@ -22,16 +24,36 @@ NARROW_FLAG = r"races with a (write|read) .* needs both to have scope \.{}"
 TWINS = [
     ("blocks st.release.gpu ld.acquire.gpu", "blocks st.volatile ld.acquire.gpu", ON_CARD),
     ("blocks fence.gpu+st.volatile ld.volatile+fence.gpu", "blocks st.release.gpu ld.volatile", ON_CARD),
-    ("blocks st.release.sys ld.acquire.gpu", "blocks st.release.cta ld.acquire.gpu", NARROW_FLAG.format("gpu")),
-    ("blocks st.release.gpu ld.acquire.sys", "blocks st.release.gpu ld.acquire.cta", NARROW_FLAG.format("gpu")),
+    (
+        "blocks st.release.sys ld.acquire.gpu",
+        "blocks st.release.cta ld.acquire.gpu",
+        NARROW_FLAG.format("gpu"),
+    ),
+    (
+        "blocks st.release.gpu ld.acquire.sys",
+        "blocks st.release.gpu ld.acquire.cta",
+        NARROW_FLAG.format("gpu"),
+    ),
     ("kernels fence.sys+st.volatile ld.acquire.sys", "kernels st.volatile+fence.sys ld.acquire.sys", ON_CARD),
     ("kernels st.release.gpu ld.acquire.gpu", "kernels st ld.acquire.gpu", EITHER_WAY),
     ("gpus st.release.sys ld.acquire.sys", "gpus st.release.gpu ld.acquire.sys", NARROW_FLAG.format("sys")),
     ("gpus fence.sys+st.volatile ld.acquire.sys", "gpus fence.gpu+st.volatile ld.acquire.sys", IN_SYSTEM),
-    ("gpus fence.sys+atom.sys ld.volatile+fence.sys", "gpus fence.sys+atom.sys ld.volatile+fence.gpu", IN_SYSTEM),
+    (
+        "gpus fence.sys+atom.sys ld.volatile+fence.sys",
+        "gpus fence.sys+atom.sys ld.volatile+fence.gpu",
+        IN_SYSTEM,
+    ),
     ("gpus st.volatile ld.volatile packets", "gpus st.volatile ld.volatile", IN_SYSTEM),
-    ("kernels st.release.sys ld.acquire.sys", "kernels st.release.sys ld.acquire.sys no-writer-barrier", EITHER_WAY),
-    ("blocks st.release.sys ld.acquire.sys", "blocks st.release.sys ld.acquire.sys no-reader-barrier", EITHER_WAY),
+    (
+        "kernels st.release.sys ld.acquire.sys",
+        "kernels st.release.sys ld.acquire.sys no-writer-barrier",
+        EITHER_WAY,
+    ),
+    (
+        "blocks st.release.sys ld.acquire.sys",
+        "blocks st.release.sys ld.acquire.sys no-reader-barrier",
+        EITHER_WAY,
+    ),
     (
         "gpus st.release.sys ld.acquire.sys overwrite",
         "gpus st.release.sys ld.acquire.sys overwrite-unreleased",
@@ -43,7 +65,11 @@ TWINS = [
         r"ld\.global\.nc.* uses the non-coherent cache",
     ),
     ("forwarded st.release.gpu ld.acquire.sys", "forwarded st.volatile ld.acquire.sys", IN_SYSTEM),
-    ("processes st.release.sys ld.acquire.sys", "processes st.volatile ld.acquire.sys", r"of process \d+ on GPU 1"),
+    (
+        "processes st.release.sys ld.acquire.sys",
+        "processes st.volatile ld.acquire.sys",
+        r"of process \d+ on GPU 1",
+    ),
     ("processes fence.sys+atom.sys ld.acquire.sys", "processes st.release.sys ld.volatile", IN_SYSTEM),
     ("host st.release.sys ld.acquire.sys", "host st.volatile ld.acquire.sys", IN_SYSTEM),
     ("host-after-end st ld.acquire.sys", "host-after-end st ld.volatile", IN_SYSTEM),
