@@ -42,7 +42,7 @@ function(weft_add_gpu_test group)
   set_tests_properties(device.${group} PROPERTIES TIMEOUT 600)
 endfunction()
 
-if(TARGET gpusim)
+if(WEFT_HAVE_GTEST)
   foreach(group examples kernels allreduce memory transfers windows fallback failure driver hazards)
     weft_add_gpu_test(${group})
   endforeach()
