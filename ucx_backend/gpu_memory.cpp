@@ -23,7 +23,7 @@ bool has_cuda_transports(ucp_context_h context) {
          (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0;
 }
 
-// They copy the source of a put with the CPU. UCX takes "n", "no", "off" and "0".
+// They copy the source of a put with the CPU.
 bool uses_old_protocols() {
   const char* setting = std::getenv("UCX_PROTO_ENABLE");
   const std::string_view value = setting == nullptr ? "y" : setting;

@@ -1,6 +1,5 @@
 #include "ucx_backend/ucx_transport.h"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -60,12 +59,8 @@ Status UcxTransport::connect(Peer peer, ProcessId process, std::string_view addr
   return {};
 }
 
-bool UcxTransport::carries(const View& view) {
-  const auto knows_gpus = [](const std::unique_ptr<Link>& link) {
-    return link == nullptr || link->state == Link::State::kUnconnected || link->knows_gpus;
-  };
-  return view.is_contiguous() &&
-         gpu_.admits(view.buffer(), std::all_of(links_.begin(), links_.end(), knows_gpus));
+bool UcxTransport::carries(Peer peer, const View& view) {
+  return view.is_contiguous() && gpu_.admits(view.buffer(), links_[index_of(peer)]->knows_gpus);
 }
 
 bool UcxTransport::try_send(Peer peer, const Message& message) {

@@ -30,7 +30,7 @@ class UcxTransport final : public Transport {
   std::size_t max_payload_bytes() const override { return kMaxPayloadBytes; }
 
   Status connect(Peer peer, ProcessId process, std::string_view address) override;
-  bool carries(const View& view) override;
+  bool carries(Peer peer, const View& view) override;
   bool try_send(Peer peer, const Message& message) override;
   bool try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload, Completion& sent) override;
   void accept(Peer source, const Offer& offer, const View& destination, Completion& received) override;

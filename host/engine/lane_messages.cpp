@@ -75,7 +75,7 @@ void Lane::decline(Peer source, const Offer& offer) {
 
 bool Lane::carries(Peer peer, const View& view) {
   Transport* transport = links_[index_of(peer)].transport;
-  return view.on_host() || (transport != nullptr && transport->carries(view));
+  return view.on_host() || (transport != nullptr && transport->carries(peer, view));
 }
 
 bool Lane::redirect(Peer source, const Offer& offer, std::uint64_t token) {

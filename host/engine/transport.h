@@ -93,8 +93,9 @@ class Transport {
   // connections are then opened at start-up, while every rank makes progress.
   virtual bool connect_needs_peer() const { return false; }
 
-  // Whether try_offer() and accept() take a view that is not on the host. The two ends need not agree.
-  virtual bool carries(const View& /*view*/) { return false; }
+  // Whether try_offer() and accept() take a view that is not on the host, for this connected peer. The two
+  // ends need not agree.
+  virtual bool carries(Peer /*peer*/, const View& /*view*/) { return false; }
 
   // Both return false, with nothing sent, when resources are short: try again after poll(). The header, and
   // the payload of try_send(), are free on return. A payload is on the host, unless it is offered and the

@@ -73,8 +73,8 @@ void make_context_current() {
 }
 
 void transfer(Pair& pair, const Data& source, const Data& destination) {
-  ASSERT_TRUE(source.buffer.on_host() || pair.origin->carries(source.buffer));
-  ASSERT_TRUE(destination.buffer.on_host() || pair.target->carries(destination.buffer));
+  ASSERT_TRUE(source.buffer.on_host() || pair.origin->carries(pair.target.slot(), source.buffer));
+  ASSERT_TRUE(destination.buffer.on_host() || pair.target->carries(pair.origin.slot(), destination.buffer));
   Completion sent;
   Completion received;
   pair.target->accept(pair.origin.slot(), pair.offer(source.buffer, sent), destination.buffer, received);
@@ -88,10 +88,15 @@ void expect_offer_to_arrive(Pair& pair, MemoryKind from, MemoryKind to, const Nu
   EXPECT_TRUE(destination.numbers.read() == values);
 }
 
+bool carries(Party& party, const Buffer& buffer) {
+  party.connect(party);
+  return party->carries(party.slot(), buffer);
+}
+
 // What is printed while the data is refused, for messages and for RMA.
 std::string note_on_refusal(Party& party, const Data& data = Data(MemoryKind::kDevice)) {
   testing::internal::CaptureStderr();
-  EXPECT_FALSE(party->carries(data.buffer));
+  EXPECT_FALSE(carries(party, data.buffer));
   EXPECT_EQ(party->remote_access()->expose(data.buffer).status().code(), Code::kUnsupported);
   return testing::internal::GetCapturedStderr();
 }
@@ -113,11 +118,11 @@ TEST(UcxGpu, MemoryFromBeforeTheStartIsCarriedWithNoSetting) {
   turn_caches_on();
   const Data device(MemoryKind::kDevice);
   Party party(0);
-  EXPECT_TRUE(party->carries(device.buffer));
-  EXPECT_FALSE(party->carries(Data(MemoryKind::kManaged).buffer));
+  EXPECT_TRUE(carries(party, device.buffer));
+  EXPECT_FALSE(carries(party, Data(MemoryKind::kManaged).buffer));
   Buffer too_long = device.buffer;
   too_long.size += 64 * kMiB;
-  EXPECT_FALSE(party->carries(too_long));
+  EXPECT_FALSE(carries(party, too_long));
   EXPECT_TRUE(runtime::check_ucx_gpu_support({}).ok());
 }
 
@@ -126,13 +131,13 @@ TEST(UcxGpu, AnAllocationThatUcxMissedIsRefused) {
   Party party(0, kCarrying);
   const Data seen(MemoryKind::kDevice);
   const Data missed(MemoryKind::kDevice);
-  EXPECT_TRUE(party->carries(seen.buffer));
+  EXPECT_TRUE(carries(party, seen.buffer));
   // As if its hooks had been passed by.
   void* remove = dlsym(dlopen("libucs.so.0", RTLD_LAZY | RTLD_NOLOAD), "ucs_memtype_cache_remove");
   ASSERT_NE(remove, nullptr);
   reinterpret_cast<void (*)(const void*, std::size_t)>(remove)(missed.buffer.data, missed.buffer.size);
   EXPECT_THAT(note_on_refusal(party, missed), is_one_note_with("missed an allocation"));
-  EXPECT_TRUE(party->carries(seen.buffer));
+  EXPECT_TRUE(carries(party, seen.buffer));
 }
 
 TEST(UcxGpu, WithoutCudaTransportsStagingIsExplainedOnce) {
@@ -142,6 +147,15 @@ TEST(UcxGpu, WithoutCudaTransportsStagingIsExplainedOnce) {
   EXPECT_THAT(runtime::check_ucx_gpu_support({}).message(), HasSubstr("no CUDA transports"));
   Party silent(1, kStaging);
   EXPECT_EQ(note_on_refusal(silent), "");
+}
+
+TEST(UcxGpu, APeerThatStagesHoldsBackNoOther) {
+  Pair pair(kCarrying);
+  const Party staging(2, kStaging);
+  pair.origin.connect(staging);
+  const Data device(MemoryKind::kDevice);
+  EXPECT_FALSE(pair.origin->carries(staging.slot(), device.buffer));
+  EXPECT_TRUE(pair.origin->carries(pair.target.slot(), device.buffer));
 }
 
 TEST(UcxGpu, OffersPassBetweenHostAndDeviceAtReusedAddresses) {
