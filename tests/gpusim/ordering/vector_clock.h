@@ -30,8 +30,9 @@ class Agent {
     return bits_ >> shift == other.bits_ >> shift;
   }
 
+  bool operator==(const Agent&) const = default;
   // An agent comes just before those that it includes.
-  auto operator<=>(const Agent&) const = default;
+  bool operator<(const Agent& other) const { return bits_ < other.bits_; }
 
  private:
   static constexpr int kBlockShift = 8;
