@@ -1,5 +1,7 @@
 #include "host/rma/backlog.h"
 
+#include <algorithm>
+
 #include "host/memory/copy.h"
 #include "host/rma/atomics.h"
 #include "host/rma/core.h"
@@ -159,16 +161,24 @@ void Backlog::add(const Command& command) {
   add_entry().command = command;
 }
 
+// Whether its origin called order() between an earlier part and this one.
+bool Backlog::must_wait(Position position) const {
+  const AccessHeader& later = position->part.header();
+  return std::any_of(entries_.begin(), position, [&](const Entry& entry) {
+    const AccessHeader& earlier = entry.part.header();
+    return !entry.command && earlier.window == later.window && earlier.orderings != later.orderings;
+  });
+}
+
 bool Backlog::advance_parts() {
   bool happened = false;
-  std::size_t ahead = 0;
-  for (Entry& entry : entries_) {
-    const bool waits = !entry.command && entry.part.header().follows_order && ahead != 0;
-    if (waits || ahead++ == kMostUnderWay) {
+  auto entry = entries_.begin();
+  for (std::size_t count = 0; count < kMostUnderWay && entry != entries_.end(); ++count, ++entry) {
+    if (entry->part.is_queued() && must_wait(entry)) {
       break;
     }
-    happened |= entry.part.advance();
-    if (entry.part.holds_up_others()) {
+    happened |= entry->part.advance();
+    if (entry->part.holds_up_others()) {
       break;
     }
   }

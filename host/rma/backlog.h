@@ -40,6 +40,7 @@ class DeferredPart {
   Region& region() const { return *site_.region; }
   // Whether an update that came later would pass it if it began now.
   bool holds_up_others() const { return header_.effect.is_atomic() && step_ < Step::kActing; }
+  bool is_queued() const { return step_ == Step::kQueued; }
   bool has_ended() const { return step_ == Step::kEnded; }
   bool has_answered() const { return has_answered_; }
   const Status& outcome() const { return work_.status(); }
@@ -108,7 +109,10 @@ class Backlog {
     std::optional<Command> command;
   };
 
+  using Position = std::list<Entry>::const_iterator;
+
   Entry& add_entry();
+  bool must_wait(Position position) const;
   bool advance_parts();
 
   Lane& lane_;

@@ -101,9 +101,10 @@ void Link::start(const Access& access, Completion* caller, std::uint64_t orderin
       ends_.is_mapped ? mapped_protocol_of(access.effect) : protocol_of(access.effect, by_network),
       access.target.size_bytes);
 
-  // The target keeps messages in order where it is told to, which is enough while they are the only path.
-  owes_order_ |= std::exchange(announced_orderings_, orderings) != orderings;
-  const bool must_wait = remote_memory_ != nullptr && std::exchange(orderings_, orderings) != orderings;
+  // The target keeps messages in order by this count, which is enough while they are the only path.
+  orderings_ = orderings;
+  const bool must_wait =
+      remote_memory_ != nullptr && std::exchange(flushed_orderings_, orderings) != orderings;
   if (must_wait) {
     start_flush();
   }
@@ -123,10 +124,8 @@ void Link::start_access(Operation::Kind kind, const Access& access, Completion* 
   Operation& operation = make(kind);
   Operation::Details& details = operation.details;
   details.waits_for_earlier = waits_for_earlier;
-  if (kind == Operation::Kind::kByMessages) {
-    details.by_offer = takes_offers(access);
-    details.follows_order = std::exchange(owes_order_, false);
-  }
+  details.by_offer = takes_offers(access);
+  details.orderings = static_cast<std::uint32_t>(orderings_);
   details.caller = caller;
   details.access = access;
   details.layouts = {retain_layout(access.operand), retain_layout(access.result),

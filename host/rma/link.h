@@ -8,8 +8,8 @@
 
 namespace weft::rma {
 
-// One window's way to a rank, where loads and stores will not do. It chooses between the network and messages,
-// and keeps the two in order where that is asked for.
+// One window's way to a rank, where loads and stores will not do. It chooses between the network and
+// messages, and keeps the two in order where that is asked for.
 class Link {
  public:
   struct Ends {
@@ -74,9 +74,8 @@ class Link {
 
   IntrusiveList<Operation> unfinished_;
   std::uint64_t next_number_ = 0;
-  std::uint64_t orderings_ = 0;  // that have been seen to since the network became a path
-  std::uint64_t announced_orderings_ = 0;
-  bool owes_order_ = false;  // the next message has to tell of one
+  std::uint64_t orderings_ = 0;          // as of the latest access
+  std::uint64_t flushed_orderings_ = 0;  // that have been seen to since the network became a path
   bool has_unconfirmed_messages_ = false;
   bool has_unconfirmed_network_puts_ = false;
   Status failure_;

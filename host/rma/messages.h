@@ -1,6 +1,6 @@
 // What an origin cannot do by loads and stores, it asks of the target. Everything to one peer leaves through
-// one queue and arrives in order. A target carries out a message on host memory at once. Copies and updates on
-// a GPU end later, so those, and all that follows them, wait in the origin's Backlog.
+// one queue and arrives in order. A target carries out a message on host memory at once. Copies and updates
+// on a GPU end later, so those, and all that follows them, wait in the origin's Backlog.
 //
 //   origin (Outbox)                               target (Responder)
 //   a layout that the target lacks, in parts ---> validates and caches it
@@ -69,8 +69,8 @@ struct AccessHeader {
   std::int32_t target_rank = 0;
   std::uint32_t layout_slot = kNoLayout;
   std::uint32_t ticket = 0;
-  bool by_offer = false;       // the operand and the result are offered, and are no payloads
-  bool follows_order = false;  // it begins once all earlier parts have ended
+  std::uint32_t by_offer : 1 = 0;    // the operand and the result are offered, and are no payloads
+  std::uint32_t orderings : 31 = 0;  // it waits for the window's earlier parts that have another count
   Effect effect;
 
   bool is_last() const { return position + length == size_bytes; }

@@ -21,7 +21,7 @@ struct Operation final : ListNode, Completion {
     Kind kind = Kind::kCommand;
     bool waits_for_earlier = false;  // for those of its link, and it holds up the queue meanwhile
     bool by_offer = false;
-    bool follows_order = false;
+    std::uint32_t orderings = 0;
     Link* link = nullptr;
     std::uint64_t number = 0;  // within its link
     Completion* caller = nullptr;

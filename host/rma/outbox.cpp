@@ -178,7 +178,8 @@ std::size_t Outbox::step_bytes(const Operation::Details& details) const {
   if (!access.effect.is_atomic()) {
     return details.by_offer ? access.target.size_bytes : part_bytes_;
   }
-  const std::size_t most_bytes = details.by_offer ? kMostUpdateBytes : std::min(part_bytes_, kMostUpdateBytes);
+  const std::size_t most_bytes =
+      details.by_offer ? kMostUpdateBytes : std::min(part_bytes_, kMostUpdateBytes);
   const bool is_cut = access.target.size_bytes > most_bytes;
   return most_bytes - (is_cut ? most_bytes % element_bytes(access.effect.update) : 0);
 }
@@ -201,7 +202,7 @@ bool Outbox::send_access(Operation& operation) {
                               .layout_slot = details.layout_slot.value_or(kNoLayout),
                               .ticket = operation.ticket,
                               .by_offer = details.by_offer,
-                              .follows_order = details.follows_order && details.position == 0,
+                              .orderings = details.orderings,
                               .effect = effect};
     if (must_gather && !gather(operation, header.length)) [[unlikely]] {
       return false;
