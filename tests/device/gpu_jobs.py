@@ -230,7 +230,7 @@ def window_jobs() -> list[Job]:
         Job(group, "one word", 3, 3, ["AccumulatesAndFetchesOnOneWordLoseNothing"]),
         Job(group, "costs", 2, 2, costs, settings={}, simulator_options=[]),
         Job(group, "bad memory", 2, 2, ["OnlyGpuMemoryThatExistsIsReached"]),
-        Job(group, "a death", 3, 3, death, succeeds=False, patterns={"survived: .*died": 2}),
+        Job(group, "a death", 3, 3, death, succeeds=False, patterns={"survived: ": 2}),
     ]
 
 

@@ -236,7 +236,8 @@ void expect_cost(const Job& job, const TestWindow& window, const char* what, con
   };
   using gpusim::Counters;
   Cost cost{grown(&Counters::launches), grown(&Counters::bytes_device_to_device),
-            grown(&Counters::bytes_device_to_host), grown(&Counters::bytes_host_to_device),
+            grown(&Counters::bytes_device_to_host) + after.kernel_writes.host - before.kernel_writes.host,
+            grown(&Counters::bytes_host_to_device),
             grown(&Counters::allocations) + grown(&Counters::ipc_mappings) +
                 grown(&Counters::stream_synchronizations) + grown(&Counters::device_synchronizations)};
   MPI_Allreduce(MPI_IN_PLACE, &cost, sizeof(cost) / sizeof(std::uint64_t), MPI_UINT64_T, MPI_SUM, job.comm);
@@ -318,21 +319,23 @@ void a_shared_query_gives_no_gpu_memory(const Job& job) {
   expect(size_bytes == 0 && base == nullptr, "the CPU was offered ", size_bytes, " bytes");
 }
 
-// Rank 1 dies once the others are at work on its window.
+// Rank 1 of 3 dies once both others are at work on its window, each of which has one end of it to itself.
 void accesses_to_a_rank_that_dies_fail(const Job& job) {
   constexpr int kCount = 20'000;
-  const TestWindow window(job, Memory::kDevice, kCount * sizeof(int));
+  const TestWindow window(job, Memory::kDevice, (kCount + 2) * sizeof(int));
   const TestBuffer local(Memory::kDevice, 2 * kCount * sizeof(int));
   local.write(data_of(std::vector<int>(2 * kCount, 1)));
-  for (int seen = 0; job.rank == 1; MPI_Win_flush(1, window)) {
-    if (seen > 1) {
+  for (int first = 0, last = 0; job.rank == 1; MPI_Win_flush(1, window)) {
+    if (first != 0 && last != 0) {
       std::_Exit(1);
     }
-    MPI_Fetch_and_op(nullptr, &seen, MPI_INT, 1, 0, MPI_NO_OP, window);
+    MPI_Fetch_and_op(nullptr, &first, MPI_INT, 1, 0, MPI_NO_OP, window);
+    MPI_Fetch_and_op(nullptr, &last, MPI_INT, 1, (kCount + 1) * sizeof(int), MPI_NO_OP, window);
   }
+  const MPI_Aint start = job.rank * MPI_Aint{sizeof(int)};
   int code = MPI_SUCCESS;
   while (code == MPI_SUCCESS) {
-    MPI_Accumulate(local.data(), kCount, MPI_INT, 1, 0, kCount, MPI_INT, MPI_SUM, window);
+    MPI_Accumulate(local.data(), kCount, MPI_INT, 1, start, kCount, MPI_INT, MPI_SUM, window);
     MPI_Get(local.data() + kCount * sizeof(int), kCount, MPI_INT, 1, 0, kCount, MPI_INT, window);
     code = MPI_Win_flush(1, window);
   }
