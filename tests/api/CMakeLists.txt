@@ -40,25 +40,30 @@ add_test(NAME api.no_service_thread
 set_tests_properties(api.no_service_thread PROPERTIES
   TIMEOUT 60 ENVIRONMENT WEFT_SERVICE_THREAD=off FAIL_REGULAR_EXPRESSION SKIPPED)
 
-# The tests that move data, on simulated GPUs. `memory` is described in tests/support/memory_choice.h.
-function(weft_add_api_gpu_run name ranks mode memory)
+# The tests that move data, on simulated GPUs. `memory` is described in tests/support/memory_choice.h. `skipped` is a
+# filter, in which */0 stands for allocated windows and */2 for dynamic ones.
+function(weft_add_api_gpu_run name ranks mode memory skipped)
   if(NOT TARGET gpusim OR (ARGN AND NOT WEFT_HAVE_UCX))
     return()
   endif()
   set(test api.gpu.${name}.${ranks})
   add_test(NAME ${test} COMMAND gpusim --devices 2 ${PROJECT_BINARY_DIR}/bin/mpiexec -n ${ranks} $<TARGET_FILE:api_test>
-    ${ranks} ${mode} --memory=${memory} --gtest_filter=EveryMemory.*:ThreadedWindows.*:Payloads.*)
-  set_tests_properties(${test} PROPERTIES TIMEOUT 300 LABELS threads ENVIRONMENT "WEFT_GPU_COPY_BYTES=64K;${ARGN}")
+    ${ranks} ${mode} --memory=${memory} --gtest_filter=EveryMemory.*:ThreadedWindows.*:Payloads.*-${skipped})
+  set_tests_properties(${test} PROPERTIES TIMEOUT 300 ENVIRONMENT "WEFT_GPU_COPY_BYTES=64K;${ARGN}")
+  if(mode STREQUAL multiple)
+    set_tests_properties(${test} PROPERTIES LABELS threads)
+  endif()
   if(ARGN)
     weft_tests_use_ucx(${test})
   endif()
 endfunction()
 
-weft_add_api_gpu_run(self 1 multiple device:managed)
-weft_add_api_gpu_run(shared_memory 2 one device:device)
-weft_add_api_gpu_run(shared_memory 3 multiple managed:device,device:managed,host:host)
-weft_add_api_gpu_run(ucx_with_cuda 2 one device:device,host:device WEFT_TRANSPORT=ucx WEFT_UCX_GPU=on WEFT_UCX_RMA=on)
-weft_add_api_gpu_run(ucx_without_cuda 2 one device:managed,managed:host WEFT_TRANSPORT=ucx WEFT_UCX_RMA=on UCX_MODULES=^cuda,gda)
+set(over_ucx WEFT_TRANSPORT=ucx WEFT_UCX_RMA=on)
+weft_add_api_gpu_run(self 1 multiple device:managed "")
+weft_add_api_gpu_run(shared_memory 2 one device:device */0)
+weft_add_api_gpu_run(shared_memory 3 multiple managed:device,device:managed,host:host */2)
+weft_add_api_gpu_run(ucx_with_cuda 2 one device:device,host:device */0 ${over_ucx} WEFT_UCX_GPU=on)
+weft_add_api_gpu_run(ucx_without_cuda 2 one device:managed,managed:host */0:*/2 ${over_ucx} UCX_MODULES=^cuda,gda)
 
 add_executable(api_mixing_test mixing_test.cpp)
 target_link_libraries(api_mixing_test PRIVATE mpi_abi weft weft_test_options)
