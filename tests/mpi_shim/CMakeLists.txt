@@ -70,7 +70,8 @@ weft_add_threads_run(threads 2)
 weft_add_threads_run(threads_ucx 2 UCX WEFT_TRANSPORT=ucx)
 
 # The tests that move data, on simulated GPUs. Small pieces make small buffers fill the pipelines.
-set(gpu_tests Collectives.* Datatypes.* InterCommunicators.* Modes.* Operations.* PointToPoint.* Requests.* Threads.*)
+set(gpu_tests Collectives.* Datatypes.* InterCommunicators.* Modes.* Operations.* PointToPoint.* Requests.* Threads.*
+  */WindowAccess.*)
 list(JOIN gpu_tests : gpu_filter)
 set(gpu_settings WEFT_GPU_COPY_BYTES=16384 WEFT_GPU_ONE_SHOT_BYTES=16384 WEFT_GPU_ROUND_BYTES=65536)
 

@@ -25,17 +25,18 @@ class WindowAccess : public World, public testing::WithParamInterface<int> {
 TEST_P(WindowAccess, PutsAndGetsMoveEverySizeAndNothingElse) {
   const IntWindow win = make(kCounts[std::size(kCounts) - 1] + 2);
   for (const int count : kCounts) {
-    const std::vector<int> sent = pattern(count, rank);
+    const Placed sent = to_send(pattern(count, rank));
     between_fences(win,
                    [&] { MPI_Put(sent.data(), count, MPI_INT, next, win.at(next, 1), count, MPI_INT, win); });
-    EXPECT_EQ(std::vector(&win.values[1], &win.values[count + 1]), pattern(count, previous));
-    EXPECT_EQ(win.values[0], 0);
-    EXPECT_EQ(win.values[count + 1], 0);
+    const std::vector<int> landed = win.contents();
+    EXPECT_EQ(std::vector(&landed[1], &landed[count + 1]), pattern(count, previous));
+    EXPECT_EQ(landed[0], 0);
+    EXPECT_EQ(landed[count + 1], 0);
 
-    std::vector<int> fetched(count);
+    const Placed fetched = to_send(std::vector<int>(count));
     between_fences(
         win, [&] { MPI_Get_c(fetched.data(), count, MPI_INT, next, win.at(next, 1), count, MPI_INT, win); });
-    EXPECT_EQ(fetched, sent);
+    EXPECT_EQ(fetched.read(), sent.read());
   }
 }
 
@@ -47,40 +48,41 @@ TEST_P(WindowAccess, DatatypesShapeEachSideAndMayBeFreedAtOnce) {
     MPI_Type_commit(&type);
     return type;
   };
-  const int source[] = {1, 2, 3, 4, 5, 6};
-  int before[6] = {};
+  const Placed source = to_send<int>({1, 2, 3, 4, 5, 6});
+  const Placed before = to_send(std::vector<int>(6));
   MPI_Datatype spread = picking({0, 2, 5});
   MPI_Datatype backwards = picking({6, 4, 1});
   MPI_Datatype shifted_run = picking({2, 3, 4});
-  between_fences(win, [&] { MPI_Put(source, 1, spread, next, win.at(next, 1), 1, backwards, win); });
+  between_fences(win, [&] { MPI_Put(source.data(), 1, spread, next, win.at(next, 1), 1, backwards, win); });
   EXPECT_THAT(win.contents(), ElementsAre(0, 0, 6, 0, 0, 3, 0, 1));
 
   between_fences(win, [&] {
-    MPI_Accumulate(source, 3, MPI_INT, next, win.at(next, 1), 1, shifted_run, MPI_SUM, win);
-    MPI_Get_accumulate(source, 1, shifted_run, before, 1, spread, next, win.at(next, 1), 1, backwards,
-                       MPI_PROD, win);
+    MPI_Accumulate(source.data(), 3, MPI_INT, next, win.at(next, 1), 1, shifted_run, MPI_SUM, win);
+    MPI_Get_accumulate(source.data(), 1, shifted_run, before.data(), 1, spread, next, win.at(next, 1), 1,
+                       backwards, MPI_PROD, win);
     for (MPI_Datatype* type : {&spread, &backwards, &shifted_run}) {
       MPI_Type_free(type);
     }
   });
-  EXPECT_THAT(before, ElementsAre(1, 0, 6, 0, 0, 6));
+  EXPECT_THAT(before.read(), ElementsAre(1, 0, 6, 0, 0, 6));
   EXPECT_THAT(win.contents(), ElementsAre(0, 0, 30, 1, 2, 24, 0, 3));
 }
 
 TEST_P(WindowAccess, TheReceivingSideMayBeLargerThanTheData) {
   const IntWindow win = make(4);
-  const int source[] = {7, 8};
-  int fetched[] = {-1, -1, -1};
-  between_fences(win, [&] { MPI_Put(source, 2, MPI_INT, next, win.at(next), 4, MPI_INT, win); });
-  between_fences(win, [&] { MPI_Get(fetched, 3, MPI_INT, next, win.at(next), 2, MPI_INT, win); });
+  const Placed source = to_send<int>({7, 8});
+  const Placed fetched = to_send<int>({-1, -1, -1});
+  between_fences(win, [&] { MPI_Put(source.data(), 2, MPI_INT, next, win.at(next), 4, MPI_INT, win); });
+  between_fences(win, [&] { MPI_Get(fetched.data(), 3, MPI_INT, next, win.at(next), 2, MPI_INT, win); });
   EXPECT_THAT(win.contents(), ElementsAre(7, 8, 0, 0));
-  EXPECT_THAT(fetched, ElementsAre(7, 8, -1));
+  EXPECT_THAT(fetched.read(), ElementsAre(7, 8, -1));
 
   between_fences(win, [&] {
-    MPI_Get_accumulate(source, 1, MPI_INT, fetched, 3, MPI_INT, next, win.at(next), 3, MPI_INT, MPI_SUM, win);
+    MPI_Get_accumulate(source.data(), 1, MPI_INT, fetched.data(), 3, MPI_INT, next, win.at(next), 3, MPI_INT,
+                       MPI_SUM, win);
   });
   EXPECT_THAT(win.contents(), ElementsAre(14, 8, 0, 0));
-  EXPECT_THAT(fetched, ElementsAre(7, 8, 0));
+  EXPECT_THAT(fetched.read(), ElementsAre(7, 8, 0));
 }
 
 TEST_P(WindowAccess, PairsReduceAndLeaveTheirPaddingAlone) {
@@ -90,13 +92,15 @@ TEST_P(WindowAccess, PairsReduceAndLeaveTheirPaddingAlone) {
     int index;
   };
   const IntWindow win = make(2);
-  const Pair mine{static_cast<short>(rank / 2 + 1), -1, rank};
-  Pair best{0, 77, 0};
+  const Placed mine = to_send<Pair>({{static_cast<short>(rank / 2 + 1), -1, rank}});
+  const Placed best = to_send<Pair>({{0, 77, 0}});
+  between_fences(win, [&] {
+    MPI_Accumulate(mine.data(), 1, MPI_SHORT_INT, 0, win.at(0), 1, MPI_SHORT_INT, MPI_MAXLOC, win);
+  });
   between_fences(
-      win, [&] { MPI_Accumulate(&mine, 1, MPI_SHORT_INT, 0, win.at(0), 1, MPI_SHORT_INT, MPI_MAXLOC, win); });
-  between_fences(win, [&] { MPI_Fetch_and_op(nullptr, &best, MPI_SHORT_INT, 0, win.at(0), MPI_NO_OP, win); });
+      win, [&] { MPI_Fetch_and_op(nullptr, best.data(), MPI_SHORT_INT, 0, win.at(0), MPI_NO_OP, win); });
   const int winner = (size - 1) / 2 * 2;
-  EXPECT_THAT(best, testing::FieldsAre(winner / 2 + 1, 77, winner));
+  EXPECT_THAT(best.at(0), testing::FieldsAre(winner / 2 + 1, 77, winner));
   if (rank == 0) {
     EXPECT_THAT(win.contents(), ElementsAre(winner / 2 + 1, winner));
   }
@@ -104,7 +108,7 @@ TEST_P(WindowAccess, PairsReduceAndLeaveTheirPaddingAlone) {
 
 TEST_P(WindowAccess, ATypeWithoutArithmeticCanStillBeReplaced) {
   const IntWindow win = make(8);
-  const std::vector<int> sent = pattern(8, rank);
+  const Placed sent = to_send(pattern(8, rank));
   between_fences(win, [&] {
     MPI_Accumulate(sent.data(), 2, MPI_REAL16, next, win.at(next), 2, MPI_REAL16, MPI_REPLACE, win);
   });
@@ -140,22 +144,23 @@ TEST_P(WindowAccess, NullBuffersGoWithZeroCountsAndNullRanksWithAnything) {
 
 TEST_P(WindowAccess, AccumulateAndFetchAndOpAreAtomicAgainstEachOther) {
   constexpr int kLength = 1024;
-  const int rounds = size <= 3 ? 10000 : 500;
+  const int rounds_on_host = size <= 3 ? 10000 : 500;
+  const int rounds = any_rank_uses_a_gpu() ? 40 : rounds_on_host;
   const IntWindow win = make(kLength);
-  const std::vector<int> ones(kLength, 1);
-  std::vector<int> fetched;
+  const Placed ones = to_send(std::vector(kLength, 1));
+  const Placed results = to_send(std::vector<int>(rank == 2 % size ? rounds : 0));
   MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win);
   for (int round = 0; round < rounds; ++round) {
     if (rank == 1 % size) {
       MPI_Accumulate(ones.data(), kLength, MPI_INT, 0, win.at(0), kLength, MPI_INT, MPI_SUM, win);
     }
     if (rank == 2 % size) {
-      fetched.resize(rounds);
-      MPI_Fetch_and_op(ones.data(), &fetched[round], MPI_INT, 0, win.at(0), MPI_SUM, win);
+      MPI_Fetch_and_op(ones.data(), results.data() + round, MPI_INT, 0, win.at(0), MPI_SUM, win);
     }
   }
   MPI_Win_unlock(0, win);
   MPI_Barrier(comm);
+  const std::vector<int> fetched = results.read();
   EXPECT_EQ(std::adjacent_find(fetched.begin(), fetched.end(), std::greater_equal()), fetched.end());
   if (rank == 0) {
     std::vector<int> expected(kLength, rounds);
@@ -168,42 +173,46 @@ TEST_P(WindowAccess, ExactlyOneCompareAndSwapWins) {
   const IntWindow win = make(1);
   const int unclaimed = 0;
   const int claim = rank + 1;
-  int found = -1;
-  between_fences(win, [&] { MPI_Compare_and_swap(&claim, &unclaimed, &found, MPI_INT, 0, win.at(0), win); });
-  int winner = win.values[0];
+  const Placed desired = to_send<int>({claim});
+  const Placed expected = to_receive<int>({unclaimed});
+  const Placed found = to_send<int>({-1});
+  between_fences(win, [&] {
+    MPI_Compare_and_swap(desired.data(), expected.data(), found.data(), MPI_INT, 0, win.at(0), win);
+  });
+  int winner = win.contents()[0];
   MPI_Bcast(&winner, 1, MPI_INT, 0, comm);
   EXPECT_NE(winner, unclaimed);
-  EXPECT_EQ(found, winner == claim ? unclaimed : winner);
+  EXPECT_EQ(found.at(0), winner == claim ? unclaimed : winner);
 }
 
 TEST_P(WindowAccess, AnExclusiveLockGuardsAReadAndAWrite) {
   const IntWindow win = make(1);
   constexpr int kRounds = 5;
   for (int round = 0; round < kRounds; ++round) {
-    int value = 0;
+    const Placed value = to_send<int>({0});
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
-    MPI_Get(&value, 1, MPI_INT, 0, win.at(0), 1, MPI_INT, win);
+    MPI_Get(value.data(), 1, MPI_INT, 0, win.at(0), 1, MPI_INT, win);
     MPI_Win_flush_local(0, win);
-    ++value;
-    MPI_Put(&value, 1, MPI_INT, 0, win.at(0), 1, MPI_INT, win);
+    value.write({value.at(0) + 1});
+    MPI_Put(value.data(), 1, MPI_INT, 0, win.at(0), 1, MPI_INT, win);
     MPI_Win_unlock(0, win);
   }
   MPI_Barrier(comm);
-  EXPECT_EQ(win.values[0], rank == 0 ? kRounds * size : 0);
+  EXPECT_EQ(win.contents()[0], rank == 0 ? kRounds * size : 0);
 }
 
 TEST_P(WindowAccess, AnExposureEpochEndsWhenItsOriginsHaveCompleted) {
   const IntWindow win = make(1);
   for (const int assertion : {0, int{MPI_MODE_NOCHECK}}) {
     const int round = assertion == 0 ? 1 : 2;
-    const int sent = rank + round;
+    const Placed sent = to_send<int>({rank + round});
     int over = 1;
     MPI_Win_post(GroupOfOne(comm, previous), assertion | MPI_MODE_NOSTORE, win);
     MPI_Win_test(win, &over);
     EXPECT_EQ(over, 0);
     MPI_Barrier(comm);
     MPI_Win_start(GroupOfOne(comm, next), assertion, win);
-    MPI_Put(&sent, 1, MPI_INT, next, win.at(next), 1, MPI_INT, win);
+    MPI_Put(sent.data(), 1, MPI_INT, next, win.at(next), 1, MPI_INT, win);
     MPI_Win_complete(win);
     if (assertion == 0) {
       EXPECT_EQ(MPI_Win_wait(win), MPI_SUCCESS);
@@ -213,7 +222,7 @@ TEST_P(WindowAccess, AnExposureEpochEndsWhenItsOriginsHaveCompleted) {
         std::this_thread::yield();
       }
     }
-    EXPECT_EQ(win.values[0], previous + round);
+    EXPECT_EQ(win.contents()[0], previous + round);
   }
 }
 
@@ -221,26 +230,27 @@ TEST_P(WindowAccess, ARequestFreesOrFillsItsBuffer) {
   constexpr int kLength = 20001;
   const IntWindow win = make(kLength);
   const MPI_Aint start = win.at(next);
-  std::vector<int> data = pattern(kLength, rank);
+  const Placed data = to_send(pattern(kLength, rank));
   MPI_Request requests[2] = {};
   MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
   MPI_Rput(data.data(), kLength, MPI_INT, next, start, kLength, MPI_INT, win, requests);
   MPI_Wait(requests, MPI_STATUS_IGNORE);
-  std::fill(data.begin(), data.end(), -1);
+  data.write(std::vector(kLength, -1));
   MPI_Win_flush_all(win);
 
-  std::vector<int> inverted(kLength);
+  const Placed result = to_send(std::vector<int>(kLength));
   MPI_Raccumulate(data.data(), kLength, MPI_INT, next, start, kLength, MPI_INT, MPI_BXOR, win, &requests[0]);
-  MPI_Rget_accumulate(data.data(), kLength, MPI_INT, inverted.data(), kLength, MPI_INT, next, start, kLength,
+  MPI_Rget_accumulate(data.data(), kLength, MPI_INT, result.data(), kLength, MPI_INT, next, start, kLength,
                       MPI_INT, MPI_BXOR, win, &requests[1]);
   EXPECT_EQ(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE), MPI_SUCCESS);
+  std::vector<int> inverted = result.read();
   std::transform(inverted.begin(), inverted.end(), inverted.begin(), std::bit_not());
   EXPECT_EQ(inverted, pattern(kLength, rank));
   MPI_Win_flush(next, win);
 
   MPI_Rget(data.data(), kLength, MPI_INT, next, start, kLength, MPI_INT, win, requests);
   MPI_Wait(requests, MPI_STATUS_IGNORE);
-  EXPECT_EQ(data, pattern(kLength, rank));
+  EXPECT_EQ(data.read(), pattern(kLength, rank));
   MPI_Win_unlock_all(win);
 }
 
@@ -275,7 +285,7 @@ TEST_F(WindowThreads, ThreadsShareAnEpochAndEachGetsItsOwnResults) {
     others.clear();
     MPI_Win_unlock_all(win);
     MPI_Barrier(comm);
-    EXPECT_EQ(win.values[0], thread_count * kRounds);
+    EXPECT_EQ(win.contents()[0], thread_count * kRounds);
   }
 }
 

@@ -7,7 +7,8 @@
 
 namespace weft::test {
 
-// A window of zeroed ints whose errors return. Its displacement unit is an int, unless it is dynamic.
+// A window of zeroed ints whose errors return. Its displacement unit is an int, unless it is dynamic. Memory
+// that MPI does not allocate is in receive_memory(). The tests keep an origin's buffers in send_memory().
 class IntWindow {
  public:
   IntWindow(int flavour, int count, MPI_Comm comm) : starts_(size_of(comm)) {
@@ -18,8 +19,7 @@ class IntWindow {
     } else if (flavour == MPI_WIN_FLAVOR_SHARED) {
       MPI_Win_allocate_shared(size_bytes, sizeof(int), MPI_INFO_NULL, comm, &base, &handle);
     } else {
-      storage_.resize(count);
-      base = storage_.data();
+      base = storage_.emplace(room_for(count)).data();
       if (flavour == MPI_WIN_FLAVOR_CREATE) {
         MPI_Win_create(base, size_bytes, sizeof(int), MPI_INFO_NULL, comm, &handle);
       } else {
@@ -27,7 +27,9 @@ class IntWindow {
       }
     }
     values = std::span(base, count);
-    std::fill(values.begin(), values.end(), 0);
+    if (!storage_) {
+      std::fill(values.begin(), values.end(), 0);
+    }
     MPI_Win_set_errhandler(handle, MPI_ERRORS_RETURN);
     MPI_Barrier(comm);
   }
@@ -38,7 +40,9 @@ class IntWindow {
   operator MPI_Win() const { return handle; }
   // The displacement of an element.
   MPI_Aint at(int rank, int index = 0) const { return starts_[rank] + index * step_; }
-  std::vector<int> contents() const { return {values.begin(), values.end()}; }
+  std::vector<int> contents() const {
+    return storage_ ? storage_->read() : std::vector(values.begin(), values.end());
+  }
 
   MPI_Win handle = MPI_WIN_NULL;
   std::span<int> values;
@@ -46,14 +50,14 @@ class IntWindow {
  private:
   void attach_dynamically(MPI_Aint size_bytes, MPI_Comm comm) {
     MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &handle);
-    MPI_Win_attach(handle, storage_.data(), size_bytes);
+    MPI_Win_attach(handle, storage_->data(), size_bytes);
     MPI_Aint start = 0;
-    MPI_Get_address(storage_.data(), &start);
+    MPI_Get_address(storage_->data(), &start);
     MPI_Allgather(&start, 1, MPI_AINT, starts_.data(), 1, MPI_AINT, comm);
     step_ = sizeof(int);
   }
 
-  std::vector<int> storage_;
+  std::optional<Placed<int>> storage_;
   std::vector<MPI_Aint> starts_;
   MPI_Aint step_ = 1;
 };

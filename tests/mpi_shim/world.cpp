@@ -1,11 +1,8 @@
 // usage: mpiexec -n RANKS PROGRAM RANKS [threads] [--memory=SEND:RECEIVE,...] [GoogleTest's options]
-//
-// SEND and RECEIVE are host, device or managed. The ranks take the pairs, and the GPUs, in turn.
 
 #include "tests/mpi_shim/world.h"
 
 #include <cstdio>
-#include <sstream>
 
 namespace weft::test {
 namespace {
@@ -29,32 +26,7 @@ void set_handlers(MPI_Comm comm, MPI_Errhandler handler) {
   MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
 }
 
-constexpr std::string_view kMemoryOption = "--memory=";
-
-MemoryKind chosen_send_memory = MemoryKind::kHost;
-MemoryKind chosen_receive_memory = MemoryKind::kHost;
-
-void choose_memory(const std::string& list, int rank) {
-  std::vector<std::string> pairs;
-  std::istringstream words(list);
-  for (std::string pair; std::getline(words, pair, ',');) {
-    pairs.push_back(pair);
-  }
-  const std::string mine = pairs.empty() ? "" : pairs[rank % pairs.size()];
-  chosen_send_memory = memory_kind_named(mine.substr(0, mine.find(':')));
-  chosen_receive_memory = memory_kind_named(mine.substr(mine.find(':') + 1));
-  place_on_gpu(rank);
-}
-
 }  // namespace
-
-MemoryKind send_memory() {
-  return chosen_send_memory;
-}
-
-MemoryKind receive_memory() {
-  return chosen_receive_memory;
-}
 
 int rank_in(MPI_Comm comm) {
   int rank = -1;
@@ -136,8 +108,7 @@ int count_of(const MPI_Status& status, MPI_Datatype datatype) {
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-  const bool has_memory = std::string_view(argv[argc - 1]).starts_with(weft::test::kMemoryOption);
-  const std::string memory = has_memory ? argv[--argc] + weft::test::kMemoryOption.size() : "host:host";
+  const std::string memory = weft::test::take_memory_option(argc, argv);
   const bool has_threads = argc == 3 && std::string(argv[2]) == "threads";
   int provided = 0;
   MPI_Init_thread(&argc, &argv, has_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);

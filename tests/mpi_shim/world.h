@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/support/placed.h"
+#include "tests/support/memory_choice.h"
 
 namespace weft::test {
 
@@ -24,26 +24,6 @@ int comparison(MPI_Comm first, MPI_Comm second);
 std::optional<std::string> value_in(MPI_Info info, const char* key);
 // A predefined one.
 std::optional<int> attribute(int keyval);
-
-// Where the command line puts this rank's buffers. One that is both read and written counts as a receive
-// buffer.
-MemoryKind send_memory();
-MemoryKind receive_memory();
-
-template <class T>
-Placed<T> to_send(const std::vector<T>& values) {
-  return {send_memory(), values};
-}
-
-template <class T>
-Placed<T> to_receive(const std::vector<T>& before) {
-  return {receive_memory(), before};
-}
-
-// Zeros.
-inline Placed<int> room_for(std::size_t count) {
-  return to_receive(std::vector<int>(count));
-}
 
 class World : public testing::Test {
  protected:
