@@ -57,8 +57,12 @@ Result<LeasePtr> CudaSharing::map(Peer owner, const Share& share, const void* be
     // This says nothing of the link, and the copy on the next path reports it.
     return error(Code::kOutOfResources, context.status().message());
   }
+  return map_in(**context, owner, share);
+}
+
+Result<LeasePtr> CudaSharing::map_in(const Context& context, Peer owner, const Share& share) {
   const auto range = std::bit_cast<SharedRange>(share);
-  return mappings_.lease(**context, {owner, range.allocation, range.is_depot != 0}, range.offset,
+  return mappings_.lease(context, {owner, range.allocation, range.is_depot != 0}, range.offset,
                          range.size_bytes);
 }
 
@@ -73,7 +77,22 @@ Status CudaSharing::map_for_good(const Context& context, Owned<CUdeviceptr>& map
 
 std::uint64_t CudaSharing::link_of(const Share& share, const void* beside) {
   Result<const Context*> context = space_.context_of(beside);
-  return hash_combine(std::bit_cast<SharedRange>(share).gpu, context.ok() ? gpu_of(**context) : 0);
+  return context.ok() ? link_to(**context, share) : 0;
+}
+
+std::uint64_t CudaSharing::link_to(const Context& context, const Share& share) {
+  return hash_combine(std::bit_cast<SharedRange>(share).gpu, gpu_of(context));
+}
+
+std::optional<Share> CudaSharing::share_beside(const Share& known, const Buffer& memory) {
+  auto range = std::bit_cast<SharedRange>(known);
+  range.offset = device_address(memory.data) - range.allocation.base;
+  if (range.offset > range.allocation.size_bytes ||
+      memory.size > range.allocation.size_bytes - range.offset) {
+    return std::nullopt;
+  }
+  range.size_bytes = memory.size;
+  return std::bit_cast<Share>(range);
 }
 
 std::vector<Share> CudaSharing::take_freed() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "device/exports.h"
 #include "device/mapping_cache.h"
 #include "host/memory/sharing.h"
@@ -26,6 +28,12 @@ class CudaSharing final : public Sharing {
 
   // For a mapping that is not the cache's, but may collide with what that holds of freed memory.
   Status map_for_good(const Context& context, Owned<CUdeviceptr>& mapping, const CUipcMemHandle& handle);
+
+  // For a caller that knows the context. These make no call of the driver on its thread.
+  Result<LeasePtr> map_in(const Context& context, Peer owner, const Share& share);
+  static std::uint64_t link_to(const Context& context, const Share& share);
+  // The share of some memory, if that lies in the allocation of one of this process's shares.
+  static std::optional<Share> share_beside(const Share& known, const Buffer& memory);
 
  private:
   CudaSpace& space_;

@@ -77,6 +77,12 @@ Result<CudaSpace::Home> CudaSpace::home_of(const void* address) {
   return Home{(*adopted)->context.get(), (*adopted)->depot.get()};
 }
 
+Result<CudaSpace::Home> CudaSpace::home_in(CUcontext handle) {
+  Result<Adopted*> adopted = find_or_adopt_context(handle);
+  WEFT_TRY(adopted.status());
+  return Home{(*adopted)->context.get(), (*adopted)->depot.get()};
+}
+
 // A failure comes again at the first transfer, which can report it.
 void CudaSpace::adopt_current_context() {
   CUcontext handle = nullptr;
@@ -94,12 +100,16 @@ Result<CudaSpace::Adopted*> CudaSpace::find_or_adopt(const void* address) {
   }
   Result<CUcontext> handle = context_for(*driver_, memory);
   WEFT_TRY(handle.status());
+  return find_or_adopt_context(*handle);
+}
+
+Result<CudaSpace::Adopted*> CudaSpace::find_or_adopt_context(CUcontext handle) {
   for (auto known = contexts_.rbegin(); known != contexts_.rend(); ++known) {
-    if (known->context->handle() == *handle && known->context->alive()) {
+    if (known->context->handle() == handle && known->context->alive()) {
       return &*known;
     }
   }
-  return adopt(*handle);
+  return adopt(handle);
 }
 
 Result<CudaSpace::Adopted*> CudaSpace::adopt(CUcontext handle) {

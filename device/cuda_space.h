@@ -35,6 +35,7 @@ class CudaSpace final : public MemorySpace {
   Status read_now(std::span<std::byte> to, const Buffer& from) override;
   Result<rma::Domain*> atomic_domain(const Buffer& memory) override;
 
+  const Driver& driver() const { return *driver_; }
   // The living context of an address in this space. The object lasts as long as the space.
   Result<const Context*> context_of(const void* address);
 
@@ -44,6 +45,7 @@ class CudaSpace final : public MemorySpace {
   };
   // The same, with its depot.
   Result<Home> home_of(const void* address);
+  Result<Home> home_in(CUcontext handle);
   // Sets up the calling thread's context, if it has one. That may wait for kernels, which the first transfer
   // then need not.
   void adopt_current_context();
@@ -58,6 +60,7 @@ class CudaSpace final : public MemorySpace {
   };
 
   Result<Adopted*> find_or_adopt(const void* address);
+  Result<Adopted*> find_or_adopt_context(CUcontext handle);
   Status start_copy(Copier::Copy copy);
   Result<Adopted*> adopt(CUcontext handle);
 

@@ -74,6 +74,7 @@ class Driver {
   Function<decltype(cuCtxGetFlags)> ctx_get_flags{library_, "cuCtxGetFlags"};
   Function<decltype(cuCtxPopCurrent_v2)> ctx_pop_current{library_, "cuCtxPopCurrent_v2"};
   Function<decltype(cuCtxPushCurrent_v2)> ctx_push_current{library_, "cuCtxPushCurrent_v2"};
+  Function<decltype(cuCtxSynchronize)> ctx_synchronize{library_, "cuCtxSynchronize"};
   Function<decltype(cuCtxSetFlags)> ctx_set_flags{library_, "cuCtxSetFlags"};  // from CUDA 12.1
 
   Function<decltype(cuPointerGetAttributes)> pointer_get_attributes{library_, "cuPointerGetAttributes"};
@@ -82,6 +83,8 @@ class Driver {
   Function<decltype(cuMemFree_v2)> mem_free{library_, "cuMemFree_v2"};
   Function<decltype(cuMemFreeHost)> mem_free_host{library_, "cuMemFreeHost"};
   Function<decltype(cuMemHostAlloc)> mem_host_alloc{library_, "cuMemHostAlloc"};
+  Function<decltype(cuMemHostRegister_v2)> mem_host_register{library_, "cuMemHostRegister_v2"};
+  Function<decltype(cuMemHostUnregister)> mem_host_unregister{library_, "cuMemHostUnregister"};
   Function<decltype(cuMemcpyAsync)> memcpy_async{library_, "cuMemcpyAsync"};
   Function<decltype(cuMemcpyPeerAsync)> memcpy_peer_async{library_, "cuMemcpyPeerAsync"};
   Function<decltype(cuMemHostGetDevicePointer_v2)> mem_host_get_device_pointer{
@@ -105,12 +108,19 @@ class Driver {
 
   Function<decltype(cuStreamCreate)> stream_create{library_, "cuStreamCreate"};
   Function<decltype(cuStreamDestroy_v2)> stream_destroy{library_, "cuStreamDestroy_v2"};
+  Function<decltype(cuStreamGetCaptureInfo_v3)> stream_get_capture_info{library_,
+                                                                        "cuStreamGetCaptureInfo_v3"};
+  Function<decltype(cuStreamGetCtx)> stream_get_ctx{library_, "cuStreamGetCtx"};
   Function<decltype(cuStreamQuery)> stream_query{library_, "cuStreamQuery"};
   Function<decltype(cuStreamSynchronize)> stream_synchronize{library_, "cuStreamSynchronize"};
   Function<decltype(cuEventCreate)> event_create{library_, "cuEventCreate"};
   Function<decltype(cuEventDestroy_v2)> event_destroy{library_, "cuEventDestroy_v2"};
   Function<decltype(cuEventQuery)> event_query{library_, "cuEventQuery"};
   Function<decltype(cuEventRecord)> event_record{library_, "cuEventRecord"};
+
+  Function<decltype(cuGraphRetainUserObject)> graph_retain_user_object{library_, "cuGraphRetainUserObject"};
+  Function<decltype(cuUserObjectCreate)> user_object_create{library_, "cuUserObjectCreate"};
+  Function<decltype(cuUserObjectRelease)> user_object_release{library_, "cuUserObjectRelease"};
 
   Function<decltype(cuLaunchKernel)> launch_kernel{library_, "cuLaunchKernel"};
   Function<decltype(cuModuleGetFunction)> module_get_function{library_, "cuModuleGetFunction"};

@@ -84,7 +84,9 @@ add_library(weft_host STATIC
   shm/payload_writer.cpp
   shm/segment.cpp
   shm/shm_transport.cpp
-  shm/transfers.cpp)
+  shm/transfers.cpp
+  stream/access.cpp
+  stream/exchange.cpp)
 target_link_libraries(weft_host PUBLIC weft_base Threads::Threads)
 
 # A fused multiply-add would round a complex product differently in different variants.

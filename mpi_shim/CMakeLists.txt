@@ -49,6 +49,7 @@ add_library(weft_mpi SHARED
   rules/request_waits.cpp
   rules/requests.cpp
   rules/staging.cpp
+  rules/streams.cpp
   rules/topology.cpp
   rules/type_constructors.cpp
   rules/type_recipe.cpp

@@ -18,6 +18,7 @@ add_library(weft SHARED
   api/library.cpp
   api/payload.cpp
   api/runtime.cpp
+  api/stream.cpp
   api/team.cpp
   api/window.cpp
   api/window_access.cpp
@@ -32,7 +33,7 @@ target_link_libraries(weft PRIVATE
   weft_gpu_driver weft_ucx_loader)
 if(WEFT_HAVE_CUDA)
   target_sources(weft PRIVATE gpu_support.cpp)
-  target_link_libraries(weft PRIVATE weft_coll_gpu)
+  target_link_libraries(weft PRIVATE weft_coll_gpu weft_device_stream)
 else()
   target_sources(weft PRIVATE gpu_support_off.cpp)
 endif()

@@ -2,6 +2,7 @@
 
 #include "coll/gpu/gpu_collectives.h"
 #include "device/cuda_space.h"
+#include "device/stream/cuda_scheduler.h"
 #include "runtime/instance.h"
 
 namespace weft::runtime {
@@ -10,16 +11,17 @@ bool built_with_gpu_support() {
   return true;
 }
 
-GpuSupport open_gpu_support(const Settings& settings, TaskList& tasks) {
+GpuSupport open_gpu_support(const Settings& settings, Lane& lane) {
   std::unique_ptr<device::Driver> driver = settings.gpu != 0 ? device::Driver::open() : nullptr;
   if (driver == nullptr) {
     return {};
   }
-  auto space = std::make_unique<device::CudaSpace>(std::move(driver), tasks, settings.gpu_copy_bytes,
+  auto space = std::make_unique<device::CudaSpace>(std::move(driver), lane.tasks(), settings.gpu_copy_bytes,
                                                    settings.gpu_mapped_bytes);
   space->adopt_current_context();
   coll::ResidentFactory make_resident = coll::gpu::resident_factory(*space, settings);
-  return {std::move(space), std::move(make_resident)};
+  std::unique_ptr<stream::Scheduler> streams = device::stream::make_scheduler(lane, *space, settings);
+  return {std::move(space), std::move(make_resident), std::move(streams)};
 }
 
 }  // namespace weft::runtime

@@ -3,19 +3,20 @@
 #include <memory>
 
 #include "coll/resident.h"
-#include "host/engine/task.h"
 #include "host/memory/memory_space.h"
 #include "host/settings/settings.h"
+#include "host/stream/scheduler.h"
 
 namespace weft::runtime {
 
-// Both are empty without a CUDA driver, or in a build without GPU support.
+// All are empty without a CUDA driver, or in a build without GPU support.
 struct GpuSupport {
   std::unique_ptr<MemorySpace> space;
-  coll::ResidentFactory make_resident;  // borrows `space`
+  coll::ResidentFactory make_resident;         // borrows `space`
+  std::unique_ptr<stream::Scheduler> streams;  // likewise
 };
 
 // Creates no CUDA context. Both arguments outlive the result.
-GpuSupport open_gpu_support(const Settings& settings, TaskList& tasks);
+GpuSupport open_gpu_support(const Settings& settings, Lane& lane);
 
 }  // namespace weft::runtime

@@ -7,7 +7,7 @@ bool built_with_gpu_support() {
   return false;
 }
 
-GpuSupport open_gpu_support(const Settings& /*settings*/, TaskList& /*tasks*/) {
+GpuSupport open_gpu_support(const Settings& /*settings*/, Lane& /*lane*/) {
   return {};
 }
 

@@ -142,8 +142,9 @@ Status Instance::join() {
   job_ = *job;
   rma_ = std::make_unique<rma::Service>(messenger_, team_resources_.neighbourhood);
 
-  GpuSupport gpu = open_gpu_support(settings_, lane_.tasks());
+  GpuSupport gpu = open_gpu_support(settings_, lane_);
   gpu_space_ = std::move(gpu.space);
+  streams_ = std::move(gpu.streams);
   team_resources_.make_resident = std::move(gpu.make_resident);
 
   world_ = make_world();
@@ -158,8 +159,27 @@ std::unique_ptr<coll::Team> Instance::make_world() {
                                       derive(job_.channel.context, teams_made_++));
 }
 
+Result<stream::Scheduler*> Instance::streams() {
+  if (streams_ == nullptr) {
+    return error(Code::kUnsupported,
+                 "stream-ordered calls need a CUDA driver, and Weft's GPU support built and on");
+  }
+  return streams_.get();
+}
+
+void Instance::finish_streams(const rma::Window* window) {
+  if (streams_ != nullptr) {
+    streams_->finish(window);
+  }
+}
+
+Status Instance::close_streams() {
+  return streams_ != nullptr ? streams_->close() : Status();
+}
+
 void Instance::abandon() {
   if (--doors_ == 0) {
+    std::ignore = close_streams();
     lane_.stop_service_thread();
   }
 }
@@ -182,6 +202,8 @@ Status Instance::finalize() {
   if (--doors_ != 0) {
     return {};
   }
+  finish_streams();
+  Status unreported = close_streams();
   Status undelivered = active_messages_->close();
   rma_->close();
   stop_observing();
@@ -191,7 +213,7 @@ Status Instance::finalize() {
     report(traced.message());  // the job's own results stand
   }
   WEFT_TRY(bootstrap_->finalize());
-  return undelivered;
+  return unreported.ok() ? undelivered : unreported;
 }
 
 Status Instance::find_reason_not_to_block() {

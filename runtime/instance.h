@@ -13,6 +13,13 @@
 #include "host/rma/service.h"
 #include "host/settings/settings.h"
 
+namespace weft::rma {
+class Window;
+}
+namespace weft::stream {
+class Scheduler;
+}
+
 namespace weft::runtime {
 
 // Such as "0.1.0".
@@ -63,6 +70,11 @@ class Instance {
   // Whether this build takes GPU buffers and this machine has a CUDA driver.
   bool gpu_available() const { return gpu_space_ != nullptr; }
 
+  // Fails unless gpu_available().
+  Result<stream::Scheduler*> streams();
+  // Waits for the stream-ordered operations on a window, or for all of them.
+  void finish_streams(const rma::Window* window = nullptr);
+
   // Finds the space of a caller's memory.
   Buffer classify(const void* data, std::size_t size_bytes) {
     Buffer buffer = Buffer::host(data, size_bytes);
@@ -79,6 +91,7 @@ class Instance {
   Status join();
   Status start_trace();
   void stop_observing();
+  Status close_streams();
 
   Settings settings_;
   std::unique_ptr<Bootstrap> bootstrap_;
@@ -89,6 +102,7 @@ class Instance {
   Tracer tracer_{lane_};
   Job job_;
   std::unique_ptr<rma::Service> rma_;
+  std::unique_ptr<stream::Scheduler> streams_;
   coll::TeamResources team_resources_;
   std::unique_ptr<coll::Team> world_;
   std::unique_ptr<coll::Team> self_;

@@ -131,6 +131,10 @@ class Lane final : public TransportClient {
   void forbid_service_thread() { service_allowed_ = false; }
   // Starts the service thread unless it runs or is forbidden. A failure only costs overlap, and is reported.
   void need_service_thread();
+  bool has_service_thread() const { return service_ != nullptr; }
+  // For events that ring no doorbell, such as a kernel's stores: no thread sleeps longer, from now on.
+  void limit_sleep(std::chrono::nanoseconds limit);
+  static constexpr std::chrono::nanoseconds kNoSleepLimit = std::chrono::nanoseconds::max();
   // Before anything that the lane calls is destroyed.
   void stop_service_thread();
   void allow_program_code_on_service_thread() { service_runs_program_code_ = true; }
@@ -291,6 +295,7 @@ class Lane final : public TransportClient {
   Idler::Spell polling_spell_;
   IntrusiveList<Wait> waits_;
   Sleepers sleepers_;
+  std::chrono::nanoseconds sleep_limit_ = kNoSleepLimit;
   bool in_progress_ = false;
   std::atomic<std::uint32_t> progress_count_ = 0;
   Idler::Clock::time_point next_peer_check_{};

@@ -132,6 +132,7 @@ Status Lane::idle(Wait& wait, FunctionRef<bool()> done) {
 
 // False if there turned out to be work.
 bool Lane::sleep(const Awaited& awaited, std::chrono::nanoseconds limit, FunctionRef<bool()> has_work) {
+  limit = std::min(limit, sleep_limit_);
   if (sleepers_.has_listener()) {
     if (has_work()) {
       return false;

@@ -18,6 +18,15 @@ void Lane::need_service_thread() {
   }
 }
 
+void Lane::limit_sleep(std::chrono::nanoseconds limit) {
+  if (limit < std::exchange(sleep_limit_, limit)) {
+    sleepers_.wake_all();
+  }
+  if (service_) {
+    service_->limit_pause(limit);
+  }
+}
+
 void Lane::stop_service_thread() {
   service_allowed_ = false;
   if (service_) {

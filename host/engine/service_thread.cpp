@@ -48,10 +48,18 @@ void ServiceThread::stop() {
     const std::lock_guard<std::mutex> held(mutex_);
     stopping_ = true;
   }
-  stop_signal_.notify_one();
+  changed_.notify_one();
   lane_.sleepers_.wake_the_served();
   const LaneLock::Pause pause(lane_.lock());
   thread_.join();
+}
+
+void ServiceThread::limit_pause(std::chrono::nanoseconds limit) {
+  const std::lock_guard<std::mutex> held(mutex_);
+  pause_limit_ = std::max(limit, kPollingTime);  // a shorter look would miss a program that polls
+  if (limit != Lane::kNoSleepLimit) {
+    changed_.notify_one();
+  }
 }
 
 void ServiceThread::run() {
@@ -64,7 +72,9 @@ bool ServiceThread::stand_by() {
   std::unique_lock<std::mutex> held(mutex_);
   for (std::chrono::nanoseconds pause = kFirstLook;; pause = std::min(2 * pause, kSlowestLook)) {
     const std::uint32_t progress_count = lane_.progress_count();
-    if (stop_signal_.wait_for(held, pause, [&] { return stopping_; })) {
+    const std::chrono::nanoseconds limit = pause_limit_;
+    changed_.wait_for(held, std::min(pause, limit), [&] { return stopping_ || pause_limit_ < limit; });
+    if (stopping_) {
       return false;
     }
     if (lane_.progress_count() == progress_count) {

@@ -7,6 +7,7 @@
 
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -27,6 +28,8 @@ class ServiceThread {
 
   // Before destruction. Waits for the thread, and lets go of the lane's lock meanwhile.
   void stop();
+  // It looks at least this often while it stands by.
+  void limit_pause(std::chrono::nanoseconds limit);
   bool is_current() const { return id_ == std::this_thread::get_id(); }
   // Under the lane's lock.
   bool is_serving() const { return is_serving_; }
@@ -41,8 +44,9 @@ class ServiceThread {
 
   Lane& lane_;
   std::mutex mutex_;
-  std::condition_variable stop_signal_;
+  std::condition_variable changed_;
   bool stopping_ = false;  // written under both this mutex and the lane's lock
+  std::chrono::nanoseconds pause_limit_ = std::chrono::nanoseconds::max();  // under this mutex
   bool is_serving_ = false;
   std::thread thread_;
   std::thread::id id_;

@@ -73,6 +73,10 @@ void Sleepers::wake_the_served() {
   });
 }
 
+void Sleepers::wake_all() {
+  sleepers_.for_each([](ListNode& node) { wake(static_cast<Sleeper&>(node)); });
+}
+
 void Sleepers::hand_over() {
   wake_the_served();
   if (!has_listener_ && !empty()) {

@@ -25,6 +25,7 @@ class Sleepers {
 
   // Wakes those whose wait may be over.
   void wake_the_served();
+  void wake_all();
   // For a thread that stops making progress: also sees to it that some sleeper listens.
   void hand_over();
 

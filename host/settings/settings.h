@@ -37,6 +37,8 @@ struct Settings {
   std::int64_t gpu_one_shot_bytes = 64 << 10;
   std::int64_t gpu_round_bytes = 16 << 20;
   std::int64_t gpu_shared_spin = 0;
+  std::int64_t gpu_stream_operations = 1024;
+  std::int64_t gpu_stream_poll_us = 20;
   std::int64_t gpu_teams = 16;
   std::int64_t counters = 0;
   std::string trace;

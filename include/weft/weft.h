@@ -9,5 +9,6 @@
 #include "weft/library.h"
 #include "weft/rank.h"
 #include "weft/runtime.h"
+#include "weft/stream.h"
 #include "weft/team.h"
 #include "weft/window.h"

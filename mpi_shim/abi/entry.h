@@ -29,6 +29,7 @@
 #include "mpi_shim/rules/persistent.h"
 #include "mpi_shim/rules/point_to_point.h"
 #include "mpi_shim/rules/probes.h"
+#include "mpi_shim/rules/streams.h"
 #include "mpi_shim/rules/topologies.h"
 #include "mpi_shim/rules/type_constructors.h"
 #include "mpi_shim/rules/type_selection.h"

@@ -39,20 +39,37 @@ void check_one_space(const View& view, OffsetRange span, const BufferNames& name
   });
 }
 
-}  // namespace
+struct Shape {
+  View view;
+  OffsetRange span;  // from the address that the program gave
+};
 
-View checked_derived_view(const void* address, Integer count, DatatypeHandle datatype,
-                          const BufferNames& names) {
+Shape checked_shape(const void* address, Integer count, DatatypeHandle datatype, const BufferNames& names) {
   check_count(count, names.count);
   if (count == 0 && datatype.is_null()) {
-    return checked_buffer(address, 0, names.address);
+    check_address(address, 0, names.address);
+    return {Buffer::host(address, 0)};
   }
   const Datatype& type = committed_datatype(datatype, names.datatype);
   const OffsetRange span = checked_span(type, count, names.count);
-  View view = view_of(address, *type.layout, static_cast<std::size_t>(count));
-  const bool is_unusable = address == in_place() || (address == nullptr && span.begin < kLowestAddress);
-  view.space =
-      checked_buffer(is_unusable ? address : displace(address, span.begin), view.size, names.address).space;
+  const View view = view_of(address, *type.layout, static_cast<std::size_t>(count));
+  if (address != nullptr || span.begin < kLowestAddress) {
+    check_address(address, view.size, names.address);
+  }
+  return {view, span};
+}
+
+}  // namespace
+
+View unclassified_view(const void* address, Integer count, DatatypeHandle datatype,
+                       const BufferNames& names) {
+  return checked_shape(address, count, datatype, names).view;
+}
+
+View checked_derived_view(const void* address, Integer count, DatatypeHandle datatype,
+                          const BufferNames& names) {
+  auto [view, span] = checked_shape(address, count, datatype, names);
+  view.space = process().instance->classify(displace(address, span.begin), view.size).space;
   if (!view.is_contiguous()) {
     check_one_space(view, span, names);
   }

@@ -26,14 +26,19 @@ inline std::size_t checked_size(Integer count, std::size_t unit_bytes, const cha
   return static_cast<std::size_t>(size_bytes);
 }
 
-// The front door of every buffer.
-inline Buffer checked_buffer(const void* address, std::size_t size_bytes, const char* name) {
+[[gnu::always_inline]] inline void check_address(const void* address, std::size_t size_bytes,
+                                                 const char* name) {
   if (address == in_place()) [[unlikely]] {
     reject(ErrorClass::kBuffer, name, " is MPI_IN_PLACE, which is not allowed here");
   }
   if (address == nullptr && size_bytes != 0) [[unlikely]] {
     reject(ErrorClass::kBuffer, name, " is a null pointer, but must hold ", size_bytes, " bytes");
   }
+}
+
+// The front door of every buffer.
+inline Buffer checked_buffer(const void* address, std::size_t size_bytes, const char* name) {
+  check_address(address, size_bytes, name);
   return process().instance->classify(address, size_bytes);
 }
 
@@ -50,6 +55,16 @@ inline void check_apart(const Buffer& input, const Buffer& output) {
            static_cast<const void*>(output.data), "); pass MPI_IN_PLACE as sendbuf instead");
   }
 }
+
+// For the two buffers of an exchange. Only the start is compared: a receive's count is an upper bound, and a
+// shorter message may well do no harm.
+inline bool start_together(const View& payload, const View& buffer) {
+  return payload.origin == buffer.origin && payload.layout == buffer.layout && payload.size != 0 &&
+         buffer.size != 0;
+}
+
+// Leaves it to the caller to find the space, which can wait for the program's copies.
+View unclassified_view(const void* address, Integer count, DatatypeHandle datatype, const BufferNames& names);
 
 // Works for any datatype, but is slower than checked_view.
 View checked_derived_view(const void* address, Integer count, DatatypeHandle datatype,

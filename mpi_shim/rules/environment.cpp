@@ -93,6 +93,7 @@ void finalize() {
   const std::shared_ptr<runtime::Instance> instance = process().instance;  // the lane outlives its guard
   const PollingEntry entry;
   delete_attributes_at_finalize();
+  instance->finish_streams();
   // Closing first: two ranks must not wait for each other to take a send that neither will receive.
   if (!instance->has_other_doors()) {
     instance->messenger().close();

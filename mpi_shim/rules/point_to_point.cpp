@@ -57,11 +57,7 @@ Exchange checked_exchange(const void* sendbuf, Integer sendcount, DatatypeHandle
                       .payload = checked_view(sendbuf, sendcount, sendtype, kSendBuffer),
                       .from = origin(comm, source, recvtag, "recvtag"),
                       .buffer = checked_view(recvbuf, recvcount, recvtype, kReceiveBuffer)};
-  // Only the start is compared: recvcount is an upper bound, and a shorter message may well do no harm.
-  const bool start_together =
-      call.payload.origin == call.buffer.origin && call.payload.layout == call.buffer.layout;
-  if (start_together && call.to.exists() && call.from.exists() && call.payload.size != 0 &&
-      call.buffer.size != 0) {
+  if (call.to.exists() && call.from.exists() && start_together(call.payload, call.buffer)) {
     reject(ErrorClass::kBuffer, "sendbuf and recvbuf are both ", sendbuf, "; use MPI_Sendrecv_replace");
   }
   return call;

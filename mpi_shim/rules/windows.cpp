@@ -208,6 +208,7 @@ void win_free(WinHandle& win) {
   Window& freed = window(win);
   check(freed.engine->check_no_epoch());
   freed.attributes.clear(win);
+  process().instance->finish_streams(freed.engine.get());
   // From here on the window goes, even if another rank has failed.
   const Status outcome = freed.engine->free();
   const Recipient recipient{freed.errhandler, win};

@@ -76,6 +76,7 @@ const Team& UntypedWindow::team() const {
 void UntypedWindow::free() const {
   const WindowCall call(*this, "Window::free");
   call.check(call.engine_to_block().check_no_epoch());
+  call.instance().finish_streams(&call.engine());
   const Status outcome = call.engine().free();
   state_->end();
   call.check(outcome);

@@ -4,8 +4,8 @@
 #include <array>
 #include <complex>
 
-#include "host/layout/flat_layout.h"
 #include "host/reduce/elements.h"
+#include "runtime/api/access_arguments.h"
 #include "runtime/api/window_state.h"
 
 namespace weft {
@@ -58,29 +58,11 @@ ElementType type_with_size(std::size_t size_bytes) {
   return static_cast<ElementType>(found - kNumbers.begin());
 }
 
-rma::Place place_of(const WindowCall& call, const Target& target, std::size_t unit_bytes) {
-  rma::Place place{target.rank.value, 0, target.layout == nullptr ? nullptr : &detail::flat(*target.layout)};
-  if (__builtin_mul_overflow(target.offset, unit_bytes, &place.offset)) [[unlikely]] {
-    call.fail(Code::kOutOfRange, "element ", target.offset, " of rank ", place.rank,
-              " lies outside any address space");
-  }
-  return place;
-}
-
 rma::Place place_of_element(const WindowCall& call, const Target& target, std::size_t unit_bytes) {
   if (target.layout != nullptr) [[unlikely]] {
     call.fail(Code::kInvalidArgument, "this call acts on one element, and takes no layout");
   }
   return place_of(call, target, unit_bytes);
-}
-
-View laid_out(const WindowCall& call, const Buffer& memory, const FlatLayout& layout) {
-  if (const OffsetRange span = layout.true_bounds();
-      span.begin < 0 || std::cmp_greater(span.end, memory.size)) {
-    call.fail(Code::kOutOfRange, "the layout's bytes ", span.begin, "..", span.end - 1,
-              " lie outside the local buffer of ", memory.size, " bytes");
-  }
-  return weft::view_of(memory.data, layout, 1, memory.space);
 }
 
 [[gnu::always_inline]] inline View view_of(const WindowCall& call, const LocalBytes& local) {
@@ -90,7 +72,8 @@ View laid_out(const WindowCall& call, const Buffer& memory, const FlatLayout& la
 
 // Where a call on one element puts its previous value. With no event, that is a variable of Window's own.
 Buffer previous_of(const WindowCall& call, void* previous, std::size_t size_bytes, const Event* event) {
-  return event == nullptr ? Buffer::host(previous, size_bytes) : call.instance().classify(previous, size_bytes);
+  return event == nullptr ? Buffer::host(previous, size_bytes)
+                          : call.instance().classify(previous, size_bytes);
 }
 
 // Starts an operation with the event's completion, or else waits for it.
@@ -117,13 +100,10 @@ void run(const WindowCall& call, Event* event, Start start) {
 
 void UntypedWindow::put(const Target& target, const Unit& unit, const LocalBytes& source,
                         const PutOptions& options) const {
-  static_assert(static_cast<int>(Signal::Change::Kind::kAdd) == static_cast<int>(rma::Notice::Kind::kAdd));
-
   const WindowCall call(*this, "Window::put");
   const rma::Place place = place_of(call, target, unit.size_bytes);
   const View view = view_of(call, source);
-  const Signal::Change& change = options.signal;
-  const rma::Notice notice{static_cast<rma::Notice::Kind>(change.kind), change.index, change.value};
+  const rma::Notice notice = detail::notice_of(options.signal);
   run(call, options.event, [&](Completion& done) { return call.engine().put(view, place, &done, notice); });
 }
 
@@ -164,7 +144,8 @@ void UntypedWindow::fetch_and_op(const Target& target, const Unit& unit, const v
   const rma::Update update = update_of(unit.number, op);
   run(call, event, [&](Completion& done) {
     return result.on_host() ? call.engine().fetch_and_op(operand, previous, place, update, &done)
-                            : call.engine().get_accumulate(Buffer::host(operand, result.size), result, place, update, &done);
+                            : call.engine().get_accumulate(Buffer::host(operand, result.size), result, place,
+                                                           update, &done);
   });
 }
 
@@ -174,7 +155,8 @@ void UntypedWindow::compare_and_swap(const Target& target, const Unit& unit, con
   const rma::Place place = place_of_element(call, target, unit.size_bytes);
   const Buffer result = previous_of(call, previous, unit.size_bytes, event);
   run(call, event, [&](Completion& done) {
-    return call.engine().compare_and_swap(Buffer::host(expected, result.size), Buffer::host(desired, result.size), result,
+    return call.engine().compare_and_swap(Buffer::host(expected, result.size),
+                                          Buffer::host(desired, result.size), result,
                                           type_with_size(result.size), place, &done);
   });
 }

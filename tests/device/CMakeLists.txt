@@ -18,10 +18,13 @@ add_executable(gpu_scenarios
   job_scenarios.cpp
   memory_scenarios.cpp
   scenarios_main.cpp
+  stream_failures.cpp
+  stream_kernels.cu
+  stream_scenarios.cpp
   transfer_scenarios.cpp
   ucx_scenarios.cpp
   window_scenarios.cpp)
-target_link_libraries(gpu_scenarios PRIVATE mpi_abi)
+target_link_libraries(gpu_scenarios PRIVATE mpi_abi weft)
 foreach(program gpu_kernel_test gpu_kernel_bench gpu_scenarios)
   target_link_libraries(${program} PRIVATE weft_gpu_test_support)
   target_compile_options(${program} PRIVATE -O0)
@@ -43,7 +46,7 @@ function(weft_add_gpu_test group)
 endfunction()
 
 if(WEFT_HAVE_GTEST)
-  foreach(group examples kernels allreduce memory transfers windows fallback failure driver hazards)
+  foreach(group examples kernels allreduce memory transfers windows fallback failure driver hazards streams)
     weft_add_gpu_test(${group})
   endforeach()
   weft_add_gpu_test(conformance)

@@ -265,6 +265,59 @@ def example_jobs() -> list[Job]:
     return [jacobi(1, 1), jacobi(4, 4), jacobi(6, 4, "--hide-other-gpus")]
 
 
+def stream_jobs() -> list[Job]:
+    group = "streams"
+    few = {**SHRUNK, "WEFT_GPU_STREAM_OPERATIONS": "8"}
+    nodes = {**UCX, "WEFT_RANKS_PER_NODE": "1"}
+    eager = {**nodes, "CUDA_MODULE_LOADING": "EAGER"}  # a lazy load would block UCX's calls of the driver
+    queues = "CUDA_DEVICE_MAX_CONNECTIONS"
+    blocked = ["AFirstLaunchOrAFreeMayFollowACall"]
+    graph = ["AGraphSendsNewDataAtEachLaunch"]
+    windows = ["PutsAndGetsReachWindowsOnTheHost", "TheNativeApiHasEveryCall"]
+    ring = ["ACallIsOneLaunchAndWaitsForNothing", *blocked, *graph, *windows]
+    pair = ["StreamCallsMatchPlainOnes", "MessagesOnAStreamKeepTheirOrder", "AnExchangeTakesAnyLayouts"]
+    failures = [
+        "BadArgumentsQueueNothing",
+        "AFailureIsReportedOnceAndByItsStream",
+        "AGraphMayOutliveItsWindow",
+    ]
+    blocking = ["MessagesOnAStreamKeepTheirOrder", *windows]
+
+    return [
+        Job(group, "messages", 2, 2, pair, settings=few),
+        Job(group, "a ring with one hardware queue", 3, 3, ring, settings={**SHRUNK, queues: "1"}),
+        Job(group, "a shared GPU", 2, 1, ring, settings={}),
+        Job(group, "one rank", 1, 1, ring),
+        Job(group, "costs", 2, 2, ["AWarmMessageToANeighbourIsOneCopy"], simulator_options=[]),
+        Job(group, "blocking launches", 2, 2, blocking, settings={**SHRUNK, "CUDA_LAUNCH_BLOCKING": "1"}),
+        Job(group, "GPU windows", 2, 2, ["PutsAndGetsReachWindowsOnAGpu"], settings={**SHRUNK, queues: "32"}),
+        Job(group, "failures", 2, 2, ["AGraphHoldsItsOperationsWhileItLives", *failures], settings=few),
+        Job(
+            group,
+            "no thread",
+            1,
+            1,
+            ["AStreamNeedsTheServiceThread"],
+            settings={"WEFT_SERVICE_THREAD": "off"},
+        ),
+        Job(
+            group, "finalizing", 2, 2, ["FinalizingCompletesWhatIsQueued"], patterns={"the stream drained": 2}
+        ),
+        Job(group, "a death", 2, 2, ["ADeathLetsTheStreamGoOn"], succeeds=False, patterns={"survived": 1}),
+        Job("hazards", "a fault on a stream", 1, 1, ["AKernelFaultFailsTheCallsBehindIt"]),
+        Job("ucx", "streams, one hardware queue", 2, 2, ring + pair[1:], settings={**eager, queues: "1"}),
+        Job("ucx", "streams, no CUDA modules", 2, 2, blocked, settings={**nodes, "UCX_MODULES": "^cuda,gda"}),
+        Job(
+            "ucx",
+            "streams, blocking launches",
+            2,
+            2,
+            blocking,
+            settings={**nodes, "CUDA_LAUNCH_BLOCKING": "1"},
+        ),
+    ]
+
+
 def other_jobs() -> list[Job]:
     def death(title: str, gpus: int, settings: Mapping[str, str]) -> Job:
         scenario = ["ADeathInTheKernelIsAnErrorForTheOthers"]
@@ -290,6 +343,7 @@ JOBS = [
     *transfer_jobs(),
     *window_jobs(),
     *ucx_jobs(),
+    *stream_jobs(),
     *fallback_jobs(),
     *example_jobs(),
 ]

@@ -68,6 +68,8 @@ std::span<const Scenario> memory_scenarios();
 std::span<const Scenario> transfer_scenarios();
 std::span<const Scenario> ucx_scenarios();
 std::span<const Scenario> job_scenarios();
+std::span<const Scenario> stream_scenarios();
+std::span<const Scenario> stream_failures();
 std::span<const Scenario> driver_probes();
 std::span<const Scenario> window_scenarios();
 

@@ -1,0 +1,10 @@
+add_library(weft_device_stream STATIC
+  cuda_scheduler.cpp
+  kernel_sharing.cpp
+  mover.cpp
+  operation.cpp
+  segments.cpp
+  station.cpp
+  submission.cpp)
+weft_embed_kernels(weft_device_stream weft_stream_kernel_image kernel.cu)
+target_link_libraries(weft_device_stream PUBLIC weft_device)

@@ -1,0 +1,59 @@
+#include "device/stream/operation.h"
+
+namespace weft::device::stream {
+namespace {
+
+std::size_t total_bytes(const std::vector<View*>& views) {
+  std::size_t size_bytes = 0;
+  for (const View* view : views) {
+    size_bytes += view->size;
+  }
+  return size_bytes;
+}
+
+}  // namespace
+
+Operation::Operation(Station& station, Call call)
+    : mover_(station, total_bytes(call.gpu_views), call.source_share), call_(std::move(call)) {
+  for (View* view : call_.gpu_views) {
+    view->space = &mover_;
+  }
+}
+
+bool Operation::advance(Status& failure) {
+  bool happened = false;
+  if (phase_ == Phase::kAwaitingKernel) {
+    if (is_retired() || !mover_.has_arrived()) {
+      return false;
+    }
+    phase_ = Phase::kWorking;
+    call_.work->start();
+    happened = true;
+  }
+  happened |= mover_.advance();
+  if (std::optional<Status> outcome = phase_ == Phase::kWorking ? call_.work->poll() : std::nullopt) {
+    failure = mover_.fault().ok() ? std::move(*outcome) : Status();  // fail() has given the fault
+    phase_ = Phase::kDismissing;
+    happened = true;
+  }
+  if (phase_ == Phase::kDismissing && mover_.dismiss()) {
+    phase_ = Phase::kAwaitingKernel;
+    if (!call_.is_captured) {
+      retire();
+    }
+    happened = true;
+  }
+  return happened;
+}
+
+Status Operation::fail(const Status& fault) {
+  const bool ends_a_launch = mover_.fault().ok() && is_due();
+  mover_.fail(fault);
+  retire();
+  if (ends_a_launch && phase_ == Phase::kWorking) {
+    call_.work->cancel();
+  }
+  return ends_a_launch ? fault.within(call_.work->describe()) : Status();
+}
+
+}  // namespace weft::device::stream
