@@ -24,6 +24,7 @@ Result<std::unique_ptr<Context>> Context::adopt(const Driver& driver, CUcontext 
   WEFT_TRY(current.status());
   CUdevice device = 0;
   WEFT_TRY(driver.call(&Driver::ctx_get_device, &device));
+  context->ordinal_ = device;
   WEFT_TRY(driver.call(&Driver::device_get_uuid, &context->gpu_, device));
   WEFT_TRY(driver.call(&Driver::device_get_attribute, &context->multiprocessors_,
                        CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));

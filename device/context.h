@@ -42,6 +42,7 @@ class Context {
   const Driver& driver() const { return driver_; }
   CUcontext handle() const { return handle_; }
   const CUuuid& gpu() const { return gpu_; }
+  int ordinal() const { return ordinal_; }
   int multiprocessors() const { return multiprocessors_; }
   std::size_t memory_bytes() const { return memory_bytes_; }
   bool alive() const;
@@ -64,6 +65,7 @@ class Context {
   const Driver& driver_;
   CUcontext handle_;
   CUuuid gpu_{};
+  int ordinal_ = 0;
   int multiprocessors_ = 0;
   std::size_t memory_bytes_ = 0;
   // An allocation that dies with the context. Asking about it is safe when using `handle_` no longer is.

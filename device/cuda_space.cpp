@@ -19,7 +19,15 @@ bool CudaSpace::owns(const void* address) {
       static_cast<void>(synchronize_memory_operations(*driver_, *context, address));
     }
   }
+  if (memory.context == nullptr) {
+    // Only this thread knows which context the program works in, and another may move the data.
+    static_cast<void>(find_or_adopt(address));
+  }
   return true;
+}
+
+bool CudaSpace::are_on_one_device(const void* one, const void* other) {
+  return examine(*driver_, one).ordinal == examine(*driver_, other).ordinal;
 }
 
 void CudaSpace::copy(const Spot& to, const Spot& from, std::size_t size_bytes, Completion& completion) {
@@ -97,6 +105,11 @@ Result<CudaSpace::Adopted*> CudaSpace::find_or_adopt(const void* address) {
   if (!memory.on_device()) {
     return error(Code::kInvalidArgument, "the GPU buffer at ", address,
                  " was freed while in use, or is longer than its allocation");
+  }
+  for (Adopted& known : contexts_) {
+    if (memory.context == nullptr && known.context->ordinal() == memory.ordinal && known.context->alive()) {
+      return &known;
+    }
   }
   Result<CUcontext> handle = context_for(*driver_, memory);
   WEFT_TRY(handle.status());

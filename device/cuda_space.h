@@ -30,6 +30,7 @@ class CudaSpace final : public MemorySpace {
 
   std::string_view name() const override { return "CUDA"; }
   bool owns(const void* address) override;
+  bool are_on_one_device(const void* one, const void* other) override;
   void copy(const Spot& to, const Spot& from, std::size_t size_bytes, Completion& completion) override;
   CudaSharing* sharing() override { return &sharing_; }
   Status read_now(std::span<std::byte> to, const Buffer& from) override;

@@ -57,7 +57,9 @@ void Mapper::close(Mapping mapping) {
 
 void Mapper::wait() {
   std::unique_lock<std::mutex> held(mutex_);
-  changed_.wait_for(held, kPatience, [&] { return jobs_.empty() && !is_working_; });
+  if (!is_held_up_ && !changed_.wait_for(held, kPatience, [&] { return jobs_.empty() && !is_working_; })) {
+    is_held_up_ = is_working_;
+  }
 }
 
 void Mapper::run() {

@@ -58,6 +58,11 @@ Result<MappingCache::Place> MappingCache::open(const Context& context, const Wan
                  " bytes does not fit the ", limit_bytes, " that may be mapped");
   }
   Result<Mapping> mapping = mapper_.open(context, wanted.allocation.handle);
+  if (mapping.status().code() == Code::kOutOfResources) {
+    // CUDA maps whole pages, which freed memory may have shared with this allocation.
+    retire_if([&](const Entry& entry) { return entry.what.owner == wanted.owner && entry.leases == 0; });
+    mapping = mapper_.open(context, wanted.allocation.handle);
+  }
   WEFT_TRY(mapping.status());
   mapped_bytes_ += cost_of(wanted);
   const auto place = entries_.insert(entries_.end(), {&context, wanted, std::move(*mapping)});
@@ -97,7 +102,6 @@ void MappingCache::forget(Peer owner, const Export& allocation) {
 
 void MappingCache::close_idle() {
   retire_if([](const Entry& entry) { return entry.leases == 0; });
-  mapper_.wait();
 }
 
 template <class Predicate>
@@ -109,6 +113,7 @@ void MappingCache::retire_if(Predicate is_stale) {
       close(place);
     }
   }
+  mapper_.wait();  // the program may reset its device as soon as this call into Weft returns
 }
 
 void MappingCache::close(Place place) {

@@ -31,6 +31,8 @@ class MemorySpace {
 
   // Asked once for each buffer, at the front door.
   virtual bool owns(const void* address) = 0;
+  // Whether two addresses in this space may belong to one view.
+  virtual bool are_on_one_device(const void* /*one*/, const void* /*other*/) { return true; }
 
   // At least one side is in this space, and the other there or on the host. Both may have any layout, which
   // the caller keeps alive, and hold `size_bytes`, which is not zero. Copies are in no order. Handlers may

@@ -4,6 +4,13 @@
 #include "host/messaging/messenger.h"
 
 namespace weft {
+namespace {
+
+Status withdrawn() {
+  return error(Code::kPeerFinalized, "withdrawn");
+}
+
+}  // namespace
 
 void Messenger::send(const Channel& channel, int destination, int tag, const View& payload,
                      SendRequest& request, SendMode mode) {
@@ -45,6 +52,10 @@ void Messenger::start_or_hold(Peer peer, HeldSend send) {
 bool Messenger::try_start(Peer peer, HeldSend& send) {
   if (send.staging != nullptr && !end_staging(send)) {
     return false;
+  }
+  if (send.request != nullptr && send.request->cancelling_) {
+    send.request->complete(withdrawn());
+    return true;
   }
   if (send.request == nullptr) {
     lane_.post(peer, {kTaggedFailureHandler, bytes_of(send.envelope), bytes_of_text(send.failure)});
@@ -117,12 +128,12 @@ void Messenger::cancel(SendRequest& request) {
     return;
   }
   const auto held = held_.find(peer);
-  // One that is being copied is as good as sent.
+  // One that is being copied is withdrawn when that has ended.
   const auto is_of_request = [&](const HeldSend& send) {
     return send.request == &request && send.staging == nullptr;
   };
   if (held != held_.end() && held->second.remove_if(is_of_request) != 0) {
-    request.complete(error(Code::kPeerFinalized, "withdrawn"));
+    request.complete(withdrawn());
     resume_held(peer);
   }
 }

@@ -83,7 +83,7 @@ bool Messenger::end_staging(HeldSend& send) {
   }
   const Status outcome = std::exchange(send.staging, nullptr)->status();
   --stagings_;
-  if (!outcome.ok()) {
+  if (!outcome.ok() && !send.request->cancelling_) {
     send.failure = encode_failure(outcome.within(concat("at ", lane_.peers().name(PeerTable::self()))));
     std::exchange(send.request, nullptr)->complete(outcome);
   }

@@ -14,17 +14,22 @@ constexpr Integer kLowestAddress = 4096;
 // be anywhere. Other data lies in one allocation, unless it runs over the end.
 void check_one_space(const View& view, OffsetRange span, const BufferNames& names) {
   runtime::Instance& instance = *process().instance;
-  const auto check_byte = [&](const std::byte* byte) {
+  if (!instance.gpu_available()) {
+    return;
+  }
+  const void* first = displace(view.origin, span.begin);
+  const auto check_byte = [&](const void* byte) {
     if (instance.classify(byte, 1).space != view.space) {
       reject(ErrorClass::kBuffer, "the data of ", names.address, " lies in both host and GPU memory, at ",
-             static_cast<const void*>(displace(view.origin, span.begin)), " and at ",
-             static_cast<const void*>(byte));
+             first, " and at ", byte);
+    }
+    if (!view.on_host() && !view.space->are_on_one_device(first, byte)) {
+      reject(ErrorClass::kBuffer, "the data of ", names.address, " lies on two GPUs, at ", first, " and at ",
+             byte);
     }
   };
-  if (!view.on_host()) {
-    check_byte(displace(view.origin, span.end - 1));
-  }
-  if (view.origin != nullptr || !instance.gpu_available()) {
+  check_byte(displace(view.origin, span.end - 1));
+  if (view.origin != nullptr) {
     return;
   }
   std::uintptr_t checked_page = 0;

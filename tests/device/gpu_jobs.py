@@ -132,6 +132,8 @@ def transfer_jobs() -> list[Job]:
         *(job("paths", ranks, gpus, *TRANSFERS) for ranks, gpus in ((3, 3), (2, 1))),
         *(job("costs", 2, gpus, *costs, simulator_options=[]) for gpus in (2, 1)),
         job("scratch at a freed address", 2, 2, "AnAllreduceMayFollowAFreedMessage"),
+        job("two memories", 1, 2, "ADatatypeMayNotSpanMemories", simulator_options=[]),
+        job("own context", 2, 2, "AnotherThreadMayMoveMemoryOfTheProgramsOwnContext", simulator_options=[]),
         job("a small cache", 2, 2, "NoMappingIsClosedWhileInUse", settings=with_mappings("4M")),
         job(
             "a waiting kernel", 2, 2, "TransfersDoNotWaitForTheProgramsKernels", settings=with_mappings("2M")

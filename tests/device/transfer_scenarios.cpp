@@ -4,6 +4,7 @@
 #include <atomic>
 #include <list>
 #include <set>
+#include <thread>
 
 #include "host/base/bytes.h"
 #include "tests/device/job.h"
@@ -266,6 +267,44 @@ void a_buffer_may_be_the_programs_own_ipc_mapping(const Job& job) {
   check(cudaFree(own), "cudaFree");
 }
 
+// Needs two GPUs.
+void a_datatype_may_not_span_memories(const Job& job) {
+  const TestBuffer here(Memory::kDevice, sizeof(int));
+  const TestBuffer on_host(Memory::kPageable, sizeof(int));
+  select_gpu(1);
+  const TestBuffer there(Memory::kDevice, sizeof(int));
+  select_gpu();
+  MPI_Comm_set_errhandler(job.comm, MPI_ERRORS_RETURN);
+  for (const auto& [other, cause] : {std::pair{&there, "on two GPUs"}, {&on_host, "both host and GPU"}}) {
+    const std::array<MPI_Aint, 2> displacements{0, other->data() - here.data()};
+    MPI_Datatype both = MPI_DATATYPE_NULL;
+    MPI_Type_create_hindexed_block(2, 1, displacements.data(), MPI_INT, &both);
+    MPI_Type_commit(&both);
+    const std::string message = message_of(MPI_Send(here.data(), 1, both, job.rank, 0, job.comm));
+    expect(message.find(cause) != std::string::npos, "the send gave: ", message);
+    MPI_Type_free(&both);
+  }
+}
+
+// With no current context, a thread cannot tell which one the program made for memory that belongs to none.
+void another_thread_may_move_memory_of_the_programs_own_context(const Job& job) {
+  CUcontext context = nullptr;
+  check(driver_function<decltype(cuCtxCreate_v4)>("cuCtxCreate_v4")(&context, nullptr, 0, job.rank),
+        "cuCtxCreate");
+  const Problem problem = new_problem(100003);
+  const int count = static_cast<int>(problem.count);
+  const TestBuffer sent(Memory::kVirtual, problem.size_bytes());
+  const TestBuffer received(Memory::kVirtual, problem.size_bytes());
+  sent.write(problem.input(job.rank));
+  std::array<MPI_Request, 2> requests{};
+  MPI_Irecv(received.data(), count, MPI_INT, previous_of(job), 0, job.comm, requests.data());
+  MPI_Isend(sent.data(), count, MPI_INT, next_of(job), 0, job.comm, &requests[1]);
+  const std::uint64_t allocations = gpusim::read_counters().value().allocations;
+  std::thread([&] { MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE); }).join();
+  expect(gpusim::read_counters().value().allocations == allocations, "a second context was set up");
+  expect_same(received.read(), problem.input(previous_of(job)), problem.describe());
+}
+
 // MPI does not promise this, but programs count on it.
 void small_sends_end_before_their_receives(const Job& job) {
   const Problem problem = new_problem(kSmallCount);
@@ -363,6 +402,9 @@ std::span<const Scenario> transfer_scenarios() {
       {"NoMappingIsClosedWhileInUse", no_mapping_is_closed_while_in_use},
       {"AMessageMaySpanTwoChunksOfVirtualMemory", a_message_may_span_two_chunks_of_virtual_memory},
       {"ABufferMayBeTheProgramsOwnIpcMapping", a_buffer_may_be_the_programs_own_ipc_mapping},
+      {"ADatatypeMayNotSpanMemories", a_datatype_may_not_span_memories},
+      {"AnotherThreadMayMoveMemoryOfTheProgramsOwnContext",
+       another_thread_may_move_memory_of_the_programs_own_context},
       {"SmallSendsEndBeforeTheirReceives", small_sends_end_before_their_receives},
       {"TransfersDoNotWaitForTheProgramsKernels", transfers_do_not_wait_for_the_programs_kernels},
       {"MessagesPassOnAFullCard", messages_pass_on_a_full_card},

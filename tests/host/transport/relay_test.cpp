@@ -37,7 +37,10 @@ LayoutPtr layout_of(Shape shape) {
 class Array {
  public:
   Array(std::size_t size_bytes, Shape shape, FarSpace* space)
-      : layout_(layout_of(shape)), storage_(3 * size_bytes + 1000, '-'), view_(view_of(storage_.data(), *layout_, size_bytes)), space_(space) {
+      : layout_(layout_of(shape)),
+        storage_(3 * size_bytes + 1000, '-'),
+        view_(view_of(storage_.data(), *layout_, size_bytes)),
+        space_(space) {
     view_.size = size_bytes;
   }
   Array(const Array&) = delete;
@@ -123,7 +126,8 @@ void swap(Member& member, int partner, Array& sent, const Array& received, std::
 }
 
 TEST_P(EveryTransport, MessagesPassBetweenAnySpacesAndLayouts) {
-  for (const Link link : {Link::kNoSharing, Link::kWorking, Link::kDepotOnly, Link::kCannotMap, Link::kLosesWrites}) {
+  for (const Link link :
+       {Link::kNoSharing, Link::kWorking, Link::kDepotOnly, Link::kCannotMap, Link::kLosesWrites}) {
     Pair pair(link);
     run(2, [&](Member& member) {
       FarSpace& space = pair.join(member);
@@ -187,6 +191,20 @@ TEST_P(EveryTransport, SmallSendsFromASpaceNeedNoReceiveAndKeepTheirOrder) {
   });
 }
 
+TEST_P(EveryTransport, ASendFromASpaceCanBeCancelled) {
+  Pair pair(Link::kWorking);
+  run(2, [&](Member& member) {
+    const Array message(100, Shape::kContiguous, &pair.join(member));
+    SendRequest request;
+    member.messenger().send(member.world(), 1 - member.rank(), 0, message.view(), request);
+    member.messenger().cancel(request);
+    EXPECT_TRUE(succeeds(member.lane().wait(request)));
+    // On a slow machine a neighbour may have absorbed it first.
+    EXPECT_TRUE(request.cancelled() || member.lane().is_neighbour(member.peer(1 - member.rank())));
+    member.meet();
+  });
+}
+
 TEST_P(EveryTransport, AMessageTooLongForASpaceFillsTheBuffer) {
   Pair pair(Link::kWorking);
   run(2, [&](Member& member) {
@@ -211,7 +229,8 @@ TEST_P(EveryTransport, AFailedCopyFailsTheMessageAtBothEndsAndNoOther) {
         if (member.rank() == faulty) {
           space.fail_copies(spared);
         }
-        const Status status = member.rank() == 0 ? send_view(member, 1, 0, array.view()) : receive_view(member, 0, 0, array.view());
+        const Status status = member.rank() == 0 ? send_view(member, 1, 0, array.view())
+                                                 : receive_view(member, 0, 0, array.view());
         EXPECT_TRUE(fails_with(status, Code::kSystem, "the far copy failed"));
         space.fail_copies(SIZE_MAX);
         swap(member, 1 - member.rank(), array, Array(kPipelinedBytes, Shape::kStrided, &space), 1);
