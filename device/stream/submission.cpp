@@ -27,13 +27,6 @@ Status tie_to_graph(const Driver& driver, CUgraph graph, const Retirement& retir
   return retained;
 }
 
-Result<OffsetRange> offsets_of(const View& view) {
-  if (view.is_contiguous()) {
-    return OffsetRange{0, static_cast<std::int64_t>(view.size)};
-  }
-  return span_of(*view.layout, divide_up(view.size, view.layout->size_bytes()));
-}
-
 }  // namespace
 
 Result<CUgraph> find_capture(const Station& station, CUstream stream) {
@@ -51,7 +44,7 @@ Result<Buffer> find_gpu_memory(const Station& station, const View& view, bool is
   if (view.size == 0) {
     return Buffer();
   }
-  Result<OffsetRange> offsets = offsets_of(view);
+  Result<OffsetRange> offsets = span_of(view);
   WEFT_TRY(offsets.status());
   const Driver& driver = station.context().driver();
   const void* const start = displace(view.origin, offsets->begin);

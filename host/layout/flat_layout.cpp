@@ -62,4 +62,11 @@ Result<OffsetRange> span_of(const FlatLayout& layout, std::size_t count) {
   return span;
 }
 
+Result<OffsetRange> span_of(const View& view) {
+  if (view.is_contiguous()) {
+    return OffsetRange{0, static_cast<std::int64_t>(view.size)};
+  }
+  return span_of(*view.layout, divide_up(view.size, view.layout->size_bytes()));
+}
+
 }  // namespace weft

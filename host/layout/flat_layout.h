@@ -87,6 +87,8 @@ inline std::byte* displace(const void* origin, std::int64_t offset) {
 
 // The offsets that `count` copies touch; {0, 0} if none. Fails if they, or the packed size, exceed 63 bits.
 Result<OffsetRange> span_of(const FlatLayout& layout, std::size_t count);
+// The same for a view, from its origin. A partial last copy counts as whole.
+Result<OffsetRange> span_of(const View& view);
 
 // A contiguous view where the copies form one run. For a `count` from outside, call span_of first.
 inline View view_of(const void* origin, const FlatLayout& layout, std::size_t count,

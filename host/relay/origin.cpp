@@ -9,15 +9,6 @@
 namespace weft::relay {
 namespace {
 
-// The offsets from a view's origin that its bytes lie within.
-Result<OffsetRange> reach_of(const View& view) {
-  if (view.is_contiguous()) {
-    return OffsetRange{0, static_cast<std::int64_t>(view.size)};
-  }
-  const std::size_t copy_bytes = view.layout->size_bytes();
-  return span_of(*view.layout, (view.size + copy_bytes - 1) / copy_bytes);
-}
-
 // False if it does not fit beside a description.
 bool encode_if_small(const FlatLayout& layout, std::vector<std::byte>& encoded) {
   constexpr std::size_t kRoomBytes = kMinPayloadLimitBytes - sizeof(Description);
@@ -69,7 +60,7 @@ void Origin::add_shares(Description& description, std::vector<std::byte>& layout
   description.has_trial_cell = true;
   description.trial_cell = *shared_cell;
 
-  Result<OffsetRange> reach = reach_of(payload);
+  Result<OffsetRange> reach = span_of(payload);
   if (!reach.ok()) {
     return;
   }
