@@ -77,7 +77,8 @@ __device__ inline std::uint64_t combine_integers(const UpdateArguments& call, st
       break;
   }
   if (is_signed(call.reduction.type)) {
-    return is_better(signed_of(right, call.value_bytes), signed_of(left, call.value_bytes), op) ? right : left;
+    return is_better(signed_of(right, call.value_bytes), signed_of(left, call.value_bytes), op) ? right
+                                                                                                : left;
   }
   return is_better(right, left, op) ? right : left;
 }
@@ -112,12 +113,13 @@ __device__ inline Element combine_complex_floats(std::uint64_t left, std::uint64
 }
 
 __device__ inline int index_of(const UpdateArguments& call, Element pair) {
-  return static_cast<int>(call.index_offset == sizeof(pair.low) ? pair.high : pair.low >> (8 * call.index_offset));
+  return static_cast<int>(call.index_offset == sizeof(pair.low) ? pair.high
+                                                                : pair.low >> (8 * call.index_offset));
 }
 
 template <class T>
-__device__ inline Element combine_pairs(const UpdateArguments& call, Element left, T left_value, Element right,
-                                        T right_value) {
+__device__ inline Element combine_pairs(const UpdateArguments& call, Element left, T left_value,
+                                        Element right, T right_value) {
   const bool wins_a_tie = right_value == left_value && index_of(call, right) < index_of(call, left);
   return is_better(right_value, left_value, call.reduction.op) || wins_a_tie ? right : left;
 }

@@ -39,7 +39,8 @@ std::size_t list_runs(UpdateArguments& call, Cursor& cursor, std::size_t most_by
     }
     const OffsetRange hull = hull_of(runs);
     const auto overlaps = [&](OffsetRange other) { return other.begin < hull.end && hull.begin < other.end; };
-    if (most_bytes > call.element_bytes && std::any_of(hulls.begin(), hulls.begin() + call.run_count, overlaps)) {
+    if (most_bytes > call.element_bytes &&
+        std::any_of(hulls.begin(), hulls.begin() + call.run_count, overlaps)) {
       most_bytes = call.element_bytes;  // which ends the list, once it holds one element
       continue;
     }

@@ -9,7 +9,8 @@ namespace weft::device {
 
 using rma::kMostUpdateBytes;
 
-Result<std::unique_ptr<Updater>> Updater::create(MemorySpace& space, const Context& context, TaskList& tasks) {
+Result<std::unique_ptr<Updater>> Updater::create(MemorySpace& space, const Context& context,
+                                                 TaskList& tasks) {
   const CurrentContext current = context.enter();
   WEFT_TRY(current.status());
   std::unique_ptr<Updater> updater(new Updater(space, context, tasks));

@@ -148,7 +148,8 @@ Status Preparations::commit(std::uint64_t serial, std::size_t size_bytes, Bytes 
   Call call{.handler = preparation.wish.handler,
             .kind = preparation.wish.kind,
             .arguments = arguments,
-            .payload = Buffer{preparation.buffer.data(), size_bytes, size_bytes != 0 ? preparation.wish.own_space : nullptr},
+            .payload = Buffer{preparation.buffer.data(), size_bytes,
+                              size_bytes != 0 ? preparation.wish.own_space : nullptr},
             .place = place,
             .sent = preparation.wish.own != nullptr ? sent : nullptr};
   core_.delivery.replied |= route.is_reply;

@@ -139,7 +139,7 @@ void Sender::commit(const Route& route, const Call& call, Reservation reservatio
 
 bool Sender::needs_offer(Peer peer, const Call& call) {
   return call.kind == Kind::kRendezvous || call.payload.size > core_.lane.max_payload_bytes(peer) ||
- (!call.payload.on_host() && call.sent != nullptr);
+         (!call.payload.on_host() && call.sent != nullptr);
 }
 
 std::uint8_t Sender::take_payable(const Route& route) {

@@ -109,7 +109,8 @@ Status Attachments::detach(const void* base) {
   return {};
 }
 
-Result<Domain*> Attachments::check(const Footprint& footprint, std::size_t position, std::size_t length) const {
+Result<Domain*> Attachments::check(const Footprint& footprint, std::size_t position,
+                                   std::size_t length) const {
   std::optional<Domain*> domain;
   const auto covers = [&](OffsetRange range) {
     const std::optional<Domain*> found = domain_of(range);

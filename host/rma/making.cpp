@@ -164,8 +164,12 @@ Status Maker::prepare() {
 Status Maker::exchange_wishes() {
   const Status prepared = prepare();
   const std::size_t registered_bytes = options_.kind == Kind::kRegistered ? options_.memory.size : 0;
-  const Wish mine{allocates(options_.kind) ? options_.size_bytes : registered_bytes, options_.unit_bytes,
-                  options_.signal_count, options_.kind, options_.contiguous, domain_ == nullptr};
+  const Wish mine{allocates(options_.kind) ? options_.size_bytes : registered_bytes,
+                  options_.unit_bytes,
+                  options_.signal_count,
+                  options_.kind,
+                  options_.contiguous,
+                  domain_ == nullptr};
   Result<std::vector<Wish>> wishes = exchange(mine, prepared);
   WEFT_TRY(wishes.status());
   for (const Wish& wish : *wishes) {
@@ -179,7 +183,8 @@ Status Maker::exchange_wishes() {
                    " signals, but rank ", rank, " for ", wish.signal_count);
     }
     contiguous_ |= wish.kind == Kind::kShared && wish.contiguous;
-    parts_.regions.push_back({.size_bytes = wish.size_bytes, .unit_bytes = wish.unit_bytes, .is_on_host = wish.is_on_host});
+    parts_.regions.push_back(
+        {.size_bytes = wish.size_bytes, .unit_bytes = wish.unit_bytes, .is_on_host = wish.is_on_host});
   }
   parts_.is_dynamic = options_.kind == Kind::kDynamic;
   parts_.signal_count = options_.signal_count;

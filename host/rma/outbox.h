@@ -10,7 +10,8 @@
 namespace weft::rma {
 
 // The operations of all windows on one peer, which start in order. It hands the transport only what that has
-// room for, and limits what the peer may owe or have in its backlog, so neither side's memory grows in a flood.
+// room for, and limits what the peer may owe or have in its backlog, so neither side's memory grows in a
+// flood.
 class Outbox final : private Task {
  public:
   Outbox(Lane& lane, Peer peer);

@@ -100,8 +100,8 @@ Status Responder::admit(Peer source, const AccessHeader& header, std::size_t ope
     WEFT_TRY(core->check_signal(header.effect.notice.signal));
   }
   // The first part answers for the whole, so that an access is refused before it has touched anything.
-  Result<Domain*> domain =
-      core->locate(rank, footprint, header.position, header.position == 0 ? header.size_bytes : header.length);
+  Result<Domain*> domain = core->locate(rank, footprint, header.position,
+                                        header.position == 0 ? header.size_bytes : header.length);
   WEFT_TRY(domain.status());
   site = {core, &region, *domain, footprint.in(region.memory, space_of(*domain))};
   return {};
@@ -171,7 +171,8 @@ void Responder::act(Peer source, const AccessHeader& header, Bytes payload, cons
     pack(target, header.position, result);
   } else {
     std::byte* previous = effect.has_result() ? result.data() : nullptr;
-    apply_atomically(*site.region->control, effect, target, {header.position, header.length, payload.data(), previous});
+    apply_atomically(*site.region->control, effect, target,
+                     {header.position, header.length, payload.data(), previous});
   }
   if (effect.has_result()) {
     answer(source, header.ticket, header.position, result);

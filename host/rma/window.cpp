@@ -42,8 +42,8 @@ Status access_any(Core& core, const Effect& effect, const View& operand, const V
   if (!there.is_plain || target.layout != nullptr || !is_plain(operand) || !is_plain(result) ||
       effect.notice.kind != Notice::Kind::kNone || size_bytes == 0 || size_bytes > kMostBytes ||
       __builtin_mul_overflow(target.offset, there.unit_bytes, &offset) || offset > there.size_bytes ||
-      size_bytes > there.size_bytes - offset || there.is_closed() ||
-      core.lane().saw_departure() || core.lane().observer().is_on()) {
+      size_bytes > there.size_bytes - offset || there.is_closed() || core.lane().saw_departure() ||
+      core.lane().observer().is_on()) {
     return false;
   }
   std::byte* const place = there.memory + offset;

@@ -85,8 +85,9 @@ class Window {
   Status attach(const Buffer& memory);
   Status detach(const void* base);
 
-  // ---- Access. The origin's buffers may be in any space. They are in use until `done` completes, or until a local flush. All views of
-  // one call cover the same number of bytes. A call may wait for earlier operations, but never in a handler.
+  // ---- Access. The origin's buffers may be in any space. They are in use until `done` completes, or until a
+  // local flush. All views of one call cover the same number of bytes. A call may wait for earlier
+  // operations, but never in a handler.
 
   Status put(const View& source, const Place& target, Completion* done = nullptr, const Notice& notice = {});
   Status get(const View& destination, const Place& target, Completion* done = nullptr);
@@ -102,16 +103,16 @@ class Window {
   Status fetch_and_op(const void* operand, void* previous, const Place& target, const Update& update,
                       Completion* done = nullptr);
   // Compares bits. Each buffer holds one element. If the first two are on the host, they are free on return.
-  Status compare_and_swap(const Buffer& expected, const Buffer& desired, const Buffer& previous, ElementType type,
-                          const Place& target, Completion* done = nullptr);
+  Status compare_and_swap(const Buffer& expected, const Buffer& desired, const Buffer& previous,
+                          ElementType type, const Place& target, Completion* done = nullptr);
 
   // ---- Completion and order. With needs_epochs, the flushes need a lock on their target.
 
   // Waits until earlier operations have taken effect, at the target and here.
   Status flush(int rank);
   Status flush_all();
-  // flush() of a valid rank, for a caller that may not wait. It needs no epoch. The test takes the ticket that
-  // the start gave, and gives nothing while the flush goes on.
+  // flush() of a valid rank, for a caller that may not wait. It needs no epoch. The test takes the ticket
+  // that the start gave, and gives nothing while the flush goes on.
   std::uint64_t start_flush(int rank);
   std::optional<Status> test_flush(int rank, std::uint64_t ticket);
   // Waits until their buffers here are free or filled.

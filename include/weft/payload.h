@@ -1,4 +1,5 @@
-// What an active message carries beside its typed arguments. A sender's bytes and a destination may be on a GPU.
+// What an active message carries beside its typed arguments. A sender's bytes and a destination may be on a
+// GPU.
 
 #pragma once
 
@@ -50,8 +51,8 @@ class Payload {
   detail::Cargo cargo_;
 };
 
-// A payload within the peer's limit. The handler gets it 8-byte aligned, in host memory that is valid until it
-// returns. The sender's bytes are free when the call returns, or else when `freed` completes.
+// A payload within the peer's limit. The handler gets it 8-byte aligned, in host memory that is valid until
+// it returns. The sender's bytes are free when the call returns, or else when `freed` completes.
 class Medium : public Payload {
  public:
   explicit Medium(SourceBytes source) : Payload({MessageKind::kMedium, source.bytes}) {}

@@ -66,7 +66,7 @@ Preparation prepare(const Call& call, const HandlerState& state, const am::Route
                       .least_bytes = room.least_bytes,
                       .most_bytes = room.most_bytes,
                       .own = own.data,
-.own_space = own.space,
+                      .own_space = own.space,
                       .immediate = immediate};
   Result<am::Grant> grant = state.service.preparations().prepare(route, wish);
   call.check(grant.status());

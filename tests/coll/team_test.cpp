@@ -4,8 +4,8 @@
 
 #include <random>
 
-#include "tests/support/far_space.h"
 #include "tests/support/cluster.h"
+#include "tests/support/far_space.h"
 
 namespace weft::coll {
 namespace {

@@ -40,7 +40,10 @@ class FarSpace::CountedLease final : public Lease {
 };
 
 FarSpace::FarSpace(Link link, std::uint64_t seed)
-    : link_(link), random_(seed), depot_(kCellsBytes + kSlots * kSlotBytes), host_slots_(kSlots * kSlotBytes) {
+    : link_(link),
+      random_(seed),
+      depot_(kCellsBytes + kSlots * kSlotBytes),
+      host_slots_(kSlots * kSlotBytes) {
   for (std::size_t offset = 0; offset < host_slots_.size(); offset += kSlotBytes) {
     free_in_depot_.push_back({&depot_[kCellsBytes + offset], kSlotBytes, this});
     free_on_host_.push_back({&host_slots_[offset], kSlotBytes});
@@ -56,7 +59,8 @@ void FarSpace::invert(const Buffer& buffer) {
 void FarSpace::copy(const Spot& to, const Spot& from, std::size_t size_bytes, Completion& completion) {
   ++copies_;
   bytes_through_host_ += to.view.on_host() || from.view.on_host() ? size_bytes : 0;
-  pending_.insert(random_() % 2 == 0 ? pending_.begin() : pending_.end(), {to, from, size_bytes, &completion});
+  pending_.insert(random_() % 2 == 0 ? pending_.begin() : pending_.end(),
+                  {to, from, size_bytes, &completion});
 }
 
 bool FarSpace::advance() {
@@ -105,7 +109,8 @@ Result<Buffer> FarSpace::trial_cells(const void* /*beside*/) {
 Result<Share> FarSpace::share(const Buffer& memory) {
   const std::lock_guard<std::mutex> held(all_spaces);
   const auto address = reinterpret_cast<std::uintptr_t>(memory.data);
-  if (link_ == Link::kDepotOnly && address - reinterpret_cast<std::uintptr_t>(depot_.data()) >= depot_.size()) {
+  if (link_ == Link::kDepotOnly &&
+      address - reinterpret_cast<std::uintptr_t>(depot_.data()) >= depot_.size()) {
     return error(Code::kUnsupported, "far memory cannot be exported");
   }
   return Share{{address, memory.size}};

@@ -92,7 +92,8 @@ void Access::leave_window() {
   located_ = 0;
 }
 
-void Access::check(int lane, const void* piece, std::size_t size_bytes, std::uint64_t old_value, std::uint64_t value) {
+void Access::check(int lane, const void* piece, std::size_t size_bytes, std::uint64_t old_value,
+                   std::uint64_t value) {
   const std::uint64_t offset = static_cast<const std::byte*>(piece) - data_;
   const RaceCheck::Piece whole{global_.identity, global_.offset + offset, size_bytes, value};
   try {
@@ -110,15 +111,15 @@ void Access::check(int lane, const void* piece, std::size_t size_bytes, std::uin
 
 void Access::fail(Fault::Kind kind, int lane, std::uint64_t address, std::string_view why) const {
   constexpr std::string_view kNames[] = {"read", "write", "read-modify-write"};
-  warp_.fail(kind, lane,
-             concat(kNames[kind_], " of ", bytes_, " bytes at ", hex(address), ' ', why));
+  warp_.fail(kind, lane, concat(kNames[kind_], " of ", bytes_, " bytes at ", hex(address), ' ', why));
 }
 
 Ordering take_ordering(Translation& translation, Reach plain) {
   translation.take("weak");
   translation.take("mmio");
   const std::string_view scope = translation.take_one_of({"cta", "cluster", "gl", "gpu", "sys"});
-  const std::string_view order = translation.take_one_of({"volatile", "relaxed", "acquire", "release", "acq_rel", "sc"});
+  const std::string_view order =
+      translation.take_one_of({"volatile", "relaxed", "acquire", "release", "acq_rel", "sc"});
   Reach reach = order.empty() && scope.empty() ? plain : Reach::kCard;
   if (scope == "sys" || order == "volatile") {
     reach = Reach::kSystem;
@@ -141,7 +142,8 @@ void emit_acquire(Translation& translation, const Ordering& ordering) {
   }
 }
 
-Instruction& emit_access(Translation& translation, Handler handler, std::size_t address_operand, Reach reach) {
+Instruction& emit_access(Translation& translation, Handler handler, std::size_t address_operand,
+                         Reach reach) {
   const ptx::Operand& address = translation.operand(address_operand);
   const Symbol base = address.name.empty() ? Symbol{.slot = translation.constant(0)}
                                            : translation.builder().find_symbol(address.name);

@@ -53,7 +53,8 @@ class Access {
 
   // If the bytes just located are checked for races, check() must hear of each piece of them.
   bool is_checked() const { return race_check_.has_value(); }
-  void check(int lane, const void* piece, std::size_t size_bytes, std::uint64_t old_value, std::uint64_t value);
+  void check(int lane, const void* piece, std::size_t size_bytes, std::uint64_t old_value,
+             std::uint64_t value);
 
  private:
   void find_window(int lane, std::uint64_t address);

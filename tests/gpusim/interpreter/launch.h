@@ -103,7 +103,15 @@ struct Launch {
 
 // What ends a kernel early. Handlers throw it.
 struct Fault {
-  enum Kind : std::uint8_t { kIllegalAddress, kMisalignedAddress, kAssertion, kTrap, kDeadlock, kRace, kNoNativeAtomics };
+  enum Kind : std::uint8_t {
+    kIllegalAddress,
+    kMisalignedAddress,
+    kAssertion,
+    kTrap,
+    kDeadlock,
+    kRace,
+    kNoNativeAtomics
+  };
 
   Kind kind;
   std::string message;
