@@ -132,7 +132,10 @@ Result<CudaSpace::Adopted*> CudaSpace::adopt(CUcontext handle) {
   Result<std::unique_ptr<Copier>> copier = Copier::create(**context, tasks_, copy_piece_bytes_);
   WEFT_TRY(copier.status());
   auto depot = std::make_unique<Depot>(**context, *this, copy_piece_bytes_);
-  contexts_.push_back({std::move(*context), std::move(*copier), std::move(depot)});
+  // Only windows need it, so a failure is left for the first of them to meet again and report.
+  Result<std::unique_ptr<Updater>> updater = Updater::create(*this, **context, tasks_);
+  contexts_.push_back({std::move(*context), std::move(*copier), std::move(depot),
+                       updater.ok() ? std::move(*updater) : nullptr});
   return &contexts_.back();
 }
 

@@ -56,7 +56,7 @@ class CudaSpace final : public MemorySpace {
     std::unique_ptr<Context> context;
     std::unique_ptr<Copier> copier;
     std::unique_ptr<Depot> depot;
-    std::unique_ptr<Updater> updater;  // made with the first window
+    std::unique_ptr<Updater> updater;  // null if it could not be made
     Owned<CUstream> reading_stream;    // made by the first read_now()
   };
 

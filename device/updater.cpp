@@ -104,8 +104,8 @@ bool Updater::retire_jobs() {
     if (job.status.ok()) {
       job.status = context_.driver().check(result, "updating GPU memory");
     }
-    if (job.awaits_cpu()) {
-      mark_end(job, combine_on_cpu(job));
+    if (job.has_more_to_launch()) {
+      mark_end(job, has_arithmetic(job.work.effect.update) ? launch_some(job) : combine_on_cpu(job));
       continue;
     }
     if (job.status.ok() && job.work.previous.on_host()) {
@@ -119,7 +119,7 @@ bool Updater::retire_jobs() {
 
 void Updater::start_jobs() {
   for (; running_ < kSlots && ended_ + running_ < jobs_.size(); ++running_) {
-    if (running_ != 0 && jobs_[ended_ + running_ - 1].awaits_cpu()) {
+    if (running_ != 0 && jobs_[ended_ + running_ - 1].has_more_to_launch()) {
       return;
     }
     Job& job = jobs_[ended_ + running_];
@@ -134,17 +134,21 @@ Status Updater::start(Job& job) {
     copy_bytes(job.slot->operand, operand.data, operand.size);
   }
   if (has_arithmetic(job.work.effect.update)) {
-    while (job.launched_bytes != job.work.size_bytes) {
-      WEFT_TRY(launch_next(job, plan_update(job.work, job.launched_bytes),
-                           operand.on_host() ? job.slot->operand : operand.data));
-    }
-    return {};
+    return launch_some(job);
   }
   if (!operand.on_host()) {
     WEFT_TRY(context_.driver().call(&Driver::memcpy_async, device_address(job.slot->operand),
                                     device_address(operand.data), operand.size, stream_.get()));
   }
   return fetch_for_cpu(job);
+}
+
+Status Updater::launch_some(Job& job) {
+  const std::byte* operand = job.work.operand.on_host() ? job.slot->operand : job.work.operand.data;
+  for (int count = 0; count < kMostLaunchesAtOnce && job.has_more_to_launch(); ++count) {
+    WEFT_TRY(launch_next(job, plan_update(job.work, job.launched_bytes), operand));
+  }
+  return {};
 }
 
 // One launch's worth at a time, so that an element that the layout names twice is updated twice.
@@ -163,7 +167,7 @@ Status Updater::combine_on_cpu(Job& job) {
   copy_bytes(operand, values.data(), values.size());
   call.kind = UpdateKind::kReplace;
   WEFT_TRY(launch_next(job, call, job.slot->operand));
-  return job.awaits_cpu() ? fetch_for_cpu(job) : Status();
+  return job.has_more_to_launch() ? fetch_for_cpu(job) : Status();
 }
 
 // `operand` is that of the whole job.

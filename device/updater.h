@@ -34,6 +34,8 @@ class Updater final : public rma::Domain, public Task {
  private:
   static constexpr std::size_t kSlots = 8;
   static constexpr std::size_t kScratches = 4;
+  // CUDA blocks a launch once its queue is full, and an irregular layout may take thousands.
+  static constexpr int kMostLaunchesAtOnce = 32;
 
   struct Slot {
     Owned<CUevent> ended;
@@ -48,8 +50,8 @@ class Updater final : public rma::Domain, public Task {
     std::size_t launched_bytes = 0;
     Status status;
 
-    // Of a job that has started.
-    bool awaits_cpu() const { return launched_bytes != work.size_bytes && status.ok(); }
+    // Of a job that has started. It goes on when its launches so far have ended, and later jobs wait.
+    bool has_more_to_launch() const { return launched_bytes != work.size_bytes && status.ok(); }
   };
 
   Updater(MemorySpace& space, const Context& context, TaskList& tasks)
@@ -60,6 +62,7 @@ class Updater final : public rma::Domain, public Task {
   bool retire_jobs();
   void start_jobs();
   Status start(Job& job);
+  Status launch_some(Job& job);
   Status fetch_for_cpu(const Job& job);
   Status combine_on_cpu(Job& job);
   Status launch_next(Job& job, UpdateArguments call, const std::byte* operand);

@@ -11,7 +11,7 @@ namespace weft::rma {
 void DeferredPart::open(const AccessHeader& header, const Site& site, Bytes payload, const Offer* offer) {
   header_ = header;
   site_ = site;
-  site_.core->begin_serving();
+  site_.core->begin_serving(visit_);
   layout_ = retain_layout(site.target);
   offer_ = offer != nullptr ? std::optional(*offer) : std::nullopt;
   host_operand_.assign(payload.begin(), payload.end());
@@ -22,7 +22,7 @@ void DeferredPart::open(const AccessHeader& header, const Site& site, Bytes payl
 
 void DeferredPart::close() {
   layout_.reset();
-  site_.core->end_serving();
+  visit_.unlink();
 }
 
 Completion& DeferredPart::start(Step step) {
@@ -83,7 +83,7 @@ void DeferredPart::begin_get() {
 }
 
 bool DeferredPart::begin_update() {
-  if (header_.by_offer && site_.domain != nullptr) {
+  if (takes_scratch()) {
     scratch_ = site_.domain->take_scratch();
     if (scratch_ == nullptr) {
       return false;
@@ -114,7 +114,9 @@ Buffer DeferredPart::room_for_result() {
 
 void DeferredPart::update() {
   Completion& updated = start(Step::kActing);
-  if (site_.domain != nullptr) {
+  if (site_.region->is_closed()) {
+    updated.complete(closed_by_target());  // while its operand was on the way
+  } else if (site_.domain != nullptr) {
     site_.domain->update(
         {header_.effect, {site_.target, header_.position}, header_.length, operand_, result_.buffer()},
         updated);
@@ -172,9 +174,11 @@ bool Backlog::must_wait(Position position) const {
 
 bool Backlog::advance_parts() {
   bool happened = false;
+  std::size_t scratches = 0;
   auto entry = entries_.begin();
   for (std::size_t count = 0; count < kMostUnderWay && entry != entries_.end(); ++count, ++entry) {
-    if (entry->part.is_queued() && must_wait(entry)) {
+    scratches += !entry->part.has_ended() && entry->part.takes_scratch() ? 1 : 0;
+    if (entry->part.is_queued() && (scratches > kMostScratches || must_wait(entry))) {
       break;
     }
     happened |= entry->part.advance();

@@ -20,6 +20,11 @@ struct Site {
   View target;  // of the whole access
 };
 
+// A window's note of one part that it has admitted.
+struct Visit : ListNode {
+  std::uint64_t number = 0;
+};
+
 // A part of an access that its target cannot carry out at once.
 //
 //   put      copy the payload in, or accept the offer
@@ -41,6 +46,9 @@ class DeferredPart {
   // Whether an update that came later would pass it if it began now.
   bool holds_up_others() const { return header_.effect.is_atomic() && step_ < Step::kActing; }
   bool is_queued() const { return step_ == Step::kQueued; }
+  bool takes_scratch() const {
+    return header_.effect.is_atomic() && header_.by_offer && site_.domain != nullptr;
+  }
   bool has_ended() const { return step_ == Step::kEnded; }
   bool has_answered() const { return has_answered_; }
   const Status& outcome() const { return work_.status(); }
@@ -64,6 +72,7 @@ class DeferredPart {
 
   AccessHeader header_;
   Site site_;
+  Visit visit_;
   LayoutPtr layout_;
   std::optional<Offer> offer_;
   Step step_ = Step::kEnded;
@@ -101,6 +110,8 @@ class Backlog {
 
  private:
   static constexpr std::size_t kMostUnderWay = 16;
+  // Fewer than a domain has, so that an origin that stalls does not hold up the others.
+  static constexpr std::size_t kMostScratches = 2;
 
   struct Entry {
     Entry(Lane& lane, Peer source) : part(lane, source) {}

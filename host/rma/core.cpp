@@ -4,6 +4,7 @@
 
 #include "host/messaging/departures.h"
 #include "host/rma/service.h"
+#include "host/rma/waiting.h"
 
 namespace weft::rma {
 
@@ -32,6 +33,12 @@ Result<Domain*> Core::locate(int rank, const Footprint& footprint, std::size_t p
   }
   WEFT_TRY(check_within(footprint, region(rank).size_bytes));
   return region(rank).domain;
+}
+
+void Core::finish_serving() {
+  const std::uint64_t end = visits_begun_;
+  await(lane_, "the end of accesses to a window",
+        [&] { return !is_serving() || visits_.first()->number >= end; });
 }
 
 Link& Core::link(int rank) {

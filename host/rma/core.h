@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "host/messaging/channel.h"
-#include "host/rma/domain.h"
+#include "host/rma/backlog.h"
 #include "host/rma/link.h"
 #include "host/shm/neighbourhood.h"
 #include "host/shm/payload_writer.h"
@@ -85,10 +85,14 @@ class Core final : private Task {
   // process knows it, and gives their domain.
   Result<Domain*> locate(int rank, const Footprint& footprint, std::size_t position, std::size_t length);
 
-  // These count the parts of accesses that wait in a Backlog, and may be using a region.
-  void begin_serving() { ++serving_; }
-  void end_serving() { --serving_; }
-  bool is_serving() const { return serving_ != 0; }
+  // A part of an access that waits in a Backlog, and may be using a region until it is unlinked.
+  void begin_serving(Visit& visit) {
+    visit.number = visits_begun_++;
+    visits_.push_back(visit);
+  }
+  bool is_serving() const { return !visits_.empty(); }
+  // Waits for the parts that have been admitted so far.
+  void finish_serving();
 
   // ---- Access (core_access.cpp). Ranks are valid.
 
@@ -165,7 +169,8 @@ class Core final : private Task {
   Attachments attachments_;
   std::deque<Link> links_;
   std::uint64_t orderings_ = 0;
-  std::size_t serving_ = 0;
+  IntrusiveList<Visit> visits_;
+  std::uint64_t visits_begun_ = 0;
   std::uint32_t calls_without_progress_ = 0;
   std::vector<HeldLock> held_locks_;
   std::unique_ptr<Exposure> exposure_;

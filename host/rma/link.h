@@ -48,6 +48,7 @@ class Link {
 
   // The first failure that no completion has reported.
   void note_failure(Status failure);
+  const Status& failure() const { return failure_; }
   Status take_failure() { return std::exchange(failure_, {}); }
 
   // ---- The network's puts and gets

@@ -109,6 +109,12 @@ bool Outbox::send(Operation& operation) {
   if (details.waits_for_earlier && !details.link->has_finished_before(details.number)) {
     return false;
   }
+  // A signal would vouch for the operations that it has waited for.
+  if (details.waits_for_earlier && details.access.effect.notice.kind != Notice::Kind::kNone &&
+      !details.link->failure().ok()) [[unlikely]] {
+    details.failure = details.link->failure();
+    return true;
+  }
   switch (details.kind) {
     case Operation::Kind::kByMessages:
       return send_layout(details) && send_access(operation);

@@ -1,5 +1,7 @@
 #include "host/rma/responder.h"
 
+#include <algorithm>
+
 #include "host/layout/pack.h"
 #include "host/rma/atomics.h"
 #include "host/rma/core.h"
@@ -130,15 +132,24 @@ void Responder::stay_active() {
   }
 }
 
+void Responder::give_notice(Peer source, const AccessHeader& header, Region& region) {
+  if (header.effect.notice.kind != Notice::Kind::kNone && header.is_last() &&
+      !origin_of(source).spoilt_windows.contains(header.window)) {
+    region.give(header.effect.notice);
+  }
+}
+
 void Responder::on_ended(Peer source, const DeferredPart& part) {
   const AccessHeader& header = part.header();
-  bool& has_lost_a_part = origin_of(source).has_lost_a_part;
-  has_lost_a_part = !part.outcome().ok() || (has_lost_a_part && header.position != 0);
-  if (!part.outcome().ok() && !part.has_answered()) {
-    report(source, header, part.outcome());
+  if (part.outcome().ok()) {
+    give_notice(source, header, part.region());
+    return;
   }
-  if (header.is_last() && !has_lost_a_part) {
-    part.region().give(header.effect.notice);
+  if (!header.effect.has_result()) {
+    origin_of(source).spoilt_windows.insert(header.window);
+  }
+  if (!part.has_answered()) {
+    report(source, header, part.outcome());
   }
 }
 
@@ -147,6 +158,7 @@ void Responder::on_reached(Peer source, const Command& command) {
     answer(source, command.ticket, Status());
     return;
   }
+  origin_of(source).spoilt_windows.erase(command.window);
   auto failure = origin_of(source).unreported_failures.extract(command.window);
   answer(source, command.ticket, failure ? failure.mapped() : Status());
 }
@@ -156,9 +168,7 @@ void Responder::act(Peer source, const AccessHeader& header, Bytes payload, cons
   const View& target = site.target;
   if (effect.action == Action::kPut) {
     unpack(target, header.position, payload);
-    if (header.is_last()) {
-      site.region->give(effect.notice);
-    }
+    give_notice(source, header, *site.region);
     return;
   }
   if (effect.action == Action::kGet && target.is_contiguous()) {
@@ -247,6 +257,10 @@ bool Responder::advance() {
   bool happened = grant_locks();
   for (Backlog* backlog : backlogs_) {
     happened |= backlog->advance(*this);
+  }
+  // They take turns at being the first to ask for scratch.
+  if (backlogs_.size() > 1) {
+    std::rotate(backlogs_.begin(), backlogs_.begin() + 1, backlogs_.end());
   }
   std::erase_if(backlogs_, [](const Backlog* backlog) { return backlog->empty(); });
   if (waiters_.empty() && backlogs_.empty()) {

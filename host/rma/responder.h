@@ -2,6 +2,7 @@
 
 #include <list>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "host/layout/layout_cache.h"
@@ -36,7 +37,8 @@ class Responder final : private Task, private Backlog::Client {
     Status refusal;  // of the access whose parts are arriving
     std::unordered_map<WindowId, Status> unreported_failures;
     Backlog backlog;
-    bool has_lost_a_part = false;  // of the access whose parts are leaving the backlog
+    // Those in which a put or an accumulate has failed since the last flush. No signal may vouch for it.
+    std::unordered_set<WindowId> spoilt_windows;
   };
   struct Waiter {
     Peer source;
@@ -50,6 +52,7 @@ class Responder final : private Task, private Backlog::Client {
   Backlog& backlog_to_add_to(Origin& origin);
   Status admit(Peer source, const AccessHeader& header, std::size_t operand_bytes, Site& site);
   void act(Peer source, const AccessHeader& header, Bytes payload, const Site& site);
+  void give_notice(Peer source, const AccessHeader& header, Region& region);
   void report(Peer source, const AccessHeader& header, const Status& failure);
   void on_ended(Peer source, const DeferredPart& part) override;
   void on_reached(Peer source, const Command& command) override;

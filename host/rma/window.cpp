@@ -102,7 +102,7 @@ Status Window::free() {
     core_.forget_others();
   }
   core_.close();
-  await(core_.lane(), "the last copies of a window", [&] { return !core_.is_serving(); });
+  core_.finish_serving();
   return met;
 }
 
@@ -142,9 +142,14 @@ Status Window::attach(const Buffer& memory) {
   return core_.attachments().attach(memory, *domain);
 }
 
-Status Window::detach(const void* base) {
+Status Window::detach(const void* base, const Status& may_wait) {
   WEFT_TRY(check_dynamic(core_));
-  return core_.attachments().detach(base);
+  if (core_.is_serving() && !may_wait.ok()) {
+    return may_wait.within("accesses to the window are under way");
+  }
+  WEFT_TRY(core_.attachments().detach(base));
+  core_.finish_serving();
+  return {};
 }
 
 Status Window::put(const View& source, const Place& target, Completion* done, const Notice& notice) {

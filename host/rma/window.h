@@ -83,7 +83,9 @@ class Window {
 
   // Code::kInvalidArgument if it overlaps what is attached.
   Status attach(const Buffer& memory);
-  Status detach(const void* base);
+  // Waits for accesses that have begun, if there are any. It then fails, with nothing done, for a caller that
+  // gives a reason not to wait.
+  Status detach(const void* base, const Status& may_wait = {});
 
   // ---- Access. The origin's buffers may be in any space. They are in use until `done` completes, or until a
   // local flush. All views of one call cover the same number of bytes. A call may wait for earlier

@@ -246,7 +246,7 @@ void win_attach(WinHandle win, void* base, Integer size) {
 }
 
 void win_detach(WinHandle win, const void* base) {
-  check_attachment(dynamic_engine(win).detach(base));
+  check_attachment(dynamic_engine(win).detach(base, process().instance->check_may_block()));
 }
 
 void win_get_group(WinHandle win, GroupHandle& group) {

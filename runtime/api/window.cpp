@@ -66,7 +66,7 @@ std::size_t UntypedWindow::attach(std::span<std::byte> memory) const {
 
 void UntypedWindow::detach(const void* memory) const {
   const WindowCall call(*this, "Window::detach");
-  call.check(call.engine().detach(memory));
+  call.check(call.engine().detach(memory, call.instance().check_may_block()));
 }
 
 const Team& UntypedWindow::team() const {

@@ -103,7 +103,7 @@ TEST_P(EveryTransport, LateCopiesHoldBackTheSignalTheFlushAndTheOrigin) {
   });
 }
 
-TEST_P(EveryTransport, APutThatLosesAPartGivesNoSignalAndFailsTheFlush) {
+TEST_P(EveryTransport, NoSignalFollowsAPutThatLostAPart) {
   std::string memory(kLargeBytes, '.');
   const std::string sent(memory.size(), 'a');
   std::atomic<bool> is_flushed = false;
@@ -113,6 +113,8 @@ TEST_P(EveryTransport, APutThatLosesAPartGivesNoSignalAndFailsTheFlush) {
     const auto window = attach_held(member, party, space, memory);
     if (member.rank() == 0) {
       EXPECT_TRUE(succeeds(window->put(buffer_of(sent), place_of(memory), nullptr, kCount)));
+      window->order();
+      EXPECT_TRUE(succeeds(window->put({}, {1}, nullptr, kCount)));
       EXPECT_TRUE(fails_with(window->flush(1), Code::kSystem, "put to rank 1: the copy broke"));
       is_flushed = true;
     } else {
@@ -123,6 +125,37 @@ TEST_P(EveryTransport, APutThatLosesAPartGivesNoSignalAndFailsTheFlush) {
         return is_flushed.load();
       });
       EXPECT_EQ(*window->read_signal(0), 0);
+    }
+    EXPECT_TRUE(succeeds(window->free()));
+  });
+}
+
+TEST_P(EveryTransport, DetachingWaitsForACopyThatHasBegun) {
+  struct Releaser final : Task {
+    explicit Releaser(HeldSpace& its_space) : space(its_space) {}
+    bool advance() override {
+      space.release();
+      return false;
+    }
+
+    HeldSpace& space;
+  };
+
+  std::string memory = "....";
+  run(2, [&](Member& member) {
+    HeldSpace space;
+    Party party(member);
+    const auto window = attach_held(member, party, space, memory);
+    if (member.rank() == 0) {
+      EXPECT_TRUE(succeeds(window->put(buffer_of("late"), place_of(memory))));
+    } else {
+      member.progress_until([&] { return space.held() != 0; });
+      EXPECT_TRUE(fails_with(window->detach(memory.data(), error(Code::kMisuse, "in a handler")),
+                             Code::kMisuse, "under way"));
+      Releaser releaser(space);
+      member.lane().tasks().push_back(releaser);
+      EXPECT_TRUE(succeeds(window->detach(memory.data())));
+      EXPECT_EQ(memory, "late");
     }
     EXPECT_TRUE(succeeds(window->free()));
   });
