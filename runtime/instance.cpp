@@ -11,6 +11,7 @@
 #include "host/observe/counter_table.h"
 #include "host/shm/shm_transport.h"
 #include "runtime/gpu_support.h"
+#include "runtime/running.h"
 #include "runtime/ucx_module.h"
 
 namespace weft::runtime {
@@ -49,21 +50,33 @@ std::optional<am::WindowMemory> find_window(const rma::Service* windows, rma::Wi
   return am::WindowMemory{*memory, windows->pin(id)};
 }
 
+// MPI and the native API find each other here.
+struct Registry {
+  std::mutex mutex;
+  std::weak_ptr<Instance> running;
+  bool has_started = false;
+};
+
+// It is never destroyed, so that exit handlers may call.
+Registry* the_registry() {
+  static auto* const registry = new Registry;
+  return registry;
+}
+
 }  // namespace
 
 std::string_view version() {
   return WEFT_VERSION;
 }
 
-Result<std::shared_ptr<Instance>> Instance::start() {
-  // MPI and the native API find each other here. It is never destroyed, so that exit handlers may call.
-  struct Registry {
-    std::mutex mutex;
-    std::weak_ptr<Instance> running;
-    bool has_started = false;
-  };
-  static auto* const registry = new Registry;
+std::shared_ptr<Instance> running_instance() {
+  Registry* const registry = the_registry();
+  const std::lock_guard<std::mutex> held(registry->mutex);
+  return registry->running.lock();
+}
 
+Result<std::shared_ptr<Instance>> Instance::start() {
+  Registry* const registry = the_registry();
   const std::lock_guard<std::mutex> held(registry->mutex);
   std::shared_ptr<Instance> instance = registry->running.lock();
   const bool is_first = !registry->has_started;

@@ -28,8 +28,8 @@ constexpr std::array kSettings = std::to_array<SettingInfo>({
      .kind = Kind::kChoice,
      .field = &Settings::service_thread,
      .choices = "auto|on|off",
-     .help =
-         "Makes progress while the program computes; auto starts it with the first window that needs it."},
+     .help = "Makes progress while the program computes; auto starts it with the first window or "
+             "stream-ordered call."},
     {.name = "WEFT_UNEXPECTED_BYTES",
      .kind = Kind::kSize,
      .field = &Settings::unexpected_bytes,

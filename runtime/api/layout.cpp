@@ -4,7 +4,9 @@
 
 #include "host/layout/builders.h"
 #include "host/layout/pack.h"
+#include "host/memory/copy.h"
 #include "runtime/api/call.h"
+#include "runtime/running.h"
 
 namespace weft {
 namespace {
@@ -26,6 +28,41 @@ View checked_view(const char* call, const void* origin, const FlatLayout& layout
     detail::throw_error(call, error(Code::kInvalidArgument, "the origin is a null pointer"));
   }
   return view_of(origin, layout, 1);
+}
+
+const void* address_of(const Spot& spot) {
+  return spot.view.is_contiguous() ? spot.view.origin
+                                   : displace(spot.view.origin, spot.view.layout->root().offset);
+}
+
+// False, with nothing done, if both sides are on the host. That is for any thread to ask, also where only one
+// may call the runtime: the lane has no lock then, and its guard must not be touched.
+bool copy_with_gpu(const char* call, Spot to, Spot from, std::size_t size_bytes) {
+  const std::shared_ptr<runtime::Instance> instance = runtime::running_instance();
+  if (instance == nullptr || !instance->gpu_available() || size_bytes == 0) {
+    return false;
+  }
+  Lane& lane = instance->lane();
+  std::optional<LaneGuard> guard;
+  if (lane.lock().is_enabled()) {
+    guard.emplace(lane);
+  }
+  to.view.space = instance->classify(address_of(to), size_bytes).space;
+  from.view.space = instance->classify(address_of(from), size_bytes).space;
+  if (to.view.on_host() && from.view.on_host()) {
+    return false;
+  }
+  const LaneGuard caller(lane);
+  Status status = instance->check_may_block();
+  if (status.ok()) {
+    CopyRequest request;
+    start_copy(to, from, size_bytes, request);
+    status = lane.wait(request);
+  }
+  if (!status.ok()) {
+    detail::throw_error(call, status);
+  }
+  return true;
 }
 
 }  // namespace
@@ -114,11 +151,17 @@ std::ptrdiff_t Layout::end_offset() const {
 }
 
 void Layout::pack(const void* origin, std::span<std::byte> packed, std::size_t first_byte) const {
-  weft::pack(checked_view("Layout::pack", origin, *flat_, first_byte, packed.size()), first_byte, packed);
+  const View view = checked_view("Layout::pack", origin, *flat_, first_byte, packed.size());
+  if (!copy_with_gpu("Layout::pack", {Buffer::host(packed)}, {view, first_byte}, packed.size())) {
+    weft::pack(view, first_byte, packed);
+  }
 }
 
 void Layout::unpack(void* origin, std::span<const std::byte> packed, std::size_t first_byte) const {
-  weft::unpack(checked_view("Layout::unpack", origin, *flat_, first_byte, packed.size()), first_byte, packed);
+  const View view = checked_view("Layout::unpack", origin, *flat_, first_byte, packed.size());
+  if (!copy_with_gpu("Layout::unpack", {view, first_byte}, {Buffer::host(packed)}, packed.size())) {
+    weft::unpack(view, first_byte, packed);
+  }
 }
 
 }  // namespace weft

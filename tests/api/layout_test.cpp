@@ -13,9 +13,9 @@ using Picked = std::vector<std::uint8_t>;
 Picked picked_by(const Layout& layout) {
   Picked memory(256);
   std::iota(memory.begin(), memory.end(), 0);
-  Picked packed(layout.size_bytes());
-  layout.pack(memory.data(), std::as_writable_bytes(std::span(packed)));
-  return packed;
+  const auto packed = to_receive(Picked(layout.size_bytes()));
+  layout.pack(to_send(memory).data(), std::as_writable_bytes(std::span(packed.data(), packed.size())));
+  return packed.read();
 }
 
 TEST(PublicLayouts, PickTheirBytesInOrder) {
@@ -37,10 +37,10 @@ TEST(PublicLayouts, KnowTheirBoundsAndUnpackFromAnyByte) {
   EXPECT_EQ(backwards.begin_offset(), -6);
   EXPECT_EQ(backwards.end_offset(), 2);
   EXPECT_EQ(backwards.extent_bytes(), 8);
-  Picked memory(8);
-  const std::uint8_t data[] = {1, 2, 3, 4};
-  backwards.unpack(&memory[6], std::as_bytes(std::span(data)), 1);
-  EXPECT_EQ(memory, (Picked{4, 0, 0, 2, 3, 0, 0, 1}));
+  const auto memory = to_receive(Picked(8));
+  const auto data = to_send(Picked{1, 2, 3, 4});
+  backwards.unpack(memory.data() + 6, std::as_bytes(std::span(data.data(), data.size())), 1);
+  EXPECT_EQ(memory.read(), (Picked{4, 0, 0, 2, 3, 0, 0, 1}));
 }
 
 TEST(PublicLayouts, RefuseBadArguments) {

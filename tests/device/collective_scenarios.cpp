@@ -77,7 +77,9 @@ void calls_that_only_move_data_keep_it_off_the_host(const Job& job) {
     MPI_Allgather(block.data(), kLargeCount, MPI_INT, all.data(), kLargeCount, MPI_INT, job.comm);
     MPI_Barrier(job.comm);
   };
-  move_data();  // tries the links
+  for (int pass = 0; pass < 3; ++pass) {
+    move_data();  // tries the links, and maps
+  }
   block.write(ints(kLargeCount, job.rank + 1));
   const gpusim::Counters before = gpusim::read_counters().value();
   move_data();

@@ -134,6 +134,9 @@ def transfer_jobs() -> list[Job]:
         job("scratch at a freed address", 2, 2, "AnAllreduceMayFollowAFreedMessage"),
         job("two memories", 1, 2, "ADatatypeMayNotSpanMemories", simulator_options=[]),
         job("own context", 2, 2, "AnotherThreadMayMoveMemoryOfTheProgramsOwnContext", simulator_options=[]),
+        job("early uploads", 2, 2, *any_path, simulator_options=["--early-uploads"]),
+        job("time slices", 2, 1, *any_path, "AnyCountWorksInPlaceOrNot", simulator_options=["--time-slices"]),
+        job("a capture", 2, 2, "AMessageLeavesAnotherThreadsCaptureIntact"),
         job("a small cache", 2, 2, "NoMappingIsClosedWhileInUse", settings=with_mappings("4M")),
         job(
             "a waiting kernel", 2, 2, "TransfersDoNotWaitForTheProgramsKernels", settings=with_mappings("2M")
@@ -408,7 +411,8 @@ class Machine:
             choose = f"lists=({shlex.join(lists)}); CUDA_VISIBLE_DEVICES=${{lists[PMI_RANK]}}"
             command = ["bash", "-c", f'{choose} exec "$@"', "bash", *command]
         if job.ranks:
-            launcher = [str(self.programs / "bin/mpiexec"), *job.launcher_options]
+            # Survivors of a death need time to drain their GPUs, most of all on a loaded simulator.
+            launcher = [str(self.programs / "bin/mpiexec"), "--grace", "30", *job.launcher_options]
             command = [*launcher, "-n", str(job.ranks), *command]
         if self.simulator:
             options = ["--devices", str(len(gpus)), *(job.simulator_options or ())]

@@ -305,6 +305,21 @@ void another_thread_may_move_memory_of_the_programs_own_context(const Job& job) 
   expect_same(received.read(), problem.input(previous_of(job)), problem.describe());
 }
 
+// A capture in global mode forbids allocation, mapping and queries in all threads that have not opted out.
+void a_message_leaves_another_threads_capture_intact(const Job& job) {
+  const Halo halo(job);
+  check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  cudaStream_t stream = nullptr;
+  cudaGraph_t graph = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), "cudaStreamBeginCapture");
+  std::thread([&] { pass_on(job, halo.edge(), halo.ghost()); }).join();
+  check(cudaStreamEndCapture(stream, &graph), "cudaStreamEndCapture");
+  check(cudaGraphDestroy(graph), "cudaGraphDestroy");
+  check(cudaStreamDestroy(stream), "cudaStreamDestroy");
+  halo.expect_exchanged();
+}
+
 // MPI does not promise this, but programs count on it.
 void small_sends_end_before_their_receives(const Job& job) {
   const Problem problem = new_problem(kSmallCount);
@@ -405,6 +420,7 @@ std::span<const Scenario> transfer_scenarios() {
       {"ADatatypeMayNotSpanMemories", a_datatype_may_not_span_memories},
       {"AnotherThreadMayMoveMemoryOfTheProgramsOwnContext",
        another_thread_may_move_memory_of_the_programs_own_context},
+      {"AMessageLeavesAnotherThreadsCaptureIntact", a_message_leaves_another_threads_capture_intact},
       {"SmallSendsEndBeforeTheirReceives", small_sends_end_before_their_receives},
       {"TransfersDoNotWaitForTheProgramsKernels", transfers_do_not_wait_for_the_programs_kernels},
       {"MessagesPassOnAFullCard", messages_pass_on_a_full_card},

@@ -222,7 +222,7 @@ template <class Access>
 void expect_cost(const Job& job, const TestWindow& window, const char* what, const Cost& expected,
                  Access access) {
   gpusim::Counters before;
-  for (int pass = 0; pass < 2; ++pass) {
+  for (int pass = 0; pass < 4; ++pass) {
     before = gpusim::read_counters().value();
     MPI_Barrier(job.comm);
     if (job.rank == 0) {

@@ -80,6 +80,7 @@ function(weft_add_gpu_run name ranks memory)
   weft_add_mpi_test(gpu_${name} UCX "${arg_UCX}" COMMAND gpusim --devices ${ranks} ${mpiexec} -n ${ranks}
     $<TARGET_FILE:mpi_suite_abi> ${ranks} ${arg_ARGUMENTS} --memory=${memory} --gtest_filter=${gpu_filter})
   if(TEST mpi.gpu_${name})
+    set_tests_properties(mpi.gpu_${name} PROPERTIES TIMEOUT 400)
     set_property(TEST mpi.gpu_${name} APPEND PROPERTY ENVIRONMENT ${gpu_settings} ${arg_SETTINGS})
   endif()
 endfunction()

@@ -1,6 +1,6 @@
 // A job that fails goes through these steps, and skips the rest as soon as no process is left:
 //
-//   a rank fails --- kGracePeriod ---> SIGTERM --- kTerminatePeriod ---> SIGKILL
+//   a rank fails --- grace period ---> SIGTERM --- kTerminatePeriod ---> SIGKILL
 //
 // The grace period lets the survivors report the error and end by themselves. The blame is fixed before the
 // launcher sends any signal, so that it never falls on a rank that the launcher ended.
@@ -21,7 +21,6 @@
 namespace weft::launcher {
 namespace {
 
-constexpr std::chrono::seconds kGracePeriod{2};
 constexpr std::chrono::seconds kTerminatePeriod{1};
 // How long a job that was told to stop waits for its output to be read.
 constexpr std::chrono::seconds kLastOutputPeriod{1};
@@ -102,7 +101,7 @@ class Job {
         }
         continue;
       }
-      grace_end = std::min(grace_end, Clock::now() + kGracePeriod);
+      grace_end = std::min(grace_end, Clock::now() + options_.grace_period);
       if (Clock::now() >= grace_end || (roster_.is_hopeless() && !roster_.awaits_exit_code())) {
         return failure;
       }
@@ -116,7 +115,7 @@ class Job {
       if (!stop_came_from_terminal_) {
         signal_all(stop_signal_);
       }
-      wait_for_processes(kGracePeriod);
+      wait_for_processes(options_.grace_period);
     }
     if (stop_signal_ != SIGTERM) {
       signal_all(SIGTERM);

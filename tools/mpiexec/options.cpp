@@ -74,6 +74,9 @@ class Parser {
     if (name == "bind-to") {
       return parse_binding(flag, value_of(word));
     }
+    if (name == "grace") {
+      return parse_grace(flag, value_of(word));
+    }
     if (name == "memory-alloc-kinds") {
       options_.memory_kinds = value_of(word);
       return {};
@@ -114,6 +117,18 @@ class Parser {
     return {};
   }
 
+  Status parse_grace(std::string_view flag, std::string_view value) {
+    constexpr int kMostSeconds = 86400;
+
+    const std::optional<std::int64_t> seconds = parse_integer(value);
+    if (!seconds || *seconds < 0 || *seconds > kMostSeconds) {
+      return error(Code::kInvalidArgument, flag, " needs a number of seconds from 0 to ", kMostSeconds,
+                   ", not ", quote(value));
+    }
+    options_.grace_period = std::chrono::seconds(*seconds);
+    return {};
+  }
+
   Status parse_binding(std::string_view flag, std::string_view value) {
     if (value != "none") {
       return error(Code::kInvalidArgument, flag, " takes only 'none', not ", quote(value),
@@ -150,6 +165,7 @@ or Open MPI: it runs on Weft's library.
 Options:
   -n N, -np N          start N ranks of the program (default 1)
   --bind-to none       do not bind each rank to its share of the cores
+  --grace SECONDS      how long ranks have to end by themselves after a failure (2)
   --gpu-per-rank       make a GPU each rank's device 0, and run the rank near it
   --hide-other-gpus    with that, let a rank see no other GPU
   -memory-alloc-kinds LIST

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <span>
 #include <string>
@@ -25,6 +26,7 @@ struct Options {
   bool bind = true;
   bool gpu_per_rank = false;
   bool hide_other_gpus = false;
+  std::chrono::seconds grace_period{2};
   std::optional<std::string> memory_kinds;
   std::vector<Program> programs;
   std::vector<Gpu> gpus;  // those that were found for `gpu_per_rank`

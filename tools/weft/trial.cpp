@@ -86,7 +86,8 @@ class Trial {
       source.layout = layout->get();
     }
     const Buffer target = instance_.classify(*to, source.size);
-    // The first transfer sets the link up, and may take a slower path meanwhile.
+    // The first transfers set the link up, and may take a slower path meanwhile.
+    WEFT_TRY(pass(source, target));
     WEFT_TRY(pass(source, target));
     before_ = tallies();
     WEFT_TRY(pass(source, target));
