@@ -75,6 +75,13 @@ Status CudaSharing::map_for_good(const Context& context, Owned<CUdeviceptr>& map
   return context.map(mapping, handle);
 }
 
+void CudaSharing::unmap(std::vector<Owned<CUdeviceptr>> mappings) {
+  for (Owned<CUdeviceptr>& mapping : mappings) {
+    mappings_.mapper().close(std::make_unique<Owned<CUdeviceptr>>(std::move(mapping)));
+  }
+  mappings_.mapper().wait();
+}
+
 std::uint64_t CudaSharing::link_of(const Share& share, const void* beside) {
   Result<const Context*> context = space_.context_of(beside);
   return context.ok() ? link_to(**context, share) : 0;

@@ -34,6 +34,8 @@ class CudaSharing final : public Sharing {
   static std::uint64_t link_to(const Context& context, const Share& share);
   // The share of some memory, if that lies in the allocation of one of this process's shares.
   static std::optional<Share> share_beside(const Share& known, const Buffer& memory);
+  // Waits only briefly for the program's kernels, one of which may be waiting for Weft.
+  void unmap(std::vector<Owned<CUdeviceptr>> mappings);
 
  private:
   CudaSpace& space_;

@@ -28,20 +28,24 @@ Mapper::~Mapper() {
 }
 
 Result<Mapping> Mapper::open(const Context& context, const CUipcMemHandle& handle) {
-  if (!thread_.joinable()) {
-    Result<std::thread> started = start_thread("weft mapper", [this] { run(); });
-    WEFT_TRY(started.status());
-    thread_ = std::move(*started);
-  }
+  WEFT_TRY(start());
   std::unique_lock<std::mutex> held(mutex_);
   if (is_held_up_) {
     return held_up();
   }
-  const auto job = std::make_shared<Job>(Job{.context = &context, .handle = handle});
-  jobs_.push_back(job);
-  changed_.notify_all();
+  std::shared_ptr<Job> job = std::exchange(late_, nullptr);
+  if (job != nullptr && !job->opens(context, handle)) {
+    jobs_.push_back(std::make_shared<Job>(Job{.mapping = std::move(job->mapping)}));
+    job = nullptr;
+  }
+  if (job == nullptr) {
+    job = std::make_shared<Job>(Job{.context = &context, .handle = handle});
+    jobs_.push_back(job);
+    changed_.notify_all();
+  }
   if (!changed_.wait_for(held, kPatience, [&] { return job->is_done; })) {
-    std::erase(jobs_, job);
+    const bool has_begun = std::erase(jobs_, job) == 0;
+    late_ = has_begun ? job : nullptr;
     is_held_up_ = is_working_;
     return held_up();
   }
@@ -49,7 +53,19 @@ Result<Mapping> Mapper::open(const Context& context, const CUipcMemHandle& handl
   return std::move(job->mapping);
 }
 
+Status Mapper::start() {
+  if (!thread_.joinable()) {
+    Result<std::thread> started = start_thread("weft mapper", [this] { run(); });
+    WEFT_TRY(started.status());
+    thread_ = std::move(*started);
+  }
+  return {};
+}
+
 void Mapper::close(Mapping mapping) {
+  if (!start().ok()) {
+    return;  // which closes it here
+  }
   const std::lock_guard<std::mutex> held(mutex_);
   jobs_.push_back(std::make_shared<Job>(Job{.mapping = std::move(mapping)}));
   changed_.notify_all();
@@ -81,10 +97,6 @@ void Mapper::run() {
       job->status = job->context->map(*job->mapping, job->handle);
     }
     held.lock();
-    if (job->context != nullptr && job.use_count() == 1) {
-      job->context = nullptr;  // its caller has given up
-      jobs_.push_front(job);
-    }
     job->is_done = true;
     is_working_ = false;
     is_held_up_ = false;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <cstring>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -23,9 +24,9 @@ class Mapper {
   // Waits for all that was asked.
   ~Mapper();
 
-  // Gives up with Code::kOutOfResources if the thread is held up.
+  // Gives up with Code::kOutOfResources if the thread is held up. Asking again later may find it open.
   Result<Mapping> open(const Context& context, const CUipcMemHandle& handle);
-  // Returns at once. The mapping is one that open() gave.
+  // Returns at once.
   void close(Mapping mapping);
   // For all that was asked, unless the thread is held up.
   void wait();
@@ -39,13 +40,19 @@ class Mapper {
     Mapping mapping;
     Status status;
     bool is_done = false;
+
+    bool opens(const Context& wanted_in, const CUipcMemHandle& wanted) const {
+      return context == &wanted_in && std::memcmp(&handle, &wanted, sizeof(handle)) == 0;
+    }
   };
 
+  Status start();
   void run();
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::shared_ptr<Job>> jobs_;
+  std::shared_ptr<Job> late_;  // an opening that had begun when its caller gave up
   bool is_working_ = false;
   bool is_held_up_ = false;  // until the job that it is at has ended
   bool is_stopping_ = false;

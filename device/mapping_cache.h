@@ -33,6 +33,7 @@ class MappingCache {
   void forget(Peer owner, const Export& allocation);
   // Returns when they are closed, unless that waits for the program's kernels.
   void close_idle();
+  Mapper& mapper() { return mapper_; }
 
  private:
   class EntryLease;

@@ -171,7 +171,7 @@ Status Connection::run_on_stream(FunctionRef<Status(CUstream)> enqueue) {
 }
 
 void Connection::release() {
-  mappings_.clear();
+  sharing_.unmap(std::exchange(mappings_, {}));
   if (scratch_ != nullptr && !peers_may_be_writing_) {
     workspace_.give_back(std::move(scratch_));
   }

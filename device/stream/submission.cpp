@@ -63,6 +63,9 @@ Result<Buffer> find_gpu_memory(const Station& station, const View& view, bool is
     return error(Code::kInvalidArgument, "the buffer at ", start, " is on GPU ", first.ordinal,
                  ", but the stream belongs to GPU ", station.ordinal());
   }
+  if (last.on_device() && last.ordinal != first.ordinal) {
+    return error(Code::kInvalidArgument, "the data at ", start, " lies on two GPUs");
+  }
   // Memory with no context is mapped in parts, and a layout may pick from several allocations.
   const bool is_one_allocation = view.is_contiguous() && first.context != nullptr;
   if (!last.on_device() || (is_one_allocation && last.buffer_id != first.buffer_id)) {

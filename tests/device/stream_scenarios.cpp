@@ -225,8 +225,12 @@ void a_first_launch_or_a_free_may_follow_a_call(const Job& job) {
   const TestStream stream;
   void* spare = nullptr;
   check(cudaMalloc(&spare, 1), "cudaMalloc");
-  const std::array<std::function<void()>, 3> blockers{
-      [&] { launch_a_new_kernel(stream.get()); }, [&] { check(cudaFree(spare), "cudaFree"); },
+  Job reduced = job;  // its scratch is mapped, and closing that waits for kernels
+  MPI_Comm_dup(job.comm, &reduced.comm);
+  check_result(reduced, new_problem(kSmallCount));
+  const std::array<std::function<void()>, 4> blockers{
+      [&] { MPI_Comm_free(&reduced.comm); }, [&] { launch_a_new_kernel(stream.get()); },
+      [&] { check(cudaFree(spare), "cudaFree"); },
       [&] { check(cudaDeviceSynchronize(), "cudaDeviceSynchronize"); }};
   for (const auto& block : blockers) {
     const Filled out(pattern(job.rank, kLargeBytes));
