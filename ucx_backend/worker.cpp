@@ -1,32 +1,14 @@
 #include "ucx_backend/worker.h"
 
-#include <pthread.h>
-
 #include <array>
-#include <csignal>
 #include <cstdlib>
 #include <vector>
 
+#include "host/base/signals_blocked.h"
 #include "ucx_backend/error_log.h"
 
 namespace weft::ucx {
 namespace {
-
-// A thread that UCX starts meanwhile inherits the mask, and so never takes a signal meant for the program.
-class BlockedSignals {
- public:
-  BlockedSignals() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before_);
-  }
-  BlockedSignals(const BlockedSignals&) = delete;
-  BlockedSignals& operator=(const BlockedSignals&) = delete;
-  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 struct Default {
   const char* name;  // without "UCX_"
@@ -102,7 +84,7 @@ Medium medium_of([[maybe_unused]] ucp_ep_h endpoint) {
 }
 
 Status Worker::open(Reach reach, ucp_am_recv_callback_t on_arrival, void* owner) {
-  const BlockedSignals blocked;
+  const SignalsBlocked blocked;  // for the threads that UCX starts
   ErrorLog::install();
   const ErrorLog log(logged_);
   WEFT_TRY(open_context(reach));

@@ -2,28 +2,11 @@
 
 #include <pthread.h>
 
-#include <csignal>
 #include <system_error>
 
+#include "host/base/signals_blocked.h"
+
 namespace weft {
-namespace {
-
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
-
-}  // namespace
 
 Result<std::thread> start_thread(const char* name, std::function<void()> run) {
   const SignalsBlocked blocked;

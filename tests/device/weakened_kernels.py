@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from gpu_jobs import SHRUNK, run
+from gpu_machine import SHRUNK, run
 
 # A replacement is padded to the length of what it replaces.
 WEAKENINGS = [

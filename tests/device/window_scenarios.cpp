@@ -207,7 +207,10 @@ void accumulates_and_fetches_on_one_word_lose_nothing(const Job& job) {
 
 // ---- Costs
 
-// What all ranks together have asked of their GPUs while rank 0 made an access for the second time.
+// On a loaded machine the first may give up waiting for their mappings.
+constexpr int kPasses = 4;
+
+// What all ranks together have asked of their GPUs while rank 0 made an access for the last time.
 struct Cost {
   std::uint64_t launches = 0;
   std::uint64_t device_bytes = 0;
@@ -222,7 +225,7 @@ template <class Access>
 void expect_cost(const Job& job, const TestWindow& window, const char* what, const Cost& expected,
                  Access access) {
   gpusim::Counters before;
-  for (int pass = 0; pass < 4; ++pass) {
+  for (int pass = 0; pass < kPasses; ++pass) {
     before = gpusim::read_counters().value();
     MPI_Barrier(job.comm);
     if (job.rank == 0) {
@@ -263,8 +266,8 @@ void a_warm_access_is_one_copy_and_an_update_stays_on_the_gpu(const Job& job) {
   expect_cost(job, window, "a get", {.device_bytes = kBytes},
               [&] { return MPI_Get(local.data(), kCount, MPI_INT, 1, 0, kCount, MPI_INT, window); });
   if (job.rank == 0) {
-    std::vector<int> expected(kCount, 3);
-    expected[0] = 5;
+    std::vector<int> expected(kCount, 1 + kPasses);
+    expected[0] += kPasses;
     expect_same(local.read(), data_of(expected), "what was put, updated and fetched");
   }
 }

@@ -86,6 +86,12 @@ TEST(Ending, SurvivorsMayReportAndEndByThemselves) {
   expect_blame(result, 1, 3, "exited with code 3");
 }
 
+TEST(Ending, TheGracePeriodCanBeLengthened) {
+  const CommandResult result = mpiexec({"--grace", "60", "-n", "2", actor_path(), "init", "meet", "1:exit=3",
+                                        "outlive=1", "shell=sleep 3.5; echo reported", "finalize"});
+  EXPECT_EQ(result.output, "reported\n");
+}
+
 TEST(Ending, ACrashEndsEvenRanksThatIgnoreSigterm) {
   LiveJob job(wrapped_actors(concat("ignore=", SIGTERM, " meet 1:exit=3 hang")));
   EXPECT_EQ(WEXITSTATUS(job.wait()), 1);

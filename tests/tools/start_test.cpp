@@ -47,6 +47,7 @@ TEST(CommandLine, AMistakeIsNamedAndNothingRuns) {
       {{"--fast", "echo"}, "unknown option '--fast'"},
       {{"-", "echo"}, "unknown option '-'"},
       {{"--oversubscribe=no", "echo"}, "unknown option"},
+      {{"--grace", "-1", "echo"}, "--grace needs a number of seconds"},
       {{"--bind-to", "socket", "echo"}, "not 'socket'"},
       {{"--host", "a,b", "echo"}, "host lists are not supported"},
       {{"-hostfile", "hosts", "echo"}, "host lists are not supported"}};
