@@ -20,8 +20,8 @@ using testing::MatchesRegex;
 using Numbers = std::vector<int>;
 
 constexpr std::size_t kCount = 100'001;
-constexpr Settings kCarrying{.ucx_rma = Settings::kRmaOn, .ucx_gpu = Settings::kUcxGpuOn};
-constexpr Settings kStaging{.ucx_rma = Settings::kRmaOn, .ucx_gpu = Settings::kUcxGpuOff};
+const Settings kCarrying{.ucx_rma = Settings::kRmaOn, .ucx_gpu = Settings::kUcxGpuOn};
+const Settings kStaging{.ucx_rma = Settings::kRmaOn, .ucx_gpu = Settings::kUcxGpuOff};
 
 // A transport asks a space for its name alone.
 class NamedSpace final : public MemorySpace {

@@ -18,7 +18,7 @@ constexpr std::size_t kPipelinedBytes = 40'005;
 enum class Shape { kContiguous, kStrided, kIrregular };
 
 LayoutPtr layout_of(Shape shape) {
-  const LayoutPtr byte = *bytes_layout(1);
+  LayoutPtr byte = *bytes_layout(1);
   if (shape == Shape::kContiguous) {
     return byte;
   }
@@ -64,7 +64,7 @@ class Array {
   }
 
  private:
-  void disguise(const std::string& bytes) const {
+  void disguise(std::string& bytes) const {
     if (space_ != nullptr) {
       FarSpace::invert(buffer_of(bytes));
     }
