@@ -88,15 +88,18 @@ TEST_P(EveryTransport, LateCopiesHoldBackTheSignalTheFlushAndTheOrigin) {
     member.meet();
     if (member.rank() == 0) {
       EXPECT_TRUE(succeeds(window->flush(1)));
-      EXPECT_TRUE(memory == "b" + sent.substr(1));
       is_flushed = true;
     } else {
       member.progress_until([&] {
         const std::uint64_t signal = *window->read_signal(0);
         EXPECT_TRUE(signal == 0 || space.held() == 0);
+        if (is_flushed) {
+          return true;
+        }
         space.release();
-        return is_flushed.load();
+        return false;
       });
+      EXPECT_TRUE(memory == "b" + sent.substr(1));
       EXPECT_EQ(*window->read_signal(0), 1);
     }
     EXPECT_TRUE(succeeds(window->free()));
