@@ -94,7 +94,9 @@ int uses_cuda(dl_phdr_info* object, std::size_t /*size_bytes*/, void* /*context*
 }  // namespace
 
 bool program_shows_use_of_cuda() {
-  return driver_is_initialized() || dl_iterate_phdr(uses_cuda, nullptr) != 0;
+  // Once, and so before Weft has any thread load UCX: the scan reads every object's file.
+  static const bool has_cuda_code = dl_iterate_phdr(uses_cuda, nullptr) != 0;
+  return has_cuda_code || driver_is_initialized();
 }
 
 }  // namespace weft::runtime
