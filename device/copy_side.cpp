@@ -44,8 +44,7 @@ Listing list_runs(CopySide& side, const Spot& spot, std::size_t size_bytes, std:
 }  // namespace
 
 std::byte* first_byte(const Spot& spot) {
-  return spot.view.is_contiguous() ? spot.view.origin + spot.offset
-                                   : Cursor(spot.view, spot.offset).peek(1).first;
+  return weft::first_byte(spot.view, spot.offset);
 }
 
 void describe_inline(CopySide& side, const Spot& spot) {

@@ -55,6 +55,7 @@ struct Registry {
   std::mutex mutex;
   std::weak_ptr<Instance> running;
   bool has_started = false;
+  std::atomic<bool> has_gpu_support = false;
 };
 
 // It is never destroyed, so that exit handlers may call.
@@ -69,8 +70,11 @@ std::string_view version() {
   return WEFT_VERSION;
 }
 
-std::shared_ptr<Instance> running_instance() {
+std::shared_ptr<Instance> instance_with_gpu_support() {
   Registry* const registry = the_registry();
+  if (!registry->has_gpu_support) {
+    return nullptr;
+  }
   const std::lock_guard<std::mutex> held(registry->mutex);
   return registry->running.lock();
 }
@@ -86,6 +90,7 @@ Result<std::shared_ptr<Instance>> Instance::start() {
     instance = std::move(*created);
     registry->running = instance;
     registry->has_started = true;
+    registry->has_gpu_support = instance->gpu_available();
   }
   if (instance != nullptr) {
     const LaneGuard guard(instance->lane_);

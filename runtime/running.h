@@ -6,7 +6,8 @@ namespace weft::runtime {
 
 class Instance;
 
-// The process's one instance, or null. For calls that take no runtime.
-std::shared_ptr<Instance> running_instance();
+// For calls that take no runtime: the process's one instance, if it runs and has a CUDA driver. Without one
+// this takes no lock.
+std::shared_ptr<Instance> instance_with_gpu_support();
 
 }  // namespace weft::runtime

@@ -167,4 +167,9 @@ void Cursor::consume_whole_leaves(std::size_t end, Visit& visit) {
   remaining_ = end + wanted;
 }
 
+// Where the packed byte at `offset` lies.
+inline std::byte* first_byte(const View& view, std::size_t offset = 0) {
+  return view.is_contiguous() ? view.origin + offset : Cursor(view, offset).peek(1).first;
+}
+
 }  // namespace weft

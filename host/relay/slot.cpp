@@ -22,10 +22,6 @@ Sharing* sharing_of(const View& view) {
   return view.on_host() ? nullptr : view.space->sharing();
 }
 
-const void* first_byte(const View& view) {
-  return view.is_contiguous() ? view.origin : displace(view.origin, view.layout->root().offset);
-}
-
 std::size_t piece_bytes_for(const View& view) {
   const Sharing* sharing = sharing_of(view);
   return sharing != nullptr ? sharing->slot_bytes() : kMiB;

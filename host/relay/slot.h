@@ -1,14 +1,13 @@
 #pragma once
 
 #include "host/engine/lane.h"
+#include "host/layout/cursor.h"
 #include "host/memory/sharing.h"
 
 namespace weft::relay {
 
 // Null for the host, and for a space that shares nothing.
 Sharing* sharing_of(const View& view);
-// The first byte of a view that is not empty.
-const void* first_byte(const View& view);
 
 // The largest piece that the slots for this view hold.
 std::size_t piece_bytes_for(const View& view);

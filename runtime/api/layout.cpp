@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "host/layout/builders.h"
+#include "host/layout/cursor.h"
 #include "host/layout/pack.h"
 #include "host/memory/copy.h"
 #include "runtime/api/call.h"
@@ -30,16 +31,11 @@ View checked_view(const char* call, const void* origin, const FlatLayout& layout
   return view_of(origin, layout, 1);
 }
 
-const void* address_of(const Spot& spot) {
-  return spot.view.is_contiguous() ? spot.view.origin
-                                   : displace(spot.view.origin, spot.view.layout->root().offset);
-}
-
 // False, with nothing done, if both sides are on the host. That is for any thread to ask, also where only one
 // may call the runtime: the lane has no lock then, and its guard must not be touched.
 bool copy_with_gpu(const char* call, Spot to, Spot from, std::size_t size_bytes) {
-  const std::shared_ptr<runtime::Instance> instance = runtime::running_instance();
-  if (instance == nullptr || !instance->gpu_available() || size_bytes == 0) {
+  const std::shared_ptr<runtime::Instance> instance = runtime::instance_with_gpu_support();
+  if (instance == nullptr || size_bytes == 0) {
     return false;
   }
   Lane& lane = instance->lane();
@@ -47,8 +43,8 @@ bool copy_with_gpu(const char* call, Spot to, Spot from, std::size_t size_bytes)
   if (lane.lock().is_enabled()) {
     guard.emplace(lane);
   }
-  to.view.space = instance->classify(address_of(to), size_bytes).space;
-  from.view.space = instance->classify(address_of(from), size_bytes).space;
+  to.view.space = instance->classify(first_byte(to.view), size_bytes).space;
+  from.view.space = instance->classify(first_byte(from.view), size_bytes).space;
   if (to.view.on_host() && from.view.on_host()) {
     return false;
   }

@@ -27,6 +27,14 @@ struct Job {
   Job expecting_no_kernel() const { return {comm, rank, size, shares_a_gpu, true}; }
 };
 
+inline int next_of(const Job& job) {
+  return (job.rank + 1) % job.size;
+}
+
+inline int previous_of(const Job& job) {
+  return (job.rank + job.size - 1) % job.size;
+}
+
 // Where one rank keeps its buffers.
 struct Placement {
   Memory input = Memory::kDevice;

@@ -15,14 +15,6 @@ namespace weft::test {
 // Above every eager limit, and many slots with the tests' settings.
 constexpr int kLargeBytes = 70001;
 
-inline int next_of(const Job& job) {
-  return (job.rank + 1) % job.size;
-}
-
-inline int previous_of(const Job& job) {
-  return (job.rank + job.size - 1) % job.size;
-}
-
 inline Data pattern(int rank, std::size_t size_bytes, int seed = 0) {
   return Problem{{ElementType::kUint8, Operator::kSum}, size_bytes, static_cast<std::uint64_t>(seed)}.input(
       rank);

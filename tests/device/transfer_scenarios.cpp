@@ -13,14 +13,6 @@
 namespace weft::test {
 namespace {
 
-int next_of(const Job& job) {
-  return (job.rank + 1) % job.size;
-}
-
-int previous_of(const Job& job) {
-  return (job.rank + job.size - 1) % job.size;
-}
-
 struct Typed {
   void* address;
   std::size_t count;

@@ -60,10 +60,6 @@ void TestWindow::settle() const {
   MPI_Barrier(comm_);
 }
 
-int next_of(const Job& job) {
-  return (job.rank + 1) % job.size;
-}
-
 Data data_of(const std::vector<int>& numbers) {
   const auto bytes = std::as_bytes(std::span(numbers));
   return {bytes.begin(), bytes.end()};
