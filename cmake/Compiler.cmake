@@ -23,5 +23,5 @@ if(WEFT_SANITIZE)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${weft_host_flags}>")
 
-# Headers are named from the root of the tree: "host/base/status.h".
-include_directories(${PROJECT_SOURCE_DIR})
+# Headers are named from the root of the tree: "host/base/status.h". The public ones are "weft/team.h".
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)

@@ -60,6 +60,7 @@ class Driver {
   Function<decltype(cuDeviceGetPCIBusId)> device_get_pci_bus_id{library_, "cuDeviceGetPCIBusId"};
   Function<decltype(cuDeviceGet)> device_get{library_, "cuDeviceGet"};
   Function<decltype(cuDeviceGetAttribute)> device_get_attribute{library_, "cuDeviceGetAttribute"};
+  Function<decltype(cuDeviceGetP2PAttribute)> device_get_p2p_attribute{library_, "cuDeviceGetP2PAttribute"};
   Function<decltype(cuDeviceGetUuid_v2)> device_get_uuid{library_, "cuDeviceGetUuid_v2"};
   Function<decltype(cuDeviceTotalMem_v2)> device_total_mem{library_, "cuDeviceTotalMem_v2"};
   Function<decltype(cuDevicePrimaryCtxGetState)> device_primary_ctx_get_state{library_,
@@ -89,6 +90,8 @@ class Driver {
   Function<decltype(cuMemcpyPeerAsync)> memcpy_peer_async{library_, "cuMemcpyPeerAsync"};
   Function<decltype(cuMemHostGetDevicePointer_v2)> mem_host_get_device_pointer{
       library_, "cuMemHostGetDevicePointer_v2"};
+  Function<decltype(cuFlushGPUDirectRDMAWrites)> flush_gpu_direct_rdma_writes{library_,
+                                                                              "cuFlushGPUDirectRDMAWrites"};
   Function<decltype(cuMemsetD8Async)> memset_d8_async{library_, "cuMemsetD8Async"};
 
   // For the samples with which `weft info` tries each path.
@@ -111,6 +114,7 @@ class Driver {
   Function<decltype(cuStreamGetCaptureInfo_v3)> stream_get_capture_info{library_,
                                                                         "cuStreamGetCaptureInfo_v3"};
   Function<decltype(cuStreamGetCtx)> stream_get_ctx{library_, "cuStreamGetCtx"};
+  Function<decltype(cuStreamGetId)> stream_get_id{library_, "cuStreamGetId"};
   Function<decltype(cuStreamQuery)> stream_query{library_, "cuStreamQuery"};
   Function<decltype(cuStreamSynchronize)> stream_synchronize{library_, "cuStreamSynchronize"};
   Function<decltype(cuEventCreate)> event_create{library_, "cuEventCreate"};

@@ -22,6 +22,8 @@ class Scheduler;
 
 namespace weft::runtime {
 
+class KernelSupport;
+
 // Such as "0.1.0".
 std::string_view version();
 // Whether this build can take GPU buffers.
@@ -75,6 +77,10 @@ class Instance {
   // Waits for the stream-ordered operations on a window, or for all of them.
   void finish_streams(const rma::Window* window = nullptr);
 
+  // For communication from inside kernels. It exists without a GPU too, as any rank can be a target.
+  KernelSupport& kernels() { return *kernels_; }
+  const Settings& settings() const { return settings_; }
+
   // Finds the space of a caller's memory.
   Buffer classify(const void* data, std::size_t size_bytes) {
     Buffer buffer = Buffer::host(data, size_bytes);
@@ -103,6 +109,7 @@ class Instance {
   Job job_;
   std::unique_ptr<rma::Service> rma_;
   std::unique_ptr<stream::Scheduler> streams_;
+  std::shared_ptr<KernelSupport> kernels_;
   coll::TeamResources team_resources_;
   std::unique_ptr<coll::Team> world_;
   std::unique_ptr<coll::Team> self_;

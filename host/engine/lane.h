@@ -52,6 +52,7 @@ enum : HandlerId {
   kTraceHandler,
   kRelayOfferHandler,
   kRelayHandler,
+  kProxyHandler,
   kFirstAmHandler,
   kFirstRmaHandler = kFirstAmHandler + 8,
   kFirstFreeHandler = kFirstRmaHandler + 24,

@@ -33,6 +33,8 @@ enum class Protocol : std::uint8_t {
   kGpuOneCopy,        // at the target, these three: the path of a payload in GPU memory
   kGpuDepot,
   kGpuStaged,
+  kKernelRequest,  // of a kernel, through the proxy
+  kKernelBatch,    // a message that carries some
   kWaitedForCredit,
   kBacklogged,  // the transport had no room
 };

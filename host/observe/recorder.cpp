@@ -18,7 +18,8 @@ const char* name_of(Protocol protocol) {
       "active rendezvous", "active reply",      "put mapped",     "put network",       "put message",
       "get mapped",        "get network",       "get message",    "atomic mapped",     "atomic network",
       "atomic message",    "shared collective", "tagged arrived", "tagged unexpected", "active handled",
-      "GPU one copy",      "GPU depot",         "GPU staged",     "waited for credit", "backlogged"};
+      "GPU one copy",      "GPU depot",         "GPU staged",     "kernel request",    "kernel batch",
+      "waited for credit", "backlogged"};
   static_assert(kNames.size() == kProtocolCount);
   return kNames[static_cast<std::size_t>(protocol)];
 }

@@ -135,6 +135,10 @@ std::optional<Buffer> Window::mapped(int rank) const {
   return region.control == nullptr ? std::nullopt : std::optional(region.buffer());
 }
 
+Control& Window::control() const {
+  return *core_.own().control;
+}
+
 Status Window::attach(const Buffer& memory) {
   WEFT_TRY(check_dynamic(core_));
   Result<Domain*> domain = find_domain(memory);

@@ -14,6 +14,7 @@
 
 namespace weft::rma {
 
+struct Control;
 class Core;
 class Epochs;
 class Service;
@@ -76,6 +77,10 @@ class Window {
   // another space.
   std::optional<Buffer> mapped(int rank) const;
   Buffer local() const { return *mapped(rank()); }
+  // What guards this rank's region, for those who update it by apply_atomically().
+  Control& control() const;
+  // Whether contiguous puts and gets between such memory and that rank can be the network's RMA.
+  bool has_network_to(int rank, const Buffer& local) const;
   // Expires with this object.
   std::weak_ptr<Window*> watch() const { return self_; }
 

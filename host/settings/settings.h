@@ -32,9 +32,14 @@ struct Settings {
   std::int64_t gpu = 1;
   std::int64_t gpu_blocks = 64;
   std::int64_t gpu_copy_bytes = 1 << 20;
+  std::int64_t gpu_direct = 1;
   std::int64_t gpu_eager_bytes = 0;
   std::int64_t gpu_mapped_bytes = 0;
   std::int64_t gpu_one_shot_bytes = 64 << 10;
+  std::int64_t gpu_proxy_poll_us = 200;
+  std::int64_t gpu_proxy_queue_bytes = 4 << 20;
+  std::int64_t gpu_proxy_rdma_bytes = 64 << 10;
+  std::int64_t gpu_proxy_spin_us = 1000;
   std::int64_t gpu_round_bytes = 16 << 20;
   std::int64_t gpu_shared_spin = 0;
   std::int64_t gpu_stream_operations = 1024;

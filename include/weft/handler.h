@@ -55,6 +55,8 @@ class Handle {
   Preparation prepare_reply(std::uint64_t serial, const Room& room, bool immediate) const;
 
  private:
+  friend struct HandleAccess;
+
   bool request_short(const Recipient& recipient, std::span<const std::byte> arguments, bool immediate) const;
   bool request_any(const Recipient& recipient, const Parts& parts, bool immediate) const;
   bool reply_short(std::uint64_t serial, std::span<const std::byte> arguments, bool immediate) const;
@@ -94,6 +96,7 @@ class RequestHandler {
 
  private:
   friend struct detail::Access;
+  friend class Kernels;
   using Signature = detail::Signature<Parameters...>;
 
   explicit RequestHandler(detail::Handle handle) : handle_(std::move(handle)) {}

@@ -1,6 +1,9 @@
 #pragma once
 
+// Kernels include this too, also under NVRTC and as C++17.
+#if __cplusplus >= 202002L && !defined(__CUDACC_RTC__)
 #include <compare>
+#endif
 
 namespace weft {
 
@@ -8,7 +11,9 @@ namespace weft {
 struct Rank {
   int value = 0;
 
+#if __cplusplus >= 202002L && !defined(__CUDACC_RTC__)
   auto operator<=>(const Rank&) const = default;
+#endif
 };
 
 }  // namespace weft

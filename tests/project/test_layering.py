@@ -22,6 +22,7 @@ FOLDERS_BELOW: dict[str, set[str]] = {
     "ml": BELOW_FRONT_DOORS,
     "tools": BELOW_FRONT_DOORS,
 }
+KERNEL_ABI = "weft/device/abi.h"
 OUTSIDE_THE_PRODUCT = {"tests", "bench", "examples"}
 
 SYSTEM_HEADERS = {
@@ -54,6 +55,8 @@ def includes(root: Path) -> Iterator[tuple[Path, str]]:
 def forbidden_target(source: Path, header: str) -> Optional[str]:
     folder = source.parts[0]
     target = Path(os.path.normpath(source.parent / header if header.startswith(".") else header)).parts[0]
+    if header == KERNEL_ABI or (folder == "device" and header.startswith("weft/device/")):
+        return None  # the proxy and the executor are the other ends of the header-only API
     if target == "weft":  # the public headers, which only the front doors implement
         return None if folder == "include" or FOLDERS_BELOW[folder] >= {"coll"} else "include/"
     if target in FOLDERS_BELOW or target in OUTSIDE_THE_PRODUCT:
