@@ -118,7 +118,8 @@ struct Report {
     kNoSuchSignal,
     kMessageTooLarge,
     kWrongVersion,  // `actual` is the kernel's
-    kMismatch,      // of a collective's arguments: `rank` has `actual` where this one has `expected`
+    kMismatch,      // of a collective's stamps: `rank` has `actual` where this one has `expected`
+    kBadOperator,   // for an allreduce's type; `expected` is its stamp
   };
   // What the thread was doing.
   enum class Call : u32 {
@@ -212,6 +213,18 @@ struct Endpoint {
   u64 executed;
   alignas(128) u64 collective_rounds;
 };
+
+// ---- Collectives
+//
+// A rank signals with a stamp, which is never 0 and tells its call.
+
+enum class Collective : u8 { kBarrier = 1, kBroadcast, kAllreduce };
+// The integers are unsigned and signed in turn, of 8, 16, 32 and 64 bits.
+enum class Element : u8 { kFirstInteger, kHalf = 8, kBfloat16, kFloat, kDouble };
+
+// The low bits are a Collective.
+constexpr int kStampDetailShift = 2;  // 24 bits: a broadcast's root, or an allreduce's Element | Op << 8
+constexpr int kStampSizeShift = 26;   // a broadcast's bytes, or an allreduce's elements
 
 constexpr u32 kCollectiveSignalsPerRank = 2;
 // Of each rank's scratch: the greater of the first, and the second for each rank.
