@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gpu_machine import NOTE, SHRUNK, Job, Machine, fault_in
+from gpu_machine import NOTE, SHRUNK, Job, run_on_simulator
+from in_kernel_jobs import IN_KERNEL_JOBS
 
 UCX = {**SHRUNK, "WEFT_TRANSPORT": "ucx", "UCX_NET_DEVICES": "lo"}
 SPINNING = {**SHRUNK, "WEFT_GPU_SHARED_SPIN": "on"}
@@ -49,7 +50,6 @@ PROBES = (
 )
 EXAMPLE_OUTPUT = {"Buffers: GPU memory": 1, "All results are correct": 1}
 COSTS = ("AWarmCallIsOneLaunchAndNoCopy",)
-STRICT = ("--check-ordering", "--no-native-atomics")
 H100 = ("--multiprocessors", "132")
 WITHOUT_KERNELS = ("--staged", "AnyCountWorksInPlaceOrNot")
 
@@ -324,6 +324,7 @@ JOBS = [
     *stream_jobs(),
     *fallback_jobs(),
     *example_jobs(),
+    *IN_KERNEL_JOBS,
 ]
 
 
@@ -332,18 +333,8 @@ def main() -> int:
     parser.add_argument("build_folder", type=Path)
     parser.add_argument("group", choices=sorted({job.group for job in JOBS}))
     options = parser.parse_args()
-    simulator = [str(options.build_folder / "bin/gpusim"), *STRICT]
-    machine = Machine(options.build_folder, list("01234567"), simulator)
-    failed = False
-    for job in JOBS:
-        if job.group == options.group and not job.needs_hardware:
-            outcome = machine.run(job, limit_seconds=240)
-            fault = fault_in(job, outcome)
-            verdict = f"FAILED: {fault}" if fault else "passed"
-            print(f"== {machine.describe(job)}, {outcome.seconds:.1f} s: {verdict}")
-            print(outcome.output, flush=True)
-            failed = failed or fault is not None
-    return int(failed)
+    jobs = [job for job in JOBS if job.group == options.group]
+    return int(not run_on_simulator(options.build_folder, jobs))
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ class Job:
     program: str = "tests/bin/gpu_scenarios"
     settings: Mapping[str, str] = field(default_factory=SHRUNK.copy)
     simulator_options: Optional[Sequence[str]] = None  # a job that has them runs on the simulator only
+    native_atomics: bool = False  # of the simulator's links
     visible: Sequence[Sequence[int]] = ()  # for each rank, which of the job's GPUs it sees
     launcher_options: Sequence[str] = ()
     succeeds: bool = True
@@ -99,6 +100,8 @@ class Machine:
             command = [*launcher, "-n", str(job.ranks), *command]
         if self.simulator:
             options = ["--devices", str(len(gpus)), *(job.simulator_options or ())]
+            if not job.native_atomics:
+                options.append("--no-native-atomics")
             command = [*self.simulator, *options, *command]
         cards = {"CUDA_VISIBLE_DEVICES": ",".join(gpus), "GPU_TEST_MANAGED": str(int(self.managed_memory))}
         return run(command, limit_seconds, {**job.settings, **cards})
@@ -113,3 +116,18 @@ def fault_in(job: Job, outcome: Outcome) -> Optional[str]:
         if (found := len(re.findall(pattern, outcome.output))) != expected:
             return f"'{pattern}' is {found} times in the output, not {expected}"
     return None
+
+
+def run_on_simulator(build_folder: Path, jobs: Sequence[Job]) -> bool:
+    """Prints each job's outcome, and tells whether all have passed."""
+    machine = Machine(build_folder, list("01234567"), [str(build_folder / "bin/gpusim"), "--check-ordering"])
+    passed = True
+    for job in jobs:
+        if not job.needs_hardware:
+            outcome = machine.run(job, limit_seconds=240)
+            fault = fault_in(job, outcome)
+            verdict = f"FAILED: {fault}" if fault else "passed"
+            print(f"== {machine.describe(job)}, {outcome.seconds:.1f} s: {verdict}")
+            print(outcome.output, flush=True)
+            passed = passed and fault is None
+    return passed
