@@ -59,6 +59,9 @@ class Member {
   // Collective: a quiet, then a wait until all ranks have left or the team has failed. Meanwhile a kernel of
   // the last rank to stay fails if it waits for what only the others could give.
   virtual Status leave() = 0;
+  // The first half of leave(), which may follow: the quiet, and telling all ranks. It goes on serving them,
+  // and neither its goodbye nor its destruction is a failure from now on.
+  virtual void start_leaving() = 0;
 };
 
 // All members of a process. It starts the service thread with the first.
