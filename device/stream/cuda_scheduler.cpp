@@ -120,7 +120,7 @@ Status CudaScheduler::enqueue(Handle stream, std::unique_ptr<Work> work) {
   const Retirement retirement = operation.retirement();
   if (!linked()) {
     lane_.tasks().push_back(*this);
-    lane_.limit_sleep(std::chrono::microseconds(settings_.gpu_stream_poll_us));
+    lane_.limit_sleep(Lane::Poller::kStreams, std::chrono::microseconds(settings_.gpu_stream_poll_us));
   }
   Status submitted = unlocked([&] { return submit(station, grid, cuda_stream(stream), *graph, retirement); });
   if (!submitted.ok()) {
@@ -174,7 +174,7 @@ bool CudaScheduler::advance() {
   }
   if (operations_.empty()) {
     unlink();
-    lane_.limit_sleep(Lane::kNoSleepLimit);
+    lane_.limit_sleep(Lane::Poller::kStreams, Lane::kNoSleepLimit);
   }
   return happened;
 }
@@ -249,7 +249,7 @@ void CudaScheduler::wait_for_graphs(FunctionRef<bool(const Operation&)> counts) 
 Status CudaScheduler::close() {
   if (!std::exchange(is_closed_, true)) {
     unlink();
-    lane_.limit_sleep(Lane::kNoSleepLimit);
+    lane_.limit_sleep(Lane::Poller::kStreams, Lane::kNoSleepLimit);
     for (const std::unique_ptr<Station>& station : stations_) {
       station->close();
     }

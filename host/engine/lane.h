@@ -133,8 +133,10 @@ class Lane final : public TransportClient {
   // Starts the service thread unless it runs or is forbidden. A failure only costs overlap, and is reported.
   void need_service_thread();
   bool has_service_thread() const { return service_ != nullptr; }
-  // For events that ring no doorbell, such as a kernel's stores: no thread sleeps longer, from now on.
-  void limit_sleep(std::chrono::nanoseconds limit);
+  // Those who look for events that ring no doorbell, such as a kernel's stores.
+  enum class Poller : std::uint8_t { kStreams, kProxy };
+  // From now on no thread sleeps longer than the least of their limits.
+  void limit_sleep(Poller poller, std::chrono::nanoseconds limit);
   static constexpr std::chrono::nanoseconds kNoSleepLimit = std::chrono::nanoseconds::max();
   // Before anything that the lane calls is destroyed.
   void stop_service_thread();
@@ -296,7 +298,8 @@ class Lane final : public TransportClient {
   Idler::Spell polling_spell_;
   IntrusiveList<Wait> waits_;
   Sleepers sleepers_;
-  std::chrono::nanoseconds sleep_limit_ = kNoSleepLimit;
+  std::array<std::chrono::nanoseconds, 2> sleep_limits_{kNoSleepLimit, kNoSleepLimit};  // by Poller
+  std::chrono::nanoseconds sleep_limit_ = kNoSleepLimit;                                // the least of them
   bool in_progress_ = false;
   std::atomic<std::uint32_t> progress_count_ = 0;
   Idler::Clock::time_point next_peer_check_{};

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "host/engine/lane.h"
 #include "host/engine/service_thread.h"
 
@@ -18,12 +20,14 @@ void Lane::need_service_thread() {
   }
 }
 
-void Lane::limit_sleep(std::chrono::nanoseconds limit) {
-  if (limit < std::exchange(sleep_limit_, limit)) {
+void Lane::limit_sleep(Poller poller, std::chrono::nanoseconds limit) {
+  sleep_limits_[static_cast<std::size_t>(poller)] = limit;
+  const std::chrono::nanoseconds least = *std::min_element(sleep_limits_.begin(), sleep_limits_.end());
+  if (least < std::exchange(sleep_limit_, least)) {
     sleepers_.wake_all();
   }
   if (service_) {
-    service_->limit_pause(limit);
+    service_->limit_pause(least);
   }
 }
 

@@ -98,7 +98,8 @@ void ServiceThread::serve() {
     if (progress()) {
       last_event = Clock::now();
     } else if (const std::chrono::nanoseconds idle_time = Clock::now() - last_event;
-               idle_time > kPollingTime && lane_.sleep(shift, Idler::sleep_limit(idle_time), progress)) {
+               idle_time > kPollingTime && lane_.sleep_limit_ != 0ns &&
+               lane_.sleep(shift, Idler::sleep_limit(idle_time), progress)) {
       continue;
     }
     lane_.share();

@@ -43,10 +43,12 @@ class Member {
   virtual void add_window(std::uint32_t number, const Region& region) = 0;
   // Returns when nothing uses the region any more, which after a failure needs no other rank.
   virtual void remove_window(std::uint32_t number) = 0;
-  // Gives its number. `team` has the same ranks, and outlives the member.
-  virtual Result<std::uint32_t> add_handler(const Channel& team, am::HandlerKey handler) = 0;
+  // Gives its number, which is the same for the same handler. `kind` is short or medium. A message's target
+  // is a rank of this member's team, and that is what its token tells.
+  virtual Result<std::uint32_t> add_handler(am::HandlerKey handler, am::Kind kind) = 0;
 
-  // The host's own calls, which may wait. The caller has checked the ranks and the bounds.
+  // The host's own calls. The caller has checked the ranks and the bounds. Inside progress the first two
+  // queue where they would otherwise wait.
   virtual Status put(int rank, std::uint32_t window, std::size_t offset_bytes, Bytes source) = 0;
   // It comes after all earlier puts to that rank.
   virtual Status notify(int rank, abi::Change change, std::uint32_t signal, std::uint64_t value) = 0;
@@ -56,8 +58,8 @@ class Member {
   // The team's failure, with all that this rank's kernels have reported about it by now.
   virtual Status failure() = 0;
   virtual void fail(const Status& cause) = 0;
-  // Collective: a quiet, then a wait until all ranks have left or the team has failed. Meanwhile a kernel of
-  // the last rank to stay fails if it waits for what only the others could give.
+  // Collective: a quiet, then a wait until all ranks have left or the team has failed. The last rank to
+  // stay sets Board::patience_ns.
   virtual Status leave() = 0;
   // The first half of leave(), which may follow: the quiet, and telling all ranks. It goes on serving them,
   // and neither its goodbye nor its destruction is a failure from now on.

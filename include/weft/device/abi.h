@@ -112,6 +112,7 @@ struct Report {
   enum class Cause : u32 {
     kAborted,  // by the host
     kTimeLimit,
+    kDeserted,  // see Board::patience_ns
     kOutOfBounds,
     kMisaligned,
     kNoSuchRank,
@@ -160,6 +161,10 @@ struct Board {
   alignas(64) u64 freed;      // tickets
   alignas(64) u64 published;  // orders
   u64 aborted;
+  // Zero until all other ranks have left, after which all that they did has taken effect. A collective's wait
+  // that is still unmet then fails at once. A wait for a signal or an element, which this rank may yet
+  // change, fails when it has gone on for this much longer.
+  u64 patience_ns;
 };
 
 // ---- What a kernel knows. All this is in device memory.
