@@ -24,6 +24,7 @@ enum class Code : std::uint8_t {
   kOutOfRange,  // an access lies outside its region
   kMisuse,      // the call is not allowed in this state
   kRefused,     // the target refused a payload, or the program's handler threw
+  kAborted,     // a kernel's wait met its time limit, or the program ended it
 };
 
 // Success, or a code and a message for the user. Success costs one null pointer.

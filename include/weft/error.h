@@ -18,7 +18,8 @@ class Error : public std::runtime_error {
     kPeerFinalized,
     kUnsupported,
     kOutOfResources,
-    kSystem,  // the operating system, the launcher, UCX or CUDA failed
+    kSystem,   // the operating system, the launcher, UCX or CUDA failed
+    kAborted,  // a kernel's wait met its time limit, or the program ended it
   };
 
   Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}

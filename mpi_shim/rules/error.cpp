@@ -47,6 +47,7 @@ ErrorClass class_of(Code code) {
       return ErrorClass::kRmaSync;
     case Code::kPeerFinalized:
     case Code::kRefused:
+    case Code::kAborted:
     case Code::kSystem:
       break;
   }

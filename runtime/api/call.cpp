@@ -24,6 +24,8 @@ Error::Kind kind_of(Code code) {
       return Error::Kind::kUnsupported;
     case Code::kOutOfResources:
       return Error::Kind::kOutOfResources;
+    case Code::kAborted:
+      return Error::Kind::kAborted;
     default:
       return Error::Kind::kSystem;
   }
