@@ -216,6 +216,9 @@ struct Endpoint {
   u64 known_quiet;  // the requests before this ticket have taken effect
   alignas(128) u32 executor_lock;
   u64 executed;
+  u64 left_since_ns;         // when a waiting thread first left orders to Weft's kernel; else 0
+  alignas(128) u32 watcher;  // the lock of the one waiting thread that polls the board
+  u64 grid_vote;             // names the grid that is telling its threads of a failure; else 0
   alignas(128) u64 collective_rounds;
 };
 
