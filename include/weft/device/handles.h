@@ -33,7 +33,9 @@ class Span {
  public:
   Span() = default;
   WEFT_HOST_DEVICE Span(T* data, Size size) : data_(data), size_(size) {}
-  WEFT_HOST_DEVICE operator Span<const T>() const { return {data_, size_}; }
+  // To constant elements: arrays convert in no other way.
+  template <class Other, class = decltype(static_cast<T (*)[1]>(static_cast<Other (*)[1]>(nullptr)))>
+  WEFT_HOST_DEVICE Span(Span<Other> other) : data_(other.data()), size_(other.size()) {}
 
   WEFT_HOST_DEVICE T* data() const { return data_; }
   WEFT_HOST_DEVICE Size size() const { return size_; }

@@ -1,0 +1,125 @@
+// Copies between any memory that a kernel reaches, of any size and alignment. All but the edges of the
+// destination is written 16 bytes at a time, and no byte outside the source is read.
+
+#pragma once
+
+#include "weft/device/memory.cuh"
+
+namespace weft::device::detail {
+
+constexpr u32 kVectorBytes = 16;
+
+struct alignas(kVectorBytes) Vector {
+  u32 words[4];
+};
+
+// A source that is aligned like the destination.
+struct AlignedVectors {
+  static constexpr u32 kInFlight = 4;
+
+  __device__ __forceinline__ Vector operator[](u64 index) const { return vectors[index]; }
+
+  const Vector* vectors;
+};
+
+// A source that starts `shift_bits` into a word. Unless that is 0, a vector touches five words.
+struct ShiftedVectors {
+  static constexpr u32 kInFlight = 2;
+
+  __device__ __forceinline__ Vector operator[](u64 index) const {
+    const u32* from = words + 4 * index;
+    const u32 fifth = shift_bits != 0 ? from[4] : 0;
+    return {{__funnelshift_r(from[0], from[1], shift_bits), __funnelshift_r(from[1], from[2], shift_bits),
+             __funnelshift_r(from[2], from[3], shift_bits), __funnelshift_r(from[3], fifth, shift_bits)}};
+  }
+
+  const u32* words;
+  u32 shift_bits;
+};
+
+// Several loads go out before the first store, which the compiler would not dare: the two might overlap.
+template <class Source>
+__device__ __forceinline__ void copy_vectors(Vector* to, Source from, u64 count, u32 thread, u64 threads) {
+  u64 index = thread;
+#pragma unroll 1
+  for (; index + (Source::kInFlight - 1) * threads < count; index += Source::kInFlight * threads) {
+    Vector loaded[Source::kInFlight];
+#pragma unroll
+    for (u32 step = 0; step < Source::kInFlight; ++step) {
+      loaded[step] = from[index + step * threads];
+    }
+#pragma unroll
+    for (u32 step = 0; step < Source::kInFlight; ++step) {
+      to[index + step * threads] = loaded[step];
+    }
+  }
+#pragma unroll 1
+  for (; index < count; index += threads) {
+    to[index] = from[index];
+  }
+}
+
+// What lies before and after the body.
+template <class Unit>
+__device__ __forceinline__ void copy_edges(u8* to, const u8* from, u32 head_bytes, u64 body_bytes,
+                                           u32 edge_bytes, u32 thread, u32 threads) {
+#pragma unroll 1
+  for (u32 unit = thread; unit < edge_bytes / sizeof(Unit); unit += threads) {
+    const u32 byte = unit * sizeof(Unit);
+    const u64 place = byte < head_bytes ? byte : byte + body_bytes;
+    *reinterpret_cast<Unit*>(to + place) = *reinterpret_cast<const Unit*>(from + place);
+  }
+}
+
+// The share of one among `threads` threads. It synchronises nothing.
+__device__ __forceinline__ void copy(u8* to, const u8* from, u64 size_bytes, u32 thread, u32 threads) {
+  // Of the body's source, from the start of its word.
+  const u32 shift_bytes = (address_of(from) - address_of(to)) % sizeof(u32);
+  u32 head_bytes = (0 - address_of(to)) % kVectorBytes;
+  if (head_bytes < shift_bytes) {
+    head_bytes += kVectorBytes;
+  }
+  const u32 margin_bytes = head_bytes + (0 - shift_bytes) % sizeof(u32);
+  const u64 vectors = size_bytes > margin_bytes ? (size_bytes - margin_bytes) / kVectorBytes : 0;
+  const u64 body_bytes = vectors * kVectorBytes;
+  const u32 edge_bytes = static_cast<u32>(size_bytes - body_bytes);
+
+  fence_compiler();  // the program knows these bytes by other types
+  Vector* body = reinterpret_cast<Vector*>(to + head_bytes);
+  const u8* source = from + head_bytes;
+  if (address_of(source) % kVectorBytes == 0) {
+    copy_vectors(body, AlignedVectors{reinterpret_cast<const Vector*>(source)}, vectors, thread, threads);
+  } else {
+    const ShiftedVectors shifted{reinterpret_cast<const u32*>(source - shift_bytes), 8 * shift_bytes};
+    copy_vectors(body, shifted, vectors, thread, threads);
+  }
+  if ((address_of(to) | address_of(from) | size_bytes) % sizeof(u32) == 0) {
+    copy_edges<u32>(to, from, head_bytes, body_bytes, edge_bytes, thread, threads);
+  } else {
+    copy_edges<u8>(to, from, head_bytes, body_bytes, edge_bytes, thread, threads);
+  }
+  fence_compiler();
+}
+
+// `count` runs of bytes, with the distances from the start of one to that of the next.
+struct Runs {
+  u64 count;
+  u64 size_bytes;
+  u64 to_stride_bytes;
+  u64 from_stride_bytes;
+};
+
+// The threads split into crews that are just wide enough for a run.
+__device__ __forceinline__ void copy_runs(u8* to, const u8* from, const Runs& runs, u32 thread, u32 threads) {
+  const u64 vectors = runs.size_bytes / kVectorBytes;
+  const u32 width = vectors == 0 ? 1 : static_cast<u32>(least<u64>(vectors, threads));
+  const u32 crews = threads / width;
+  const u32 crew = thread / width;
+#pragma unroll 1
+  for (u64 run = crew; crew < crews && run < runs.count; run += crews) {
+    copy(to + run * runs.to_stride_bytes, from + run * runs.from_stride_bytes, runs.size_bytes,
+         thread % width, width);
+  }
+}
+
+}  // namespace weft::device::detail

@@ -1,0 +1,288 @@
+// Executes the host's orders, under Endpoint::executor_lock.
+//
+// A thread of the program that waits takes a few small orders at once, which is far quicker than a launch. It
+// leaves more than that to Weft's own kernel, unless that does not come: a lazy load, a cudaFree or a full
+// card can hold it back until the waiting kernel has ended.
+//
+// Every order comes after a fence that follows the read of Board::published. So a value or a signal that it
+// writes releases all that the host knew, as it would have on the direct path.
+
+#pragma once
+
+#include "weft/device/copy.cuh"
+#include "weft/device/groups.cuh"
+#include "weft/device/updates.cuh"
+
+namespace weft::device::detail {
+
+using abi::Order;
+
+__device__ __forceinline__ Order* order_at(const Endpoint* endpoint, u64 number) {
+  return endpoint->orders + (number & (endpoint->order_count - 1));
+}
+
+// Each field that was read by itself would cost a trip over the link.
+__device__ __forceinline__ Order read_order(const Endpoint* endpoint, u64 number) {
+  const u64* words = reinterpret_cast<const u64*>(order_at(endpoint, number));
+  const WordPair pairs[] = {load_pair_relaxed(words), load_pair_relaxed(words + 2)};
+  Order order;
+  memcpy(&order, pairs, sizeof(order));
+  return order;
+}
+
+__device__ __forceinline__ bool is_copy(const Order& order) {
+  return order.kind == Order::Kind::kWrite || order.kind == Order::Kind::kRead;
+}
+
+__device__ __forceinline__ void execute_copy(const Endpoint* endpoint, const Order& order, u32 thread,
+                                             u32 threads) {
+  u8* payload = endpoint->order_payload + order.value;
+  const bool writes = order.kind == Order::Kind::kWrite;
+  copy(writes ? order.address : payload, writes ? payload : order.address, order.size_bytes, thread, threads);
+}
+
+__device__ __forceinline__ void execute_atomic(const Endpoint* endpoint, const Order& order, u64 number) {
+  const auto atomic = static_cast<Atomic>(order.detail & 15);
+  const auto type = static_cast<Number>(order.detail >> 4);
+  const bool fetches = (order.flags & Order::kFetches) != 0;
+  if (!fetches && can_go_without_fetch(atomic)) {
+    update(order.address, atomic, type, order.value);
+    return;
+  }
+  const u64 old = fetch_and_update(order.address, atomic, type, order.value, order.expected);
+  if (fetches) {
+    store_relaxed(&order_at(endpoint, number)->value, old);
+  }
+}
+
+__device__ __forceinline__ void execute_signal(const Order& order) {
+  update_signal(reinterpret_cast<u64*>(order.address), static_cast<abi::Change>(order.detail), order.value);
+}
+
+// The fence also serves the release of the lock.
+__device__ __forceinline__ void announce_executed(Endpoint* endpoint, u64 executed) {
+  store_relaxed(&endpoint->executed, executed);
+  fence_system();
+  store_relaxed(&endpoint->board->executed, executed);
+}
+
+// ---- By one thread
+
+constexpr u32 kMostOrdersOfThread = 16;
+constexpr u32 kMostCopyBytesOfThread = 512;
+constexpr u64 kPatienceWithKernelNs = 100'000;
+
+__device__ __forceinline__ bool is_kernel_overdue(Endpoint* endpoint) {
+  const u64 since_ns = load_relaxed(&endpoint->left_since_ns);
+  const u64 time_ns = now_ns();
+  if (since_ns == 0) {
+    store_relaxed(&endpoint->left_since_ns, time_ns);
+  }
+  return since_ns != 0 && time_ns > since_ns + kPatienceWithKernelNs;
+}
+
+__device__ __forceinline__ void execute_alone(const Endpoint* endpoint, const Order& order, u64 number) {
+  if ((order.flags & Order::kAfterAll) != 0) {
+    fence_system();
+  }
+  if (order.kind == Order::Kind::kStore) {
+    store_value(order.address, order.value, order.size_bytes);
+  } else if (order.kind == Order::Kind::kSignal) {
+    fence_gpu();  // only this GPU reads its signals
+    execute_signal(order);
+  } else if (order.kind == Order::Kind::kAtomic) {
+    execute_atomic(endpoint, order, number);
+  } else {
+    execute_copy(endpoint, order, 0, 1);
+  }
+}
+
+// Gives the number of the first order that it has left.
+__device__ __forceinline__ u64 execute_some(Endpoint* endpoint, u64 number, u64 published) {
+  if (published - number > kMostOrdersOfThread && !is_kernel_overdue(endpoint)) {
+    return number;
+  }
+  const u64 end = least(published, number + kMostOrdersOfThread);
+  Order order = read_order(endpoint, number);
+#pragma unroll 1
+  while (number != end) {
+    // A value and its signal then take one trip over the link.
+    const Order next = number + 1 != end ? read_order(endpoint, number + 1) : Order{};
+    const bool is_bulk = is_copy(order) && order.size_bytes > kMostCopyBytesOfThread;
+    if (is_bulk && !is_kernel_overdue(endpoint)) {
+      break;
+    }
+    execute_alone(endpoint, order, number++);
+    if (is_bulk) {
+      break;
+    }
+    order = next;
+  }
+  return number;
+}
+
+// It never waits, and its work is bounded. The caller has read `published` from the board.
+__device__ __forceinline__ void help_with_orders(Endpoint* endpoint, u64 published) {
+  if (published <= load_relaxed(&endpoint->executed) || atomicCAS(&endpoint->executor_lock, 0U, 1U) != 0) {
+    return;
+  }
+  fence_system();
+  const u64 first = load_relaxed(&endpoint->executed);
+  const u64 end = first < published ? execute_some(endpoint, first, published) : first;
+  if (end != first) {
+    if (end == published) {
+      store_relaxed(&endpoint->left_since_ns, 0);
+    }
+    announce_executed(endpoint, end);
+  }
+  unlock(&endpoint->executor_lock);
+}
+
+// ---- By a block
+
+constexpr u32 kBatchOrders = 256;
+constexpr u32 kMostCopyBytesOfLane = 64;
+
+// Orders in shared memory that may run side by side, but for their signals.
+struct Stretch {
+  const Order* orders;
+  u32 count;
+  u64 first_number;
+};
+
+__device__ __forceinline__ void execute_small_orders(const Endpoint* endpoint, const Stretch& stretch,
+                                                     u32 thread, u32 threads) {
+#pragma unroll 1
+  for (u32 index = thread; index < stretch.count; index += threads) {
+    const Order order = stretch.orders[index];
+    if (order.kind == Order::Kind::kStore) {
+      fence_system();
+      store_value(order.address, order.value, order.size_bytes);
+    } else if (is_copy(order) && order.size_bytes <= kMostCopyBytesOfLane) {
+      execute_copy(endpoint, order, 0, 1);
+    }
+  }
+}
+
+__device__ __forceinline__ void execute_large_copies(const Endpoint* endpoint, const Stretch& stretch,
+                                                     u32 thread, u32 threads) {
+  // A few orders get several warps each.
+  const u32 warps = threads / kWarpThreads;
+  const u32 width = (stretch.count < warps ? warps / stretch.count : 1) * kWarpThreads;
+#pragma unroll 1
+  for (u32 index = thread / width; index < stretch.count; index += warps) {
+    const Order order = stretch.orders[index];
+    if (is_copy(order) && order.size_bytes > kMostCopyBytesOfLane) {
+      execute_copy(endpoint, order, thread % width, width);
+    }
+  }
+}
+
+// Those on one element all fall to one warp's first lane, and so keep their order.
+__device__ __forceinline__ void execute_atomics(const Endpoint* endpoint, const Stretch& stretch, u32 warp,
+                                                u32 warps) {
+  bool has_fenced = false;
+#pragma unroll 1
+  for (u32 index = 0; index < stretch.count; ++index) {
+    const Order& order = stretch.orders[index];
+    if (order.kind == Order::Kind::kAtomic &&
+        static_cast<u32>(address_of(order.address) / 8) % warps == warp) {
+      if (!has_fenced) {
+        fence_system();
+        has_fenced = true;
+      }
+      execute_atomic(endpoint, order, stretch.first_number + index);
+    }
+  }
+}
+
+// Later orders need not wait for a signal, so all of a stretch's come at its end.
+__device__ __forceinline__ void execute_signals(const Stretch& stretch) {
+  const u8* previous = nullptr;
+#pragma unroll 1
+  for (u32 index = 0; index < stretch.count; ++index) {
+    const Order& order = stretch.orders[index];
+    if (order.kind == Order::Kind::kSignal) {
+      if (order.address != previous) {
+        fence_gpu();
+        previous = order.address;
+      }
+      execute_signal(order);
+    }
+  }
+}
+
+template <class Group>
+__device__ __forceinline__ void execute_batch(const Group& block, const Endpoint* endpoint,
+                                              const Order* orders, u32 count, u64 first_number) {
+  const u32 thread = rank_in(block);
+  const u32 threads = size_of(block);
+  for (u32 begin = 0, end = 0; begin != count; begin = end) {
+    bool has_atomics = false;
+    do {
+      has_atomics |= orders[end++].kind == Order::Kind::kAtomic;
+    } while (end != count && (orders[end].flags & Order::kAfterAll) == 0);
+
+    const Stretch stretch{orders + begin, end - begin, first_number + begin};
+    execute_small_orders(endpoint, stretch, thread, threads);
+    execute_large_copies(endpoint, stretch, thread, threads);
+    if (has_atomics && thread % kWarpThreads == 0) {
+      execute_atomics(endpoint, stretch, thread / kWarpThreads, threads / kWarpThreads);
+    }
+    block.sync();
+    if (thread == 0) {
+      execute_signals(stretch);
+    }
+    block.sync();
+  }
+}
+
+// Whoever has the lock soon gives it up. False if no orders are left by then.
+__device__ __forceinline__ bool take_over(Endpoint* endpoint) {
+  while (!try_lock(&endpoint->executor_lock)) {
+    atomicExch(&endpoint->left_since_ns, 0ULL);  // so that waiting threads leave the rest alone
+    if (load_relaxed(&endpoint->board->published) <= load_relaxed(&endpoint->executed)) {
+      return false;
+    }
+  }
+  fence_gpu();
+  store_relaxed(&endpoint->left_since_ns, 0);
+  return true;
+}
+
+// For a block of whole warps. It returns when no orders are left.
+template <class Group>
+__device__ void execute_orders(const Group& block, Endpoint* endpoint) {
+  __shared__ Order batch[kBatchOrders];
+  __shared__ u64 first_number;
+  __shared__ u32 batch_count;
+  const bool leads = rank_in(block) == 0;
+  if (!agree(block, endpoint, !leads || take_over(endpoint))) {
+    return;
+  }
+  while (true) {
+    if (leads) {
+      first_number = load_relaxed(&endpoint->executed);
+      batch_count = least<u64>(load_acquire(&endpoint->board->published) - first_number, kBatchOrders);
+    }
+    block.sync();
+    const u64 first = first_number;
+    const u32 count = batch_count;
+    if (count == 0) {
+      break;
+    }
+    for (u32 index = rank_in(block); index < count; index += size_of(block)) {
+      batch[index] = read_order(endpoint, first + index);
+    }
+    block.sync();
+    execute_batch(block, endpoint, batch, count, first);
+    if (leads) {
+      announce_executed(endpoint, first + count);
+    }
+  }
+  if (leads) {
+    unlock(&endpoint->executor_lock);
+  }
+}
+
+}  // namespace weft::device::detail

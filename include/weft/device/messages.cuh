@@ -1,0 +1,95 @@
+// Active messages to host handlers. They always take the queue.
+
+#pragma once
+
+#include "weft/device/queue.cuh"
+
+namespace weft {
+class Medium;
+}
+
+namespace weft::device {
+namespace detail {
+
+__device__ __forceinline__ u32 whole_vectors(u32 size_bytes) {
+  return (size_bytes + kVectorBytes - 1) / kVectorBytes;
+}
+
+__device__ __noinline__ inline bool send_message(Endpoint* endpoint, int rank, u32 handler,
+                                                 const Vector* arguments, u32 argument_bytes,
+                                                 const u8* payload, u64 payload_bytes) {
+  const u32 payload_start = whole_vectors(argument_bytes) * kVectorBytes;
+  const u32 limit_bytes = endpoint->request_cells * abi::kCellBytes - payload_start;
+  if (payload_bytes > limit_bytes) {
+    fail(endpoint, {Cause::kMessageTooLarge, Call::kMessage, rank, handler, 0, payload_bytes, limit_bytes});
+    return false;
+  }
+  const Lanes lanes(endpoint);
+  const auto move_payload = [&](u8* cells, bool writes, bool) {
+    if (!lanes.any(writes)) {
+      return;
+    }
+    copy_together(lanes, cells + payload_start, payload, writes ? static_cast<u32>(payload_bytes) : 0);
+    if (writes) {
+#pragma unroll 1
+      for (u32 vector = 0; vector < whole_vectors(argument_bytes); ++vector) {
+        reinterpret_cast<Vector*>(cells)[vector] = arguments[vector];
+      }
+      fence_system();
+    }
+  };
+  const Draft draft{head_of(Call::kMessage, rank, handler) | operation(Kind::kMessage), 0, argument_bytes,
+                    payload_bytes};
+  return issue(lanes, endpoint, draft, cells_for(payload_start + payload_bytes), move_payload).is_ok;
+}
+
+template <class Parameter>
+inline constexpr u32 kPackedBytes = sizeof(Parameter);
+template <>
+inline constexpr u32 kPackedBytes<Medium> = 0;
+
+// Arguments lie back to back, as the host's own messages have them.
+template <u32 kArgumentBytes>
+class Message {
+ public:
+  template <class Parameter, class Value>
+  __device__ __forceinline__ void add(const Value& value) {
+    if constexpr (kIsSame<Parameter, Medium>) {
+      payload_ = reinterpret_cast<const u8*>(value.data());
+      const u64 most_elements = ~0ULL / sizeof(*value.data());
+      payload_bytes_ = least<u64>(value.size(), most_elements) * sizeof(*value.data());
+    } else {
+      const Parameter argument = value;
+      memcpy(reinterpret_cast<u8*>(arguments_) + added_bytes_, &argument, sizeof(argument));
+      added_bytes_ += sizeof(argument);
+    }
+  }
+
+  __device__ __forceinline__ bool send(Endpoint* endpoint, int rank, u32 handler) const {
+    fence_compiler();
+    return send_message(endpoint, rank, handler, arguments_, kArgumentBytes, payload_, payload_bytes_);
+  }
+
+ private:
+  Vector arguments_[kArgumentBytes / kVectorBytes + 1] = {};
+  u32 added_bytes_ = 0;
+  const u8* payload_ = nullptr;
+  u64 payload_bytes_ = 0;
+};
+
+}  // namespace detail
+
+template <class... Parameters>
+template <class... Values>
+__device__ __forceinline__ bool Handler<Parameters...>::send(Rank target, const Values&... values) const {
+  static_assert(sizeof...(Values) == sizeof...(Parameters),
+                "give one value for each parameter of the handler");
+  if (!detail::check_rank(team_, detail::Call::kMessage, target.value)) {
+    return false;
+  }
+  detail::Message<(detail::kPackedBytes<Parameters> + ... + 0)> message;
+  (message.template add<Parameters>(values), ...);
+  return message.send(team_.endpoint, target.value, number_);
+}
+
+}  // namespace weft::device
