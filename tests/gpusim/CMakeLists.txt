@@ -2,6 +2,12 @@ if(NOT WEFT_HAVE_CUDA)
   return()
 endif()
 
+set(GPUSIM_FROM "$ENV{GPUSIM_FROM}" CACHE PATH "A finished build whose simulator this one uses")
+if(GPUSIM_FROM)
+  include(borrowed.cmake)
+  return()
+endif()
+
 # The libraries are preloaded into programs of every kind, so they never depend on a sanitizer's runtime. They
 # are optimised in every build, and fuse no floating-point operations.
 add_library(gpusim_options INTERFACE)
