@@ -280,7 +280,7 @@ struct Access {
     return made;
   }
   template <class... Parameters>
-  static Handler<Parameters...> handler(const abi::TeamHandle& team, abi::u32 number) {
+  WEFT_HOST_DEVICE static Handler<Parameters...> handler(const abi::TeamHandle& team, abi::u32 number) {
     Handler<Parameters...> made;
     made.team_ = team;
     made.number_ = number;
