@@ -121,6 +121,7 @@ struct Report {
     kWrongVersion,  // `actual` is the kernel's
     kMismatch,      // of a collective's stamps: `rank` has `actual` where this one has `expected`
     kBadOperator,   // for an allreduce's type; `expected` is its stamp
+    kOverlap,       // of two groups' collectives in one rank
   };
   // What the thread was doing.
   enum class Call : u32 {
@@ -220,6 +221,7 @@ struct Endpoint {
   alignas(128) u32 watcher;  // the lock of the one waiting thread that polls the board
   u64 grid_vote;             // names the grid that is telling its threads of a failure; else 0
   alignas(128) u64 collective_rounds;
+  u32 collective_lock;  // of the group that is in a collective
 };
 
 // ---- Collectives
