@@ -86,14 +86,30 @@ __device__ __forceinline__ bool signal_after(const Group& group, const Place& pl
 
 template <class Group>
 __device__ __forceinline__ bool transfer_queued(const Group& group, const Place& place, Direction direction,
-                                                Completion completion, const u8* local, const Runs& runs) {
-  const bool puts = direction == Direction::kPut;
+                                                Completion completion, const u8* local, u64 size_bytes) {
+  const u64 head = place.head() | choose_operation(place.region, direction, completion, local, size_bytes);
+  return agree(group, place.endpoint,
+               transfer(place.endpoint, head, place.offset_bytes, const_cast<u8*>(local), size_bytes,
+                        rank_in(group), size_of(group)));
+}
+
+// Each run is one thread's transfer. The others of its warp come along, with nothing, to help it copy.
+template <class Group>
+__device__ __forceinline__ bool transfer_runs_queued(const Group& group, const Place& place,
+                                                     Direction direction, const u8* local, const Runs& runs) {
   const u64 head =
-      place.head() | choose_operation(place.region, direction, completion, local, runs.size_bytes);
-  const bool is_ok =
-      transfer(place.endpoint, head, place.offset_bytes, const_cast<u8*>(local), runs.size_bytes, runs.count,
-               puts ? runs.from_stride_bytes : runs.to_stride_bytes,
-               puts ? runs.to_stride_bytes : runs.from_stride_bytes, rank_in(group), size_of(group));
+      place.head() | choose_operation(place.region, direction, Completion::kOnReturn, local, runs.size_bytes);
+  const bool puts = direction == Direction::kPut;
+  const u64 local_stride_bytes = puts ? runs.from_stride_bytes : runs.to_stride_bytes;
+  const u64 remote_stride_bytes = puts ? runs.to_stride_bytes : runs.from_stride_bytes;
+  bool is_ok = true;
+#pragma unroll 1
+  for (u64 done = 0; is_ok && done < runs.count; done += size_of(group)) {
+    const u64 run = done + first_piece_of(rank_in(group), size_of(group));
+    is_ok = transfer(place.endpoint, head, place.offset_bytes + run * remote_stride_bytes,
+                     const_cast<u8*>(local) + run * local_stride_bytes,
+                     run < runs.count ? runs.size_bytes : 0, 0, 1);
+  }
   return agree(group, place.endpoint, is_ok);
 }
 
@@ -112,7 +128,7 @@ __device__ __forceinline__ bool put_bytes(const Group& group, const Place& place
     if (has_signal && size_bytes <= sizeof(u64) && rank_in(group) == 0) {
       fence_system();
     }
-    if (!transfer_queued(group, place, Direction::kPut, completion, source, {1, size_bytes, 0, 0})) {
+    if (!transfer_queued(group, place, Direction::kPut, completion, source, size_bytes)) {
       return false;
     }
   }
@@ -124,7 +140,7 @@ __device__ __forceinline__ bool get_bytes(const Group& group, const Place& place
                                           u64 size_bytes, Completion completion = Completion::kOnReturn) {
   group.sync();
   if (!place.is_mapped()) {
-    return transfer_queued(group, place, Direction::kGet, completion, destination, {1, size_bytes, 0, 0});
+    return transfer_queued(group, place, Direction::kGet, completion, destination, size_bytes);
   }
   copy(destination, place.address(), size_bytes, rank_in(group), size_of(group));
   group.sync();
@@ -136,7 +152,7 @@ __device__ __forceinline__ bool transfer_runs(const Group& group, const Place& p
                                               const u8* local, const Runs& runs) {
   group.sync();
   if (!place.is_mapped()) {
-    return transfer_queued(group, place, direction, Completion::kOnReturn, local, runs);
+    return transfer_runs_queued(group, place, direction, local, runs);
   }
   const bool puts = direction == Direction::kPut;
   copy_runs(puts ? place.address() : const_cast<u8*>(local), puts ? local : place.address(), runs,

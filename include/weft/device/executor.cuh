@@ -17,12 +17,13 @@ namespace weft::device::detail {
 
 using abi::Order;
 
-__device__ __forceinline__ Order* order_at(const Endpoint* endpoint, u64 number) {
+// The low half of an order's number is enough.
+__device__ __forceinline__ Order* order_at(const Endpoint* endpoint, u32 number) {
   return endpoint->orders + (number & (endpoint->order_count - 1));
 }
 
 // Each field that was read by itself would cost a trip over the link.
-__device__ __forceinline__ Order read_order(const Endpoint* endpoint, u64 number) {
+__device__ __forceinline__ Order read_order(const Endpoint* endpoint, u32 number) {
   const u64* words = reinterpret_cast<const u64*>(order_at(endpoint, number));
   const WordPair pairs[] = {load_pair_relaxed(words), load_pair_relaxed(words + 2)};
   Order order;
@@ -34,14 +35,16 @@ __device__ __forceinline__ bool is_copy(const Order& order) {
   return order.kind == Order::Kind::kWrite || order.kind == Order::Kind::kRead;
 }
 
+template <u32 kInFlight>
 __device__ __forceinline__ void execute_copy(const Endpoint* endpoint, const Order& order, u32 thread,
                                              u32 threads) {
   u8* payload = endpoint->order_payload + order.value;
   const bool writes = order.kind == Order::Kind::kWrite;
-  copy(writes ? order.address : payload, writes ? payload : order.address, order.size_bytes, thread, threads);
+  copy_alike<kInFlight>(known_global(writes ? order.address : payload),
+                        known_global(writes ? payload : order.address), order.size_bytes, thread, threads);
 }
 
-__device__ __forceinline__ void execute_atomic(const Endpoint* endpoint, const Order& order, u64 number) {
+__device__ __forceinline__ void execute_atomic(const Endpoint* endpoint, const Order& order, u32 number) {
   const auto atomic = static_cast<Atomic>(order.detail & 15);
   const auto type = static_cast<Number>(order.detail >> 4);
   const bool fetches = (order.flags & Order::kFetches) != 0;
@@ -72,16 +75,16 @@ constexpr u32 kMostOrdersOfThread = 16;
 constexpr u32 kMostCopyBytesOfThread = 512;
 constexpr u64 kPatienceWithKernelNs = 100'000;
 
-__device__ __forceinline__ bool is_kernel_overdue(Endpoint* endpoint) {
-  const u64 since_ns = load_relaxed(&endpoint->left_since_ns);
-  const u64 time_ns = now_ns();
-  if (since_ns == 0) {
-    store_relaxed(&endpoint->left_since_ns, time_ns);
-  }
-  return since_ns != 0 && time_ns > since_ns + kPatienceWithKernelNs;
+__device__ __forceinline__ void leave_to_kernel(Endpoint* endpoint) {
+  atomicCAS(known_global(&endpoint->left_since_ns), 0ULL, now_ns());
 }
 
-__device__ __forceinline__ void execute_alone(const Endpoint* endpoint, const Order& order, u64 number) {
+__device__ __forceinline__ bool is_kernel_overdue(const Endpoint* endpoint) {
+  const u64 since_ns = load_relaxed(&endpoint->left_since_ns);
+  return since_ns != 0 && now_ns() - since_ns > kPatienceWithKernelNs;
+}
+
+__device__ __forceinline__ void execute_alone(const Endpoint* endpoint, const Order& order, u32 number) {
   if ((order.flags & Order::kAfterAll) != 0) {
     fence_system();
   }
@@ -93,47 +96,49 @@ __device__ __forceinline__ void execute_alone(const Endpoint* endpoint, const Or
   } else if (order.kind == Order::Kind::kAtomic) {
     execute_atomic(endpoint, order, number);
   } else {
-    execute_copy(endpoint, order, 0, 1);
+    execute_copy<2>(endpoint, order, 0, 1);
   }
 }
 
 // Gives the number of the first order that it has left.
-__device__ __forceinline__ u64 execute_some(Endpoint* endpoint, u64 number, u64 published) {
-  if (published - number > kMostOrdersOfThread && !is_kernel_overdue(endpoint)) {
+__device__ __forceinline__ u32 execute_some(Endpoint* endpoint, u32 number, u32 published) {
+  const bool is_on_its_own = is_kernel_overdue(endpoint);
+  if (published - number > kMostOrdersOfThread && !is_on_its_own) {
+    leave_to_kernel(endpoint);
     return number;
   }
-  const u64 end = least(published, number + kMostOrdersOfThread);
-  Order order = read_order(endpoint, number);
+  u32 end = number + least(published - number, kMostOrdersOfThread);
 #pragma unroll 1
-  while (number != end) {
-    // A value and its signal then take one trip over the link.
-    const Order next = number + 1 != end ? read_order(endpoint, number + 1) : Order{};
-    const bool is_bulk = is_copy(order) && order.size_bytes > kMostCopyBytesOfThread;
-    if (is_bulk && !is_kernel_overdue(endpoint)) {
-      break;
+  for (; number != end; ++number) {
+    const Order order = read_order(endpoint, number);
+    if (is_copy(order) && order.size_bytes > kMostCopyBytesOfThread) {
+      if (!is_on_its_own) {
+        leave_to_kernel(endpoint);
+        break;
+      }
+      end = number + 1;
     }
-    execute_alone(endpoint, order, number++);
-    if (is_bulk) {
-      break;
-    }
-    order = next;
+    execute_alone(endpoint, order, number);
   }
   return number;
 }
 
 // It never waits, and its work is bounded. The caller has read `published` from the board.
-__device__ __forceinline__ void help_with_orders(Endpoint* endpoint, u64 published) {
-  if (published <= load_relaxed(&endpoint->executed) || atomicCAS(&endpoint->executor_lock, 0U, 1U) != 0) {
+__device__ __forceinline__ void help_with_orders(Endpoint* endpoint, u32 published) {
+  const auto are_orders_left = [&](u32 executed) { return static_cast<int>(published - executed) > 0; };
+  if (!are_orders_left(load_relaxed(&endpoint->executed)) ||
+      atomicCAS(known_global(&endpoint->executor_lock), 0U, 1U) != 0) {
     return;
   }
   fence_system();
-  const u64 first = load_relaxed(&endpoint->executed);
-  const u64 end = first < published ? execute_some(endpoint, first, published) : first;
-  if (end != first) {
+  const u32 first = load_relaxed(&endpoint->executed);
+  const u32 end = are_orders_left(first) ? execute_some(endpoint, first, published) : first;
+  const u64 executed = load_relaxed(&endpoint->executed);
+  if (const u32 count = end - static_cast<u32>(executed); count != 0) {
     if (end == published) {
       store_relaxed(&endpoint->left_since_ns, 0);
     }
-    announce_executed(endpoint, end);
+    announce_executed(endpoint, executed + count);
   }
   unlock(&endpoint->executor_lock);
 }
@@ -159,7 +164,7 @@ __device__ __forceinline__ void execute_small_orders(const Endpoint* endpoint, c
       fence_system();
       store_value(order.address, order.value, order.size_bytes);
     } else if (is_copy(order) && order.size_bytes <= kMostCopyBytesOfLane) {
-      execute_copy(endpoint, order, 0, 1);
+      execute_copy<2>(endpoint, order, 0, 1);
     }
   }
 }
@@ -173,7 +178,7 @@ __device__ __forceinline__ void execute_large_copies(const Endpoint* endpoint, c
   for (u32 index = thread / width; index < stretch.count; index += warps) {
     const Order order = stretch.orders[index];
     if (is_copy(order) && order.size_bytes > kMostCopyBytesOfLane) {
-      execute_copy(endpoint, order, thread % width, width);
+      execute_copy<4>(endpoint, order, thread % width, width);
     }
   }
 }
@@ -240,7 +245,7 @@ __device__ __forceinline__ void execute_batch(const Group& block, const Endpoint
 // Whoever has the lock soon gives it up. False if no orders are left by then.
 __device__ __forceinline__ bool take_over(Endpoint* endpoint) {
   while (!try_lock(&endpoint->executor_lock)) {
-    atomicExch(&endpoint->left_since_ns, 0ULL);  // so that waiting threads leave the rest alone
+    atomicExch(known_global(&endpoint->left_since_ns), 0ULL);  // so that waiting threads leave the rest alone
     if (load_relaxed(&endpoint->board->published) <= load_relaxed(&endpoint->executed)) {
       return false;
     }

@@ -30,7 +30,7 @@ __device__ __forceinline__ bool has_failed(const Endpoint* endpoint) {
 
 // It is inlined into functions that are not, which saves them the registers of a call.
 __device__ __forceinline__ void fail(Endpoint* endpoint, const Failure& failure) {
-  if (has_failed(endpoint) || atomicCAS(&endpoint->failed, 0ULL, 1ULL) != 0) {
+  if (has_failed(endpoint) || atomicCAS(known_global(&endpoint->failed), 0ULL, 1ULL) != 0) {
     return;
   }
   abi::Report& report = endpoint->board->report;

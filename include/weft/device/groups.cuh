@@ -102,7 +102,7 @@ __device__ __forceinline__ bool agree_in_grid(const Grid& grid, Endpoint* endpoi
   const u64 name = name_of_grid();
   if (!is_ok) {
     while (load_relaxed(&endpoint->grid_vote) != name) {
-      atomicCAS(&endpoint->grid_vote, 0ULL, name);
+      atomicCAS(known_global(&endpoint->grid_vote), 0ULL, name);
     }
   }
   grid.sync();

@@ -53,6 +53,26 @@ __device__ __forceinline__ u64 address_of(const void* pointer) {
   return reinterpret_cast<u64>(pointer);
 }
 
+// An atomic on a generic address would bring along code for shared and local memory.
+__device__ __forceinline__ u64 in_global(const void* pointer) {
+  return __cvta_generic_to_global(pointer);
+}
+
+template <class T>
+__device__ __forceinline__ T* known_global(T* pointer) {
+  return static_cast<T*>(__cvta_global_to_generic(in_global(pointer)));
+}
+
+// Keeps the compiler from computing anything of this value before here, and holding that in registers.
+__device__ __forceinline__ void forget(u64& value) {
+  asm volatile("" : "+l"(value));
+}
+
+template <class T>
+__device__ __forceinline__ void forget(T*& pointer) {
+  asm volatile("" : "+l"(pointer));
+}
+
 __device__ __forceinline__ u64 now_ns() {
   u64 time;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
@@ -78,38 +98,38 @@ __device__ __forceinline__ void fence_sequentially() {
   asm volatile("fence.sc.sys;" : : : "memory");
 }
 
-// ---- Words
+// ---- Words in global memory
 
 __device__ __forceinline__ u32 load_relaxed(const u32* from) {
   u32 value;
-  asm volatile("ld.relaxed.sys.u32 %0, [%1];" : "=r"(value) : "l"(from) : "memory");
+  asm volatile("ld.relaxed.sys.global.u32 %0, [%1];" : "=r"(value) : "l"(in_global(from)) : "memory");
   return value;
 }
 
 __device__ __forceinline__ u64 load_relaxed(const u64* from) {
   u64 value;
-  asm volatile("ld.relaxed.sys.u64 %0, [%1];" : "=l"(value) : "l"(from) : "memory");
+  asm volatile("ld.relaxed.sys.global.u64 %0, [%1];" : "=l"(value) : "l"(in_global(from)) : "memory");
   return value;
 }
 
 __device__ __forceinline__ u32 load_acquire(const u32* from) {
   u32 value;
-  asm volatile("ld.acquire.sys.u32 %0, [%1];" : "=r"(value) : "l"(from) : "memory");
+  asm volatile("ld.acquire.sys.global.u32 %0, [%1];" : "=r"(value) : "l"(in_global(from)) : "memory");
   return value;
 }
 
 __device__ __forceinline__ u64 load_acquire(const u64* from) {
   u64 value;
-  asm volatile("ld.acquire.sys.u64 %0, [%1];" : "=l"(value) : "l"(from) : "memory");
+  asm volatile("ld.acquire.sys.global.u64 %0, [%1];" : "=l"(value) : "l"(in_global(from)) : "memory");
   return value;
 }
 
 __device__ __forceinline__ void store_relaxed(u64* to, u64 value) {
-  asm volatile("st.relaxed.sys.u64 [%0], %1;" : : "l"(to), "l"(value) : "memory");
+  asm volatile("st.relaxed.sys.global.u64 [%0], %1;" : : "l"(in_global(to)), "l"(value) : "memory");
 }
 
 __device__ __forceinline__ void store_release(u64* to, u64 value) {
-  asm volatile("st.release.sys.u64 [%0], %1;" : : "l"(to), "l"(value) : "memory");
+  asm volatile("st.release.sys.global.u64 [%0], %1;" : : "l"(in_global(to)), "l"(value) : "memory");
 }
 
 // One trip over the link for two words, which have no order between them.
@@ -120,29 +140,32 @@ struct alignas(16) WordPair {
 
 __device__ __forceinline__ WordPair load_pair_relaxed(const u64* from) {
   WordPair pair;
-  asm volatile("ld.relaxed.sys.v2.u64 {%0, %1}, [%2];"
+  asm volatile("ld.relaxed.sys.global.v2.u64 {%0, %1}, [%2];"
                : "=l"(pair.low), "=l"(pair.high)
-               : "l"(from)
+               : "l"(in_global(from))
                : "memory");
   return pair;
 }
 
 __device__ __forceinline__ void store_pair_relaxed(u64* to, u64 low, u64 high) {
-  asm volatile("st.relaxed.sys.v2.u64 [%0], {%1, %2};" : : "l"(to), "l"(low), "l"(high) : "memory");
+  asm volatile("st.relaxed.sys.global.v2.u64 [%0], {%1, %2};"
+               :
+               : "l"(in_global(to)), "l"(low), "l"(high)
+               : "memory");
 }
 
 // For this GPU's copy of a count that only grows.
 __device__ __forceinline__ void raise_and_release_to_gpu(u64* count, u64 value) {
-  asm volatile("red.release.gpu.max.u64 [%0], %1;" : : "l"(count), "l"(value) : "memory");
+  asm volatile("red.release.gpu.global.max.u64 [%0], %1;" : : "l"(in_global(count)), "l"(value) : "memory");
 }
 
 // It orders nothing, and leaves a taken lock's cache line alone.
 __device__ __forceinline__ bool try_lock(u32* lock) {
-  return load_relaxed(lock) == 0 && atomicCAS(lock, 0U, 1U) == 0;
+  return load_relaxed(lock) == 0 && atomicCAS(known_global(lock), 0U, 1U) == 0;
 }
 
 __device__ __forceinline__ void unlock(u32* lock) {
-  atomicExch(lock, 0U);
+  atomicExch(known_global(lock), 0U);
 }
 
 // ---- Values of 1 to 8 bytes, at any alignment. An aligned one of 1, 2, 4 or 8 bytes is indivisible.

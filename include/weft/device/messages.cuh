@@ -15,32 +15,51 @@ __device__ __forceinline__ u32 whole_vectors(u32 size_bytes) {
   return (size_bytes + kVectorBytes - 1) / kVectorBytes;
 }
 
+struct MessageJob {
+  __device__ __forceinline__ u32 payload_start() const {
+    return whole_vectors(argument_bytes) * kVectorBytes;
+  }
+  __device__ __forceinline__ u32 cells() const { return cells_for(payload_start() + payload_bytes); }
+  __device__ __forceinline__ Draft draft() const { return {head, offset, argument_bytes, payload_bytes}; }
+
+  __device__ __forceinline__ void serve(const Round& round) {
+#pragma unroll 1
+    for (u32 vector = 0; round.writes && vector < whole_vectors(argument_bytes); ++vector) {
+      reinterpret_cast<Vector*>(round.cells)[vector] = arguments[vector];
+    }
+    copy_together(round.lanes, round.cells + payload_start(), payload, round.writes ? payload_bytes : 0,
+                  [](u8* to, const u8* from, u32 size_bytes, u32 thread, u32 threads) {
+                    copy<1>(to, from, size_bytes, thread, threads);
+                  });
+    if (round.writes) {
+      fence_system();
+    }
+  }
+
+  __device__ __forceinline__ void forget() {
+    detail::forget(head);
+    detail::forget(payload);
+  }
+
+  u64 head;
+  const Vector* arguments;
+  u32 argument_bytes;
+  const u8* payload;
+  u32 payload_bytes;
+  static constexpr u64 offset = 0;
+};
+
 __device__ __noinline__ inline bool send_message(Endpoint* endpoint, int rank, u32 handler,
                                                  const Vector* arguments, u32 argument_bytes,
                                                  const u8* payload, u64 payload_bytes) {
-  const u32 payload_start = whole_vectors(argument_bytes) * kVectorBytes;
-  const u32 limit_bytes = endpoint->request_cells * abi::kCellBytes - payload_start;
+  MessageJob job{head_of(Call::kMessage, rank, handler) | operation(Kind::kMessage), arguments,
+                 argument_bytes, payload, static_cast<u32>(payload_bytes)};
+  const u32 limit_bytes = endpoint->request_cells * abi::kCellBytes - job.payload_start();
   if (payload_bytes > limit_bytes) {
     fail(endpoint, {Cause::kMessageTooLarge, Call::kMessage, rank, handler, 0, payload_bytes, limit_bytes});
     return false;
   }
-  const Lanes lanes(endpoint);
-  const auto move_payload = [&](u8* cells, bool writes, bool) {
-    if (!lanes.any(writes)) {
-      return;
-    }
-    copy_together(lanes, cells + payload_start, payload, writes ? static_cast<u32>(payload_bytes) : 0);
-    if (writes) {
-#pragma unroll 1
-      for (u32 vector = 0; vector < whole_vectors(argument_bytes); ++vector) {
-        reinterpret_cast<Vector*>(cells)[vector] = arguments[vector];
-      }
-      fence_system();
-    }
-  };
-  const Draft draft{head_of(Call::kMessage, rank, handler) | operation(Kind::kMessage), 0, argument_bytes,
-                    payload_bytes};
-  return issue(lanes, endpoint, draft, cells_for(payload_start + payload_bytes), move_payload).is_ok;
+  return issue(endpoint, job);
 }
 
 template <class Parameter>

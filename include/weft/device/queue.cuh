@@ -41,13 +41,13 @@ __device__ __forceinline__ u32 cells_for(u32 payload_bytes) {
   return payload_bytes == 0 ? 1 : (payload_bytes + abi::kCellBytes - 1) / abi::kCellBytes;
 }
 
-__device__ __forceinline__ Failure failure_of(const Draft& draft, Verdict verdict) {
-  Failure failure{cause_of(verdict), static_cast<Call>((draft.head & kCallMask) >> kCallShift)};
-  const Kind kind = kind_of(draft.head);
+__device__ __forceinline__ Failure failure_of(u64 head, u64 offset, Verdict verdict) {
+  Failure failure{cause_of(verdict), static_cast<Call>((head & kCallMask) >> kCallShift)};
+  const Kind kind = kind_of(head);
   if (kind != Kind::kFence && kind != Kind::kQuiet) {
-    failure.rank = static_cast<int>(draft.head >> abi::kRankShift & 0xffffff);
-    failure.window = static_cast<u16>(draft.head >> abi::kObjectShift);
-    failure.index = draft.offset;
+    failure.rank = static_cast<int>(head >> abi::kRankShift & 0xffffff);
+    failure.window = static_cast<u16>(head >> abi::kObjectShift);
+    failure.index = offset;
   }
   return failure;
 }
@@ -66,7 +66,7 @@ __device__ __forceinline__ u64 take_tickets(const Lanes& lanes, Endpoint* endpoi
   lanes.sync();
   u64 first = 0;
   if (lanes.thread_rank() == 0 && total != 0) {
-    first = atomicAdd(&endpoint->next_ticket, static_cast<u64>(total));
+    first = atomicAdd(known_global(&endpoint->next_ticket), static_cast<u64>(total));
   }
   lanes.sync();
   return lanes.value_of_first(first) + before;
@@ -94,43 +94,59 @@ __device__ __forceinline__ void publish(abi::Request* request, const Draft& draf
   store_pair_relaxed(&request->head, head | abi::kValid, draft.offset | top_bits | abi::kValid);
 }
 
-struct Reply {
-  bool is_ok;
-  u64 value;
+// One lane's view of a round of the loop.
+struct Round {
+  const Lanes& lanes;
+  u8* cells;
+  const abi::Answer* answer;
+  u64 ticket;
+  bool writes;  // it has room now
+  bool reads;   // it has its answer now
 };
 
-// All lanes call `move_payload(payload, writes, reads)` in each round, with the first byte of their cells. It
-// fills and releases those of a lane that writes its request now, and empties those of one that reads its
-// answer.
-template <class MovePayload>
-__device__ __forceinline__ Reply issue(const Lanes& lanes, Endpoint* endpoint, const Draft& draft, u32 cells,
-                                       MovePayload move_payload) {
+// Sees a job's request through. A job has
+//
+//   head      as in its draft
+//   cells()   0 if the lane only helps
+//   draft()
+//   serve()   which all lanes call in each round: it fills and releases the cells, or takes the answer
+//   forget()  so that no more than the job's own words stay in registers
+//
+// A kernel needs the registers of its deepest chain of calls, and the executor is at the end of this one.
+template <class Job>
+__device__ __forceinline__ bool issue(Endpoint* endpoint, Job& job) {
   enum class Needs { kRoom, kAnswer, kNothing };
 
+  const Lanes lanes(endpoint);
   const bool was_over = has_failed(endpoint);
-  const u64 ticket = take_tickets(lanes, endpoint, cells);
+  u64 ticket = take_tickets(lanes, endpoint, job.cells());
   if (lanes.any(was_over)) {
-    return {false, 0};
+    return false;
   }
-  const u32 cell = static_cast<u32>(ticket) & (endpoint->cell_count - 1);
-  Needs needs = cells != 0 ? Needs::kRoom : Needs::kNothing;
-  u64 value = 0;
+  Needs needs = job.cells() != 0 ? Needs::kRoom : Needs::kNothing;
   Waiter waiter(endpoint);
   while (true) {
+    job.forget();
+    forget(ticket);
+    const u32 cell = static_cast<u32>(ticket) & (endpoint->cell_count - 1);
     abi::Answer* answer = endpoint->answers + cell;
-    const bool writes = needs == Needs::kRoom && has_room(endpoint, ticket, cells);
+    const bool writes = needs == Needs::kRoom && has_room(endpoint, ticket, job.cells());
     const bool reads = needs == Needs::kAnswer && load_acquire(&answer->ready) == ticket + 1;
-    move_payload(endpoint->payload + static_cast<u64>(cell) * abi::kCellBytes, writes, reads);
-    if (writes) {
-      publish(endpoint->requests + cell, draft, cells);
-      needs = (draft.head & abi::kHolds) != 0 ? Needs::kAnswer : Needs::kNothing;
-    } else if (reads) {
-      value = kind_of(draft.head) == Kind::kQuiet ? ticket : load_relaxed(&answer->value);
-      store_release(&answer->released, ticket + 1);
-      needs = Needs::kNothing;
+    if (lanes.any(writes || reads)) {
+      job.serve({lanes, endpoint->payload + u64{cell} * abi::kCellBytes, answer, ticket, writes, reads});
+      job.forget();
+      forget(ticket);
+      const u32 same_cell = static_cast<u32>(ticket) & (endpoint->cell_count - 1);
+      if (writes) {
+        publish(endpoint->requests + same_cell, job.draft(), job.cells());
+        needs = (job.head & abi::kHolds) != 0 ? Needs::kAnswer : Needs::kNothing;
+      } else if (reads) {
+        store_release(&endpoint->answers[same_cell].released, ticket + 1);
+        needs = Needs::kNothing;
+      }
     }
     if (!lanes.any(needs != Needs::kNothing)) {
-      return {true, value};
+      return true;
     }
     const bool polls_host = lanes.any(needs == Needs::kAnswer);
     Verdict verdict = Verdict::kGoOn;
@@ -140,43 +156,61 @@ __device__ __forceinline__ Reply issue(const Lanes& lanes, Endpoint* endpoint, c
     verdict = static_cast<Verdict>(lanes.value_of_first(static_cast<u32>(verdict)));
     if (verdict != Verdict::kGoOn) {
       if (needs != Needs::kNothing) {
-        fail(endpoint, failure_of(draft, verdict));
+        fail(endpoint, failure_of(job.head, job.offset, verdict));
       }
-      return {needs == Needs::kNothing, value};
+      return needs == Needs::kNothing;
     }
   }
 }
 
-// A request with no payload. The value of a quiet is its ticket.
+// A request with no payload. The answer replaces `first`; that of a quiet is its ticket.
+struct SmallJob : Draft {
+  __device__ __forceinline__ u32 cells() const { return 1; }
+  __device__ __forceinline__ Draft draft() const { return *this; }
+
+  __device__ __forceinline__ void serve(const Round& round) {
+    if (round.reads) {
+      first = kind_of(head) == Kind::kQuiet ? round.ticket : load_relaxed(&round.answer->value);
+    }
+  }
+
+  __device__ __forceinline__ void forget() {
+    detail::forget(head);
+    detail::forget(offset);
+    detail::forget(first);
+    detail::forget(second);
+  }
+};
+
+struct Reply {
+  bool is_ok;
+  u64 value;  // 0 after a failure
+};
+
 __device__ __noinline__ inline Reply request(Endpoint* endpoint, u64 head, u64 offset, u64 first,
                                              u64 second) {
-  return issue(Lanes(endpoint), endpoint, {head, offset, first, second}, 1, [](u8*, bool, bool) {});
+  SmallJob job{{head, offset, first, second}};
+  const bool is_ok = issue(endpoint, job);
+  return {is_ok, is_ok ? job.first : 0};
 }
 
 // Each lane has a copy to make, perhaps of no bytes. They make the large ones together, so that the link
-// carries whole lines.
-__device__ __forceinline__ void copy_together(const Lanes& lanes, u8* to, const u8* from, u32 size_bytes) {
+// carries whole lines. `copy` takes the arguments of detail::copy.
+template <class Copy>
+__device__ __forceinline__ void copy_together(const Lanes& lanes, u8* to, const u8* from, u32 size_bytes,
+                                              Copy copy) {
   constexpr u32 kMostBytesAlone = 64;
   const bool wants_help = size_bytes > kMostBytesAlone && !__isLocal(to) && !__isLocal(from);
-  u32 owners = lanes.ballot(wants_help);
+  if (size_bytes != 0 && !wants_help) {
+    copy(to, from, size_bytes, 0, 1);
+  }
   lanes.sync();
-  // The first round is for each lane's own.
-  u8* target = to;
-  const u8* source = from;
-  u32 bytes = wants_help ? 0 : size_bytes;
-  bool is_shared = false;
 #pragma unroll 1
-  while (true) {
-    copy(target, source, bytes, is_shared ? lanes.thread_rank() : 0, is_shared ? lanes.size() : 1);
-    if (owners == 0) {
-      break;
-    }
+  for (u32 owners = lanes.ballot(wants_help); owners != 0; owners &= owners - 1) {
     const int owner = Lanes::first_of(owners);
-    owners &= owners - 1;
-    target = reinterpret_cast<u8*>(lanes.value_of(owner, address_of(to)));
-    source = reinterpret_cast<const u8*>(lanes.value_of(owner, address_of(from)));
-    bytes = lanes.value_of(owner, size_bytes);
-    is_shared = true;
+    copy(reinterpret_cast<u8*>(lanes.value_of(owner, address_of(to))),
+         reinterpret_cast<const u8*>(lanes.value_of(owner, address_of(from))),
+         lanes.value_of(owner, size_bytes), lanes.thread_rank(), lanes.size());
   }
   lanes.sync();
 }

@@ -10,38 +10,68 @@ enum class Direction : u8 { kPut, kGet };
 // When the source is free, or the destination filled.
 enum class Completion : u8 { kOnReturn, kAtQuiet };
 
-// One request's part of a transfer. A lane with no bytes only helps the others.
-__device__ __forceinline__ bool transfer_piece(Endpoint* endpoint, u64 head, u64 offset, u8* local,
-                                               u64 size_bytes) {
-  const Kind kind = kind_of(head);
-  const bool is_reference = kind == Kind::kPutFrom || kind == Kind::kGetTo;
-  const bool is_value = kind == Kind::kPutValue || kind == Kind::kGetValue;
-  const u32 skew = address_of(local) % kVectorBytes;
-  const u32 payload_bytes = is_reference || is_value ? 0 : static_cast<u32>(size_bytes);
-  Draft draft{head, offset, size_bytes, is_reference ? address_of(local) : skew};
-  if (is_value) {
-    const bool has_value = kind == Kind::kPutValue && size_bytes != 0;
-    draft = {head | size_bytes << abi::kDetailShift, offset, has_value ? load_value(local, size_bytes) : 0};
+__device__ __forceinline__ bool has_payload(u64 head) {
+  return kind_of(head) == Kind::kPut || kind_of(head) == Kind::kGet;
+}
+
+// The most that one request takes of a transfer from or to `local`. All its pieces have the same skew.
+__device__ __forceinline__ u32 piece_bytes(const Endpoint* endpoint, const u8* local) {
+  return endpoint->request_cells * abi::kCellBytes -
+         (address_of(local) % kVectorBytes != 0 ? kVectorBytes : 0);
+}
+
+// The first piece of what is left of a transfer. A lane with nothing left only helps the others.
+struct PieceJob {
+  __device__ __forceinline__ u32 skew() const { return address_of(local) % kVectorBytes; }
+  __device__ __forceinline__ u32 cells() const {
+    return left_bytes == 0 ? 0 : cells_for(skew() + payload_bytes);
   }
 
-  const Lanes lanes(endpoint);
-  const auto move_payload = [&](u8* payload, bool writes, bool reads) {
-    const bool moves = payload_bytes != 0 && (kind == Kind::kPut ? writes : reads);
-    if (lanes.any(moves)) {
-      copy_together(lanes, writes ? payload + skew : local, writes ? local : payload + skew,
-                    moves ? payload_bytes : 0);
+  __device__ __forceinline__ Draft draft() const {
+    const Kind kind = kind_of(head);
+    if (kind == Kind::kPutValue || kind == Kind::kGetValue) {
+      return {head | left_bytes << abi::kDetailShift, offset,
+              kind == Kind::kPutValue ? load_value(local, left_bytes) : 0};
     }
-    if (writes && (moves || is_reference)) {
-      fence_system();
-    }
-  };
-  const u32 cells = size_bytes == 0 ? 0 : cells_for(skew + payload_bytes);
-  const Reply reply = issue(lanes, endpoint, draft, cells, move_payload);
-  if (reply.is_ok && kind == Kind::kGetValue && size_bytes != 0) {
-    store_value(local, reply.value, size_bytes);
+    return has_payload(head) ? Draft{head, offset, payload_bytes, skew()}
+                             : Draft{head, offset, left_bytes, address_of(local)};
   }
-  return reply.is_ok;
-}
+
+  __device__ __forceinline__ void serve(const Round& round) {
+    const bool fills = round.writes && kind_of(head) == Kind::kPut;
+    u8* payload = round.cells + skew();
+    copy_together(round.lanes, fills ? payload : local, fills ? local : payload,
+                  fills || round.reads ? payload_bytes : 0,
+                  [](u8* to, const u8* from, u32 size_bytes, u32 thread, u32 threads) {
+                    copy_alike<2>(to, from, size_bytes, thread, threads);
+                  });
+    const Kind kind = kind_of(head);
+    if (round.writes && (kind == Kind::kPut || kind == Kind::kPutFrom || kind == Kind::kGetTo)) {
+      fence_system();
+    } else if (round.reads && kind == Kind::kGetValue) {
+      store_value(local, load_relaxed(&round.answer->value), left_bytes);
+    }
+  }
+
+  __device__ __forceinline__ void forget() {
+    detail::forget(head);
+    detail::forget(offset);
+    detail::forget(local);
+  }
+
+  __device__ __forceinline__ void skip(u64 size_bytes) {
+    size_bytes = least(size_bytes, left_bytes);
+    offset += size_bytes;
+    local += size_bytes;
+    left_bytes -= size_bytes;
+  }
+
+  u64 head;
+  u64 offset;
+  u8* local;
+  u64 left_bytes;
+  u32 payload_bytes = 0;
+};
 
 // The kind of a transfer's requests, for their heads.
 __device__ __forceinline__ u64 choose_operation(const abi::Region& region, Direction direction,
@@ -68,37 +98,26 @@ __device__ __forceinline__ u32 first_piece_of(u32 thread, u32 threads) {
   return thread % kWarpThreads * (threads / kWarpThreads) + thread / kWarpThreads;
 }
 
-// One thread's share of `runs` runs.
+// One thread's share of a contiguous transfer.
 __device__ __noinline__ inline bool transfer(Endpoint* endpoint, u64 head, u64 offset, u8* local,
-                                             u64 run_bytes, u64 runs, u64 local_stride_bytes,
-                                             u64 remote_stride_bytes, u32 thread, u32 threads) {
-  if (run_bytes == 0) {
-    return true;
-  }
-  u64 piece_bytes = run_bytes;
-  u64 pieces_per_run = 1;
-  if (kind_of(head) == Kind::kPut || kind_of(head) == Kind::kGet) {
-    const bool has_skew = (address_of(local) | local_stride_bytes) % kVectorBytes != 0;
-    piece_bytes = endpoint->request_cells * abi::kCellBytes - (has_skew ? kVectorBytes : 0);
-    pieces_per_run = (run_bytes - 1) / piece_bytes + 1;
-  }
-  const u64 pieces = runs * pieces_per_run;
-  const u32 first = first_piece_of(thread, threads);
-  // A thread with no piece in the last round still helps, unless all of its warp have none.
-  const u32 first_of_warp =
-      threads % kWarpThreads == 0 ? thread / kWarpThreads : thread - thread % kWarpThreads;
+                                             u64 size_bytes, u32 thread, u32 threads) {
+  PieceJob job{head, offset, local, size_bytes};
+  u32 pieces = first_piece_of(thread, threads);  // to pass over
 #pragma unroll 1
-  for (u64 done = 0; done + first_of_warp < pieces; done += threads) {
-    const u64 piece = done + first;
-    const u64 run = piece / pieces_per_run;
-    const u64 start = (piece - run * pieces_per_run) * piece_bytes;
-    const u64 size_bytes = piece < pieces ? least(piece_bytes, run_bytes - start) : 0;
-    if (!transfer_piece(endpoint, head, offset + run * remote_stride_bytes + start,
-                        local + run * local_stride_bytes + start, size_bytes)) {
+  while (true) {
+    const u32 most_bytes = piece_bytes(endpoint, job.local);
+    if (pieces != 0) {
+      job.skip(has_payload(job.head) ? u64{pieces} * most_bytes : job.left_bytes);
+    }
+    job.payload_bytes = has_payload(job.head) ? least<u64>(job.left_bytes, most_bytes) : 0;
+    if (!Lanes(endpoint).any(job.left_bytes != 0)) {
+      return true;
+    }
+    if (!issue(endpoint, job)) {
       return false;
     }
+    pieces = threads;
   }
-  return true;
 }
 
 }  // namespace weft::device::detail

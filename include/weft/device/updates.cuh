@@ -16,27 +16,39 @@ __device__ __forceinline__ u32 fetch_and_update(u32* word, Atomic atomic, u32 op
   u32 old;
   switch (atomic) {
     case Atomic::kAdd:
-      asm volatile("atom.acquire.sys.add.u32 %0, [%1], %2;" : "=r"(old) : "l"(word), "r"(operand) : "memory");
+      asm volatile("atom.acquire.sys.global.add.u32 %0, [%1], %2;"
+                   : "=r"(old)
+                   : "l"(in_global(word)), "r"(operand)
+                   : "memory");
       return old;
     case Atomic::kAnd:
-      asm volatile("atom.acquire.sys.and.b32 %0, [%1], %2;" : "=r"(old) : "l"(word), "r"(operand) : "memory");
+      asm volatile("atom.acquire.sys.global.and.b32 %0, [%1], %2;"
+                   : "=r"(old)
+                   : "l"(in_global(word)), "r"(operand)
+                   : "memory");
       return old;
     case Atomic::kOr:
-      asm volatile("atom.acquire.sys.or.b32 %0, [%1], %2;" : "=r"(old) : "l"(word), "r"(operand) : "memory");
+      asm volatile("atom.acquire.sys.global.or.b32 %0, [%1], %2;"
+                   : "=r"(old)
+                   : "l"(in_global(word)), "r"(operand)
+                   : "memory");
       return old;
     case Atomic::kXor:
-      asm volatile("atom.acquire.sys.xor.b32 %0, [%1], %2;" : "=r"(old) : "l"(word), "r"(operand) : "memory");
+      asm volatile("atom.acquire.sys.global.xor.b32 %0, [%1], %2;"
+                   : "=r"(old)
+                   : "l"(in_global(word)), "r"(operand)
+                   : "memory");
       return old;
     case Atomic::kSwap:
-      asm volatile("atom.acquire.sys.exch.b32 %0, [%1], %2;"
+      asm volatile("atom.acquire.sys.global.exch.b32 %0, [%1], %2;"
                    : "=r"(old)
-                   : "l"(word), "r"(operand)
+                   : "l"(in_global(word)), "r"(operand)
                    : "memory");
       return old;
     case Atomic::kCompareAndSwap:
-      asm volatile("atom.acquire.sys.cas.b32 %0, [%1], %2, %3;"
+      asm volatile("atom.acquire.sys.global.cas.b32 %0, [%1], %2, %3;"
                    : "=r"(old)
-                   : "l"(word), "r"(expected), "r"(operand)
+                   : "l"(in_global(word)), "r"(expected), "r"(operand)
                    : "memory");
       return old;
     default:
@@ -48,27 +60,39 @@ __device__ __forceinline__ u64 fetch_and_update(u64* word, Atomic atomic, u64 op
   u64 old;
   switch (atomic) {
     case Atomic::kAdd:
-      asm volatile("atom.acquire.sys.add.u64 %0, [%1], %2;" : "=l"(old) : "l"(word), "l"(operand) : "memory");
+      asm volatile("atom.acquire.sys.global.add.u64 %0, [%1], %2;"
+                   : "=l"(old)
+                   : "l"(in_global(word)), "l"(operand)
+                   : "memory");
       return old;
     case Atomic::kAnd:
-      asm volatile("atom.acquire.sys.and.b64 %0, [%1], %2;" : "=l"(old) : "l"(word), "l"(operand) : "memory");
+      asm volatile("atom.acquire.sys.global.and.b64 %0, [%1], %2;"
+                   : "=l"(old)
+                   : "l"(in_global(word)), "l"(operand)
+                   : "memory");
       return old;
     case Atomic::kOr:
-      asm volatile("atom.acquire.sys.or.b64 %0, [%1], %2;" : "=l"(old) : "l"(word), "l"(operand) : "memory");
+      asm volatile("atom.acquire.sys.global.or.b64 %0, [%1], %2;"
+                   : "=l"(old)
+                   : "l"(in_global(word)), "l"(operand)
+                   : "memory");
       return old;
     case Atomic::kXor:
-      asm volatile("atom.acquire.sys.xor.b64 %0, [%1], %2;" : "=l"(old) : "l"(word), "l"(operand) : "memory");
+      asm volatile("atom.acquire.sys.global.xor.b64 %0, [%1], %2;"
+                   : "=l"(old)
+                   : "l"(in_global(word)), "l"(operand)
+                   : "memory");
       return old;
     case Atomic::kSwap:
-      asm volatile("atom.acquire.sys.exch.b64 %0, [%1], %2;"
+      asm volatile("atom.acquire.sys.global.exch.b64 %0, [%1], %2;"
                    : "=l"(old)
-                   : "l"(word), "l"(operand)
+                   : "l"(in_global(word)), "l"(operand)
                    : "memory");
       return old;
     case Atomic::kCompareAndSwap:
-      asm volatile("atom.acquire.sys.cas.b64 %0, [%1], %2, %3;"
+      asm volatile("atom.acquire.sys.global.cas.b64 %0, [%1], %2, %3;"
                    : "=l"(old)
-                   : "l"(word), "l"(expected), "l"(operand)
+                   : "l"(in_global(word)), "l"(expected), "l"(operand)
                    : "memory");
       return old;
     default:
@@ -80,17 +104,17 @@ __device__ __forceinline__ u64 fetch_and_update(u8* address, Atomic atomic, Numb
                                                 u64 expected) {
   if (atomic == Atomic::kAdd && number == Number::kFloat) {
     float old;
-    asm volatile("atom.acquire.sys.add.f32 %0, [%1], %2;"
+    asm volatile("atom.acquire.sys.global.add.f32 %0, [%1], %2;"
                  : "=f"(old)
-                 : "l"(address), "f"(from_bits<float>(operand))
+                 : "l"(in_global(address)), "f"(from_bits<float>(operand))
                  : "memory");
     return to_bits(old);
   }
   if (atomic == Atomic::kAdd && number == Number::kDouble) {
     double old;
-    asm volatile("atom.acquire.sys.add.f64 %0, [%1], %2;"
+    asm volatile("atom.acquire.sys.global.add.f64 %0, [%1], %2;"
                  : "=d"(old)
-                 : "l"(address), "d"(from_bits<double>(operand))
+                 : "l"(in_global(address)), "d"(from_bits<double>(operand))
                  : "memory");
     return to_bits(old);
   }
@@ -120,6 +144,7 @@ __device__ __forceinline__ void update(Word* word, Atomic atomic, Word operand) 
 
 // The thread does not wait for it.
 __device__ __forceinline__ void update(u8* address, Atomic atomic, Number number, u64 operand) {
+  address = known_global(address);
   if (number == Number::kBits32) {
     update(reinterpret_cast<u32*>(address), atomic, static_cast<u32>(operand));
   } else if (number == Number::kBits64) {
@@ -136,7 +161,10 @@ __device__ __forceinline__ void update_signal(u64* signal, abi::Change change, u
   if (change == abi::Change::kSet) {
     store_relaxed(signal, value);
   } else {
-    asm volatile("red.relaxed.sys.add.u64 [%0], %1;" : : "l"(signal), "l"(value) : "memory");
+    asm volatile("red.relaxed.sys.global.add.u64 [%0], %1;"
+                 :
+                 : "l"(in_global(signal)), "l"(value)
+                 : "memory");
   }
 }
 

@@ -11,8 +11,8 @@
 namespace weft::device::detail {
 
 // A look at the board takes a microsecond or two, in which the thread misses a neighbour's signal. So in a
-// team that has only direct routes, and seldom any orders, looks are this far apart.
-constexpr u64 kDirectLookIntervalNs = 1 << 14;
+// team that has only direct routes, and seldom any orders, a wait starts to look only after this long.
+constexpr u64 kDirectLookIntervalNs = 1 << 16;
 
 __device__ __forceinline__ bool has_queued_routes(const Endpoint* endpoint) {
   return (load_relaxed(&endpoint->routes) & abi::kSomeQueued) != 0;
@@ -70,23 +70,21 @@ class Waiter {
     const u64 time_ns = now_ns();
     if (start_ns_ == 0 || time_ns < start_ns_) {  // the driver may set the timer back
       start_ns_ = time_ns;
-      looked_ns_ = static_cast<u32>(time_ns);
     }
     if (is_over) {
       return Verdict::kAborted;
-    }
-    if (expects_orders || static_cast<u32>(time_ns) - looked_ns_ >= kDirectLookIntervalNs) {
-      looked_ns_ = static_cast<u32>(time_ns);
-      is_watcher_ = is_watcher_ || try_lock(&endpoint_->watcher);
-      if (is_watcher_ && look_at_board(endpoint_)) {
-        return Verdict::kAborted;
-      }
     }
     const u64 waited_ns = time_ns - start_ns_;
     if (is_past_time_limit(endpoint_, waited_ns)) {
       return Verdict::kTimeLimit;
     }
-    if (!is_watcher_ && waited_ns > kSpinNs) {
+    if (expects_orders || waited_ns > kDirectLookIntervalNs) {
+      is_watcher_ = is_watcher_ || try_lock(&endpoint_->watcher);
+    }
+    if (is_watcher_) {
+      return look_at_board(endpoint_) ? Verdict::kAborted : Verdict::kGoOn;
+    }
+    if (waited_ns > kSpinNs) {
       __nanosleep(static_cast<u32>(least<u64>(waited_ns / 8, longest_sleep_ns)));
     }
     return Verdict::kGoOn;
@@ -102,7 +100,7 @@ class Waiter {
 
   Endpoint* endpoint_;
   u64 start_ns_ = 0;
-  u32 looked_ns_ = 0;
+
   bool is_watcher_ = false;
 };
 
