@@ -105,6 +105,7 @@ __device__ __forceinline__ bool transfer_runs_queued(const Group& group, const P
   bool is_ok = true;
 #pragma unroll 1
   for (u64 done = 0; is_ok && done < runs.count; done += size_of(group)) {
+    forget(done);  // or each product below would be a counter of its own, in two more registers
     const u64 run = done + first_piece_of(rank_in(group), size_of(group));
     is_ok = transfer(place.endpoint, head, place.offset_bytes + run * remote_stride_bytes,
                      const_cast<u8*>(local) + run * local_stride_bytes,

@@ -160,8 +160,7 @@ class Rounds {
       } else {
         const u64 head = place.head() | choose_operation(place.region, Direction::kPut, Completion::kOnReturn,
                                                          share.data(), share.size());
-        is_ok =
-            transfer(endpoint_, head, place.offset_bytes, share.data(), share.size(), 1, 0, 0, thread, width);
+        is_ok = transfer(endpoint_, head, place.offset_bytes, share.data(), share.size(), thread, width);
       }
     }
     return is_ok;
