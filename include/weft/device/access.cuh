@@ -29,15 +29,6 @@ __device__ __forceinline__ u64 saturating_product(u64 first, u64 second) {
   return __umul64hi(first, second) != 0 ? kTooLarge : first * second;
 }
 
-// From the first element of a strided access to the end of its last.
-__device__ __forceinline__ u64 remote_extent(const Strides& strides) {
-  if (strides.count == 0 || strides.run == 0) {
-    return 0;
-  }
-  const u64 last_start = saturating_product(strides.count - 1, strides.remote_stride);
-  return last_start > kTooLarge - strides.run ? kTooLarge : last_start + strides.run;
-}
-
 // Checks all arguments of an access to `count` elements, and reports the first bad one. An atomic or a wait
 // needs its element aligned; the target checks that where the region is not mapped.
 template <class T, bool kNeedsAlignment = false>
@@ -93,27 +84,6 @@ __device__ __forceinline__ bool transfer_queued(const Group& group, const Place&
                         rank_in(group), size_of(group)));
 }
 
-// Each run is one thread's transfer. The others of its warp come along, with nothing, to help it copy.
-template <class Group>
-__device__ __forceinline__ bool transfer_runs_queued(const Group& group, const Place& place,
-                                                     Direction direction, const u8* local, const Runs& runs) {
-  const u64 head =
-      place.head() | choose_operation(place.region, direction, Completion::kOnReturn, local, runs.size_bytes);
-  const bool puts = direction == Direction::kPut;
-  const u64 local_stride_bytes = puts ? runs.from_stride_bytes : runs.to_stride_bytes;
-  const u64 remote_stride_bytes = puts ? runs.to_stride_bytes : runs.from_stride_bytes;
-  bool is_ok = true;
-#pragma unroll 1
-  for (u64 done = 0; is_ok && done < runs.count; done += size_of(group)) {
-    forget(done);  // or each product below would be a counter of its own, in two more registers
-    const u64 run = done + first_piece_of(rank_in(group), size_of(group));
-    is_ok = transfer(place.endpoint, head, place.offset_bytes + run * remote_stride_bytes,
-                     const_cast<u8*>(local) + run * local_stride_bytes,
-                     run < runs.count ? runs.size_bytes : 0, 0, 1);
-  }
-  return agree(group, place.endpoint, is_ok);
-}
-
 template <class Group>
 __device__ __forceinline__ bool put_bytes(const Group& group, const Place& place, const u8* source,
                                           u64 size_bytes, const Signal::Change& change = {},
@@ -144,20 +114,6 @@ __device__ __forceinline__ bool get_bytes(const Group& group, const Place& place
     return transfer_queued(group, place, Direction::kGet, completion, destination, size_bytes);
   }
   copy(destination, place.address(), size_bytes, rank_in(group), size_of(group));
-  group.sync();
-  return true;
-}
-
-template <class Group>
-__device__ __forceinline__ bool transfer_runs(const Group& group, const Place& place, Direction direction,
-                                              const u8* local, const Runs& runs) {
-  group.sync();
-  if (!place.is_mapped()) {
-    return transfer_runs_queued(group, place, direction, local, runs);
-  }
-  const bool puts = direction == Direction::kPut;
-  copy_runs(puts ? place.address() : const_cast<u8*>(local), puts ? local : place.address(), runs,
-            rank_in(group), size_of(group));
   group.sync();
   return true;
 }

@@ -109,25 +109,4 @@ __device__ __forceinline__ void copy_alike(u8* to, const u8* from, u32 size_byte
   fence_compiler();
 }
 
-// `count` runs of bytes, with the distances from the start of one to that of the next.
-struct Runs {
-  u64 count;
-  u64 size_bytes;
-  u64 to_stride_bytes;
-  u64 from_stride_bytes;
-};
-
-// The threads split into crews that are just wide enough for a run.
-__device__ __forceinline__ void copy_runs(u8* to, const u8* from, const Runs& runs, u32 thread, u32 threads) {
-  const u64 vectors = runs.size_bytes / kVectorBytes;
-  const u32 width = vectors == 0 ? 1 : static_cast<u32>(least<u64>(vectors, threads));
-  const u32 crews = threads / width;
-  const u32 crew = thread / width;
-#pragma unroll 1
-  for (u64 run = crew; crew < crews && run < runs.count; run += crews) {
-    copy(to + run * runs.to_stride_bytes, from + run * runs.from_stride_bytes, runs.size_bytes,
-         thread % width, width);
-  }
-}
-
 }  // namespace weft::device::detail

@@ -28,7 +28,13 @@ __device__ __forceinline__ bool has_failed(const Endpoint* endpoint) {
   return load_relaxed(&endpoint->failed) != 0;
 }
 
-// It is inlined into functions that are not, which saves them the registers of a call.
+// Were it inlined, the compiler would keep these two numbers in registers throughout a wait.
+__device__ __noinline__ inline void sign_and_release(abi::Report* report) {
+  report->block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+  report->thread = Block{}.thread_rank();
+  store_release(&report->ready, 1);
+}
+
 __device__ __forceinline__ void fail(Endpoint* endpoint, const Failure& failure) {
   if (has_failed(endpoint) || atomicCAS(known_global(&endpoint->failed), 0ULL, 1ULL) != 0) {
     return;
@@ -44,9 +50,7 @@ __device__ __forceinline__ void fail(Endpoint* endpoint, const Failure& failure)
   report.compare = failure.compare;
   report.expected = failure.expected;
   report.actual = failure.actual;
-  report.block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
-  report.thread = Block{}.thread_rank();
-  store_release(&report.ready, 1);
+  sign_and_release(&report);
 }
 
 // Reports a call's bad argument.

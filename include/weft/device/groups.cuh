@@ -34,7 +34,7 @@ class Lanes {
   // Those of a ballot that come before this lane.
   __device__ __forceinline__ static u32 count_before(u32 ballot) {
     u32 earlier;
-    asm("mov.u32 %0, %%lanemask_lt;" : "=r"(earlier));
+    asm volatile("mov.u32 %0, %%lanemask_lt;" : "=r"(earlier));
     return __popc(ballot & earlier);
   }
   __device__ __forceinline__ static int first_of(u32 ballot) { return __ffs(static_cast<int>(ballot)) - 1; }

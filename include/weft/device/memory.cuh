@@ -64,6 +64,10 @@ __device__ __forceinline__ T* known_global(T* pointer) {
 }
 
 // Keeps the compiler from computing anything of this value before here, and holding that in registers.
+__device__ __forceinline__ void forget(u32& value) {
+  asm volatile("" : "+r"(value));
+}
+
 __device__ __forceinline__ void forget(u64& value) {
   asm volatile("" : "+l"(value));
 }

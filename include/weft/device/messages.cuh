@@ -22,15 +22,22 @@ struct MessageJob {
   __device__ __forceinline__ u32 cells() const { return cells_for(payload_start() + payload_bytes); }
   __device__ __forceinline__ Draft draft() const { return {head, offset, argument_bytes, payload_bytes}; }
 
+  __device__ __forceinline__ Ends ends(const Round& round) const {
+    return {round.payload() + payload_start(), local};
+  }
+
+  template <u32>
+  __device__ __forceinline__ static void copy(u8* to, const u8* from, u32 size_bytes, u32 thread,
+                                              u32 threads) {
+    detail::copy<1>(to, from, size_bytes, thread, threads);
+  }
+
   __device__ __forceinline__ void serve(const Round& round) {
 #pragma unroll 1
     for (u32 vector = 0; round.writes && vector < whole_vectors(argument_bytes); ++vector) {
-      reinterpret_cast<Vector*>(round.cells)[vector] = arguments[vector];
+      reinterpret_cast<Vector*>(round.payload())[vector] = arguments[vector];
     }
-    copy_together(round.lanes, round.cells + payload_start(), payload, round.writes ? payload_bytes : 0,
-                  [](u8* to, const u8* from, u32 size_bytes, u32 thread, u32 threads) {
-                    copy<1>(to, from, size_bytes, thread, threads);
-                  });
+    copy_together(round, *this, round.writes);
     if (round.writes) {
       fence_system();
     }
@@ -38,13 +45,13 @@ struct MessageJob {
 
   __device__ __forceinline__ void forget() {
     detail::forget(head);
-    detail::forget(payload);
+    detail::forget(local);
   }
 
   u64 head;
   const Vector* arguments;
   u32 argument_bytes;
-  const u8* payload;
+  const u8* local;  // the payload
   u32 payload_bytes;
   static constexpr u64 offset = 0;
 };

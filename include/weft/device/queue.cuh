@@ -94,14 +94,28 @@ __device__ __forceinline__ void publish(abi::Request* request, const Draft& draf
   store_pair_relaxed(&request->head, head | abi::kValid, draft.offset | top_bits | abi::kValid);
 }
 
-// One lane's view of a round of the loop.
+// One lane's request, in a round of the loop.
 struct Round {
-  const Lanes& lanes;
-  u8* cells;
-  const abi::Answer* answer;
+  __device__ __forceinline__ u32 cell() const {
+    u32 low_half = static_cast<u32>(ticket);
+    detail::forget(low_half);
+    return low_half & (endpoint->cell_count - 1);
+  }
+  __device__ __forceinline__ u8* payload() const { return endpoint->payload + u64{cell()} * abi::kCellBytes; }
+  __device__ __forceinline__ abi::Answer* answer() const { return endpoint->answers + cell(); }
+
+  template <class Job>
+  __device__ __forceinline__ void forget(Job& job) {
+    job.forget();
+
+    detail::forget(ticket);
+  }
+
+  Endpoint* endpoint;
+  Lanes lanes;
   u64 ticket;
-  bool writes;  // it has room now
-  bool reads;   // it has its answer now
+  bool writes = false;  // it has room now
+  bool reads = false;   // it has its answer now
 };
 
 // Sees a job's request through. A job has
@@ -117,40 +131,37 @@ template <class Job>
 __device__ __forceinline__ bool issue(Endpoint* endpoint, Job& job) {
   enum class Needs { kRoom, kAnswer, kNothing };
 
-  const Lanes lanes(endpoint);
+  Round round{endpoint, Lanes(endpoint), 0};
+  const Lanes& lanes = round.lanes;
   const bool was_over = has_failed(endpoint);
-  u64 ticket = take_tickets(lanes, endpoint, job.cells());
+  round.ticket = take_tickets(lanes, endpoint, job.cells());
   if (lanes.any(was_over)) {
     return false;
   }
   Needs needs = job.cells() != 0 ? Needs::kRoom : Needs::kNothing;
   Waiter waiter(endpoint);
   while (true) {
-    job.forget();
-    forget(ticket);
-    const u32 cell = static_cast<u32>(ticket) & (endpoint->cell_count - 1);
-    abi::Answer* answer = endpoint->answers + cell;
-    const bool writes = needs == Needs::kRoom && has_room(endpoint, ticket, job.cells());
-    const bool reads = needs == Needs::kAnswer && load_acquire(&answer->ready) == ticket + 1;
-    if (lanes.any(writes || reads)) {
-      job.serve({lanes, endpoint->payload + u64{cell} * abi::kCellBytes, answer, ticket, writes, reads});
-      job.forget();
-      forget(ticket);
-      const u32 same_cell = static_cast<u32>(ticket) & (endpoint->cell_count - 1);
-      if (writes) {
-        publish(endpoint->requests + same_cell, job.draft(), job.cells());
-        needs = (job.head & abi::kHolds) != 0 ? Needs::kAnswer : Needs::kNothing;
-      } else if (reads) {
-        store_release(&endpoint->answers[same_cell].released, ticket + 1);
-        needs = Needs::kNothing;
-      }
+    round.forget(job);
+    round.writes = needs == Needs::kRoom && has_room(endpoint, round.ticket, job.cells());
+    round.reads = needs == Needs::kAnswer && load_acquire(&round.answer()->ready) == round.ticket + 1;
+    const bool has_moved = lanes.any(round.writes || round.reads);
+    if (has_moved) {
+      job.serve(round);
+      round.forget(job);
+    }
+    if (round.writes) {
+      publish(endpoint->requests + round.cell(), job.draft(), job.cells());
+      needs = (job.head & abi::kHolds) != 0 ? Needs::kAnswer : Needs::kNothing;
+    } else if (round.reads) {
+      store_release(&round.answer()->released, round.ticket + 1);
+      needs = Needs::kNothing;
     }
     if (!lanes.any(needs != Needs::kNothing)) {
       return true;
     }
     const bool polls_host = lanes.any(needs == Needs::kAnswer);
     Verdict verdict = Verdict::kGoOn;
-    if (!lanes.any(writes || reads) && lanes.thread_rank() == 0) {
+    if (!has_moved && lanes.thread_rank() == 0) {
       verdict = waiter.pause(polls_host ? Waiter::kPinnedMemoryNs : 8 * Waiter::kDeviceMemoryNs);
     }
     verdict = static_cast<Verdict>(lanes.value_of_first(static_cast<u32>(verdict)));
@@ -170,7 +181,7 @@ struct SmallJob : Draft {
 
   __device__ __forceinline__ void serve(const Round& round) {
     if (round.reads) {
-      first = kind_of(head) == Kind::kQuiet ? round.ticket : load_relaxed(&round.answer->value);
+      first = kind_of(head) == Kind::kQuiet ? round.ticket : load_relaxed(&round.answer()->value);
     }
   }
 
@@ -194,23 +205,30 @@ __device__ __noinline__ inline Reply request(Endpoint* endpoint, u64 head, u64 o
   return {is_ok, is_ok ? job.first : 0};
 }
 
+struct Ends {
+  u8* to;
+  const u8* from;
+};
+
 // Each lane has a copy to make, perhaps of no bytes. They make the large ones together, so that the link
-// carries whole lines. `copy` takes the arguments of detail::copy.
-template <class Copy>
-__device__ __forceinline__ void copy_together(const Lanes& lanes, u8* to, const u8* from, u32 size_bytes,
-                                              Copy copy) {
+// carries whole lines. The job has ends(round), and copy() with the arguments of detail::copy.
+template <class Job>
+__device__ __forceinline__ void copy_together(const Round& round, const Job& job, bool has_copy) {
   constexpr u32 kMostBytesAlone = 64;
-  const bool wants_help = size_bytes > kMostBytesAlone && !__isLocal(to) && !__isLocal(from);
-  if (size_bytes != 0 && !wants_help) {
-    copy(to, from, size_bytes, 0, 1);
+  const bool wants_help = has_copy && job.payload_bytes > kMostBytesAlone && !__isLocal(job.local);
+  if (has_copy && !wants_help) {
+    const Ends ends = job.ends(round);
+    Job::template copy<1>(ends.to, ends.from, job.payload_bytes, 0, 1);
   }
+  const Lanes& lanes = round.lanes;
   lanes.sync();
 #pragma unroll 1
   for (u32 owners = lanes.ballot(wants_help); owners != 0; owners &= owners - 1) {
     const int owner = Lanes::first_of(owners);
-    copy(reinterpret_cast<u8*>(lanes.value_of(owner, address_of(to))),
-         reinterpret_cast<const u8*>(lanes.value_of(owner, address_of(from))),
-         lanes.value_of(owner, size_bytes), lanes.thread_rank(), lanes.size());
+    const Ends ends = job.ends(round);
+    Job::template copy<2>(reinterpret_cast<u8*>(lanes.value_of(owner, address_of(ends.to))),
+                          reinterpret_cast<const u8*>(lanes.value_of(owner, address_of(ends.from))),
+                          lanes.value_of(owner, job.payload_bytes), lanes.thread_rank(), lanes.size());
   }
   lanes.sync();
 }

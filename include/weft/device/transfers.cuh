@@ -37,19 +37,25 @@ struct PieceJob {
                              : Draft{head, offset, left_bytes, address_of(local)};
   }
 
+  __device__ __forceinline__ Ends ends(const Round& round) const {
+    u8* payload = round.payload() + skew();
+    return round.writes ? Ends{payload, local} : Ends{local, payload};
+  }
+
+  template <u32 kInFlight>
+  __device__ __forceinline__ static void copy(u8* to, const u8* from, u32 size_bytes, u32 thread,
+                                              u32 threads) {
+    copy_alike<kInFlight>(to, from, size_bytes, thread, threads);
+  }
+
   __device__ __forceinline__ void serve(const Round& round) {
-    const bool fills = round.writes && kind_of(head) == Kind::kPut;
-    u8* payload = round.cells + skew();
-    copy_together(round.lanes, fills ? payload : local, fills ? local : payload,
-                  fills || round.reads ? payload_bytes : 0,
-                  [](u8* to, const u8* from, u32 size_bytes, u32 thread, u32 threads) {
-                    copy_alike<2>(to, from, size_bytes, thread, threads);
-                  });
+    copy_together(round, *this,
+                  kind_of(head) == (round.writes ? Kind::kPut : Kind::kGet) && (round.writes || round.reads));
     const Kind kind = kind_of(head);
     if (round.writes && (kind == Kind::kPut || kind == Kind::kPutFrom || kind == Kind::kGetTo)) {
       fence_system();
     } else if (round.reads && kind == Kind::kGetValue) {
-      store_value(local, load_relaxed(&round.answer->value), left_bytes);
+      store_value(local, load_relaxed(&round.answer()->value), left_bytes);
     }
   }
 
@@ -57,6 +63,8 @@ struct PieceJob {
     detail::forget(head);
     detail::forget(offset);
     detail::forget(local);
+    detail::forget(left_bytes);
+    detail::forget(payload_bytes);
   }
 
   __device__ __forceinline__ void skip(u64 size_bytes) {

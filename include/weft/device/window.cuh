@@ -3,6 +3,7 @@
 #pragma once
 
 #include "weft/device/access.cuh"
+#include "weft/device/strided.cuh"
 
 namespace weft::device {
 namespace detail {
@@ -24,20 +25,6 @@ __device__ __forceinline__ bool get_span(const Group& group, const abi::WindowHa
   return find_place<T>(window, Call::kGet, target, offset, destination.size(), {}, place) &&
          get_bytes(group, place, reinterpret_cast<u8*>(destination.data()), destination.size() * sizeof(T),
                    completion);
-}
-
-template <class T, class Group>
-__device__ __forceinline__ bool transfer_strided(const Group& group, const abi::WindowHandle& window,
-                                                 Direction direction, Rank target, Size offset,
-                                                 const T* local, const Strides& strides) {
-  const bool puts = direction == Direction::kPut;
-  const Runs runs{strides.run == 0 ? 0 : strides.count, strides.run * sizeof(T),
-                  (puts ? strides.remote_stride : strides.local_stride) * sizeof(T),
-                  (puts ? strides.local_stride : strides.remote_stride) * sizeof(T)};
-  Place place;
-  return find_place<T>(window, puts ? Call::kPut : Call::kGet, target, offset, remote_extent(strides), {},
-                       place) &&
-         transfer_runs(group, place, direction, reinterpret_cast<const u8*>(local), runs);
 }
 
 // An empty one after a failure.
@@ -106,7 +93,8 @@ template <class T>
 template <class Group>
 __device__ __forceinline__ bool Window<T>::put_strided(const Group& group, Rank target, Size offset,
                                                        const T* source, Strides strides) const {
-  return detail::transfer_strided(group, handle_, detail::Direction::kPut, target, offset, source, strides);
+  return detail::transfer_strided(group, handle_, detail::Direction::kPut, target, offset,
+                                  const_cast<T*>(source), strides);
 }
 
 template <class T>
@@ -166,8 +154,8 @@ template <class T>
 template <class Group>
 __device__ __forceinline__ bool Window<T>::get_strided(const Group& group, Rank target, Size offset,
                                                        T* destination, Strides strides) const {
-  return detail::transfer_strided<T>(group, handle_, detail::Direction::kGet, target, offset, destination,
-                                     strides);
+  return detail::transfer_strided(group, handle_, detail::Direction::kGet, target, offset, destination,
+                                  strides);
 }
 
 template <class T>
