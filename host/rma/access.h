@@ -38,6 +38,7 @@ struct Access {
   View result;
   // Of a swap whose two values are not together on the host. The operand is then the desired one alone.
   Buffer expected;
+  bool has_own_flush = false;  // which reports its failure, so that the window's flushes need not
 
   bool is_on_host() const { return operand.on_host() && result.on_host() && expected.on_host(); }
 };

@@ -94,7 +94,16 @@ bool Link::takes_offers(const Access& access) const {
          (can_be_cut || !access.effect.is_atomic());
 }
 
+void Link::note_who_reports(const Access& access, const Completion* caller) {
+  if (access.has_own_flush) {
+    all_have_own_flushes_ |= is_settled() && !has_unconfirmed_network_puts_;
+  } else if (caller == nullptr || !access.effect.has_result()) {
+    all_have_own_flushes_ = false;
+  }
+}
+
 void Link::start(const Access& access, Completion* caller, std::uint64_t orderings) {
+  note_who_reports(access, caller);
   const bool by_network = takes_network(access);
   lane_.observer().note(
       ends_.peer,
@@ -162,6 +171,7 @@ void Link::ask_for_lock(const Command& command, Completion& granted) {
 }
 
 void Link::send_after_all(const Command& command) {
+  all_have_own_flushes_ = false;
   start_flush();
   Operation& operation = make_command(command);
   operation.details.waits_for_earlier = true;
@@ -169,9 +179,11 @@ void Link::send_after_all(const Command& command) {
 }
 
 void Link::note_failure(Status failure) {
-  if (failure_.ok()) {
-    failure_ = std::move(failure);
+  if (failure_.ok() && !all_have_own_flushes_) {
+    failure_ = failure;
   }
+  latest_failure_ = std::move(failure);
+  failed_before_ = next_number_;
 }
 
 // Without a key that works, messages go on doing the job.

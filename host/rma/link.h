@@ -46,10 +46,17 @@ class Link {
   // Whether all its messages are known to have taken effect.
   bool is_settled() const { return is_idle() && !has_unconfirmed_messages_; }
 
-  // The first failure that no completion has reported.
+  // For a failure that no completion has reported. The target does not say which put or accumulate has
+  // failed, so it is kept for all whom it may concern.
   void note_failure(Status failure);
-  const Status& failure() const { return failure_; }
+  // The first, for the window's flushes.
   Status take_failure() { return std::exchange(failure_, {}); }
+  // The latest, if it has come since the operation with this number began.
+  Status failure_since(std::uint64_t number) const {
+    return number < failed_before_ ? latest_failure_ : Status();
+  }
+  // Why a signal with this number may not vouch for the operations before it.
+  Status doubt(std::uint64_t number) const { return failure_.ok() ? failure_since(number) : failure_; }
 
   // ---- The network's puts and gets
 
@@ -68,6 +75,7 @@ class Link {
   Operation& make_command(Command command);
   void start_access(Operation::Kind kind, const Access& access, Completion* caller, bool waits_for_earlier);
   void flush_network();
+  void note_who_reports(const Access& access, const Completion* caller);
 
   Lane& lane_;
   Outbox& outbox_;
@@ -79,7 +87,10 @@ class Link {
   std::uint64_t flushed_orderings_ = 0;  // that have been seen to since the network became a path
   bool has_unconfirmed_messages_ = false;
   bool has_unconfirmed_network_puts_ = false;
+  bool all_have_own_flushes_ = false;  // of the operations whose failure may yet be noted
   Status failure_;
+  Status latest_failure_;
+  std::uint64_t failed_before_ = 0;  // the next number, as of the latest failure
 
   Key key_ = Key::kNotAsked;
   std::unique_ptr<RemoteMemory> remote_memory_;

@@ -110,10 +110,11 @@ bool Outbox::send(Operation& operation) {
     return false;
   }
   // A signal would vouch for the operations that it has waited for.
-  if (details.waits_for_earlier && details.access.effect.notice.kind != Notice::Kind::kNone &&
-      !details.link->failure().ok()) [[unlikely]] {
-    details.failure = details.link->failure();
-    return true;
+  if (details.waits_for_earlier && details.access.effect.notice.kind != Notice::Kind::kNone) {
+    details.failure = details.link->doubt(details.number);
+    if (!details.failure.ok()) [[unlikely]] {
+      return true;
+    }
   }
   switch (details.kind) {
     case Operation::Kind::kByMessages:

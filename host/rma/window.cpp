@@ -16,8 +16,10 @@ Status check_dynamic(const Core& core) {
 }
 
 Status access_any(Core& core, const Effect& effect, const View& operand, const View& result,
-                  const Place& target, Completion* done, const Buffer& expected = {}) {
-  Access access{effect, {0, effect.has_result() ? result.size : operand.size}, operand, result, expected};
+                  const Place& target, Completion* done, const Buffer& expected = {},
+                  bool has_own_flush = false) {
+  const Footprint footprint{0, effect.has_result() ? result.size : operand.size};
+  Access access{effect, footprint, operand, result, expected, has_own_flush};
   if (access.target.size_bytes != 0) {
     const std::size_t unit_bytes = core.region(target.rank).unit_bytes;
     access.target.layout = target.layout;
@@ -217,6 +219,25 @@ std::uint64_t Window::start_flush(int rank) {
 
 std::optional<Status> Window::test_flush(int rank, std::uint64_t ticket) {
   return core_.has_flushed(rank, ticket) ? std::optional(core_.end_flush(rank)) : std::nullopt;
+}
+
+Result<Window::OwnFlush> Window::put_and_flush(const View& source, const Place& target, Completion& done,
+                                               const Notice& notice) {
+  WEFT_TRY(core_.check_rank(target.rank));
+  WEFT_TRY(epochs_->admit_access(target.rank));
+  const std::uint64_t first = core_.start_flush(target.rank, Core::Depth::kLocal);
+  WEFT_TRY(access_any(core_, {.action = Action::kPut, .notice = notice}, source, {}, target, &done, {},
+                      /*has_own_flush=*/true));
+  return OwnFlush{first, start_flush(target.rank)};
+}
+
+std::optional<Status> Window::test_flush(int rank, const OwnFlush& flush) {
+  if (!core_.has_flushed(rank, flush.end)) {
+    return std::nullopt;
+  }
+  const Link* way = core_.region(rank).link;
+  Status failure = way != nullptr ? way->failure_since(flush.first) : Status();
+  return failure.ok() ? core_.lane().peers().death(core_.peer(rank)) : failure;
 }
 
 Status Window::flush_all() {

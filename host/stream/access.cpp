@@ -35,8 +35,10 @@ class Access final : public Work {
       refusal = window_has_gone();
     } else if (action_ == rma::Action::kGet) {
       refusal = window->get(local_, target_, &done_);
-    } else if (refusal = window->put(local_, target_, &done_, notice_); refusal.ok()) {
-      flush_ = window->start_flush(target_.rank);
+    } else if (auto started = window->put_and_flush(local_, target_, done_, notice_); started.ok()) {
+      flush_ = *started;
+    } else {
+      refusal = started.status();
     }
     if (!refusal.ok()) {
       done_.complete(std::move(refusal));
@@ -75,7 +77,7 @@ class Access final : public Work {
   LayoutPtr local_layout_;
   LayoutPtr target_layout_;
   Completion done_;
-  std::optional<std::uint64_t> flush_;
+  std::optional<rma::Window::OwnFlush> flush_;
 };
 
 }  // namespace
