@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <csignal>
 
@@ -17,7 +18,13 @@ constexpr std::size_t kGranuleBytes = 64 << 10;
 
 // For the signal handler.
 std::uint64_t arena_base = 0;
+std::atomic<std::uint64_t> lent_base = 0;
+std::atomic<std::size_t> lent_bytes = 0;
 struct sigaction earlier_action;
+
+std::size_t span_of(std::size_t size_bytes) {
+  return (size_bytes / kGranuleBytes + 2) * kGranuleBytes;
+}
 
 void report_cpu_access(std::uint64_t address) {
   constexpr std::string_view kText = "gpusim: the CPU touched device memory at 0x";
@@ -57,11 +64,11 @@ Arena::Arena() {
 }
 
 bool Arena::holds(std::uint64_t address) {
-  return arena_base != 0 && address - arena_base < kBytes;
+  return arena_base != 0 && address - arena_base < kBytes && address - lent_base >= lent_bytes;
 }
 
 std::uint64_t Arena::take(std::size_t size_bytes) {
-  const std::size_t span = (size_bytes / kGranuleBytes + 2) * kGranuleBytes;
+  const std::size_t span = span_of(size_bytes);
   std::uint64_t base = arena_base + kGranuleBytes;
   for (const auto& [taken_base, taken_end] : ends_) {
     if (base + span <= taken_base) {
@@ -74,4 +81,36 @@ std::uint64_t Arena::take(std::size_t size_bytes) {
   return base;
 }
 
+bool Arena::lend(std::uint64_t base, std::size_t size_bytes) {
+  const std::uint64_t end = base + span_of(size_bytes);
+  const auto overlaps = [&](const auto& taken) { return taken.first < end && base < taken.second; };
+  if (lent_bytes != 0 || size_bytes == 0 || !holds(base) || !holds(end - 1) ||
+      std::any_of(ends_.begin(), ends_.end(), overlaps)) {
+    return false;
+  }
+  ends_[base] = end;
+  lent_base = base;
+  lent_bytes = size_bytes;
+  return true;
+}
+
+void Arena::end_loan() {
+  if (lent_bytes.exchange(0) != 0) {
+    give_back(lent_base);
+  }
+}
+
 }  // namespace weft::gpusim
+
+using namespace weft::gpusim;
+
+// For tests/gpusim/lent_addresses.h.
+extern "C" bool gpusim_lend_addresses(void* start, std::size_t size_bytes) {
+  const std::lock_guard lock(driver().mutex);
+  return instance<Arena>().lend(reinterpret_cast<std::uint64_t>(start), size_bytes);
+}
+
+extern "C" void gpusim_end_loan() {
+  const std::lock_guard lock(driver().mutex);
+  instance<Arena>().end_loan();
+}

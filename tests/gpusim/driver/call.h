@@ -91,6 +91,16 @@ class HandleTable {
     return objects_.emplace(reinterpret_cast<Handle>(object.get()), object).first->first;
   }
 
+  // With the lowest handle that is free, so that a destroyed object's comes back at once.
+  Handle add_reusing(const std::shared_ptr<Object>& object) {
+    constexpr std::uintptr_t kStep = 0x100;
+    std::uintptr_t number = kStep;
+    while (!objects_.try_emplace(reinterpret_cast<Handle>(number), object).second) {
+      number += kStep;
+    }
+    return reinterpret_cast<Handle>(number);
+  }
+
   const std::shared_ptr<Object>& find(Handle handle) const {
     const auto found = objects_.find(handle);
     require(found != objects_.end(), CUDA_ERROR_INVALID_HANDLE);

@@ -288,7 +288,7 @@ CUresult cuStreamCreate(CUstream* handle, unsigned flags) {
   return call([&] {
     require(handle != nullptr && flags <= CU_STREAM_NON_BLOCKING);
     const Stream::Kind kind = flags == CU_STREAM_NON_BLOCKING ? Stream::kNonBlocking : Stream::kBlocking;
-    *handle = streams().created.add(Stream::start(current_context(), kind));
+    *handle = streams().created.add_reusing(Stream::start(current_context(), kind));
   });
 }
 
@@ -325,7 +325,11 @@ CUresult cuStreamGetFlags(CUstream handle, unsigned* flags) {
 }
 
 CUresult cuStreamGetId(CUstream handle, unsigned long long* id) {
-  return call([&] { give(id, find_stream(handle)->number()); });
+  return call([&] {
+    const auto stream = find_stream(handle);
+    require_not_captured(*stream);
+    give(id, stream->number());
+  });
 }
 
 CUresult cuStreamQuery(CUstream handle) {
