@@ -5,6 +5,7 @@ add_library(weft_device_stream STATIC
   operation.cpp
   segments.cpp
   station.cpp
+  stream_name.cpp
   submission.cpp)
 weft_embed_kernels(weft_device_stream weft_stream_kernel_image kernel.cu)
 target_link_libraries(weft_device_stream PUBLIC weft_device)

@@ -23,15 +23,16 @@ class CudaScheduler final : public weft::stream::Scheduler, private Task {
   CudaScheduler& operator=(const CudaScheduler&) = delete;
   ~CudaScheduler() override { std::ignore = close(); }
 
-  Status prepare(Handle stream) override { return find_station(stream).status(); }
-  Status enqueue(Handle stream, std::unique_ptr<Work> work) override;
+  Status prepare(Handle stream) override;
+  Status enqueue(Handle stream, std::unique_ptr<Work> work, Api api) override;
   Status take_failure(Handle stream) override;
   void finish(const rma::Window* window) override;
+  void finish(Api api) override;
   Status close() override;
 
  private:
   struct Failure {
-    Handle stream{};
+    StreamName stream;
     Status status;
   };
 
@@ -47,9 +48,11 @@ class CudaScheduler final : public weft::stream::Scheduler, private Task {
   Status find_gpu_views(Station& station, Operation::Call& call);
   Status wait_for_room(const Station& station);
   void fail_operations_of_dead_contexts();
+  void wait_for(FunctionRef<bool(const Operation&)> counts);
   void wait_for_graphs(FunctionRef<bool(const Operation&)> counts);
-  void note_failure(Handle stream, const Status& failure);
-  Status take_noted_failure(Handle stream);
+  StreamName identify(Handle stream);
+  void note_failure(const StreamName& stream, const Status& failure);
+  Status take_noted_failure(const StreamName& stream);
   bool advance() override;
 
   bool has_operation(FunctionRef<bool(const Operation&)> matches) const {
@@ -61,9 +64,14 @@ class CudaScheduler final : public weft::stream::Scheduler, private Task {
   const Settings& settings_;
   std::list<std::unique_ptr<Station>> stations_;  // newest first; none is ever removed
   std::list<Operation> operations_;
-  std::list<Failure> failures_;  // one for each stream at most
+  std::list<Failure> failures_;  // the first of each stream
   bool is_closed_ = false;
 };
+
+Status CudaScheduler::prepare(Handle stream) {
+  identify(stream);
+  return find_station(stream).status();
+}
 
 Result<Station*> CudaScheduler::find_station(Handle stream) {
   CUcontext handle = nullptr;
@@ -99,15 +107,16 @@ Result<Station*> CudaScheduler::open_station(CUcontext handle) {
   return stations_.emplace_front(std::move(*created)).get();
 }
 
-Status CudaScheduler::enqueue(Handle stream, std::unique_ptr<Work> work) {
-  WEFT_TRY(take_noted_failure(stream));
+Status CudaScheduler::enqueue(Handle stream, std::unique_ptr<Work> work, Api api) {
+  const StreamName name = identify(stream);
+  WEFT_TRY(take_noted_failure(name));
   Result<Station*> found = find_station(stream);
   WEFT_TRY(found.status());
   Station& station = **found;
 
   Result<CUgraph> graph = unlocked([&] { return find_capture(station, cuda_stream(stream)); });
   WEFT_TRY(graph.status());
-  Operation::Call call{.stream = stream, .work = std::move(work), .is_captured = *graph != nullptr};
+  Operation::Call call{.stream = name, .api = api, .work = std::move(work), .is_captured = *graph != nullptr};
   WEFT_TRY(find_gpu_views(station, call));
   WEFT_TRY(wait_for_room(station));
   if (is_closed_) {
@@ -195,8 +204,19 @@ void CudaScheduler::fail_operations_of_dead_contexts() {
   }
 }
 
-void CudaScheduler::note_failure(Handle stream, const Status& failure) {
-  const auto is_of_stream = [&](const Failure& each) { return each.stream == stream; };
+// What was captured on the stream learns its id now.
+StreamName CudaScheduler::identify(Handle stream) {
+  const StreamName name = unlocked([&] { return name_of(space_.driver(), cuda_stream(stream)); });
+  for (Operation& operation : operations_) {
+    operation.stream().complete_from(name);
+  }
+  return name;
+}
+
+void CudaScheduler::note_failure(const StreamName& stream, const Status& failure) {
+  const auto is_of_stream = [&](const Failure& each) {
+    return each.stream.id == stream.id && each.stream.may_be(stream);
+  };
   if (!failure.ok() && std::none_of(failures_.begin(), failures_.end(), is_of_stream)) {
     failures_.push_back({stream, {failure.code(), concat("an earlier stream-ordered ", failure.message())}});
   }
@@ -204,24 +224,30 @@ void CudaScheduler::note_failure(Handle stream, const Status& failure) {
 
 Status CudaScheduler::take_failure(Handle stream) {
   fail_operations_of_dead_contexts();
-  return take_noted_failure(stream);
+  return operations_.empty() && failures_.empty() ? Status() : take_noted_failure(identify(stream));
 }
 
-Status CudaScheduler::take_noted_failure(Handle stream) {
-  const auto found = std::find_if(failures_.begin(), failures_.end(),
-                                  [&](const Failure& each) { return each.stream == stream; });
-  if (found == failures_.end()) {
+// A stream that is being captured cannot be told from a destroyed one that had its handle.
+Status CudaScheduler::take_noted_failure(const StreamName& stream) {
+  const auto is_of_stream = [&](const Failure& each) { return each.stream.may_be(stream); };
+  const auto found = std::find_if(failures_.begin(), failures_.end(), is_of_stream);
+  if (found == failures_.end() || stream.is_capturing) {
     return {};
   }
   Status failure = std::move(found->status);
-  failures_.erase(found);
+  failures_.remove_if(is_of_stream);
   return failure;
 }
 
 void CudaScheduler::finish(const rma::Window* window) {
-  const auto counts = [&](const Operation& each) {
-    return window == nullptr || each.call().work->uses(*window);
-  };
+  wait_for([&](const Operation& each) { return window == nullptr || each.call().work->uses(*window); });
+}
+
+void CudaScheduler::finish(Api api) {
+  wait_for([&](const Operation& each) { return each.call().api == api; });
+}
+
+void CudaScheduler::wait_for(FunctionRef<bool(const Operation&)> counts) {
   wait_for_graphs(counts);
   const auto all_have_ended = [&] {
     return !has_operation([&](const Operation& each) { return counts(each) && each.is_due(); });
@@ -235,12 +261,17 @@ void CudaScheduler::finish(const rma::Window* window) {
 // Weft is not told of a graph's launches, nor of their streams.
 void CudaScheduler::wait_for_graphs(FunctionRef<bool(const Operation&)> counts) {
   for (const std::unique_ptr<Station>& station : stations_) {
-    const bool may_be_launched = has_operation([&](const Operation& each) {
+    const auto may_be_launched = [&](const Operation& each) {
       return &each.mover().station() == station.get() && each.call().is_captured && !each.is_over() &&
              counts(each);
-    });
-    if (may_be_launched) {
-      unlocked([&] { station->synchronize(); });
+    };
+    const Status waited =
+        has_operation(may_be_launched) ? unlocked([&] { return station->synchronize(); }) : Status();
+    for (const Operation& operation : operations_) {
+      if (!waited.ok() && may_be_launched(operation)) {
+        const std::string what = concat(operation.call().work->describe(), ": waiting for its graph");
+        note_failure(operation.call().stream, waited.within(what));
+      }
     }
   }
 }
@@ -254,7 +285,7 @@ Status CudaScheduler::close() {
       station->close();
     }
   }
-  return failures_.empty() ? Status() : take_noted_failure(failures_.front().stream);
+  return failures_.empty() ? Status() : std::exchange(failures_, {}).front().status;
 }
 
 }  // namespace

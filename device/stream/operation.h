@@ -3,11 +3,13 @@
 #include <memory>
 
 #include "device/stream/mover.h"
+#include "device/stream/stream_name.h"
 #include "device/stream/submission.h"
 #include "host/stream/scheduler.h"
 
 namespace weft::device::stream {
 
+using weft::stream::Api;
 using weft::stream::Handle;
 using weft::stream::Work;
 
@@ -15,7 +17,8 @@ using weft::stream::Work;
 class Operation {
  public:
   struct Call {
-    Handle stream{};
+    StreamName stream;
+    Api api = Api::kNative;
     std::unique_ptr<Work> work;
     std::vector<View*> gpu_views;  // among the work's
     std::optional<Share> source_share;
@@ -26,6 +29,7 @@ class Operation {
   Operation(Station& station, Call call);
 
   const Call& call() const { return call_; }
+  StreamName& stream() { return call_.stream; }
   const Mover& mover() const { return mover_; }
   const Retirement& retirement() const { return retirement_; }
 

@@ -108,11 +108,13 @@ Status Station::find_fault() const {
                                         : context_.driver().check(result, "the CUDA context has failed");
 }
 
-void Station::synchronize() const {
-  if (context_.alive()) {
-    const CurrentContext current = context_.enter();
-    context_.driver().ctx_synchronize();  // find_fault() tells of a failure
+Status Station::synchronize() const {
+  if (!context_.alive()) {
+    return {};
   }
+  const CurrentContext current = context_.enter();
+  WEFT_TRY(current.status());
+  return context_.driver().call(&Driver::ctx_synchronize);
 }
 
 Station::Grid Station::take_grid(std::size_t size_bytes) {

@@ -47,8 +47,8 @@ class Station {
   Status launch(const Grid& grid, CUstream stream) const;
   // Why no kernel of the context will run any more, or success.
   Status find_fault() const;
-  // Waits for all work in the context.
-  void synchronize() const;
+  // Waits for all work in the context, of which a dead one has none.
+  Status synchronize() const;
 
   // ---- These make no call of the driver.
 

@@ -2,7 +2,7 @@
 
 #include "device/pointer.h"
 #include "host/base/bytes.h"
-#include "host/layout/flat_layout.h"
+#include "host/layout/cursor.h"
 
 namespace weft::device::stream {
 namespace {
@@ -26,6 +26,72 @@ Status tie_to_graph(const Driver& driver, CUgraph graph, const Retirement& retir
   }
   return retained;
 }
+
+Status check_gpu(const Station& station, const void* address, const PointerFacts& facts) {
+  if (facts.ordinal != station.ordinal() &&
+      allocation_of(station.context().driver(), address).kind != MemoryKind::kManaged) {
+    return error(Code::kInvalidArgument, "the buffer at ", address, " is on GPU ", facts.ordinal,
+                 ", but the stream belongs to GPU ", station.ordinal());
+  }
+  return {};
+}
+
+// Checks that all blocks of a layout are where its first one is. It asks the driver about an allocation, or a
+// page of the host's, only as the blocks enter it.
+class BlockCheck {
+ public:
+  BlockCheck(const Station& station, bool is_on_gpu, bool is_captured)
+      : station_(station), is_on_gpu_(is_on_gpu), is_captured_(is_captured) {}
+
+  Status check(const View& view) {
+    Status outcome;
+    Cursor(view).consume(view.size, [&](const Runs& runs) {
+      const auto run = [&](std::size_t index) {
+        return displace(runs.first, static_cast<std::int64_t>(index) * runs.stride);
+      };
+      if (known_.holds(run(0), runs.run_bytes) && known_.holds(run(runs.count - 1), runs.run_bytes)) {
+        return;
+      }
+      for (std::size_t index = 0; index < runs.count && outcome.ok(); ++index) {
+        outcome = check_block(run(index), runs.run_bytes);
+      }
+    });
+    return outcome;
+  }
+
+ private:
+  static constexpr std::size_t kPageBytes = 4 * kKiB;
+
+  Status check_block(const std::byte* block, std::size_t size_bytes) {
+    if (!known_.holds(block, 1)) {
+      WEFT_TRY(enter(block));
+    }
+    // Blocks in two allocations that touch have been joined.
+    const std::byte* const last = block + size_bytes - 1;
+    return known_.holds(last, 1) ? Status() : enter(last);
+  }
+
+  Status enter(const void* address) {
+    const Driver& driver = station_.context().driver();
+    const PointerFacts facts = examine(driver, address);
+    if (facts.on_device() && is_on_gpu_) {
+      known_ = allocation_of(driver, address);
+      return check_gpu(station_, address, facts);
+    }
+    known_ = {.base = device_address(address) / kPageBytes * kPageBytes, .size_bytes = kPageBytes};
+    const bool is_on_gpu = facts.on_device() || (is_on_gpu_ && is_captured_ && !cpu_can_read(address));
+    if (is_on_gpu != is_on_gpu_) {
+      return error(Code::kInvalidArgument, "the data lies in both host and GPU memory: the block at ",
+                   address, is_on_gpu ? " is" : " is not", " on a GPU");
+    }
+    return {};
+  }
+
+  const Station& station_;
+  bool is_on_gpu_;
+  bool is_captured_;  // so a block may be in memory that the graph has yet to allocate
+  Allocation known_;
+};
 
 }  // namespace
 
@@ -57,12 +123,14 @@ Result<Buffer> find_gpu_memory(const Station& station, const View& view, bool is
   }
   if (!first.on_device()) {
     // What a graph allocates for itself is not mapped yet, so the driver may not know it.
-    return is_captured && !cpu_can_read(start) ? spanned : Buffer();
+    if (is_captured && !cpu_can_read(start)) {
+      return spanned;
+    }
+    // Only the absolute addresses of MPI_BOTTOM's datatypes are worth asking about page by page.
+    WEFT_TRY(view.origin == nullptr ? BlockCheck(station, false, is_captured).check(view) : Status());
+    return Buffer();
   }
-  if (first.ordinal != station.ordinal() && allocation_of(driver, start).kind != MemoryKind::kManaged) {
-    return error(Code::kInvalidArgument, "the buffer at ", start, " is on GPU ", first.ordinal,
-                 ", but the stream belongs to GPU ", station.ordinal());
-  }
+  WEFT_TRY(check_gpu(station, start, first));
   if (last.on_device() && last.ordinal != first.ordinal) {
     return error(Code::kInvalidArgument, "the data at ", start, " lies on two GPUs");
   }
@@ -71,6 +139,9 @@ Result<Buffer> find_gpu_memory(const Station& station, const View& view, bool is
   if (!last.on_device() || (is_one_allocation && last.buffer_id != first.buffer_id)) {
     return error(Code::kInvalidArgument, "the ", offsets->length(), " bytes at ", start,
                  " do not fit in their GPU allocation");
+  }
+  if (!view.is_contiguous() && last.buffer_id != first.buffer_id) {
+    WEFT_TRY(BlockCheck(station, true, is_captured).check(view));
   }
   return spanned;
 }

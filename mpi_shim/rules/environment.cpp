@@ -10,6 +10,7 @@
 #include <thread>
 #include <unordered_set>
 
+#include "host/stream/scheduler.h"
 #include "mpi_shim/rules/communicators.h"
 #include "mpi_shim/rules/info.h"
 #include "mpi_shim/rules/launch_info.h"
@@ -93,10 +94,12 @@ void finalize() {
   const std::shared_ptr<runtime::Instance> instance = process().instance;  // the lane outlives its guard
   const PollingEntry entry;
   delete_attributes_at_finalize();
-  instance->finish_streams();
-  // Closing first: two ranks must not wait for each other to take a send that neither will receive.
   if (!instance->has_other_doors()) {
+    instance->finish_streams();
+    // Closing first: two ranks must not wait for each other to take a send that neither will receive.
     instance->messenger().close();
+  } else if (Result<stream::Scheduler*> streams = instance->streams(); streams.ok()) {
+    (*streams)->finish(stream::Api::kMpi);
   }
   process().orphans.finish_sends();
   const std::unique_ptr<Process> ending(std::exchange(running_process, nullptr));

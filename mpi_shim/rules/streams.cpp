@@ -16,7 +16,7 @@ stream::Scheduler& scheduler() {
 }
 
 void enqueue(void* stream, std::unique_ptr<stream::Work> work) {
-  check(scheduler().enqueue(stream::handle_of(stream), std::move(work)));
+  check(scheduler().enqueue(stream::handle_of(stream), std::move(work), stream::Api::kMpi));
 }
 
 MaybeMessage message_of(CommHandle comm, const Partner& partner, const View& view) {

@@ -19,7 +19,7 @@ stream::Scheduler& scheduler_of(const Call& call) {
 }
 
 void enqueue(const Call& call, void* stream, std::unique_ptr<stream::Work> work) {
-  call.check(scheduler_of(call).enqueue(stream::handle_of(stream), std::move(work)));
+  call.check(scheduler_of(call).enqueue(stream::handle_of(stream), std::move(work), stream::Api::kNative));
 }
 
 // The scheduler finds the space.

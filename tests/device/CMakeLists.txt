@@ -16,8 +16,10 @@ add_executable(gpu_scenarios
   driver_probes.cpp
   job.cpp
   job_scenarios.cpp
+  mapper_scenarios.cpp
   memory_scenarios.cpp
   scenarios_main.cpp
+  stream_blame.cpp
   stream_failures.cpp
   stream_kernels.cu
   stream_scenarios.cpp

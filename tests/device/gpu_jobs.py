@@ -30,6 +30,7 @@ TRANSFERS = (
     "SmallSendsEndBeforeTheirReceives",
 )
 MEMORY = ("KernelsTakeEveryKindOfGpuMemory", "OneHostBufferMakesAllRanksStage", "AFreedAddressMayComeBack")
+CHANGING_ADDRESS = "AnAddressMayPassBetweenGpuAndHost"
 COLLECTIVES = ("EveryReductionTakesGpuBuffers", "ALargeBroadcastFollowsItsRootsMemory")
 NO_COPY_KERNEL = ("WithoutTheKernelOnlyDataWithGapsFails",)
 COPIES = ("AnyLayoutIsCopiedToAnyOther", "ManyCopiesMayBeQueued", "OffsetsMayExceed32Bits")
@@ -82,6 +83,8 @@ def memory_jobs() -> list[Job]:
         Job("memory", "costs", 3, 3, ["CallsThatOnlyMoveDataKeepItOffTheHost"], simulator_options=[]),
         Job("memory", "copies between layouts", 1, 2, COPIES),
         Job("memory", "costs of copies", 1, 1, ["ACopyOnTheGpuIsOneLaunchOrOneCopy"], simulator_options=[]),
+        Job("memory", "an address changes sides", 2, 2, [CHANGING_ADDRESS], simulator_options=[]),
+        Job("memory", "freed receives", 2, 2, ["FinalizingFillsFreedReceives"], patterns={"all messages landed": 2}),
         Job("memory", "contexts", 3, 4, CONTEXTS),
         Job("memory", "contexts", 2, 1, CONTEXTS),
     ]
@@ -114,6 +117,7 @@ def transfer_jobs() -> list[Job]:
         job(
             "a waiting kernel", 2, 2, "TransfersDoNotWaitForTheProgramsKernels", settings=with_mappings("2M")
         ),
+        job("a late mapping", 2, 2, "ALateMappingIsUsedOrClosed", simulator_options=[]),
         job("freed memory", 6, 6, "MappingsDoNotHoardFreedMemory", simulator_options=little_memory),
         job("a full card", 2, 2, "MessagesPassOnAFullCard", simulator_options=little_memory),
         job("eagerly", 2, 2, *any_path, settings={**SHRUNK, "WEFT_GPU_EAGER_BYTES": "32K"}),
@@ -160,6 +164,7 @@ def ucx_jobs() -> list[Job]:
         job("pretend nodes", nodes, "AnyCountWorksInPlaceOrNot", *STAGED, "AHaloArrives", ranks=4, gpus=4),
         job("IPC on one GPU", ipc, *STAGED, gpus=1),
         job("no GPU", {}, "ARankMayHaveNoGpu", visible=[[0], []], patterns={note: 1, "peer": 1}),
+        job("an address changes sides", {**ipc, **cached}, CHANGING_ADDRESS, simulator_options=[]),
         cost("cost of IPC", ipc, "UcxCopiesAMessageFromGpuToGpu"),
         cost("cost of copies", {"UCX_RNDV_SCHEME": "am"}, "UcxCopiesAMessageThroughTheHost"),
         cost("cost of staging", off, "WeftStagesAMessage"),
@@ -252,12 +257,20 @@ def stream_jobs() -> list[Job]:
     blocked = ["AFirstLaunchOrAFreeMayFollowACall"]
     graph = ["AGraphSendsNewDataAtEachLaunch"]
     windows = ["PutsAndGetsReachWindowsOnTheHost", "TheNativeApiHasEveryCall"]
-    ring = ["ACallIsOneLaunchAndWaitsForNothing", *blocked, *graph, *windows]
+    ring = ["SetUpMayHappenInACapture", "ACallIsOneLaunchAndWaitsForNothing", *blocked, *graph, *windows]
     pair = ["StreamCallsMatchPlainOnes", "MessagesOnAStreamKeepTheirOrder", "AnExchangeTakesAnyLayouts"]
     failures = [
         "BadArgumentsQueueNothing",
         "AFailureIsReportedOnceAndByItsStream",
         "AGraphMayOutliveItsWindow",
+        "AFailureWaitsOutACapture",
+        "APutAndAPlainFlushLoseNoFailure",
+    ]
+    simulated = [
+        "EachBlockOfADatatypeIsChecked",
+        "EachDefaultStreamHasItsOwnFailure",
+        "AFailedWaitForAGraphIsReported",
+        "ANewStreamInheritsNoFailure",
     ]
     blocking = ["MessagesOnAStreamKeepTheirOrder", *windows]
 
@@ -281,10 +294,12 @@ def stream_jobs() -> list[Job]:
         Job(
             group, "finalizing", 2, 2, ["FinalizingCompletesWhatIsQueued"], patterns={"the stream drained": 2}
         ),
+        Job(group, "whose failure", 1, 2, simulated, simulator_options=[], patterns={"told of the old stream": 1}),
+        Job(group, "two APIs", 2, 2, ["MpiFinalizesBesideANativeCall"], patterns={"finished its own": 2}),
         Job(group, "a death", 2, 2, ["ADeathLetsTheStreamGoOn"], succeeds=False, patterns={"survived": 1}),
         Job("hazards", "a fault on a stream", 1, 1, ["AKernelFaultFailsTheCallsBehindIt"]),
         Job("ucx", "streams, one hardware queue", 2, 2, ring + pair[1:], settings={**eager, queues: "1"}),
-        Job("ucx", "streams, no CUDA modules", 2, 2, blocked, settings={**nodes, "UCX_MODULES": "^cuda,gda"}),
+        Job("ucx", "streams, no CUDA modules", 2, 2, blocked + failures[-1:], settings={**nodes, "UCX_MODULES": "^cuda,gda"}),
         Job(
             "ucx",
             "streams, blocking launches",

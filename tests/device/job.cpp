@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <set>
 
@@ -63,6 +64,12 @@ void Job::expect_path(std::size_t size_bytes) const {
                shares_a_gpu ? " (shared GPU)" : "");
     expect(path == expected, size_bytes, " bytes took the path ", quote(path), ", not ", quote(expected));
   }
+}
+
+void leave(const char* verdict) {
+  std::printf("%s\n", verdict);
+  std::fflush(stdout);
+  std::_Exit(0);
 }
 
 int select_gpu(int shift) {

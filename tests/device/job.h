@@ -62,6 +62,8 @@ void check_allreduce(const Job& job, const Problem& problem, const Placement& pl
 void check_both_algorithms(const Job& job, const Placement& placement = {});
 
 std::string message_of(int error_code);
+// Ends the process, for a scenario after which main() cannot go on.
+[[noreturn]] void leave(const char* verdict);
 
 // A claim that all ranks of a job test together.
 struct Scenario {
@@ -72,11 +74,13 @@ struct Scenario {
 std::span<const Scenario> allreduce_scenarios();
 std::span<const Scenario> collective_scenarios();
 std::span<const Scenario> copy_scenarios();
+std::span<const Scenario> mapper_scenarios();
 std::span<const Scenario> memory_scenarios();
 std::span<const Scenario> transfer_scenarios();
 std::span<const Scenario> ucx_scenarios();
 std::span<const Scenario> job_scenarios();
 std::span<const Scenario> stream_scenarios();
+std::span<const Scenario> stream_blame();
 std::span<const Scenario> stream_failures();
 std::span<const Scenario> driver_probes();
 std::span<const Scenario> window_scenarios();

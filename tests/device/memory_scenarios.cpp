@@ -5,7 +5,9 @@
 #include <list>
 #include <set>
 
+#include "host/base/bytes.h"
 #include "tests/device/job.h"
+#include "tests/gpusim/lent_addresses.h"
 
 namespace weft::test {
 namespace {
@@ -179,6 +181,70 @@ void the_program_may_reset_its_gpu(const Job& job) {
   }
 }
 
+// Sends from the front of `memory` and receives behind that, to the rank itself and to the next.
+void check_messages_at(const Job& job, void* memory, std::size_t most_bytes) {
+  void* const behind = static_cast<std::byte*>(memory) + most_bytes;
+  for (const int distance : {0, 1}) {
+    for (const std::size_t size_bytes : {std::size_t{288}, most_bytes}) {
+      const Problem problem = new_problem(size_bytes / sizeof(int));
+      const int count = static_cast<int>(problem.count);
+      const int sender = (job.rank + job.size - distance) % job.size;
+      Data data = problem.input(job.rank);
+      check(cudaMemcpy(memory, data.data(), size_bytes, cudaMemcpyDefault), "cudaMemcpy");
+      MPI_Sendrecv(memory, count, MPI_INT, (job.rank + distance) % job.size, 0, behind, count, MPI_INT,
+                   sender, 0, job.comm, MPI_STATUS_IGNORE);
+      check(cudaMemcpy(data.data(), behind, size_bytes, cudaMemcpyDefault), "cudaMemcpy");
+      expect_same(data, problem.input(sender), problem.describe());
+    }
+  }
+}
+
+void an_address_may_pass_between_gpu_and_host(const Job& job) {
+  constexpr std::size_t kBytes = 256 * kKiB;
+  void* first = nullptr;
+  check(cudaMalloc(&first, 2 * kBytes), "cudaMalloc");
+  check_messages_at(job, first, kBytes);
+  check(cudaFree(first), "cudaFree");
+  {
+    const gpusim::LentAddresses on_host(first, 2 * kBytes);
+    check_messages_at(job, first, kBytes);
+  }
+  // Mappings that have been closed meanwhile may have left room at lower addresses.
+  std::vector<void*> allocations;
+  do {
+    check(cudaMalloc(&allocations.emplace_back(), 2 * kBytes), "cudaMalloc");
+  } while (allocations.back() < first);
+  expect(allocations.back() == first, "the address did not come back, so nothing was tested");
+  check_messages_at(job, first, kBytes);
+  for (void* allocation : allocations) {
+    check(cudaFree(allocation), "cudaFree");
+  }
+}
+
+// Small messages from the host end at their sender before their copies to the GPU have begun.
+void finalizing_fills_freed_receives(const Job& job) {
+  constexpr int kMessages = 64;
+  const Problem problem = new_problem(kMessages * kSmallCount);
+  const Data sent = problem.input(job.rank);
+  const TestBuffer received(Memory::kDevice, problem.size_bytes());
+  const auto offset = [](int message) { return message * kSmallCount * sizeof(int); };
+  MPI_Request request = MPI_REQUEST_NULL;
+  for (int message = 0; message < kMessages; ++message) {
+    MPI_Send(&sent[offset(message)], kSmallCount, MPI_INT, next_of(job), 0, job.comm);
+  }
+  MPI_Barrier(job.comm);
+  for (int message = 0; message < kMessages; ++message) {
+    MPI_Irecv(received.data() + offset(message), kSmallCount, MPI_INT, previous_of(job), 0, job.comm,
+              &request);
+    MPI_Request_free(&request);
+  }
+  MPI_Irecv(nullptr, 0, MPI_INT, previous_of(job), 1, job.comm, &request);  // which nothing matches
+  MPI_Request_free(&request);
+  MPI_Finalize();
+  expect_same(received.read(), problem.input(previous_of(job)), "what the freed receives got");
+  leave("all messages landed");
+}
+
 }  // namespace
 
 std::span<const Scenario> memory_scenarios() {
@@ -186,6 +252,8 @@ std::span<const Scenario> memory_scenarios() {
       {"KernelsTakeEveryKindOfGpuMemory", kernels_take_every_kind_of_gpu_memory},
       {"OneHostBufferMakesAllRanksStage", one_host_buffer_makes_all_ranks_stage},
       {"AFreedAddressMayComeBack", a_freed_address_may_come_back},
+      {"AnAddressMayPassBetweenGpuAndHost", an_address_may_pass_between_gpu_and_host},
+      {"FinalizingFillsFreedReceives", finalizing_fills_freed_receives},
       {"MessagesPassBetweenAnyTwoMemories", messages_pass_between_any_two_memories},
       {"AMessageMayReplaceTheOneSent", a_message_may_replace_the_one_sent},
       {"ManyMessagesMayBeInFlight", many_messages_may_be_in_flight},

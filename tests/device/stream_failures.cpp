@@ -1,19 +1,14 @@
 // Stream-ordered calls that fail, and the end of what they use.
 
+#include <algorithm>
+#include <array>
 #include <csignal>
-#include <cstdio>
 #include <optional>
 
 #include "tests/device/test_stream.h"
 
 namespace weft::test {
 namespace {
-
-[[noreturn]] void leave(const char* verdict) {
-  std::printf("%s\n", verdict);
-  std::fflush(stdout);
-  std::_Exit(0);
-}
 
 void bad_arguments_queue_nothing(const Job& job) {
   constexpr int kTooLong = 64 << 20;
@@ -33,6 +28,46 @@ void bad_arguments_queue_nothing(const Job& job) {
   }
   select_gpu();
   expect(stream.finish() == MPI_SUCCESS, "a refused call failed again");
+}
+
+// The simulator gives out device addresses in rising order. It needs two GPUs.
+void each_block_of_a_datatype_is_checked(const Job& job) {
+  const TestStream stream;
+  return_errors(job);
+  const Data word = pattern(job.rank, 4);
+  const Filled low(word);
+  std::optional<Filled> middle(word);
+  select_gpu(1);
+  const Filled elsewhere(word);
+  select_gpu();
+  const Filled high(word);
+  const Filled in(Data(12));
+  const auto gather = [&](const void* first, const void* second, const void* third) {
+    const std::array addresses{reinterpret_cast<MPI_Aint>(first), reinterpret_cast<MPI_Aint>(second),
+                               reinterpret_cast<MPI_Aint>(third)};
+    expect(addresses[1] == std::clamp(addresses[1], std::min(addresses[0], addresses[2]),
+                                      std::max(addresses[0], addresses[2])),
+           "the second block is at an end, so nothing was tested");
+    MPI_Datatype blocks = MPI_DATATYPE_NULL;
+    MPI_Type_create_hindexed_block(3, 4, addresses.data(), MPI_BYTE, &blocks);
+    MPI_Type_commit(&blocks);
+    const int code = MPIX_Sendrecv_on_stream(MPI_BOTTOM, 1, blocks, job.rank, 0, in.data(), 12, MPI_BYTE,
+                                             job.rank, 0, job.comm, stream.get());
+    MPI_Type_free(&blocks);
+    return code;
+  };
+  expect(gather(low.data(), middle->data(), high.data()) == MPI_SUCCESS, "three allocations were refused");
+  expect(stream.finish() == MPI_SUCCESS, "the message from three allocations failed");
+  const Data got = in.read();
+  expect_same({got.begin() + 4, got.begin() + 8}, word, "the second block");
+
+  expect_error(gather(low.data(), elsewhere.data(), high.data()), {"but the stream belongs to GPU"});
+  const void* freed = middle->data();
+  middle.reset();
+  expect_error(gather(low.data(), freed, high.data()), {"is not on a GPU"});
+  static const int kInTheProgram = 0;
+  const int on_the_stack = 0;
+  expect_error(gather(&kInTheProgram, low.data(), &on_the_stack), {"is on a GPU"});
 }
 
 void a_failure_is_reported_once_and_by_its_stream(const Job& job) {
@@ -180,6 +215,7 @@ void a_stream_needs_the_service_thread(const Job& job) {
 std::span<const Scenario> stream_failures() {
   static constexpr Scenario kScenarios[] = {
       {"BadArgumentsQueueNothing", bad_arguments_queue_nothing},
+      {"EachBlockOfADatatypeIsChecked", each_block_of_a_datatype_is_checked},
       {"AFailureIsReportedOnceAndByItsStream", a_failure_is_reported_once_and_by_its_stream},
       {"AGraphMayOutliveItsWindow", a_graph_may_outlive_its_window},
       {"AGraphHoldsItsOperationsWhileItLives", a_graph_holds_its_operations_while_it_lives},

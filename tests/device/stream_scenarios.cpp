@@ -335,10 +335,25 @@ void the_native_api_has_every_call(const Job& job) {
   expect_same(in.read(), twice, "what came back");
 }
 
+// It comes first in its job, so that Weft has nothing on the GPU yet.
+void set_up_may_happen_in_a_capture(const Job& job) {
+  const TestStream stream(/*prepares=*/false);
+  const Filled out(pattern(job.rank, kLargeBytes));
+  const Filled in{Data(kLargeBytes)};
+  const std::optional<gpusim::Counters> before = gpusim::read_counters();
+  const Captured graph(stream, [&] { stream.pass_on(job, out, in, kLargeBytes); });
+  expect(!before || gpusim::read_counters().value().allocations != before->allocations,
+         "Weft had been set up before, so nothing was tested");
+  graph.launch(stream);
+  stream.finish();
+  expect_same(in.read(), pattern(previous_of(job), kLargeBytes), "the message");
+}
+
 }  // namespace
 
 std::span<const Scenario> stream_scenarios() {
   static constexpr Scenario kScenarios[] = {
+      {"SetUpMayHappenInACapture", set_up_may_happen_in_a_capture},
       {"StreamCallsMatchPlainOnes", stream_calls_match_plain_ones},
       {"MessagesOnAStreamKeepTheirOrder", messages_on_a_stream_keep_their_order},
       {"AnExchangeTakesAnyLayouts", an_exchange_takes_any_layouts},

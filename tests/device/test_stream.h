@@ -32,10 +32,12 @@ class Filled : public TestBuffer {
 
 class TestStream {
  public:
-  TestStream() {
+  explicit TestStream(bool prepares = true) {
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
     load_stream_kernels();
-    MPIX_Prepare_stream(stream_);
+    if (prepares) {
+      MPIX_Prepare_stream(stream_);
+    }
   }
   TestStream(const TestStream&) = delete;
   TestStream& operator=(const TestStream&) = delete;
