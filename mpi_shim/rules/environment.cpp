@@ -102,9 +102,15 @@ void finalize() {
     (*streams)->finish(stream::Api::kMpi);
   }
   process().orphans.finish_sends();
+  const std::vector<ReceiveRequest*> freed_receives = process().orphans.pending_receives();
   const std::unique_ptr<Process> ending(std::exchange(running_process, nullptr));
   running_instance = nullptr;
   const Status outcome = instance->finalize();
+  // Only now, as a message may come until all ranks have finalized. Its copy to a GPU ends later still.
+  for (ReceiveRequest* receive : freed_receives) {
+    Messenger::cancel(*receive);
+    std::ignore = instance->lane().wait(*receive);
+  }
   phase.store(Phase::kFinalized, std::memory_order_release);
   if (!outcome.ok()) {
     Error error = to_error(outcome);

@@ -58,6 +58,16 @@ void Orphans::finish_sends() {
   sweep();
 }
 
+std::vector<ReceiveRequest*> Orphans::pending_receives() const {
+  std::vector<ReceiveRequest*> receives;
+  for (const RequestHandle handle : handles_) {
+    if (auto* receive = dynamic_cast<ReceiveRequest*>(process().requests[handle].pending())) {
+      receives.push_back(receive);
+    }
+  }
+  return receives;
+}
+
 void Orphans::sweep() {
   std::erase_if(handles_, close_if_done);
   // Doubling keeps the cost of each request constant, however many orphans stay pending.

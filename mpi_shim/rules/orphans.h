@@ -4,6 +4,10 @@
 
 #include "mpi_shim/rules/handle.h"
 
+namespace weft {
+class ReceiveRequest;
+}
+
 namespace weft::mpi {
 
 struct Operation;
@@ -16,6 +20,7 @@ class Orphans {
   Operation* find(RequestHandle handle) const;
   // For MPI_Finalize.
   void finish_sends();
+  std::vector<ReceiveRequest*> pending_receives() const;
 
  private:
   void sweep();
