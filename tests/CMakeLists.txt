@@ -11,6 +11,7 @@ target_compile_definitions(weft_test_options INTERFACE
 foreach(folder support gpusim host model ucx_backend coll runtime api tools mpi_shim device in_kernel observe bench project)
   add_subdirectory(${folder})
 endforeach()
+include(gpu_matrix.cmake)
 
 # What the tests with the label `threads` run.
 add_custom_target(thread_tests)

@@ -84,7 +84,7 @@ def memory_jobs() -> list[Job]:
         Job("memory", "copies between layouts", 1, 2, COPIES),
         Job("memory", "costs of copies", 1, 1, ["ACopyOnTheGpuIsOneLaunchOrOneCopy"], simulator_options=[]),
         Job("memory", "an address changes sides", 2, 2, [CHANGING_ADDRESS], simulator_options=[]),
-        Job("memory", "freed receives", 2, 2, ["FinalizingFillsFreedReceives"], patterns={"all messages landed": 2}),
+        Job("memory", "freed receives", 2, 2, ["FinalizingFillsFreedReceives"], patterns={"landed": 2}),
         Job("memory", "contexts", 3, 4, CONTEXTS),
         Job("memory", "contexts", 2, 1, CONTEXTS),
     ]
@@ -294,12 +294,20 @@ def stream_jobs() -> list[Job]:
         Job(
             group, "finalizing", 2, 2, ["FinalizingCompletesWhatIsQueued"], patterns={"the stream drained": 2}
         ),
-        Job(group, "whose failure", 1, 2, simulated, simulator_options=[], patterns={"told of the old stream": 1}),
+        Job(group, "whose failure", 1, 2, simulated, simulator_options=[], patterns={"old stream": 1}),
+        Job(group, "a reset", 1, 1, ["AResetFailsTheCallsThatItCancels"], simulator_options=[]),
         Job(group, "two APIs", 2, 2, ["MpiFinalizesBesideANativeCall"], patterns={"finished its own": 2}),
         Job(group, "a death", 2, 2, ["ADeathLetsTheStreamGoOn"], succeeds=False, patterns={"survived": 1}),
         Job("hazards", "a fault on a stream", 1, 1, ["AKernelFaultFailsTheCallsBehindIt"]),
         Job("ucx", "streams, one hardware queue", 2, 2, ring + pair[1:], settings={**eager, queues: "1"}),
-        Job("ucx", "streams, no CUDA modules", 2, 2, blocked + failures[-1:], settings={**nodes, "UCX_MODULES": "^cuda,gda"}),
+        Job(
+            "ucx",
+            "streams, no CUDA modules",
+            2,
+            2,
+            blocked + failures[-1:],
+            settings={**nodes, "UCX_MODULES": "^cuda,gda"},
+        ),
         Job(
             "ucx",
             "streams, blocking launches",

@@ -205,6 +205,22 @@ void a_kernel_fault_fails_the_calls_behind_it(const Job& job) {
   leave("finalized after the fault");
 }
 
+// The reset takes the stream along, so only finalizing can report the failure.
+void a_reset_fails_the_calls_that_it_cancels(const Job& job) {
+  const TestStream before;
+  return_errors(job);
+  MPIX_Recv_on_stream(nullptr, 0, MPI_BYTE, 0, 7, job.comm, before.get());
+  check(cudaDeviceReset(), "cudaDeviceReset");
+  const TestStream stream;
+  const Filled out(pattern(job.rank, kLargeBytes));
+  const Filled in{Data(kLargeBytes)};
+  stream.pass_on(job, out, in, kLargeBytes);
+  expect(stream.finish() == MPI_SUCCESS, "a call after the reset failed");
+  expect_same(in.read(), pattern(previous_of(job), kLargeBytes), "the message");
+  expect_error(MPI_Finalize(), {"receive from rank 0 with tag 7", "destroyed"});
+  leave("finalized after the reset");
+}
+
 void a_stream_needs_the_service_thread(const Job& job) {
   return_errors(job);
   expect_error(MPIX_Prepare_stream(nullptr), {"WEFT_SERVICE_THREAD"});
@@ -222,6 +238,7 @@ std::span<const Scenario> stream_failures() {
       {"FinalizingCompletesWhatIsQueued", finalizing_completes_what_is_queued},
       {"ADeathLetsTheStreamGoOn", a_death_lets_the_stream_go_on},
       {"AKernelFaultFailsTheCallsBehindIt", a_kernel_fault_fails_the_calls_behind_it},
+      {"AResetFailsTheCallsThatItCancels", a_reset_fails_the_calls_that_it_cancels},
       {"AStreamNeedsTheServiceThread", a_stream_needs_the_service_thread},
   };
   return kScenarios;
