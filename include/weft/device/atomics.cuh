@@ -65,11 +65,9 @@ struct ElementCondition {
 
 __device__ __noinline__ inline bool wait_for_element(Endpoint* endpoint, const u8* address, u32 window,
                                                      u64 offset_bytes, ElementCondition condition) {
-  const bool is_ok = wait(
-      endpoint, [&] { return condition.is_met_by(load_value(address, condition.size_bytes)); },
+  return wait(
+      endpoint, [&] { return condition.is_met_by(load_value_acquire(address, condition.size_bytes)); },
       [&] { return condition.failure({}, window, offset_bytes); });
-  fence_system();
-  return is_ok;
 }
 
 // For host memory that the GPU could not map. Each get is a wait, which sees failures and executes orders.

@@ -111,6 +111,13 @@ __device__ __forceinline__ u32 execute_some(Endpoint* endpoint, u32 number, u32 
 #pragma unroll 1
   for (; number != end; ++number) {
     const Order order = read_order(endpoint, number);
+    // A value and its signal take one trip over the link.
+    const Order next = number + 1 != end ? read_order(endpoint, number + 1) : Order{};
+    if (order.kind == Order::Kind::kStore && next.kind == Order::Kind::kSignal) {
+      execute_alone(endpoint, order, number++);
+      execute_alone(endpoint, next, number);
+      continue;
+    }
     if (is_copy(order) && order.size_bytes > kMostCopyBytesOfThread) {
       if (!is_on_its_own) {
         leave_to_kernel(endpoint);

@@ -98,8 +98,9 @@ class Signals {
   [[nodiscard]] __device__ bool wait_all(Compare compare, abi::u64 value) const;
   template <class Group>
   [[nodiscard]] __device__ bool wait_all(const Group& group, Compare compare, abi::u64 value) const;
-  // Both give the place among these of a signal that satisfies the comparison. A wait gives kNone for a
-  // failure. They pass over those whose entry in `skipped` is true.
+  // Both give the place among these of a signal that satisfies the comparison. They pass over those whose
+  // entry in `skipped` is true. A wait gives kNone for a failure, and at once if it has no signal to wait
+  // for.
   __device__ int test_any(Compare compare, abi::u64 value, const bool* skipped = nullptr) const;
   [[nodiscard]] __device__ int wait_any(Compare compare, abi::u64 value, const bool* skipped = nullptr) const;
 #endif

@@ -195,6 +195,22 @@ __device__ __forceinline__ void store_value(u8* to, u64 bits, u32 size_bytes) {
   fence_compiler();
 }
 
+// Of an aligned one in global memory.
+__device__ __forceinline__ u64 load_value_acquire(const u8* from, u32 size_bytes) {
+  if (size_bytes == 8) {
+    return load_acquire(reinterpret_cast<const u64*>(from));
+  }
+  u32 bits;
+  if (size_bytes == 1) {
+    asm volatile("ld.acquire.sys.global.u8 %0, [%1];" : "=r"(bits) : "l"(in_global(from)) : "memory");
+  } else if (size_bytes == 2) {
+    asm volatile("ld.acquire.sys.global.u16 %0, [%1];" : "=r"(bits) : "l"(in_global(from)) : "memory");
+  } else {
+    bits = load_acquire(reinterpret_cast<const u32*>(from));
+  }
+  return bits;
+}
+
 __device__ __forceinline__ u64 load_value(const u8* from, u32 size_bytes) {
   u64 bits = 0;
   fence_compiler();

@@ -66,7 +66,7 @@ __device__ __noinline__ inline bool send_message(Endpoint* endpoint, int rank, u
     fail(endpoint, {Cause::kMessageTooLarge, Call::kMessage, rank, handler, 0, payload_bytes, limit_bytes});
     return false;
   }
-  return issue(endpoint, job);
+  return issue(Lanes(endpoint), endpoint, job);
 }
 
 template <class Parameter>

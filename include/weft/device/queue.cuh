@@ -107,7 +107,6 @@ struct Round {
   template <class Job>
   __device__ __forceinline__ void forget(Job& job) {
     job.forget();
-
     detail::forget(ticket);
   }
 
@@ -118,9 +117,9 @@ struct Round {
   bool reads = false;   // it has its answer now
 };
 
-// Sees a job's request through. A job has
+// Sees the lanes' requests through, and gives them all the same result. A job has
 //
-//   head      as in its draft
+//   head      and offset, as in its draft
 //   cells()   0 if the lane only helps
 //   draft()
 //   serve()   which all lanes call in each round: it fills and releases the cells, or takes the answer
@@ -128,13 +127,11 @@ struct Round {
 //
 // A kernel needs the registers of its deepest chain of calls, and the executor is at the end of this one.
 template <class Job>
-__device__ __forceinline__ bool issue(Endpoint* endpoint, Job& job) {
+__device__ __forceinline__ bool issue(const Lanes& lanes, Endpoint* endpoint, Job& job) {
   enum class Needs { kRoom, kAnswer, kNothing };
 
-  Round round{endpoint, Lanes(endpoint), 0};
-  const Lanes& lanes = round.lanes;
   const bool was_over = has_failed(endpoint);
-  round.ticket = take_tickets(lanes, endpoint, job.cells());
+  Round round{endpoint, lanes, take_tickets(lanes, endpoint, job.cells())};
   if (lanes.any(was_over)) {
     return false;
   }
@@ -169,7 +166,7 @@ __device__ __forceinline__ bool issue(Endpoint* endpoint, Job& job) {
       if (needs != Needs::kNothing) {
         fail(endpoint, failure_of(job.head, job.offset, verdict));
       }
-      return needs == Needs::kNothing;
+      return false;
     }
   }
 }
@@ -201,7 +198,7 @@ struct Reply {
 __device__ __noinline__ inline Reply request(Endpoint* endpoint, u64 head, u64 offset, u64 first,
                                              u64 second) {
   SmallJob job{{head, offset, first, second}};
-  const bool is_ok = issue(endpoint, job);
+  const bool is_ok = issue(Lanes(endpoint), endpoint, job);
   return {is_ok, is_ok ? job.first : 0};
 }
 

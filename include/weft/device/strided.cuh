@@ -33,6 +33,14 @@ __device__ __forceinline__ void copy_runs(const Place& place, Direction directio
   }
 }
 
+// Consecutive runs go to different warps, where the group has several.
+__device__ __forceinline__ u32 first_run_of(u32 thread, u32 threads) {
+  if (threads % kWarpThreads != 0) {
+    return thread;
+  }
+  return thread % kWarpThreads * (threads / kWarpThreads) + thread / kWarpThreads;
+}
+
 // Each run is one thread's transfer. The others of its warp come along, with nothing, to help it copy.
 template <class T>
 __device__ __forceinline__ bool request_runs(const Place& place, Direction direction, T* local,
@@ -42,7 +50,7 @@ __device__ __forceinline__ bool request_runs(const Place& place, Direction direc
 #pragma unroll 1
   for (u64 done = 0; done < strides.count; done += threads) {
     forget(done);  // or each product below would be a counter of its own, in two more registers
-    const u64 run = done + first_piece_of(thread, threads);
+    const u64 run = done + first_run_of(thread, threads);
     u64 remote_start = run * strides.remote_stride;
     u64 size = run < strides.count ? strides.run : 0;
     forget(remote_start);

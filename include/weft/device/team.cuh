@@ -27,20 +27,22 @@ __device__ __noinline__ inline bool settle_queue(Endpoint* endpoint, Call call, 
   return !lanes.any(!is_ok);
 }
 
-// The fence is for the direct path. Every thread makes one, because a thread's later store releases only
-// what came before a fence of its own.
+// The fences are for the direct path. Every thread makes them, because its later store releases only what
+// came before a fence of its own.
 template <class Group>
 __device__ __forceinline__ bool settle(const Group& group, Endpoint* endpoint, Call call, bool completes) {
   group.sync();
   const u32 routes = load_relaxed(&endpoint->routes);
+  const bool has_queued = load_relaxed(&endpoint->next_ticket) != 0;  // messages do, on any route
   bool is_ok = !has_failed(endpoint);
   fence_sequentially();
-  if ((routes & abi::kSomeQueued) != 0 && rank_in(group) == 0) {
-    is_ok = settle_queue(endpoint, call, completes || (routes & abi::kSomeMixed) != 0) && is_ok;
+  completes = completes || (routes & abi::kSomeMixed) != 0;
+  if (has_queued && rank_in(group) == 0) {
+    is_ok = settle_queue(endpoint, call, completes) && is_ok;
   }
   is_ok = agree(group, endpoint, is_ok);
-  if ((routes & abi::kSomeMixed) != 0) {
-    fence_system();  // a later direct store releases what the queue has delivered
+  if (has_queued && completes) {
+    fence_system();  // for what the queue has delivered
   }
   return is_ok;
 }

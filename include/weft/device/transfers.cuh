@@ -98,33 +98,27 @@ __device__ __forceinline__ u64 choose_operation(const abi::Region& region, Direc
   return operation(run_bytes <= sizeof(u64) ? Kind::kGetValue : Kind::kGet, 0, true);
 }
 
-// Consecutive pieces go to different warps, where the group has several.
-__device__ __forceinline__ u32 first_piece_of(u32 thread, u32 threads) {
-  if (threads % kWarpThreads != 0) {
-    return thread;
-  }
-  return thread % kWarpThreads * (threads / kWarpThreads) + thread / kWarpThreads;
-}
-
-// One thread's share of a contiguous transfer.
+// One thread's share of a contiguous transfer. The group's warps take the pieces in turn: the first lane
+// requests one, and the others help it copy. With more at a time, a warp would keep the proxy waiting.
 __device__ __noinline__ inline bool transfer(Endpoint* endpoint, u64 head, u64 offset, u8* local,
                                              u64 size_bytes, u32 thread, u32 threads) {
-  PieceJob job{head, offset, local, size_bytes};
-  u32 pieces = first_piece_of(thread, threads);  // to pass over
+  const Lanes lanes(endpoint);
+  PieceJob job{head, offset, local, thread % kWarpThreads == 0 ? size_bytes : 0};
+  u32 skipped_pieces = thread / kWarpThreads;
 #pragma unroll 1
   while (true) {
     const u32 most_bytes = piece_bytes(endpoint, job.local);
-    if (pieces != 0) {
-      job.skip(has_payload(job.head) ? u64{pieces} * most_bytes : job.left_bytes);
+    if (skipped_pieces != 0) {
+      job.skip(has_payload(job.head) ? u64{skipped_pieces} * most_bytes : job.left_bytes);
     }
     job.payload_bytes = has_payload(job.head) ? least<u64>(job.left_bytes, most_bytes) : 0;
-    if (!Lanes(endpoint).any(job.left_bytes != 0)) {
+    if (!lanes.any(job.left_bytes != 0)) {
       return true;
     }
-    if (!issue(endpoint, job)) {
+    if (!issue(lanes, endpoint, job)) {
       return false;
     }
-    pieces = threads;
+    skipped_pieces = (threads + kWarpThreads - 1) / kWarpThreads;
   }
 }
 
