@@ -76,50 +76,61 @@ __device__ __forceinline__ T combine(Op op, T left, T right) {
   }
 }
 
-// What the other ranks have put into this one's scratch.
-struct Slots {
-  __device__ __forceinline__ const u8* of(int rank) const { return first + rank * slot_bytes; }
-
-  const u8* first;
-  u64 slot_bytes;
-};
-
 // In the order of the ranks, so that the bits depend neither on who reduces nor on the algorithm.
 template <class T, class Group>
-__device__ __forceinline__ void reduce_slots(const Group& group, const abi::TeamHandle& team, Slots slots,
-                                             Op op, Span<u8> own) {
-  const auto element = [&](int rank, u32 index) {
-    return widen(reinterpret_cast<const T*>(rank == team.rank ? own.data() : slots.of(rank))[index]);
+__device__ __forceinline__ void reduce_slots(const Rounds<Group>& rounds, Op op, Chunk own) {
+  const u8* slots = rounds.received();
+  const u32 slot_bytes = rounds.slot_bytes();
+  const u32 self = rounds.self();
+  const u32 ranks = rounds.ranks();
+  const auto element = [&](u32 rank, u32 index) {
+    return widen(reinterpret_cast<const T*>(rank == self ? own.data : slots + rank * slot_bytes)[index]);
   };
 #pragma unroll 1
-  for (u32 index = rank_in(group); index < own.size() / sizeof(T); index += size_of(group)) {
+  for (u32 index = rounds.thread(); index < own.size_bytes / sizeof(T); index += rounds.threads()) {
     auto total = element(0, index);
 #pragma unroll 1
-    for (int rank = 1; rank < team.size; ++rank) {
+    for (u32 rank = 1; rank < ranks; ++rank) {
       total = combine(op, total, element(rank, index));
     }
-    reinterpret_cast<T*>(own.data())[index] = narrow<T>(total);
+    reinterpret_cast<T*>(own.data)[index] = narrow<T>(total);
   }
 }
 
 template <class Group>
-__device__ __forceinline__ void gather_slots(const Group& group, const abi::TeamHandle& team, Slots slots,
-                                             const Shares& shares) {
+__device__ __forceinline__ void gather_slots(const Rounds<Group>& rounds, const Shares& shares) {
+  const u8* slots = rounds.received();
+  const u32 slot_bytes = rounds.slot_bytes();
 #pragma unroll 1
-  for (int rank = 0; rank < team.size; ++rank) {
-    if (rank != team.rank) {
-      const Span<u8> share = shares.of(rank);
-      copy(share.data(), slots.of(rank), share.size(), rank_in(group), size_of(group));
+  for (u32 rank = 0; rank < rounds.ranks(); ++rank) {
+    if (rank != rounds.self()) {
+      const Chunk share = shares.of(rank);
+      copy(share.data, slots + rank * slot_bytes, share.size_bytes, rounds.thread(), rounds.threads());
     }
   }
 }
 
-// Takes up to `most_bytes` from the front of `rest`.
-__device__ __forceinline__ Span<u8> take_chunk(Span<u8>& rest, u64 most_bytes) {
-  const Span<u8> chunk = rest.subspan(0, least<u64>(rest.size(), most_bytes));
-  rest = rest.subspan(chunk.size(), rest.size() - chunk.size());
-  return chunk;
-}
+// A call's data, and how much of it has been taken.
+class Chunks {
+ public:
+  template <class T>
+  __device__ __forceinline__ explicit Chunks(Span<T> data)
+      : data_(reinterpret_cast<u8*>(data.data())), size_bytes_(data.size() * sizeof(T)) {}
+
+  __device__ __forceinline__ u64 size_bytes() const { return size_bytes_; }
+  __device__ __forceinline__ bool are_taken() const { return taken_bytes_ == size_bytes_; }
+  __device__ __forceinline__ Chunk take(u32 most_bytes) {
+    const Chunk chunk{data_ + taken_bytes_,
+                      static_cast<u32>(least<u64>(size_bytes_ - taken_bytes_, most_bytes))};
+    taken_bytes_ += chunk.size_bytes;
+    return chunk;
+  }
+
+ private:
+  u8* data_;
+  u64 size_bytes_;
+  u64 taken_bytes_ = 0;
+};
 
 // In one shot every rank reduces everything. In two, each reduces a share and then hands it to all: that
 // moves 2 / ranks of the bytes.
@@ -152,20 +163,20 @@ __device__ __forceinline__ bool Team::broadcast(const Group& group, Span<T> data
     return false;
   }
   const bool is_root = root.value == handle_.rank;
-  Span<u8> rest(reinterpret_cast<u8*>(data.data()), data.size() * sizeof(T));
+  Chunks chunks(data);
   Rounds<Group> rounds(group, handle_, Call::kBroadcast,
-                       stamp_of(abi::Collective::kBroadcast, root.value, rest.size()));
+                       stamp_of(abi::Collective::kBroadcast, root.value, chunks.size_bytes()));
   do {
     // The root alone writes, so it has the whole half.
-    const Span<u8> chunk = take_chunk(rest, rounds.half_bytes());
-    if (!rounds.exchange(Shares::all_to_each(chunk.subspan(0, is_root ? chunk.size() : 0)), 0)) {
+    const Chunk chunk = chunks.take(rounds.half_bytes());
+    if (!rounds.exchange(Shares::all_to_each({chunk.data, is_root ? chunk.size_bytes : 0}), 0)) {
       return false;
     }
     if (!is_root) {
-      copy(chunk.data(), rounds.received(), chunk.size(), rank_in(group), size_of(group));
+      copy(chunk.data, rounds.received(), chunk.size_bytes, rounds.thread(), rounds.threads());
     }
-    rounds.end_round(rest.size() == 0);
-  } while (rest.size() != 0);
+    rounds.end_round(chunks.are_taken());
+  } while (!chunks.are_taken());
   return true;
 }
 
@@ -184,28 +195,26 @@ __device__ __forceinline__ bool Team::allreduce(const Group& group, Span<T> data
     return false;
   }
 
-  Span<u8> rest(reinterpret_cast<u8*>(data.data()), data.size() * sizeof(T));
+  Chunks chunks(data);
   Rounds<Group> rounds(group, handle_, Call::kAllreduce, stamp);
-  const u64 slot_bytes = rounds.slot_bytes();
-  const int shots = count_shots(handle_.size, rest.size(), slot_bytes);
+  const int shots = count_shots(handle_.size, chunks.size_bytes(), rounds.slot_bytes());
   do {
-    const Span<u8> chunk = take_chunk(rest, shots == 1 ? slot_bytes : handle_.size * slot_bytes);
-    const Shares shares = shots == 1 ? Shares::all_to_each(chunk) : Shares::split(chunk, handle_.size);
-    const Span<u8> own = shares.of(handle_.rank);
+    const Chunk chunk = chunks.take(rounds.slot_bytes() * (shots == 1 ? 1 : rounds.ranks()));
+    const Shares shares = shots == 1 ? Shares::all_to_each(chunk) : Shares::split(chunk, rounds.ranks());
 #pragma unroll 1
     for (int shot = 1; shot <= shots; ++shot) {
-      if (!rounds.exchange(shot == 1 ? shares : Shares::all_to_each(own), handle_.rank * slot_bytes)) {
+      const Shares outgoing = shot == 1 ? shares : Shares::all_to_each(shares.of(rounds.self()));
+      if (!rounds.exchange(outgoing, rounds.self() * rounds.slot_bytes())) {
         return false;
       }
-      const Slots slots{rounds.received(), slot_bytes};
       if (shot == 1) {
-        reduce_slots<T>(group, handle_, slots, op, own);
+        reduce_slots<T>(rounds, op, shares.of(rounds.self()));
       } else {
-        gather_slots(group, handle_, slots, shares);
+        gather_slots(rounds, shares);
       }
-      rounds.end_round(shot == shots && rest.size() == 0);
+      rounds.end_round(shot == shots && chunks.are_taken());
     }
-  } while (rest.size() != 0);
+  } while (!chunks.are_taken());
   return true;
 }
 
