@@ -55,6 +55,19 @@ add_library(weft_host STATIC
   peers/card.cpp
   peers/group.cpp
   peers/peer_table.cpp
+  proxy/core.cpp
+  proxy/host_access.cpp
+  proxy/host_origin.cpp
+  proxy/kernel_origin.cpp
+  proxy/order_ring.cpp
+  proxy/outbox.cpp
+  proxy/pacer.cpp
+  proxy/reports.cpp
+  proxy/request_ring.cpp
+  proxy/service.cpp
+  proxy/streams.cpp
+  proxy/target.cpp
+  proxy/team_member.cpp
   reduce/reduction.cpp
   relay/origin.cpp
   relay/relay.cpp

@@ -44,7 +44,8 @@ inline bool Receiver::must_park(Peer source) const {
 }
 
 void Receiver::on_message(Peer source, const Message& message) {
-  if (must_park(source)) [[unlikely]] {
+  // Credits run none of the program's code, and a kernel's messages may be waiting for them.
+  if (must_park(source) && (message.handler != kCredits || parked_.contains(source))) [[unlikely]] {
     park_copy(source, message);
   } else {
     handle(source, message);

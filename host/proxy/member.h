@@ -41,7 +41,7 @@ class Member {
 
   // The caller sees to it that no rank uses a number before all have added it, or after one has removed it.
   virtual void add_window(std::uint32_t number, const Region& region) = 0;
-  // Returns when nothing uses the region any more, which after a failure needs no other rank.
+  // Returns when nothing uses the region any more, which after a failure needs no other rank. It waits.
   virtual void remove_window(std::uint32_t number) = 0;
   // Gives its number, which is the same for the same handler. `kind` is short or medium. A message's target
   // is a rank of this member's team, and that is what its token tells.
