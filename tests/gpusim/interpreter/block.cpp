@@ -17,6 +17,7 @@ Block::Block(Launch& launch, Environment& environment, WarpSchedule& schedule)
     warps_.emplace_back(*this, first, std::min<std::uint32_t>(threads - first, kWarpSize));
   }
   warp_delays_.resize(warps_.size());
+  warp_naps_.resize(warps_.size());
   if (launch.order != nullptr) {
     order_.emplace(*launch.order, warps_.size());
   }
@@ -32,18 +33,27 @@ void Block::start(std::uint64_t index) {
   }
   delay_ = schedule_.delay();
   std::generate(warp_delays_.begin(), warp_delays_.end(), [&] { return schedule_.delay(); });
+  std::fill(warp_naps_.begin(), warp_naps_.end(), 0);
   if (order_) {
     order_->start(index);
   }
 }
 
-// Only progress earns a delay, so a kernel that does nothing but wait is soon seen to.
+// Only progress earns a delay, so a kernel that does nothing but wait is soon seen to. A warp that sleeps in
+// vain sits out some turns while others are busy, or thousands of waiting threads would slow the few that
+// work.
 Activity Block::run_warp(std::size_t number) {
+  constexpr std::uint32_t kNapTurns = 32;
+  if (warp_naps_[number] > 0 && launch_.is_busy) {
+    --warp_naps_[number];
+    return Activity::kNone;
+  }
   if (warp_delays_[number] > 0 && warps_[number].can_run()) {
     --warp_delays_[number];
     return Activity::kProgress;
   }
   const Activity activity = warps_[number].run_slice();
+  warp_naps_[number] = activity == Activity::kWaiting && warps_[number].has_slept() ? kNapTurns : 0;
   if (activity == Activity::kProgress) {
     warp_delays_[number] = schedule_.delay();
   }

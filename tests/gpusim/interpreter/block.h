@@ -48,6 +48,7 @@ class Block {
   std::vector<std::byte> shared_memory_;
   std::vector<Warp> warps_;
   std::vector<std::uint32_t> warp_delays_;  // in rounds
+  std::vector<std::uint32_t> warp_naps_;
   std::uint32_t live_warps_ = 0;
   std::array<std::uint32_t, kBarriers> arrived_warps_{};
 };

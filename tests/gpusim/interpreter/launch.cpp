@@ -5,6 +5,7 @@
 #include <chrono>
 #include <memory>
 #include <thread>
+#include <utility>
 
 #include "tests/gpusim/common/diagnostics.h"
 #include "tests/gpusim/interpreter/block.h"
@@ -65,10 +66,11 @@ void run_blocks(Launch& launch, Environment& environment) {
         launch.card->retire_block();
       }
     }
+    const bool was_busy = std::exchange(launch.is_busy, activity == Activity::kProgress);
     if (activity == Activity::kProgress) {
       launch.card->note_progress();
       backoff.reset();
-    } else if (activity == Activity::kWaiting) {
+    } else if (activity == Activity::kWaiting && !was_busy) {
       launch.card->note_waiting(fingerprint);
       backoff.pause();
     }

@@ -99,6 +99,7 @@ struct Launch {
   // What the kernel has done so far.
   std::array<Traffic, 3> traffic{};  // by Link
   Spin spin{};                       // the latest
+  bool is_busy = false;              // its last round made progress
 };
 
 // What ends a kernel early. Handlers throw it.

@@ -36,6 +36,7 @@ Activity Warp::run_slice() {
   set_aside_ = 0;
   has_progressed_ = false;
   has_polled_ = false;
+  has_slept_ = false;
   fingerprint_ = 0;
   while (select_lanes()) {
     run_selected_lanes();

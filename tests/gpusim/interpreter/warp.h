@@ -55,6 +55,7 @@ class Warp {
   LaneMask live_lanes() const { return live_; }
   const std::vector<Row>& registers() const { return registers_; }
   bool has_polled() const { return has_polled_; }
+  bool has_slept() const { return has_slept_; }
   bool can_run() const { return unblocked_lanes() != 0; }
   bool is_at_barrier() const { return live_ != 0 && barrier_wait_.lanes == live_; }
   const BarrierWait& barrier_wait() const { return barrier_wait_; }
@@ -79,6 +80,10 @@ class Warp {
   bool gather(LaneMask lanes, LaneMask members);
   // A loop whose polls keep giving the same fingerprints is waiting.
   void note_poll(std::uint64_t fingerprint);
+  void note_sleep() {
+    note_poll(0);
+    has_slept_ = true;
+  }
   void note_global_write() { has_progressed_ = true; }
   [[noreturn]] void fail(Fault::Kind kind, int lane, std::string_view what) const;
 
@@ -114,6 +119,7 @@ class Warp {
   int loops_left_ = 0;
   bool has_progressed_ = false;
   bool has_polled_ = false;
+  bool has_slept_ = false;
   std::uint64_t fingerprint_ = 0;
   std::array<std::uint64_t, 4> recent_fingerprints_{};  // a loop with barriers spans several slices
 };

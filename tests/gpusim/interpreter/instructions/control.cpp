@@ -21,7 +21,7 @@ void trap(Warp& warp, const Instruction&, LaneMask lanes) {
 
 // A sleep may be as short as zero. The scheduler sleeps when the whole kernel waits.
 void nanosleep(Warp& warp, const Instruction&, LaneMask) {
-  warp.note_poll(0);
+  warp.note_sleep();
 }
 
 bool is_equal(std::uint32_t left, std::uint32_t right) {
