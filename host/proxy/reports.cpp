@@ -65,14 +65,17 @@ std::string name_signals(const abi::Report& report) {
 }
 
 std::string describe_wait(const abi::Report& report) {
-  const std::string condition = concat(" to be ", words_for(report.compare), report.expected);
+  const auto number = [&](abi::u64 bits) {
+    return report.is_signed ? concat(static_cast<std::int64_t>(bits)) : concat(bits);
+  };
+  const std::string condition = concat(" to be ", words_for(report.compare), number(report.expected));
   if (report.call == Call::kWaitForSignals) {
     return concat("waited for ", name_signals(report), condition,
-                  report.count <= 1 ? ", but it was " : ", but one was ", report.actual);
+                  report.count <= 1 ? ", but it was " : ", but one was ", number(report.actual));
   }
   if (report.call == Call::kWaitForElement) {
     return concat("waited for the element at byte ", report.index, " of window ", report.window, condition,
-                  ", but it was ", report.actual);
+                  ", but it was ", number(report.actual));
   }
   if (is_collective(report.call) && report.rank >= 0) {
     return concat("waited for rank ", report.rank, " in ", noun_for(report));

@@ -148,6 +148,7 @@ struct Report {
   u64 count;  // of signals or of bytes
   u64 limit;  // the size of the region, or of what else was exceeded
   Compare compare;
+  bool is_signed;  // the next two
   u64 expected;
   u64 actual;
   u32 block;

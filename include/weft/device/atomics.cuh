@@ -53,7 +53,9 @@ struct ElementCondition {
   }
 
   __device__ __forceinline__ Failure failure(Cause cause, u32 window, u64 offset_bytes) const {
-    return {cause, Call::kWaitForElement, -1, window, offset_bytes, size_bytes, 0, compare, expected, actual};
+    return {
+        cause,    Call::kWaitForElement, -1, window, offset_bytes, size_bytes, 0, compare, expected, actual,
+        is_signed};
   }
 
   u32 size_bytes;

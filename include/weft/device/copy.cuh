@@ -96,6 +96,15 @@ __device__ __forceinline__ void copy(u8* to, const u8* from, u64 size_bytes, u32
   fence_compiler();
 }
 
+// Starts many trips over a link at once, with no registers to wait in.
+__device__ __forceinline__ void prefetch(const u8* from, u32 size_bytes) {
+  constexpr u32 kSectorBytes = 32;
+#pragma unroll 1
+  for (u32 byte = 0; byte < size_bytes; byte += kSectorBytes) {
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(in_global(from + byte)) : "memory");
+  }
+}
+
 // A copy that needs few registers, for the rings. Its ends are aligned alike, modulo 16.
 template <u32 kInFlight>
 __device__ __forceinline__ void copy_alike(u8* to, const u8* from, u32 size_bytes, u32 thread, u32 threads) {

@@ -72,7 +72,7 @@ __device__ __forceinline__ void announce_executed(Endpoint* endpoint, u64 execut
 // ---- By one thread
 
 constexpr u32 kMostOrdersOfThread = 16;
-constexpr u32 kMostCopyBytesOfThread = 512;
+constexpr u32 kMostCopyBytesOfThread = 256;
 constexpr u64 kPatienceWithKernelNs = 100'000;
 
 __device__ __forceinline__ void leave_to_kernel(Endpoint* endpoint) {
@@ -96,6 +96,9 @@ __device__ __forceinline__ void execute_alone(const Endpoint* endpoint, const Or
   } else if (order.kind == Order::Kind::kAtomic) {
     execute_atomic(endpoint, order, number);
   } else {
+    if (order.kind == Order::Kind::kWrite) {
+      prefetch(endpoint->order_payload + order.value, order.size_bytes);
+    }
     execute_copy<2>(endpoint, order, 0, 1);
   }
 }

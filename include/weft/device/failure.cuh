@@ -22,6 +22,7 @@ struct Failure {
   Compare compare = Compare::kEqual;
   u64 expected = 0;
   u64 actual = 0;
+  bool is_signed = false;
 };
 
 __device__ __forceinline__ bool has_failed(const Endpoint* endpoint) {
@@ -48,6 +49,7 @@ __device__ __forceinline__ void fail(Endpoint* endpoint, const Failure& failure)
   report.count = failure.count;
   report.limit = failure.limit;
   report.compare = failure.compare;
+  report.is_signed = failure.is_signed;
   report.expected = failure.expected;
   report.actual = failure.actual;
   sign_and_release(&report);

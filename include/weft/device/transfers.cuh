@@ -49,9 +49,8 @@ struct PieceJob {
   }
 
   __device__ __forceinline__ void serve(const Round& round) {
-    copy_together(round, *this,
-                  kind_of(head) == (round.writes ? Kind::kPut : Kind::kGet) && (round.writes || round.reads));
     const Kind kind = kind_of(head);
+    copy_together(round, *this, (round.writes && kind == Kind::kPut) || (round.reads && kind == Kind::kGet));
     if (round.writes && (kind == Kind::kPut || kind == Kind::kPutFrom || kind == Kind::kGetTo)) {
       fence_system();
     } else if (round.reads && kind == Kind::kGetValue) {
@@ -83,11 +82,11 @@ struct PieceJob {
 
 // The kind of a transfer's requests, for their heads.
 __device__ __forceinline__ u64 choose_operation(const abi::Region& region, Direction direction,
-                                                Completion completion, const u8* local, u64 run_bytes) {
+                                                Completion completion, const u8* local, u64 size_bytes) {
   const bool blocks = completion == Completion::kOnReturn;
-  const bool is_large = run_bytes >= region.least_reference_bytes;
+  const bool is_large = size_bytes >= region.least_reference_bytes;
   if (direction == Direction::kPut) {
-    if (run_bytes <= sizeof(u64)) {
+    if (size_bytes <= sizeof(u64)) {
       return operation(Kind::kPutValue);
     }
     return is_large && __isGlobal(local) ? operation(Kind::kPutFrom, 0, blocks) : operation(Kind::kPut);
@@ -95,7 +94,7 @@ __device__ __forceinline__ u64 choose_operation(const abi::Region& region, Direc
   if ((is_large || !blocks) && __isGlobal(local)) {
     return operation(Kind::kGetTo, 0, blocks);
   }
-  return operation(run_bytes <= sizeof(u64) ? Kind::kGetValue : Kind::kGet, 0, true);
+  return operation(size_bytes <= sizeof(u64) ? Kind::kGetValue : Kind::kGet, 0, true);
 }
 
 // One thread's share of a contiguous transfer. The group's warps take the pieces in turn: the first lane

@@ -100,7 +100,6 @@ class Waiter {
 
   Endpoint* endpoint_;
   u64 start_ns_ = 0;
-
   bool is_watcher_ = false;
 };
 
