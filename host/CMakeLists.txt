@@ -65,6 +65,7 @@ add_library(weft_host STATIC
   proxy/reports.cpp
   proxy/request_ring.cpp
   proxy/service.cpp
+  proxy/stamps.cpp
   proxy/streams.cpp
   proxy/target.cpp
   proxy/team_member.cpp

@@ -1,5 +1,7 @@
 #include "host/proxy/reports.h"
 
+#include "host/proxy/stamps.h"
+
 namespace weft::proxy {
 namespace {
 
@@ -107,9 +109,13 @@ Status describe_fault(const abi::Report& report) {
       return error(Code::kInvalidArgument, call, report.count, " bytes are over the limit of ", report.limit,
                    " bytes");
     case Cause::kMismatch:
-      return error(Code::kMismatch, call, "rank ", report.rank, " made another call");
+      return error(Code::kMismatch, "made ", describe_stamp(report.expected), ", but rank ", report.rank,
+                   " made ", describe_stamp(report.actual));
     case Cause::kBadOperator:
-      return error(Code::kInvalidArgument, call, "its operator is not defined for its type");
+      return error(Code::kInvalidArgument, "made ", describe_stamp(report.expected),
+                   ": that type has no such operator");
+    case Cause::kOverlap:
+      return error(Code::kMisuse, call, "another group of this rank is in a collective; only one may call");
     default:
       return error(Code::kAborted, describe_wait(report));
   }
