@@ -262,7 +262,7 @@ TEST_F(Windows, WrongSynchronisationIsRefusedAndChangesNothing) {
 
 TEST_F(Windows, DetachedMemoryIsOutOfReach) {
   const IntWindow win(MPI_WIN_FLAVOR_DYNAMIC, 4, comm);
-  expect_error(MPI_Win_attach(win, &win.values[3], 8), MPI_ERR_RMA_ATTACH, "overlap");
+  expect_error(MPI_Win_attach(win, &win.values[3], 4), MPI_ERR_RMA_ATTACH, "overlap");
   expect_error(MPI_Win_detach(win, &win.values[1]), MPI_ERR_RMA_ATTACH, "nothing is attached");
   EXPECT_EQ(MPI_Win_detach(win, win.values.data()), MPI_SUCCESS);
   MPI_Barrier(comm);
