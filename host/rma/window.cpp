@@ -213,14 +213,6 @@ Status Window::flush(int rank) {
   return core_.flush(rank, Core::Depth::kRemote);
 }
 
-std::uint64_t Window::start_flush(int rank) {
-  return core_.start_flush(rank, Core::Depth::kRemote);
-}
-
-std::optional<Status> Window::test_flush(int rank, std::uint64_t ticket) {
-  return core_.has_flushed(rank, ticket) ? std::optional(core_.end_flush(rank)) : std::nullopt;
-}
-
 Result<Window::OwnFlush> Window::put_and_flush(const View& source, const Place& target, Completion& done,
                                                const Notice& notice) {
   WEFT_TRY(core_.check_rank(target.rank));
@@ -228,7 +220,7 @@ Result<Window::OwnFlush> Window::put_and_flush(const View& source, const Place& 
   const std::uint64_t first = core_.start_flush(target.rank, Core::Depth::kLocal);
   WEFT_TRY(access_any(core_, {.action = Action::kPut, .notice = notice}, source, {}, target, &done, {},
                       /*has_own_flush=*/true));
-  return OwnFlush{first, start_flush(target.rank)};
+  return OwnFlush{first, core_.start_flush(target.rank, Core::Depth::kRemote)};
 }
 
 std::optional<Status> Window::test_flush(int rank, const OwnFlush& flush) {

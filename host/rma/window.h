@@ -118,18 +118,16 @@ class Window {
   // Waits until earlier operations have taken effect, at the target and here.
   Status flush(int rank);
   Status flush_all();
-  // flush() of a valid rank, for a caller that may not wait. It needs no epoch. The test takes the ticket
-  // that the start gave, and gives nothing while the flush goes on.
-  std::uint64_t start_flush(int rank);
-  std::optional<Status> test_flush(int rank, std::uint64_t ticket);
-  // A put with a flush of its own, which also needs no wait. It neither takes a failure from the window's
-  // flushes nor loses one to them. A failure of a put or accumulate that is in flight with it may go to both.
+  // A put with a flush of its own, for a caller that may not wait. It neither takes a failure from the
+  // window's flushes nor loses one to them. A failure of a put or accumulate that is in flight with it may go
+  // to both.
   struct OwnFlush {
     std::uint64_t first = 0;  // the numbers of its operations
     std::uint64_t end = 0;
   };
   Result<OwnFlush> put_and_flush(const View& source, const Place& target, Completion& done,
                                  const Notice& notice);
+  // Gives nothing while the flush goes on.
   std::optional<Status> test_flush(int rank, const OwnFlush& flush);
   // Waits until their buffers here are free or filled.
   Status flush_local(int rank);
