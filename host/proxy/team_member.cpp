@@ -213,6 +213,9 @@ void TeamMember::fail(const Status& cause) {
 // A rank that has left serves this one after its goodbye too, until this one has left.
 Status TeamMember::departure_of(int rank) const {
   const PeerTable& peers = core_.lane.peers();
+  if (core_.peer(rank) == PeerTable::self()) {
+    return {};  // a process hears its own goodbye too
+  }
   if (!has_other_left_[static_cast<std::size_t>(rank)]) {
     return peers.departure(core_.peer(rank));
   }
