@@ -18,3 +18,7 @@ if(WEFT_HAVE_UCX)
   set_target_properties(ucp_latency PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
   target_link_libraries(ucp_latency PRIVATE mpi_abi weft weft_bench_exchanges weft_ucx_worker)
 endif()
+
+add_executable(proxy_rate proxy_rate.cpp)
+set_target_properties(proxy_rate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+target_link_libraries(proxy_rate PRIVATE weft_host)

@@ -1,6 +1,9 @@
 add_test(NAME bench.compare COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_compare.py)
 set_tests_properties(bench.compare PROPERTIES TIMEOUT 60 ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/bench")
 
+add_test(NAME bench.proxy_rate COMMAND proxy_rate 2)
+set_tests_properties(bench.proxy_rate PROPERTIES TIMEOUT 60)
+
 # Builds a program of the project again, over an MPI_Allreduce that gets one element wrong.
 function(weft_add_faulty_copy program)
   get_target_property(folder ${program} SOURCE_DIR)

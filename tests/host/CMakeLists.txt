@@ -10,4 +10,5 @@ target_link_libraries(host_test PRIVATE weft_test_cluster GTest::gtest_main)
 add_test(NAME host COMMAND host_test)
 set_tests_properties(host PROPERTIES TIMEOUT 120 LABELS threads)
 
+add_subdirectory(proxy)
 add_subdirectory(transport)
