@@ -71,7 +71,7 @@ TEST_F(Windows, OneOutlivesItsCommunicatorAndKeepsANameAndHints) {
   MPI_Win_fence(0, win);
   MPI_Put(&rank, 1, MPI_INT, rank, 0, 1, MPI_INT, win);
   MPI_Win_fence(0, win);
-  EXPECT_EQ(win.values[0], size - 1 - rank);
+  EXPECT_EQ(win.contents()[0], size - 1 - rank);
 
   MPI_Group group = MPI_GROUP_NULL;
   int rank_there = -1;
@@ -252,7 +252,7 @@ TEST_F(Windows, WrongSynchronisationIsRefusedAndChangesNothing) {
   EXPECT_EQ(MPI_Win_complete(win), MPI_SUCCESS);
   MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
   EXPECT_EQ(put(next), MPI_ERR_RMA_SYNC);
-  EXPECT_EQ(win.values[0], 0);
+  EXPECT_EQ(win.contents()[0], 0);
 
   if (size > 1) {
     const IntWindow alone(MPI_WIN_FLAVOR_CREATE, 1, MPI_COMM_SELF);
