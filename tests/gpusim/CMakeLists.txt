@@ -72,6 +72,7 @@ gpusim_add_library(driver cuda 1
   driver/ordering.cpp
   driver/pointer.cpp
   driver/pool.cpp
+  driver/rdma.cpp
   driver/shared_file.cpp
   driver/span.cpp
   driver/stream.cpp

@@ -37,6 +37,8 @@ struct Counters {
   std::uint64_t lazy_loads = 0;               // of a module or a kernel, each of which waits for its context
   std::uint64_t delay_microseconds = 0;       // that the scheduler has added to streams
   std::uint64_t preemptions = 0;              // time slices that ended with a kernel unfinished
+  std::uint64_t late_rdma_writes = 0;         // that --reorder-rdma-writes has held back
+  std::uint64_t rdma_flushes = 0;
 };
 
 // Empty unless the process runs on the simulator.

@@ -32,6 +32,8 @@ CUDA programs must be linked with -cudart shared and hold PTX for compute_90 or 
   --no-peer-access     the GPUs cannot map each other's memory
   --lose-peer-writes   they can, but writes through an IPC mapping never reach the other GPU
   --no-native-atomics  a kernel's atomic on another GPU's memory, or on the host's, is an error
+  --reorder-rdma-writes
+                       running kernels see a network card's writes late and out of order, until a flush
   --check-ordering     data that blocks share without release and acquire is an error
   --help               print this text
 

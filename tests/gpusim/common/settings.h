@@ -29,6 +29,7 @@ inline constexpr Setting kTimeSlicesSetting{"GPUSIM_TIME_SLICES", 0, 0, 1};
 inline constexpr Setting kNativeAtomicsSetting{"GPUSIM_NATIVE_ATOMICS", 1, 0, 1};
 inline constexpr Setting kCheckOrderingSetting{"GPUSIM_CHECK_ORDERING", 0, 0, 1};
 inline constexpr Setting kEarlyUploadsSetting{"GPUSIM_EARLY_UPLOADS", 0, 0, 1};
+inline constexpr Setting kReorderRdmaWritesSetting{"GPUSIM_REORDER_RDMA_WRITES", 0, 0, 1};
 
 // An option that is followed by its number.
 struct NumberOption {
@@ -54,6 +55,7 @@ inline constexpr FlagOption kFlagOptions[] = {
     {"--no-native-atomics", &kNativeAtomicsSetting, 0},
     {"--check-ordering", &kCheckOrderingSetting, 1},
     {"--early-uploads", &kEarlyUploadsSetting, 1},
+    {"--reorder-rdma-writes", &kReorderRdmaWritesSetting, 1},
     {"--time-slices", &kTimeSlicesSetting, 1},
 };
 

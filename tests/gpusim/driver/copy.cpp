@@ -6,6 +6,7 @@
 #include "tests/gpusim/driver/call.h"
 #include "tests/gpusim/driver/capture.h"
 #include "tests/gpusim/driver/device.h"
+#include "tests/gpusim/driver/rdma.h"
 #include "tests/gpusim/driver/span.h"
 
 namespace weft::gpusim {
@@ -72,6 +73,7 @@ std::vector<Cost> costs_of(const Copy& copy) {
 Step copy_step(const Copy& copy, std::chrono::microseconds least_delay = {}) {
   const auto run = [copy](Stream& stream) {
     if (are_alive(stream, "a copy", {&copy.to, &copy.from})) {
+      land_rdma_writes({&copy.to, &copy.from});
       copy.move_bytes();
       are_alive(stream, "a copy", {&copy.to, &copy.from});
     }
@@ -122,6 +124,25 @@ CUresult copy(Place to, Place from, std::size_t size_bytes, std::optional<CUstre
   return call([&] { copy_in(stream, {to, from, {size_bytes}}); }, name);
 }
 
+// What UCX copies from the host to its own GPU, a network card would have written there.
+void copy_for_network_card(CUstream stream_handle, const CopyRequest& request) {
+  current_context();
+  const auto stream = find_stream(stream_handle);
+  Copy copy(request);
+  if (copy.to.is_pageable() || copy.to.allocation->kind != Allocation::kDevice || copy.from.is_on_device()) {
+    start_copy(*stream, copy);
+    return;
+  }
+  copy.stage();
+  const auto write = [copy](Stream& running) {
+    if (are_alive(running, "a copy", {&copy.to})) {
+      const std::lock_guard lock(driver().mutex);
+      write_by_rdma(copy.to, *copy.staged);
+    }
+  };
+  submit(*stream, step_of(CU_GRAPH_NODE_TYPE_MEMCPY, {"a copy", write, costs_of(copy)}));
+}
+
 Place on_host(const void* pointer) {
   return {reinterpret_cast<CUdeviceptr>(pointer), Side::kHost};
 }
@@ -166,6 +187,9 @@ CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, std::size_t size_bytes) {
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size_bytes, CUstream stream) {
+  if (size_bytes != 0 && is_network_card(__builtin_return_address(0))) {
+    return call([&] { copy_for_network_card(stream, {{to, Side::kAny}, {from, Side::kAny}, {size_bytes}}); });
+  }
   return copy({to, Side::kAny}, {from, Side::kAny}, size_bytes, stream);
 }
 

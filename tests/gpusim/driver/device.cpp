@@ -48,6 +48,7 @@ constexpr std::pair<CUdevice_attribute, int> kAttributes[] = {
     {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 1},
     {CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, 1},
     {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 1},
+    {CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST},
 };
 
 std::string_view read_text(const char* variable) {
@@ -130,6 +131,7 @@ Machine read_machine() {
           .has_early_uploads = read_setting<bool>(kEarlyUploadsSetting),
           .has_time_slices = read_setting<bool>(kTimeSlicesSetting),
           .has_native_atomics = read_setting<bool>(kNativeAtomicsSetting),
+          .reorders_rdma_writes = read_setting<bool>(kReorderRdmaWritesSetting),
           .checks_ordering = read_setting<bool>(kCheckOrderingSetting),
           .hardware_queues = read_setting({"CUDA_DEVICE_MAX_CONNECTIONS", 8, 1, kMostHardwareQueues}),
           .loads_lazily = read_text("CUDA_MODULE_LOADING") != "EAGER",
@@ -144,6 +146,10 @@ int attribute_of(int card, CUdevice_attribute attribute) {
   }
   if (attribute == CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) {
     return machine().has_native_atomics ? 1 : 0;
+  }
+  if (attribute == CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) {
+    return machine().reorders_rdma_writes ? CU_GPU_DIRECT_RDMA_WRITES_ORDERING_NONE
+                                          : CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER;
   }
   for (const auto& [known, value] : kAttributes) {
     if (known == attribute) {

@@ -20,6 +20,7 @@ struct Machine {
   bool has_early_uploads = false;
   bool has_time_slices = false;
   bool has_native_atomics = true;
+  bool reorders_rdma_writes = false;
   bool checks_ordering = false;
 
   // From CUDA's own variables.

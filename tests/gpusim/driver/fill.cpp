@@ -4,6 +4,7 @@
 
 #include "tests/gpusim/driver/call.h"
 #include "tests/gpusim/driver/capture.h"
+#include "tests/gpusim/driver/rdma.h"
 #include "tests/gpusim/driver/span.h"
 
 namespace weft::gpusim {
@@ -28,6 +29,7 @@ struct Fill {
     if (!are_alive(stream, "a memset", {&span})) {
       return;
     }
+    land_rdma_writes({&span});
     const auto fill = parameters.elementSize == 1   ? fill_row<std::uint8_t>
                       : parameters.elementSize == 2 ? fill_row<std::uint16_t>
                                                     : fill_row<std::uint32_t>;

@@ -6,6 +6,7 @@
 #include "tests/gpusim/driver/device.h"
 #include "tests/gpusim/driver/module.h"
 #include "tests/gpusim/driver/ordering.h"
+#include "tests/gpusim/driver/rdma.h"
 #include "tests/gpusim/driver/stream.h"
 #include "tests/gpusim/ordering/block_order.h"
 
@@ -48,7 +49,7 @@ class RunningKernel final : public Environment {
     }
     launch_.seed = next_launch_seed(card_);
     launch_.has_native_atomics = machine().has_native_atomics;
-    const std::optional<Fault> fault = execute(launch_, *this);
+    const std::optional<Fault> fault = execute_beside_rdma();
     order.reset();  // before the host can see a fault and act on it
     count_traffic();
     if (fault) {
@@ -69,6 +70,7 @@ class RunningKernel final : public Environment {
     if (allocation == nullptr || !allocation->refusal_for(context_).empty()) {
       return {};
     }
+    land_rdma_writes(*allocation, earlier_rdma_writes_);
     const MemoryIdentity identity = machine().checks_ordering ? identify(*allocation) : MemoryIdentity();
     const GlobalMemory memory{allocation->window, link_to(*allocation), identity.memory, identity.offset};
     used_.push_back({std::move(allocation), memory});
@@ -98,6 +100,16 @@ class RunningKernel final : public Environment {
     GlobalMemory memory;
   };
 
+  std::optional<Fault> execute_beside_rdma() {
+    std::unique_lock lock(driver().mutex);
+    earlier_rdma_writes_ = note_kernel_start();
+    lock.unlock();
+    std::optional<Fault> fault = execute(launch_, *this);
+    lock.lock();
+    note_kernel_end();
+    return fault;
+  }
+
   Link link_to(const Allocation& allocation) const {
     if (allocation.is_on_host()) {
       return Link::kHost;
@@ -119,6 +131,7 @@ class RunningKernel final : public Environment {
   int card_;
   Launch& launch_;
   std::vector<UsedMemory> used_;
+  std::uint64_t earlier_rdma_writes_ = 0;
 };
 
 }  // namespace

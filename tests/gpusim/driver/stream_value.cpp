@@ -5,6 +5,7 @@
 #include "tests/gpusim/common/diagnostics.h"
 #include "tests/gpusim/driver/call.h"
 #include "tests/gpusim/driver/capture.h"
+#include "tests/gpusim/driver/rdma.h"
 #include "tests/gpusim/driver/span.h"
 
 namespace weft::gpusim {
@@ -60,6 +61,7 @@ void write_value(CUstream handle, CUdeviceptr address, Word value, unsigned flag
   require(flags <= CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
   const auto write = [span = resolve_word<Word>(address), value](Stream& stream) {
     if (are_alive(stream, "the write of a value", {&span})) {
+      land_rdma_writes({&span});
       word_of<Word>(span).store(value, std::memory_order_release);
     }
   };

@@ -19,6 +19,7 @@
 #include "tests/gpusim/driver/call.h"
 #include "tests/gpusim/driver/device.h"
 #include "tests/gpusim/driver/ledger.h"
+#include "tests/gpusim/driver/rdma.h"
 #include "tests/gpusim/driver/stream.h"
 
 namespace weft::gpusim {
@@ -109,6 +110,9 @@ class Watchdog {
     while (true) {
       std::this_thread::sleep_for(kTick);
       const std::lock_guard lock(driver().mutex);
+      if (tick_rdma_writes()) {
+        has_progressed = true;
+      }
       const Survey survey = survey_streams();
       look_for_proof(survey);
       count_patience(survey);

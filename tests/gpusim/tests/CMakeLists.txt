@@ -46,7 +46,8 @@ add_executable(gpusim_programs
   programs/main.cu
   programs/memory.cu
   programs/pairs.cu
-  programs/per_thread.cu)
+  programs/per_thread.cu
+  programs/rdma.cu)
 set_target_properties(gpusim_programs PROPERTIES CUDA_ARCHITECTURES 80-virtual)
 set_source_files_properties(programs/per_thread.cu PROPERTIES COMPILE_OPTIONS --default-stream=per-thread)
 target_compile_options(gpusim_programs PRIVATE -Xcompiler=-O0)

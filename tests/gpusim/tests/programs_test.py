@@ -132,6 +132,14 @@ MEMORY = [
     Claim("devices share a managed variable", "managed-variable"),
 ]
 
+REORDERING = ["--reorder-rdma-writes"]
+RDMA = [
+    Claim("a card that orders RDMA writes needs no flush", "rdma-flush-flag", "fresh after no flush"),
+    Claim("on others a flag overtakes its data", "rdma-flag", "stale after no flush", options=REORDERING),
+    Claim("unless a flush parts them", "rdma-flush-flag", "fresh after a flush", options=REORDERING),
+    Claim("later work needs no flush", "rdma-later-work", options=REORDERING),
+]
+
 
 def run(claim: Claim) -> subprocess.CompletedProcess[str]:
     gpusim, program = sys.argv[1:]
@@ -168,5 +176,5 @@ def the_seed_decides_the_delays() -> bool:
 
 
 if __name__ == "__main__":
-    verdicts = [*map(holds, HANGS + GRAPHS + MEMORY), the_seed_decides_the_delays()]
+    verdicts = [*map(holds, HANGS + GRAPHS + MEMORY + RDMA), the_seed_decides_the_delays()]
     sys.exit(0 if all(verdicts) else 1)

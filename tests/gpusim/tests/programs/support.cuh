@@ -19,6 +19,7 @@ Programs hang_programs();
 Programs memory_programs();
 Programs pair_programs();
 Programs per_thread_programs();
+Programs rdma_programs();
 
 inline void expect(bool condition, const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
   if (!condition) {
