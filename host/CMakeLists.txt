@@ -90,6 +90,7 @@ add_library(weft_host STATIC
   rma/robust_mutex.cpp
   rma/service.cpp
   rma/window.cpp
+  rma/window_network.cpp
   settings/settings.cpp
   shm/door.cpp
   shm/mailbox.cpp

@@ -106,6 +106,7 @@ class Core final : private Task {
   bool has_flushed(int rank, std::uint64_t ticket);
   Status end_flush(int rank);
   void order();
+  void ask_for_key(int rank) { link(rank).ask_for_key(); }
   // For calls that a program may spin on, and that need no progress themselves.
   void make_occasional_progress();
 

@@ -73,11 +73,18 @@ bool Link::takes_network(const Access& access) {
   if (key_ == Key::kUnusable || !suits_network(access)) {
     return false;
   }
+  ask_for_key();
+  return has_network_for(access.effect.action == Action::kPut ? access.operand : access.result);
+}
+
+void Link::ask_for_key() {
   if (key_ == Key::kNotAsked) {
     key_ = Key::kUnusable;  // until the answer comes
     outbox_.start(make_command({.kind = Command::Kind::kKey}));
   }
-  const View& local = access.effect.action == Action::kPut ? access.operand : access.result;
+}
+
+bool Link::has_network_for(const View& local) const {
   return key_ == Key::kUsable &&
          (local.on_host() || (local.is_contiguous() && remote_memory_->carries(local.buffer())));
 }

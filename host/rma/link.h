@@ -60,6 +60,9 @@ class Link {
 
   // ---- The network's puts and gets
 
+  // Once only; the first access that suits the network does it too.
+  void ask_for_key();
+  bool has_network_for(const View& local) const;
   void take_key(std::uint64_t address, std::string_view key);
   // The target has closed the window. It is told when nothing more is on its way.
   void forget_key();

@@ -79,10 +79,20 @@ class Window {
   Buffer local() const { return *mapped(rank()); }
   // What guards this rank's region, for those who update it by apply_atomically().
   Control& control() const;
-  // Whether contiguous puts and gets between such memory and that rank can be the network's RMA.
-  bool has_network_to(int rank, const Buffer& local) const;
   // Expires with this object.
   std::weak_ptr<Window*> watch() const { return self_; }
+
+  // ---- The network's RMA, for a caller that orders it by itself. Ranks are valid, and no epoch is needed.
+
+  // Waits for the keys of all ranks with which the network carries memory like `sample`. False if it does
+  // with none.
+  bool find_network(const Buffer& sample);
+  // Whether contiguous puts and gets between such memory and that rank are the network's by now.
+  bool has_network_to(int rank, const Buffer& local = {}) const;
+  Status put_bytes(const Buffer& source, int rank, std::size_t offset_bytes, Completion& done);
+  Status get_bytes(const Buffer& destination, int rank, std::size_t offset_bytes, Completion& done);
+  // For a ticket of start_flush(). It leaves any failure to the window's flushes.
+  bool has_flushed(int rank, std::uint64_t ticket) const;
 
   // ---- Dynamic windows
 
