@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runtime/cuda_signs.h"
+#include "runtime/rdma_signs.h"
 #include "runtime/ucx_cuda_calls.h"
 
 namespace weft::runtime {
@@ -25,11 +26,11 @@ std::vector<Variable> load_time_defaults(ucx::Gpu gpu) {
   std::vector<Variable> defaults = {{"UCX_HANDLE_ERRORS", "UCX_HANDLE_ERRORS=none"},
                                     {"UCX_DEBUG_SIGNO", "UCX_DEBUG_SIGNO=0"}};
   // It patches the C library's memory calls, which is slow, for a registration cache that only RDMA needs.
-  if (access("/dev/infiniband", F_OK) != 0) {
+  if (!has_rdma_devices()) {
     defaults.push_back({"UCX_MEM_EVENTS", "UCX_MEM_EVENTS=n"});
   }
   // Loading either of these modules initialises CUDA.
-  if (gpu != ucx::Gpu::kWanted) {
+  if (!ucx::needs_cuda_modules(gpu)) {
     defaults.push_back({"UCX_MODULES", "UCX_MODULES=^cuda,gda"});
   }
   return defaults;
@@ -134,16 +135,19 @@ Result<const ucx::Module*>& module_for(ucx::Gpu gpu) {
   return module;
 }
 
-bool wants_staging(const Settings& settings) {
-  return settings.gpu == 0 || settings.ucx_gpu == Settings::kUcxGpuOff;
-}
-
-ucx::Gpu gpu_policy(const Settings& settings) {
-  if (wants_staging(settings)) {
+// For a program that uses CUDA. Without GPUDirect RDMA, UCX would copy through the host as Weft does, but
+// wait for each copy, and abort the process at a CUDA error.
+ucx::Gpu gpu_policy(const Settings& settings, const std::string& system_root) {
+  if (settings.gpu == 0 || settings.ucx_gpu == Settings::kUcxGpuOff) {
     return ucx::Gpu::kOff;
   }
-  const bool wanted = settings.ucx_gpu == Settings::kUcxGpuOn || program_shows_use_of_cuda();
-  return wanted ? ucx::Gpu::kWanted : ucx::Gpu::kUnexpected;
+  if (settings.ucx_gpu == Settings::kUcxGpuOn) {
+    return ucx::Gpu::kAlways;
+  }
+  if (!has_rdma_devices(system_root)) {
+    return ucx::Gpu::kNoRdmaDevice;
+  }
+  return has_gpudirect_driver(system_root) ? ucx::Gpu::kWithRdma : ucx::Gpu::kNoGpuDirectDriver;
 }
 
 ucx::Rma rma_policy(const Settings& settings) {
@@ -164,15 +168,19 @@ ucx::Options options_for(ucx::Reach reach, ucx::Gpu gpu, const Settings& setting
 }  // namespace
 
 Result<std::unique_ptr<Transport>> open_ucx_transport(TransportClient& client, ProcessId self,
-                                                      ucx::Reach reach, const Settings& settings) {
-  const ucx::Gpu gpu = gpu_policy(settings);
+                                                      ucx::Reach reach, const Settings& settings,
+                                                      const std::string& system_root) {
+  ucx::Gpu gpu = gpu_policy(settings, system_root);
+  if (gpu == ucx::Gpu::kWithRdma && !program_shows_use_of_cuda()) {
+    gpu = ucx::Gpu::kUnexpected;
+  }
   Result<const ucx::Module*>& module = module_for(gpu);
   WEFT_TRY(module.status());
   return (*module)->open_transport(client, self, options_for(reach, gpu, settings));
 }
 
-Status check_ucx_gpu_support(const Settings& settings) {
-  const ucx::Gpu gpu = wants_staging(settings) ? ucx::Gpu::kOff : ucx::Gpu::kWanted;
+Status check_ucx_gpu_support(const Settings& settings, const std::string& system_root) {
+  const ucx::Gpu gpu = gpu_policy(settings, system_root);
   Result<const ucx::Module*>& module = module_for(gpu);
   WEFT_TRY(module.status());
   return (*module)->check_gpu_support(options_for(ucx::Reach::kThisMachine, gpu, settings));

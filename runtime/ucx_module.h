@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "host/engine/transport.h"
 #include "host/settings/settings.h"
@@ -8,12 +9,14 @@
 
 namespace weft::runtime {
 
-// Loads the UCX module, which only jobs with a remote peer need, and makes its transport.
+// Loads the UCX module, which only jobs with a remote peer need, and makes its transport. The
+// signs of GPUDirect RDMA are looked for under `system_root`.
 Result<std::unique_ptr<Transport>> open_ucx_transport(TransportClient& client, ProcessId self,
-                                                      ucx::Reach reach, const Settings& settings = {});
+                                                      ucx::Reach reach, const Settings& settings = {},
+                                                      const std::string& system_root = "");
 
 // Whether a CUDA program's cudaMalloc memory would go to UCX; if not, why it would be staged. This loads UCX,
-// which initialises CUDA.
-Status check_ucx_gpu_support(const Settings& settings);
+// which may initialise CUDA.
+Status check_ucx_gpu_support(const Settings& settings, const std::string& system_root = "");
 
 }  // namespace weft::runtime

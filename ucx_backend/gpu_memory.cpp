@@ -1,6 +1,8 @@
 #include "ucx_backend/gpu_memory.h"
 
 #include <ucm/api/ucm.h>
+#include <ucs/memory/memtype_cache.h>
+#include <unistd.h>
 
 #include <cstdlib>
 
@@ -46,6 +48,12 @@ Status GpuMemory::check_support() {
   if (options_.gpu == Gpu::kOff) {
     return error(Code::kUnsupported, "WEFT_UCX_GPU or WEFT_GPU is off");
   }
+  if (options_.gpu == Gpu::kNoRdmaDevice) {
+    return error(Code::kUnsupported, "this machine has no RDMA device");
+  }
+  if (options_.gpu == Gpu::kNoGpuDirectDriver) {
+    return error(Code::kUnsupported, "neither nvidia-peermem nor NVIDIA's open kernel module is loaded");
+  }
   if (!version_is_at_least(kFirstTrustedMinorVersion)) {
     return error(Code::kUnsupported, "UCX is ", ucp_get_version_string(), ", and GPU memory needs 1.",
                  kFirstTrustedMinorVersion, " or later");
@@ -85,14 +93,21 @@ bool GpuMemory::admits(const Buffer& buffer) {
   return judge(*allocation, buffer);
 }
 
-bool GpuMemory::admits(const Buffer& buffer, bool peer_knows_gpus) {
+bool GpuMemory::admits(const Buffer& buffer, const Link& link) {
   if (!admits(buffer)) {
     return false;
   }
-  if (!peer_knows_gpus && !has_reported_) {
-    report_once(error(Code::kUnsupported, "the UCX of a peer is given no GPU memory"));
+  const char* obstacle = nullptr;
+  if (options_.gpu == Gpu::kWithRdma && link.medium == Medium::kTcp) {
+    obstacle = "UCX reaches a peer by TCP";
+  } else if (!link.knows_gpus) {
+    // It would find no protocol for a transfer whose other end is a GPU.
+    obstacle = "the UCX of a peer is given no GPU memory";
   }
-  return peer_knows_gpus;
+  if (obstacle != nullptr && !has_reported_) {
+    report_once(error(Code::kUnsupported, obstacle));
+  }
+  return obstacle == nullptr;
 }
 
 bool GpuMemory::judge(const CudaCalls::Allocation& allocation, const Buffer& buffer) {
@@ -138,6 +153,20 @@ void GpuMemory::forget(Verdicts::iterator first, Verdicts::iterator last) {
   allocations_.erase(first, last);
 }
 
+// UCX's memory type cache takes an address that it lacks for the host's. But it starts with all reserved
+// ranges as "unknown", and the heaps of threads grow into those. Registrations cover whole pages.
+void GpuMemory::clear_doubts(const Buffer& host_memory) {
+  static const auto page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t lead_bytes = reinterpret_cast<std::uintptr_t>(host_memory.data) % page_bytes;
+  const std::byte* start = host_memory.data - lead_bytes;
+  const std::size_t size_bytes = round_up(lead_bytes + host_memory.size, page_bytes);
+  ucs_memory_info_t ignored{};
+  const bool has_cache = ucs_memtype_cache_lookup(start, size_bytes, &ignored) != UCS_ERR_UNSUPPORTED;
+  if (has_cache) {
+    ucs_memtype_cache_remove(start, size_bytes);
+  }
+}
+
 void GpuMemory::without_pinning(FunctionRef<void()> action) {
   if (cuda_ == nullptr) {
     action();
@@ -147,7 +176,8 @@ void GpuMemory::without_pinning(FunctionRef<void()> action) {
 }
 
 void GpuMemory::report_once(const Status& refusal) {
-  if (!refusal.ok() && options_.gpu != Gpu::kOff && !std::exchange(has_reported_, true)) {
+  const bool is_expected = options_.gpu == Gpu::kOff || options_.gpu == Gpu::kNoRdmaDevice;
+  if (!refusal.ok() && !is_expected && !std::exchange(has_reported_, true)) {
     report(concat("GPU memory is staged between nodes, without GPUDirect RDMA: ", refusal.message()));
   }
 }

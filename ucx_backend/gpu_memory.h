@@ -6,6 +6,7 @@
 
 #include "host/memory/buffer.h"
 #include "ucx_backend/cuda_calls.h"
+#include "ucx_backend/link.h"
 #include "ucx_backend/worker.h"
 
 namespace weft::ucx {
@@ -21,10 +22,18 @@ class GpuMemory {
 
   // Fails with the reason if UCX is given no GPU memory at all. The worker is open.
   const Status& support();
-  // Of a buffer that is not on the host. The first refusal that is UCX's fault is reported.
+  // Of a buffer that is not on the host. The first refusal that the user could cure is reported.
   bool admits(const Buffer& buffer);
-  // The same, for a transfer with a peer. A UCX without CUDA finds no protocol if the other end is a GPU.
-  bool admits(const Buffer& buffer, bool peer_knows_gpus);
+  // The same, for a transfer with a peer.
+  bool admits(const Buffer& buffer, const Link& link);
+  // Whether UCX may ask the driver what an address is, which waits behind a kernel's first launch.
+  bool ucx_asks_driver() const { return cuda_ != nullptr; }
+  // Before UCX gets a contiguous buffer, so that it does not ask about one on the host.
+  void introduce(const Buffer& buffer) const {
+    if (ucx_asks_driver() && buffer.on_host()) [[unlikely]] {
+      clear_doubts(buffer);
+    }
+  }
 
   // Runs UCX calls that may copy GPU memory, where a CUDA error would abort the process.
   template <class Action>
@@ -48,6 +57,7 @@ class GpuMemory {
   };
   using Verdicts = std::map<std::uintptr_t, Verdict>;  // by start; they do not overlap
 
+  static void clear_doubts(const Buffer& host_memory);
   Status check_support();
   bool judge(const CudaCalls::Allocation& allocation, const Buffer& buffer);
   Status register_on_trial(const Buffer& buffer) const;

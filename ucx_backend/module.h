@@ -15,12 +15,19 @@ enum class Reach { kAnywhere, kThisMachine };
 // When puts and gets are UCP's own.
 enum class Rma { kWithRdma, kAlways, kNever };
 
-// Whether UCX may be given GPU memory. Its CUDA modules are loaded only for kWanted.
+// Whether UCX may be given GPU memory, or why not.
 enum class Gpu {
-  kWanted,
+  kAlways,
+  kWithRdma,    // not for a peer that it reaches by TCP
   kUnexpected,  // nothing showed that the program uses CUDA
+  kNoGpuDirectDriver,
+  kNoRdmaDevice,
   kOff,
 };
+
+constexpr bool needs_cuda_modules(Gpu gpu) {
+  return gpu == Gpu::kAlways || gpu == Gpu::kWithRdma;
+}
 
 struct Options {
   Reach reach = Reach::kAnywhere;

@@ -58,7 +58,7 @@ class UcxMemory final : public RemoteMemory {
     }
   }
 
-  bool carries(const Buffer& local) override { return gpu_.admits(local, link_.knows_gpus); }
+  bool carries(const Buffer& local) override { return gpu_.admits(local, link_); }
 
   bool try_put(std::uint64_t address, const Buffer& source, Completion& sent) override {
     if (ends_at_once(source.size == 0, sent)) {
@@ -67,6 +67,7 @@ class UcxMemory final : public RemoteMemory {
     if (!has_room() || link_.puts_started - link_.puts_confirmed >= kMaxUnconfirmedPuts) {
       return false;
     }
+    gpu_.introduce(source);
     Operation& put = link_.tracker.begin(link_, Operation::Kind::kAccess, &sent);
     const ucp_request_param_t parameters = Operations::parameters_for(put, source.space);
     void* request = gpu_.shield([&] {
@@ -87,6 +88,7 @@ class UcxMemory final : public RemoteMemory {
     if (!has_room()) {
       return false;
     }
+    gpu_.introduce(destination);
     Operation& get = link_.tracker.begin(link_, Operation::Kind::kAccess, &received);
     const ucp_request_param_t parameters = Operations::parameters_for(get, destination.space);
     void* request = gpu_.shield([&] {

@@ -60,7 +60,7 @@ Status UcxTransport::connect(Peer peer, ProcessId process, std::string_view addr
 }
 
 bool UcxTransport::carries(Peer peer, const View& view) {
-  return view.is_contiguous() && gpu_.admits(view.buffer(), links_[index_of(peer)]->knows_gpus);
+  return view.is_contiguous() && gpu_.admits(view.buffer(), *links_[index_of(peer)]);
 }
 
 bool UcxTransport::try_send(Peer peer, const Message& message) {
@@ -96,9 +96,8 @@ bool UcxTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const V
       with_flags(Operations::parameters_for(offer, payload.space), UCP_AM_SEND_FLAG_RNDV);
   // Later versions of UCX send a rendezvous with no copy despite ZCOPY_THRESH, which worker.cpp sets to avoid
   // a fault of the TCP transport. What must be packed, they copy, and GPU memory too.
-  const ViewDatatype::Data data = link.medium == Medium::kTcp && payload.on_host()
-                                      ? datatype_.describe_as_packed(offer.view, parameters)
-                                      : datatype_.describe(offer.view, parameters);
+  const ViewDatatype::Data data =
+      describe(offer.view, link.medium == Medium::kTcp && payload.on_host(), parameters);
   void* request = gpu_.shield([&] {
     return ucp_am_send_nbx(link.endpoint, kActiveMessageId, offer.bytes.data(), offer.bytes.size(),
                            data.buffer, data.count, &parameters);
@@ -126,7 +125,10 @@ void UcxTransport::accept(Peer source, const Offer& offer, const View& destinati
   Operation& fetch = operations_.begin(link, Operation::Kind::kFetch, &received);
   fetch.view = destination;
   ucp_request_param_t parameters = Operations::parameters_for(fetch, destination.space);
-  const ViewDatatype::Data data = datatype_.describe(fetch.view, parameters);
+  // UCX looks up a contiguous destination to register it, whatever it is told, and even for TCP, which
+  // copies. Only with RDMA does it have the cache that spares it the driver.
+  const bool hides_address = link.medium == Medium::kTcp && destination.on_host() && gpu_.ucx_asks_driver();
+  const ViewDatatype::Data data = describe(fetch.view, hides_address, parameters);
   void* request = gpu_.shield(
       [&] { return ucp_am_recv_data_nbx(worker_.get(), rendezvous, data.buffer, data.count, &parameters); });
   operations_.follow(fetch, request);
@@ -180,6 +182,14 @@ Link& UcxTransport::link_to(Peer peer) {
     link = std::make_unique<Link>(operations_, peer);
   }
   return *link;
+}
+
+ViewDatatype::Data UcxTransport::describe(View& view, bool as_packed, ucp_request_param_t& parameters) const {
+  if (as_packed || !view.is_contiguous()) {
+    return datatype_.describe_as_packed(view, parameters);
+  }
+  gpu_.introduce(view.buffer());
+  return {view.origin, view.size};
 }
 
 // Unanswered offers do not count: the target may be waiting for a later one.

@@ -52,6 +52,7 @@ class UcxTransport final : public Transport {
 
  private:
   Link& link_to(Peer peer);
+  ViewDatatype::Data describe(View& view, bool as_packed, ucp_request_param_t& parameters) const;
   bool has_room(const Link& link) const;
   bool try_send_at_once(Link& link, const Message& message);
   std::size_t write_front(std::byte* to, const Link& link, Frame::Kind kind, const Message& message) const;

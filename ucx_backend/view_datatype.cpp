@@ -57,10 +57,6 @@ ucs_status_t ViewDatatype::create() {
   return status;
 }
 
-ViewDatatype::Data ViewDatatype::describe(View& view, ucp_request_param_t& parameters) const {
-  return view.is_contiguous() ? Data{view.origin, view.size} : describe_as_packed(view, parameters);
-}
-
 ViewDatatype::Data ViewDatatype::describe_as_packed(View& view, ucp_request_param_t& parameters) const {
   parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
   parameters.datatype = *datatype_;

@@ -24,9 +24,7 @@ class ViewDatatype {
   ~ViewDatatype();
 
   ucs_status_t create();
-  // Adds the datatype to `parameters` if the view needs it. `view` stays in place until the operation ends.
-  Data describe(View& view, ucp_request_param_t& parameters) const;
-  // The same, with the datatype even for a contiguous view.
+  // Adds the datatype to `parameters`. `view` stays in place until the operation ends.
   Data describe_as_packed(View& view, ucp_request_param_t& parameters) const;
 
  private:

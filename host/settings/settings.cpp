@@ -82,8 +82,7 @@ constexpr std::array kSettings = std::to_array<SettingInfo>({
      .kind = Kind::kChoice,
      .field = &Settings::ucx_gpu,
      .choices = "auto|on|off",
-     .help =
-         "Whether UCX gets GPU memory or Weft stages it; auto needs a program that shows its use of CUDA."},
+     .help = "Whether UCX gets GPU memory or Weft stages it; auto gives it only for GPUDirect RDMA."},
     {.name = "WEFT_GPU",
      .kind = Kind::kChoice,
      .field = &Settings::gpu,

@@ -10,7 +10,7 @@ from typing import Any
 from gpu_machine import NOTE, SHRUNK, Job, run_on_simulator
 from in_kernel_jobs import IN_KERNEL_JOBS
 
-UCX = {**SHRUNK, "WEFT_TRANSPORT": "ucx", "UCX_NET_DEVICES": "lo"}
+UCX = {**SHRUNK, "WEFT_TRANSPORT": "ucx", "UCX_NET_DEVICES": "lo", "WEFT_UCX_GPU": "on"}
 SPINNING = {**SHRUNK, "WEFT_GPU_SHARED_SPIN": "on"}
 
 
@@ -252,7 +252,8 @@ def stream_jobs() -> list[Job]:
     group = "streams"
     few = {**SHRUNK, "WEFT_GPU_STREAM_OPERATIONS": "8"}
     nodes = {**UCX, "WEFT_RANKS_PER_NODE": "1"}
-    eager = {**nodes, "CUDA_MODULE_LOADING": "EAGER"}  # a lazy load would block UCX's calls of the driver
+    # As over RDMA, UCX registers the buffers and has its memory type cache.
+    not_tcp = {"UCX_TLS": "posix,cuda_copy", "UCX_POSIX_ERROR_HANDLING": "y", "UCX_MEM_EVENTS": "y"}
     queues = "CUDA_DEVICE_MAX_CONNECTIONS"
     blocked = ["AFirstLaunchOrAFreeMayFollowACall"]
     graph = ["AGraphSendsNewDataAtEachLaunch"]
@@ -299,14 +300,15 @@ def stream_jobs() -> list[Job]:
         Job(group, "two APIs", 2, 2, ["MpiFinalizesBesideANativeCall"], patterns={"finished its own": 2}),
         Job(group, "a death", 2, 2, ["ADeathLetsTheStreamGoOn"], succeeds=False, patterns={"survived": 1}),
         Job("hazards", "a fault on a stream", 1, 1, ["AKernelFaultFailsTheCallsBehindIt"]),
-        Job("ucx", "streams, one hardware queue", 2, 2, ring + pair[1:], settings={**eager, queues: "1"}),
+        Job("ucx", "streams, one hardware queue", 2, 2, ring + pair[1:], settings={**nodes, queues: "1"}),
+        Job("ucx", "streams, not over TCP", 2, 2, blocked, settings={**nodes, **not_tcp}),
         Job(
             "ucx",
             "streams, no CUDA modules",
             2,
             2,
             blocked + failures[-1:],
-            settings={**nodes, "UCX_MODULES": "^cuda,gda"},
+            settings={**nodes, "WEFT_UCX_GPU": "off"},
         ),
         Job(
             "ucx",

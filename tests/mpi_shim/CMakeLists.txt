@@ -92,6 +92,7 @@ if(TARGET gpusim)
   weft_add_gpu_run(mixed 5 ${mixed})
   weft_add_gpu_run(ucx_with_cuda 5 ${mixed} UCX WEFT_TRANSPORT=ucx SETTINGS WEFT_UCX_GPU=on)
   weft_add_gpu_run(ucx_without_cuda 5 ${mixed} UCX WEFT_TRANSPORT=ucx SETTINGS WEFT_UCX_GPU=on UCX_MODULES=^cuda,gda)
+  weft_tests_give_ucx_gpu_memory(mpi.gpu_ucx_with_cuda)
 endif()
 
 # Open MPI's ABI has no automatic buffer, and all ranks must run the same tests.

@@ -28,7 +28,8 @@ if(WEFT_HAVE_CUDA)
   # A shard for each test gives it its own process.
   add_test(NAME ucx.gpu COMMAND gpusim --devices 2 sh -ec [=[
     export GTEST_BRIEF=1 GTEST_FILTER='UcxGpu.*'
-    export GTEST_TOTAL_SHARDS=$("$0" --gtest_list_tests | grep -c '^  ')
+    count=$("$0" --gtest_list_tests | grep -c '^  ')  # fails if there is none
+    export GTEST_TOTAL_SHARDS=$count
     for shard in $(seq 0 $((GTEST_TOTAL_SHARDS - 1))); do GTEST_SHARD_INDEX=$shard "$0"; done
   ]=] $<TARGET_FILE:ucx_test>)
   set_tests_properties(ucx.gpu PROPERTIES TIMEOUT 120)

@@ -4,10 +4,13 @@
 #include <dlfcn.h>
 #include <gmock/gmock.h>
 
+#include <filesystem>
+#include <fstream>
 #include <numeric>
 
 #include "host/engine/remote_access.h"
 #include "host/memory/memory_space.h"
+#include "runtime/rdma_signs.h"
 #include "runtime/ucx_module.h"
 #include "tests/support/placed.h"
 #include "tests/ucx_backend/party.h"
@@ -105,25 +108,76 @@ testing::Matcher<std::string> is_one_note_with(const char* cause) {
   return MatchesRegex(concat("[^\n]*staged between nodes[^\n]*", cause, "[^\n]*\n"));
 }
 
+constexpr const char* kRdmaDevice = "/dev/infiniband/uverbs0";
+constexpr const char* kPeerMemory = "/sys/module/nvidia_peermem/version";
+constexpr const char* kDriverVersion = "/proc/driver/nvidia/version";
+
+// A folder that stands for the root of a machine with these files.
+struct Machine {
+  Machine(std::initializer_list<const char*> files) {
+    EXPECT_NE(mkdtemp(root.data()), nullptr);
+    for (const char* file : files) {
+      write(file, "");
+    }
+  }
+  ~Machine() { std::filesystem::remove_all(root); }
+
+  void write(const char* file, const char* text) const {
+    std::filesystem::create_directories(std::filesystem::path(root + file).parent_path());
+    std::ofstream(root + file) << text << '\n';
+  }
+
+  std::string root = testing::TempDir() + "weft-machine-XXXXXX";
+};
+
+bool has_cuda_module() {
+  return dlopen("libuct_cuda.so.0", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+}
+
+TEST(UcxGpu, WithoutGpuDirectUcxHasNoCudaAndOnlyAMissingDriverIsWorthANote) {
+  const Data device(MemoryKind::kDevice);
+  const Machine without_card{kPeerMemory};
+  Party silent(0, {}, without_card.root);
+  EXPECT_EQ(note_on_refusal(silent), "");
+  EXPECT_THAT(runtime::check_ucx_gpu_support({}, without_card.root).message(), HasSubstr("no RDMA device"));
+
+  const Machine machine{kRdmaDevice};
+  machine.write(kDriverVersion, "NVRM version: NVIDIA UNIX x86_64 Kernel Module  535.104.05");
+  Party told(1, {}, machine.root);
+  EXPECT_THAT(note_on_refusal(told), is_one_note_with("nvidia-peermem"));
+  EXPECT_FALSE(has_cuda_module());
+
+  machine.write(kDriverVersion, "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  570.86.15");
+  EXPECT_TRUE(runtime::has_gpudirect_driver(machine.root));
+}
+
 TEST(UcxGpu, AHostProgramLeavesCudaAloneAndIsToldIfItChangesItsMind) {
-  Pair pair;
-  pair.settle();
+  Party party(0, {}, Machine{kRdmaDevice, kPeerMemory}.root);
+  party.connect(party);
   int gpus = 0;
   constexpr int kNotInitialized = 3;
   EXPECT_EQ(call_driver("cuDeviceGetCount", &gpus), kNotInitialized);
-  EXPECT_THAT(note_on_refusal(pair.origin), is_one_note_with("WEFT_UCX_GPU=on"));
+  EXPECT_THAT(note_on_refusal(party), is_one_note_with("WEFT_UCX_GPU=on"));
 }
 
-TEST(UcxGpu, MemoryFromBeforeTheStartIsCarriedWithNoSetting) {
+TEST(UcxGpu, WithGpuDirectMemoryFromBeforeTheStartIsCarriedButNotOverTcp) {
   turn_caches_on();
   const Data device(MemoryKind::kDevice);
-  Party party(0);
+  const Machine machine{kRdmaDevice, kPeerMemory};
+  Party party(0, {}, machine.root);
+  EXPECT_TRUE(has_cuda_module());
   EXPECT_TRUE(carries(party, device.buffer));
   EXPECT_FALSE(carries(party, Data(MemoryKind::kManaged).buffer));
   Buffer too_long = device.buffer;
   too_long.size += 64 * kMiB;
   EXPECT_FALSE(carries(party, too_long));
-  EXPECT_TRUE(runtime::check_ucx_gpu_support({}).ok());
+  EXPECT_TRUE(runtime::check_ucx_gpu_support({}, machine.root).ok());
+
+  const Party other(1, {}, machine.root);
+  party.connect(other);
+  testing::internal::CaptureStderr();
+  EXPECT_FALSE(party->carries(other.slot(), device.buffer));
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), is_one_note_with("by TCP"));
 }
 
 TEST(UcxGpu, AnAllocationThatUcxMissedIsRefused) {
@@ -144,7 +198,7 @@ TEST(UcxGpu, WithoutCudaTransportsStagingIsExplainedOnce) {
   setenv("UCX_TLS", "tcp", 1);
   Party party(0, kCarrying);
   EXPECT_THAT(note_on_refusal(party), is_one_note_with("no CUDA transports"));
-  EXPECT_THAT(runtime::check_ucx_gpu_support({}).message(), HasSubstr("no CUDA transports"));
+  EXPECT_THAT(runtime::check_ucx_gpu_support(kCarrying).message(), HasSubstr("no CUDA transports"));
   Party silent(1, kStaging);
   EXPECT_EQ(note_on_refusal(silent), "");
 }

@@ -22,8 +22,9 @@ void require_aligned(Bytes bytes) {
 
 }  // namespace
 
-Party::Party(std::uint32_t number, const Settings& settings) : slot_{number} {
-  auto opened = runtime::open_ucx_transport(*this, ProcessId{number}, ucx::Reach::kThisMachine, settings);
+Party::Party(std::uint32_t number, const Settings& settings, const std::string& system_root) : slot_{number} {
+  auto opened =
+      runtime::open_ucx_transport(*this, ProcessId{number}, ucx::Reach::kThisMachine, settings, system_root);
   require(opened.status());
   transport_ = std::move(*opened);
   address_ = transport_->address();

@@ -29,7 +29,7 @@ class Party final : public TransportClient {
   };
 
   // Throws if there is no UCX.
-  explicit Party(std::uint32_t number, const Settings& settings = {});
+  explicit Party(std::uint32_t number, const Settings& settings = {}, const std::string& system_root = "");
 
   Transport* operator->() { return transport_.get(); }
   Peer slot() const { return slot_; }

@@ -70,10 +70,12 @@ void print_gpu_paths_between_nodes(const Settings& settings) {
   } else if (const Status direct = runtime::check_ucx_gpu_support(settings); !direct.ok()) {
     print_table({{"all memory", kStaged, std::string(direct.message())}});
   } else {
-    print_table(
-        {{"cudaMalloc, contiguous", "registered with UCX", "UCX uses GPUDirect RDMA if the card has it"},
-         {"other memory and layouts", "in pieces, from Weft's GPU buffer",
-          "UCX is given only contiguous cudaMalloc memory"}});
+    print_table({{"cudaMalloc, contiguous", "registered with UCX",
+                  settings.ucx_gpu == Settings::kUcxGpuOn
+                      ? "WEFT_UCX_GPU is on; without GPUDirect RDMA, UCX copies through the host"
+                      : "the machine has the drivers for GPUDirect RDMA; staged for a peer over TCP"},
+                 {"other memory and layouts", "in pieces, from Weft's GPU buffer",
+                  "UCX is given only contiguous cudaMalloc memory"}});
   }
 }
 
