@@ -62,6 +62,8 @@ add_library(weft_host STATIC
   proxy/order_ring.cpp
   proxy/outbox.cpp
   proxy/pacer.cpp
+  proxy/read_back.cpp
+  proxy/references.cpp
   proxy/reports.cpp
   proxy/request_ring.cpp
   proxy/service.cpp

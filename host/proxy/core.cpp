@@ -40,6 +40,14 @@ void Core::tell_all_others(Header::Type type, std::uint64_t value, Bytes payload
   }
 }
 
+bool Core::flush_network_writes() {
+  const Status flushed = gpu != nullptr ? gpu->flush_network_writes() : Status();
+  if (!flushed.ok()) {
+    fail(flushed.within(concat("the GPU of rank ", rank)));
+  }
+  return flushed.ok();
+}
+
 // A cause that came from another rank is passed on too. Else a third rank might see this one finalize before
 // it hears why.
 void Core::fail(const Status& cause) {

@@ -12,6 +12,9 @@ namespace weft::proxy {
 // What the parts of a member share: its team, its way to the other members and to its GPU, and its failure.
 class Core {
  public:
+  // The reader of an order whose result goes to `own_reads`.
+  static constexpr int kOwnReader = -2;
+
   Core(Lane& its_lane, Member::Options options);
 
   int size() const { return static_cast<int>(peers.size()); }
@@ -24,6 +27,9 @@ class Core {
   bool was_refused_room() const { return was_refused_room_; }
   void forget_refusals() { was_refused_room_ = false; }
 
+  // False if it has failed the team.
+  bool flush_network_writes();
+
   bool has_failed() const { return !cause_.ok(); }
   const Status& cause() const { return cause_; }
   // Only the first counts.
@@ -35,6 +41,7 @@ class Core {
   const std::vector<Peer> peers;
   Gpu* const gpu;
   std::optional<OrderRing> orders;  // if there is a GPU
+  Fifo<std::byte> own_reads;
 
  private:
   Header header_for(int target, Header::Type type, std::uint64_t value) const {

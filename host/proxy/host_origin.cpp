@@ -11,6 +11,11 @@ void HostOrigin::put(int rank, std::uint16_t window, std::uint64_t offset_bytes,
   }
 }
 
+void HostOrigin::publish_puts(int rank) {
+  calls_.push({.rank = rank, .only_publishes = true});
+  advance();
+}
+
 void HostOrigin::notify(int rank, abi::Change change, std::uint32_t signal, std::uint64_t value) {
   calls_.push({rank, change, 0, signal, value});
   advance();
@@ -20,6 +25,9 @@ bool HostOrigin::pass_on(Call& call) {
   Stream* stream = streams_.open(call.rank);
   if (stream == nullptr) {
     return false;
+  }
+  if (call.only_publishes) {
+    return stream->outbox.add({.kind = Record::Kind::kHostFlushed}) != nullptr;
   }
   if (call.change != abi::Change::kNone) {
     return Streams::signal(*stream, static_cast<std::uint8_t>(call.change), call.offset, call.value);

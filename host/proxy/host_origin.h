@@ -11,6 +11,7 @@ class HostOrigin {
   explicit HostOrigin(Streams& streams) : streams_(streams) {}
 
   void put(int rank, std::uint16_t window, std::uint64_t offset_bytes, Bytes source);
+  void publish_puts(int rank);
   void notify(int rank, abi::Change change, std::uint32_t signal, std::uint64_t value);
 
   // Calls are counted from 0.
@@ -28,6 +29,7 @@ class HostOrigin {
     std::uint16_t window = 0;
     std::uint64_t offset = 0;  // or the signal
     std::uint64_t value = 0;   // or the bytes that are still to be put
+    bool only_publishes = false;
   };
 
   bool pass_on(Call& call);

@@ -140,13 +140,21 @@ bool KernelOrigin::get(Stream& stream, const KernelRequest& request, const Desti
 }
 
 bool KernelOrigin::transfer_by_reference(Stream& stream, const KernelRequest& request) {
-  auto* const address = std::bit_cast<std::byte*>(request.second);
+  if (added_bytes_ == 0 && !read_back_.has_begun()) {
+    if (const References::Outcome outcome = references_.start(stream, request);
+        outcome != References::Outcome::kNoWay) {
+      return outcome == References::Outcome::kStarted;
+    }
+  }
   if (request.kind == abi::Kind::kGetTo) {
+    auto* const address = std::bit_cast<std::byte*>(request.second);
     return get(stream, request, {.address = address, .size_bytes = request.first, .is_on_gpu = true});
   }
-  core_.fail(error(Code::kUnsupported, "a kernel of rank ", core_.rank, " put ", request.first,
-                   " bytes by reference to rank ", request.rank, ", which no RDMA reaches"));
-  return false;
+  const bool is_free = read_back_.put(stream, request);
+  if (is_free && request.holds) {
+    ring_.answer(request.ticket);
+  }
+  return is_free;
 }
 
 bool KernelOrigin::update(Stream& stream, const KernelRequest& request) {

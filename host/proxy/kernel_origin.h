@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "host/proxy/read_back.h"
+#include "host/proxy/references.h"
 #include "host/proxy/request_ring.h"
 #include "host/proxy/streams.h"
 
@@ -15,9 +17,13 @@ class KernelOrigin {
       : core_(core), ring_(ring), streams_(streams), active_messages_(active_messages) {}
 
   Result<std::uint32_t> add_handler(am::HandlerKey key, am::Kind kind);
+  void add_window(std::uint32_t number, const Member::Region& region) {
+    references_.add_window(number, region);
+  }
 
-  // These two are true if anything happened.
+  // These are true if anything happened.
   bool take_requests();
+  bool advance_references() { return references_.advance(); }
   bool answer_quiets();
 
  private:
@@ -47,6 +53,8 @@ class KernelOrigin {
   std::vector<MessageHandler> handlers_;
   std::size_t added_bytes_ = 0;  // of the next request, in earlier tries
   Fifo<Quiet> quiets_;
+  References references_{core_, ring_};
+  ReadBack read_back_{core_};
 };
 
 }  // namespace weft::proxy

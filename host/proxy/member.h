@@ -34,6 +34,9 @@ class Member {
     std::size_t size_bytes = 0;
     bool is_on_host = false;             // the CPU serves it, in the atomic domain of `window`
     std::weak_ptr<rma::Window*> window;  // none for images and for the collectives' scratch
+    // Kernels' transfers from this size up are for the network's RMA. The default says that the network is
+    // given no memory of this GPU.
+    std::uint32_t least_reference_bytes = UINT32_MAX;
   };
 
   // Destroying it without leave() is a failure of the team.
@@ -47,10 +50,12 @@ class Member {
   // is a rank of this member's team, and that is what its token tells.
   virtual Result<std::uint32_t> add_handler(am::HandlerKey handler, am::Kind kind) = 0;
 
-  // The host's own calls. The caller has checked the ranks and the bounds. Inside progress the first two
+  // The host's own calls. The caller has checked the ranks and the bounds. Inside progress the first three
   // queue where they would otherwise wait.
   virtual Status put(int rank, std::uint32_t window, std::size_t offset_bytes, Bytes source) = 0;
-  // It comes after all earlier puts to that rank.
+  // Has that rank's running kernels see what this rank has put through a window and flushed.
+  virtual Status publish_puts(int rank) = 0;
+  // It includes that, and comes after all earlier puts to that rank.
   virtual Status notify(int rank, abi::Change change, std::uint32_t signal, std::uint64_t value) = 0;
   // Waits until these, and all requests that kernels have written so far, have taken effect.
   virtual Status quiet() = 0;

@@ -34,6 +34,7 @@ void Target::add_window(std::uint32_t number, const Member::Region& region) {
   if (number >= windows_.size()) {
     windows_.resize(number + 1);
   }
+  is_open_to_network_ |= region.least_reference_bytes != UINT32_MAX;
   const std::shared_ptr<rma::Window*> watched = region.window.lock();
   Window& window = windows_[number];
   window = {
@@ -132,14 +133,6 @@ bool Target::signal(Source& source, const Record& record, std::uint64_t value) {
   return true;
 }
 
-bool Target::flush_network_writes() {
-  const Status flushed = core_.gpu != nullptr ? core_.gpu->flush_network_writes() : Status();
-  if (!flushed.ok()) {
-    core_.fail(flushed.within(concat("the GPU of rank ", core_.rank)));
-  }
-  return flushed.ok();
-}
-
 inline bool Target::serve_record(Source& source, const Record& record, const std::byte* operands) {
   switch (record.kind) {
     case Record::Kind::kPut:
@@ -153,7 +146,9 @@ inline bool Target::serve_record(Source& source, const Record& record, const std
       source.fenced_order_end = source.order_end;
       return true;
     case Record::Kind::kNetworkWrote:
-      return flush_network_writes();
+      return core_.flush_network_writes();
+    case Record::Kind::kHostFlushed:
+      return !is_open_to_network_ || core_.flush_network_writes();
   }
   return refuse(source, record);
 }
@@ -257,7 +252,8 @@ bool Target::advance(Source& source) {
 
 bool Target::advance() {
   const auto deliver = [&](int reader, Bytes result) {
-    sources_[static_cast<std::size_t>(reader)]->results.push_all(result);
+    (reader == Core::kOwnReader ? core_.own_reads : sources_[static_cast<std::size_t>(reader)]->results)
+        .push_all(result);
   };
   const bool has_new_room = core_.orders && core_.orders->retire(deliver);
   bool happened = has_new_room;

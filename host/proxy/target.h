@@ -62,7 +62,6 @@ class Target {
   [[gnu::always_inline]] bool access_gpu(Source& source, const Record& record, const std::byte* operands,
                                          std::byte* address);
   bool signal(Source& source, const Record& record, std::uint64_t value);
-  bool flush_network_writes();
   [[gnu::cold]] bool refuse(const Source& source, const Record& record);
 
   bool has_retired(std::uint64_t order_end) const {
@@ -76,6 +75,7 @@ class Target {
   std::vector<std::unique_ptr<Source>> sources_;  // by rank; null until it sends
   std::vector<Source*> busy_;                     // all that have anything unacknowledged
   std::unique_ptr<rma::Control> own_control_;     // for regions on the host that are in no rma::Window
+  bool is_open_to_network_ = false;               // which may write to this GPU
 };
 
 }  // namespace weft::proxy

@@ -91,6 +91,7 @@ bool TeamMember::advance() {
     return true;
   }
   bool happened = kernels_ && kernels_->take_requests();
+  happened |= kernels_ && kernels_->advance_references();
   happened |= host_.advance();
   happened |= target_.advance();
   happened |= streams_.advance();
@@ -117,6 +118,13 @@ Status TeamMember::wait_until(std::string_view what, FunctionRef<bool()> done) {
 }
 
 // ---- Windows and handlers
+
+void TeamMember::add_window(std::uint32_t number, const Region& region) {
+  target_.add_window(number, region);
+  if (kernels_) {
+    kernels_->add_window(number, region);
+  }
+}
 
 void TeamMember::remove_window(std::uint32_t number) {
   target_.remove_window(number);
@@ -161,11 +169,18 @@ Status TeamMember::put(int rank, std::uint32_t window, std::size_t offset_bytes,
   return {};
 }
 
+Status TeamMember::publish_puts(int rank) {
+  WEFT_TRY(failure());
+  host_.publish_puts(rank);
+  return pass_on_calls();
+}
+
 Status TeamMember::notify(int rank, abi::Change change, std::uint32_t signal, std::uint64_t value) {
   WEFT_TRY(failure());
   if (change == abi::Change::kNone) {
     return {};
   }
+  host_.publish_puts(rank);
   host_.notify(rank, change, signal, value);
   return pass_on_calls();
 }

@@ -19,10 +19,11 @@ class TeamMember final : public Member, public ListNode {
   TeamMember& operator=(const TeamMember&) = delete;
   ~TeamMember() override;
 
-  void add_window(std::uint32_t number, const Region& region) override { target_.add_window(number, region); }
+  void add_window(std::uint32_t number, const Region& region) override;
   void remove_window(std::uint32_t number) override;
   Result<std::uint32_t> add_handler(am::HandlerKey handler, am::Kind kind) override;
   Status put(int rank, std::uint32_t window, std::size_t offset_bytes, Bytes source) override;
+  Status publish_puts(int rank) override;
   Status notify(int rank, abi::Change change, std::uint32_t signal, std::uint64_t value) override;
   Status quiet() override;
   Status failure() override;

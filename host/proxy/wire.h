@@ -52,6 +52,7 @@ struct Record {
     kSignal,  // `offset` is its index, and the value follows
     kFence,
     kNetworkWrote,  // the network has written to the target's GPU, where kernels may not see it yet
+    kHostFlushed,   // it may have, for the origin's host
   };
 
   Kind kind = Kind::kFence;
