@@ -122,8 +122,8 @@ bool GpuMemory::judge(const CudaCalls::Allocation& allocation, const Buffer& buf
   forget(first_overlap, allocations_.lower_bound(allocation.end()));
 
   Verdict& verdict = allocations_[allocation.start] = {allocation};
-  if (shield([&] { return cuda_->can_export(allocation); })) {
-    const Status registered = shield([&] { return register_on_trial(buffer); });
+  if (despite_captures([&] { return cuda_->can_export(allocation); })) {
+    const Status registered = despite_captures([&] { return register_on_trial(buffer); });
     report_once(registered);
     verdict.is_admitted = registered.ok();
   }

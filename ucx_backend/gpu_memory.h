@@ -35,15 +35,11 @@ class GpuMemory {
     }
   }
 
-  // Runs UCX calls that may copy GPU memory, where a CUDA error would abort the process.
+  // Runs UCX calls that may copy GPU memory, where a CUDA error would abort the process. That takes calls
+  // of the driver, which traffic between hosts must not need.
   template <class Action>
   auto shield(Action action) const {
-    if (allocations_.empty()) [[likely]] {
-      return action();
-    }
-    decltype(action()) result{};
-    cuda_->despite_captures([&] { result = action(); });
-    return result;
+    return worker_.has_gpu_users() ? despite_captures(action) : action();
   }
 
   // Runs a registration of host memory, which UCX would pin for CUDA if it saw a context. That makes the
@@ -56,6 +52,13 @@ class GpuMemory {
     bool is_admitted = false;
   };
   using Verdicts = std::map<std::uintptr_t, Verdict>;  // by start; they do not overlap
+
+  template <class Action>
+  auto despite_captures(Action action) const {
+    decltype(action()) result{};
+    cuda_->despite_captures([&] { result = action(); });
+    return result;
+  }
 
   static void clear_doubts(const Buffer& host_memory);
   Status check_support();

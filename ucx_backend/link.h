@@ -42,6 +42,7 @@ struct Operation : ListNode {
   Link* link = nullptr;  // null once it has ended
   Completion* completion = nullptr;
   std::uint64_t number = 0;  // an offer's sequence number, or the count of puts before a flush
+  bool uses_gpu = false;
   ucs_status_t status = UCS_OK;
 
   // What UCP borrows from us until the end.

@@ -35,6 +35,10 @@ ucp_request_param_t Operations::parameters_for(Operation& operation, const Memor
   parameters.user_data = &operation;
   // The first spares UCX a look-up, which it makes for any other.
   parameters.memory_type = space == nullptr ? UCS_MEMORY_TYPE_HOST : UCS_MEMORY_TYPE_CUDA;
+  if (space != nullptr) {
+    operation.uses_gpu = true;
+    operation.link->tracker.worker_.add_gpu_user();
+  }
   return parameters;
 }
 
@@ -117,6 +121,9 @@ void Operations::retire(Operation& operation, Status outcome) {
     link.spent_keys.clear();
   } else if (operation.kind == Kind::kFlush && outcome.ok()) {
     link.puts_confirmed = std::max(link.puts_confirmed, operation.number);
+  }
+  if (std::exchange(operation.uses_gpu, false)) {
+    worker_.remove_gpu_user();
   }
   Completion* completion = operation.completion;
   pool_for(operation.kind).give_back(operation);

@@ -17,7 +17,7 @@ class Operations {
   explicit Operations(Worker& worker) : worker_(worker) {}
 
   Operation& begin(Link& link, Operation::Kind kind, Completion* completion = nullptr);
-  // For the UCP call that starts the operation. `space` is that of its local buffer.
+  // Once, for the UCP call that starts the operation. `space` is that of its local buffer.
   static ucp_request_param_t parameters_for(Operation& operation, const MemorySpace* space = nullptr);
   // Takes what that call returned: a request whose callback will come, or the outcome.
   void follow(Operation& operation, ucs_status_ptr_t request);

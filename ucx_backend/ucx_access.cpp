@@ -1,5 +1,6 @@
 #include "ucx_backend/ucx_access.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "ucx_backend/registration.h"
@@ -18,7 +19,21 @@ enum Place : char { kOnHost = 'H', kOnGpu = 'G' };
 
 class UcxExposure final : public Exposure {
  public:
-  explicit UcxExposure(ucp_context_h context) : context_(context), registration_(context) {}
+  explicit UcxExposure(Worker& worker) : worker_(worker), registration_(worker.context()) {}
+  UcxExposure(const UcxExposure&) = delete;
+  UcxExposure& operator=(const UcxExposure&) = delete;
+
+  ~UcxExposure() override {
+    if (uses_gpu_) {
+      worker_.remove_gpu_user();
+    }
+  }
+
+  // UCP may emulate a peer's access with a copy.
+  void count_as_gpu_user() {
+    uses_gpu_ = true;
+    worker_.add_gpu_user();
+  }
 
   ucs_status_t map(const Buffer& memory) {
     const ucs_status_t status = registration_.map(memory);
@@ -31,7 +46,7 @@ class UcxExposure final : public Exposure {
   ucs_status_t pack_key(Place place) {
     void* packed = nullptr;
     std::size_t packed_bytes = 0;
-    const ucs_status_t status = ucp_rkey_pack(context_, registration_.get(), &packed, &packed_bytes);
+    const ucs_status_t status = ucp_rkey_pack(worker_.context(), registration_.get(), &packed, &packed_bytes);
     if (status == UCS_OK) {
       key_.assign(static_cast<const char*>(packed), packed_bytes).push_back(place);
       ucp_rkey_buffer_release(packed);
@@ -39,7 +54,8 @@ class UcxExposure final : public Exposure {
     return status;
   }
 
-  ucp_context_h context_;
+  Worker& worker_;
+  bool uses_gpu_ = false;
   Registration registration_;
   std::string key_;
 };
@@ -127,7 +143,7 @@ Result<std::unique_ptr<Exposure>> UcxAccess::expose(const Buffer& memory) {
   if (!memory.on_host() && !gpu_.admits(memory)) {
     return error(Code::kUnsupported, "UCX is not given this GPU memory");
   }
-  auto exposure = std::make_unique<UcxExposure>(worker_.context());
+  auto exposure = std::make_unique<UcxExposure>(worker_);
   std::string logged;
   const ErrorLog log(logged);
   ucs_status_t status = UCS_OK;
@@ -140,6 +156,12 @@ Result<std::unique_ptr<Exposure>> UcxAccess::expose(const Buffer& memory) {
     // A GPU has room for only so many registrations.
     return error(memory.on_host() ? Code::kSystem : Code::kUnsupported, "UCX could not register ",
                  memory.size, " bytes: ", explain(status, logged));
+  }
+  const auto has_rdma = [](const std::unique_ptr<Link>& link) {
+    return link && link->medium == Medium::kRdma;
+  };
+  if (!memory.on_host() && (policy_ == Rma::kAlways || std::ranges::any_of(links_, has_rdma))) {
+    exposure->count_as_gpu_user();
   }
   return std::unique_ptr<Exposure>(std::move(exposure));
 }

@@ -61,6 +61,11 @@ class Worker {
     }
   }
 
+  // Counts the operations and exposures for which any call of UCX may copy GPU memory.
+  void add_gpu_user() { ++gpu_users_; }
+  void remove_gpu_user() { --gpu_users_; }
+  bool has_gpu_users() const { return gpu_users_ != 0; }
+
   ucp_context_h context() const { return context_.get(); }
   ucp_worker_h get() const { return worker_.get(); }
   const std::string& address() const { return address_; }
@@ -75,6 +80,7 @@ class Worker {
   std::unique_ptr<ucp_worker, decltype(&ucp_worker_destroy)> worker_{nullptr, ucp_worker_destroy};
   std::string address_;
   int event_descriptor_ = -1;  // the worker's own
+  std::size_t gpu_users_ = 0;
   bool has_sleeper_ = false;
   bool progressing_ = false;
   std::string logged_;
