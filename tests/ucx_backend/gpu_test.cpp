@@ -164,20 +164,21 @@ TEST(UcxGpu, WithGpuDirectMemoryFromBeforeTheStartIsCarriedButNotOverTcp) {
   turn_caches_on();
   const Data device(MemoryKind::kDevice);
   const Machine machine{kRdmaDevice, kPeerMemory};
-  Party party(0, {}, machine.root);
+  Party over_tcp(1, {}, machine.root);
   EXPECT_TRUE(has_cuda_module());
+  testing::internal::CaptureStderr();
+  EXPECT_FALSE(carries(over_tcp, device.buffer));
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), is_one_note_with("by TCP"));
+
+  setenv("UCX_TLS", "posix,cuda_copy", 1);
+  setenv("UCX_POSIX_ERROR_HANDLING", "y", 1);
+  Party party(0, {}, machine.root);
   EXPECT_TRUE(carries(party, device.buffer));
   EXPECT_FALSE(carries(party, Data(MemoryKind::kManaged).buffer));
   Buffer too_long = device.buffer;
   too_long.size += 64 * kMiB;
   EXPECT_FALSE(carries(party, too_long));
   EXPECT_TRUE(runtime::check_ucx_gpu_support({}, machine.root).ok());
-
-  const Party other(1, {}, machine.root);
-  party.connect(other);
-  testing::internal::CaptureStderr();
-  EXPECT_FALSE(party->carries(other.slot(), device.buffer));
-  EXPECT_THAT(testing::internal::GetCapturedStderr(), is_one_note_with("by TCP"));
 }
 
 TEST(UcxGpu, AnAllocationThatUcxMissedIsRefused) {
