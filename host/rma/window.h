@@ -91,7 +91,8 @@ class Window {
   bool has_network_to(int rank, const Buffer& local = {}) const;
   Status put_bytes(const Buffer& source, int rank, std::size_t offset_bytes, Completion& done);
   Status get_bytes(const Buffer& destination, int rank, std::size_t offset_bytes, Completion& done);
-  // For a ticket of start_flush(). It leaves any failure to the window's flushes.
+  // flush() in steps, by a ticket. They leave any failure to the window's flushes.
+  std::uint64_t start_flush(int rank);
   bool has_flushed(int rank, std::uint64_t ticket) const;
 
   // ---- Dynamic windows

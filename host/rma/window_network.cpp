@@ -36,6 +36,10 @@ Status Window::get_bytes(const Buffer& destination, int rank, std::size_t offset
   return core_.start(rank, {.effect = {Action::kGet}, .target = target, .result = destination}, &done);
 }
 
+std::uint64_t Window::start_flush(int rank) {
+  return core_.start_flush(rank, Core::Depth::kRemote);
+}
+
 bool Window::has_flushed(int rank, std::uint64_t ticket) const {
   return core_.has_flushed(rank, ticket);
 }
