@@ -22,7 +22,8 @@ namespace abi = device::abi;
 
 constexpr std::size_t kRegionBytes = 4 * kMiB;
 constexpr std::uint32_t kGpuWindow = 1;
-constexpr std::uint32_t kHostWindow = 2;
+constexpr std::uint32_t kSecondGpuWindow = 2;
+constexpr std::uint32_t kHostWindow = 3;
 
 void check(const Status& status) {
   if (!status.ok()) {
@@ -106,10 +107,12 @@ struct Row {
   std::size_t size_bytes;
   std::size_t burst;  // of calls that the proxy finds in the ring
   bool signals = false;
+  bool alternates = false;  // between two windows, so that no request is like the one before it
 };
 
 constexpr std::array kRows{
     Row{"put of 8 bytes", abi::Kind::kPutValue, kGpuWindow, 8, 8192},
+    Row{"the same, windows in turn", abi::Kind::kPutValue, kGpuWindow, 8, 8192, false, true},
     Row{"put of 8 bytes to the host", abi::Kind::kPutValue, kHostWindow, 8, 8192},
     Row{"add", abi::Kind::kAtomic, kGpuWindow, 8, 8192},
     Row{"add on the host", abi::Kind::kAtomic, kHostWindow, 8, 8192},
@@ -132,6 +135,7 @@ class Pair {
     }
     auto* const memory = reinterpret_cast<std::byte*>(region_.data());
     members_[1]->add_window(kGpuWindow, {memory, kRegionBytes});
+    members_[1]->add_window(kSecondGpuWindow, {memory, kRegionBytes});
     members_[1]->add_window(kHostWindow, {memory, kRegionBytes, true});
   }
 
@@ -144,7 +148,8 @@ class Pair {
     const std::uint8_t detail =
         row.kind == abi::Kind::kAtomic ? proxy::AtomicDetail::of(abi::Atomic::kAdd, abi::Number::kBits64) : 8;
     for (std::size_t call = 0; call < row.burst; ++call) {
-      origin_gpu_.request(row.kind, detail, row.window, call * row.size_bytes, stamp + call * words,
+      const std::uint32_t window = row.alternates && call % 2 != 0 ? kSecondGpuWindow : row.window;
+      origin_gpu_.request(row.kind, detail, window, call * row.size_bytes, stamp + call * words,
                           words == 1 ? 0 : row.size_bytes);
       if (row.signals) {
         origin_gpu_.request(abi::Kind::kSignal, static_cast<std::uint8_t>(abi::Change::kAdd), 0, 0, 1);

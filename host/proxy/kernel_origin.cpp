@@ -95,7 +95,7 @@ inline bool KernelOrigin::carry_out(const KernelRequest& request) {
 bool KernelOrigin::take_requests() {
   const std::uint64_t first_ticket = ring_.next_ticket();
   const int size = core_.size();
-  Observer& observer = core_.lane.observer();
+  const Observer& observer = core_.lane.observer();
   KernelRequest request;
   while (ring_.next_ticket() - first_ticket < kMostCellsAtOnce && ring_.peek(request)) {
     if (!ring_.is_valid(request, size)) [[unlikely]] {
@@ -104,14 +104,47 @@ bool KernelOrigin::take_requests() {
     if (!carry_out(request)) [[unlikely]] {
       break;
     }
-    if (observer.is_on()) [[unlikely]] {
-      const bool has_target = request.kind != abi::Kind::kFence && request.kind != abi::Kind::kQuiet;
-      observer.note(core_.peer(has_target ? request.rank : core_.rank), Protocol::kKernelRequest,
-                    moved_bytes(request));
-    }
     ring_.pass(request);
+    const std::size_t repeats = ring_.repeats(request) ? take_repeats(request) : 0;
+    if (observer.is_on()) [[unlikely]] {
+      note(request, 1 + repeats);
+    }
   }
   return ring_.next_ticket() != first_ticket;
+}
+
+std::size_t KernelOrigin::take_repeats(const KernelRequest& request) {
+  const bool is_put = request.kind == abi::Kind::kPutValue;
+  if ((!is_put && request.kind != abi::Kind::kAtomic) || request.holds || request.cells != 1) {
+    return 0;
+  }
+  const Record record = is_put ? Record{Record::Kind::kPut, 0, request.object, request.detail}
+                               : Record{Record::Kind::kAtomic, request.detail, request.object,
+                                        AtomicDetail(request.detail).size_bytes()};
+  const std::size_t wire_bytes = record.wire_bytes();
+  Outbox& outbox = streams_.open(request.rank)->outbox;
+  const std::span<std::byte> room = outbox.room();
+  const auto add = [=, place = room.data(), shape = record.shape()](std::uint64_t offset, std::uint64_t first,
+                                                                    std::uint64_t second) mutable {
+    store_word(place, 0, shape);
+    store_word(place, 1, offset);
+    store_word(place, 2, first);
+    if (!is_put) {
+      store_word(place, 3, second);
+    }
+    place += wire_bytes;
+  };
+  const std::size_t count = ring_.pass_repeats(request, room.size() / wire_bytes, add);
+  outbox.add_filled(count * wire_bytes);
+  return count;
+}
+
+void KernelOrigin::note(const KernelRequest& request, std::size_t count) {
+  const bool has_target = request.kind != abi::Kind::kFence && request.kind != abi::Kind::kQuiet;
+  const Peer peer = core_.peer(has_target ? request.rank : core_.rank);
+  for (std::size_t noted = 0; noted < count; ++noted) {
+    core_.lane.observer().note(peer, Protocol::kKernelRequest, moved_bytes(request));
+  }
 }
 
 bool KernelOrigin::put(Stream& stream, const KernelRequest& request) {

@@ -46,6 +46,10 @@ class KernelOrigin {
   bool start_quiet(const KernelRequest& request);
   [[gnu::cold]] bool reject(const KernelRequest& request);
 
+  // The short way for the requests that are like one that has just been carried out. Gives their number.
+  std::size_t take_repeats(const KernelRequest& request);
+  [[gnu::cold]] void note(const KernelRequest& request, std::size_t count);
+
   Core& core_;
   RequestRing& ring_;
   Streams& streams_;

@@ -65,6 +65,7 @@ std::size_t OrderRing::read(std::byte* address, std::size_t size_bytes, int read
   return place.size();
 }
 
+// The executor itself keeps the atomics on one address in order.
 bool OrderRing::update(std::byte* address, const Atomic& atomic, int reader, std::uint64_t after) {
   if (is_full()) {
     return false;

@@ -31,6 +31,13 @@ class OrderRing {
   bool update(std::byte* address, const Atomic& atomic, int reader, std::uint64_t after);
   bool signal(abi::u64* address, abi::Change change, std::uint64_t value, std::uint64_t after);
 
+  // The room for a run of orders that have no payload and no result, and need no barrier. Its front is then
+  // filled.
+  std::span<abi::Order> room() const {
+    return {orders_ + (added_ & mask_), mask_ + 1 - std::max(added_ - retired_, added_ & mask_)};
+  }
+  void add_filled(std::size_t count) { added_ += count; }
+
   // Hands the new orders to the GPU.
   void publish();
   // Frees the orders that have taken effect, and delivers their results. True if there were any.
@@ -93,7 +100,11 @@ inline std::size_t OrderRing::write(std::byte* address, Bytes data, std::uint64_
   abi::Order& order = add(abi::Order::Kind::kStore, address, after);
   order.detail = static_cast<abi::u8>(data.size());
   order.size_bytes = order.detail;
-  copy_bytes(reinterpret_cast<std::byte*>(&order.value), data.data(), data.size());
+  if (data.size() == sizeof(abi::u64)) [[likely]] {
+    order.value = read_as<abi::u64>(data);
+  } else {
+    copy_bytes(reinterpret_cast<std::byte*>(&order.value), data.data(), data.size());
+  }
   return data.size();
 }
 

@@ -28,6 +28,15 @@ class Outbox {
     end_ += record.cost();
     return place + sizeof(Record);
   }
+  // For a run of records that differ only in offsets and operands, and have no results: the room for them,
+  // whose front is then filled.
+  std::span<std::byte> room() {
+    return std::span(batch_).subspan(filled_, std::min(batch_.size() - filled_, credit()));
+  }
+  void add_filled(std::size_t size_bytes) {
+    filled_ += size_bytes;
+    end_ += size_bytes;
+  }
   // How much of a put's or a get's bytes its next record should have.
   std::uint32_t put_piece(std::size_t size_bytes) const;
   std::uint32_t get_piece(std::size_t size_bytes) const {

@@ -11,6 +11,7 @@ namespace weft::proxy {
 // A request of a kernel, as weft/device/abi.h describes it.
 struct KernelRequest {
   std::uint64_t ticket = 0;
+  std::uint64_t head = 0;
   abi::Kind kind = abi::Kind::kFence;
   std::uint8_t detail = 0;
   bool holds = false;
@@ -34,6 +35,14 @@ class RequestRing {
   [[gnu::always_inline]] bool is_valid(const KernelRequest& request, int size) const;
   // Goes on to the request after it. Unless it holds its cells, its payload has been read.
   [[gnu::always_inline]] void pass(const KernelRequest& request);
+  // Whether the next request has the same head as one that was passed, as those of a warp mostly do.
+  bool repeats(const KernelRequest& request) const {
+    return load_acquire(requests_[next_ & mask_].head) == request.head;
+  }
+  // Passes up to `most` of those, if they take one cell and do not hold it, and gives their number. It calls
+  // `visit(offset, first, second)` for each.
+  template <class Visitor>
+  std::size_t pass_repeats(const KernelRequest& request, std::size_t most, Visitor visit);
   // Tells kernels which cells are free. True if there are new ones.
   bool free_cells();
 
@@ -49,6 +58,16 @@ class RequestRing {
   std::uint64_t end_of_written() const;
 
  private:
+  static abi::u64 with_top_bit(abi::u64 word, abi::u64 offset, abi::u64 top_bit) {
+    return (word & ~abi::kValid) | ((offset & top_bit) != 0 ? abi::kValid : 0);
+  }
+  static void clear(abi::Request& cell) {
+    store_relaxed(cell.head, 0);
+    store_relaxed(cell.offset, 0);
+    store_relaxed(cell.first, 0);
+    store_relaxed(cell.second, 0);
+  }
+
   abi::Board* board_;
   abi::Request* requests_;
   abi::Answer* answers_;
@@ -72,9 +91,7 @@ inline bool RequestRing::peek(KernelRequest& request) const {
   const auto field = [&](int shift, int next_shift) {
     return (head >> shift) & ((1ULL << (next_shift - shift)) - 1);
   };
-  const auto with_top_bit = [&](abi::u64 word, abi::u64 top_bit) {
-    return (word & ~abi::kValid) | ((offset & top_bit) != 0 ? abi::kValid : 0);
-  };
+  request.head = head;
   request.ticket = next_;
   request.kind = static_cast<abi::Kind>(field(0, abi::kDetailShift));
   request.detail = static_cast<std::uint8_t>(head >> abi::kDetailShift);
@@ -83,21 +100,39 @@ inline bool RequestRing::peek(KernelRequest& request) const {
   request.cells = static_cast<std::uint8_t>(head >> abi::kCellsShift);
   request.rank = static_cast<int>(field(abi::kRankShift, abi::kObjectShift));
   request.offset = offset & (abi::kFirstTopBit - 1);
-  request.first = with_top_bit(first, abi::kFirstTopBit);
-  request.second = with_top_bit(second, abi::kSecondTopBit);
+  request.first = with_top_bit(first, offset, abi::kFirstTopBit);
+  request.second = with_top_bit(second, offset, abi::kSecondTopBit);
   return true;
 }
 
 inline void RequestRing::pass(const KernelRequest& request) {
-  abi::Request& cell = requests_[request.ticket & mask_];
-  store_relaxed(cell.head, 0);
-  store_relaxed(cell.offset, 0);
-  store_relaxed(cell.first, 0);
-  store_relaxed(cell.second, 0);
+  clear(requests_[request.ticket & mask_]);
   if (request.holds) {
     holding_.push(request.ticket);
   }
   next_ += request.cells;
+}
+
+template <class Visitor>
+std::size_t RequestRing::pass_repeats(const KernelRequest& request, std::size_t most, Visitor visit) {
+  const abi::u64 head = request.head;
+  abi::Request* const begin = requests_ + (next_ & mask_);
+  abi::Request* const end = begin + std::min(most, mask_ + 1 - (next_ & mask_));
+  abi::Request* cell = begin;
+  for (; cell != end && load_acquire(cell->head) == head; ++cell) {
+    const abi::u64 offset = load_acquire(cell->offset);
+    const abi::u64 first = load_acquire(cell->first);
+    const abi::u64 second = load_acquire(cell->second);
+    if ((offset & first & second & abi::kValid) == 0) {
+      break;
+    }
+    visit(offset & (abi::kFirstTopBit - 1), with_top_bit(first, offset, abi::kFirstTopBit),
+          with_top_bit(second, offset, abi::kSecondTopBit));
+    clear(*cell);
+  }
+  const auto count = static_cast<std::size_t>(cell - begin);
+  next_ += count;
+  return count;
 }
 
 // Where a message's payload starts in its cells.

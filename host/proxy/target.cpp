@@ -17,15 +17,34 @@ bool is_inside(const Record& record, const Member::Region& region) {
 bool is_aligned_element(const Record& record, const Member::Region& region) {
   const AtomicDetail detail(record.detail);
   return detail.is_valid() && record.size_bytes == detail.size_bytes() &&
-         reinterpret_cast<std::uintptr_t>(region.memory + record.offset) % detail.size_bytes() == 0;
-}
-
-std::uint64_t word_at(const std::byte* operands, std::size_t index) {
-  return read_as<std::uint64_t>({operands + index * sizeof(std::uint64_t), sizeof(std::uint64_t)});
+         (reinterpret_cast<std::uintptr_t>(region.memory + record.offset) & (record.size_bytes - 1)) == 0;
 }
 
 OrderRing::Atomic atomic_of(const Record& record, const std::byte* operands) {
   return {record.detail, word_at(operands, 0), word_at(operands, 1)};
+}
+
+// Calls `visit(address, operands)` for up to `most` records that have the shape of `like`, lie in the region
+// and are aligned if they have to be. Gives their number.
+template <class Visitor>
+std::size_t for_each_repeat(const Record& like, Bytes records, std::size_t most, const Member::Region& region,
+                            Visitor visit) {
+  const std::uint64_t shape = like.shape();
+  const std::size_t wire_bytes = like.wire_bytes();
+  const std::uint64_t last_offset = region.size_bytes - like.size_bytes;
+  const std::uintptr_t misalignment = is_atomic(like) ? like.size_bytes - 1 : 0;
+  std::byte* const memory = region.memory;
+  const std::size_t limit = std::min(most, records.size() / wire_bytes);
+  std::size_t count = 0;
+  for (const std::byte* next = records.data(); count < limit; ++count, next += wire_bytes) {
+    const std::uint64_t offset = word_at(next, 1);
+    if (word_at(next, 0) != shape || offset > last_offset ||
+        (reinterpret_cast<std::uintptr_t>(memory + offset) & misalignment) != 0) {
+      break;
+    }
+    visit(memory + offset, next + sizeof(Record));
+  }
+  return count;
 }
 
 }  // namespace
@@ -184,6 +203,39 @@ bool Target::refuse(const Source& source, const Record& record) {
 
 // ---- Streams
 
+std::size_t Target::serve_repeats(Source& source, const Record& record, Bytes records) {
+  const bool is_store =
+      record.kind == Record::Kind::kPut && record.size_bytes != 0 && record.size_bytes <= sizeof(abi::u64);
+  if (!is_store && record.kind != Record::Kind::kAtomic) {
+    return 0;
+  }
+  const Member::Region& region = windows_[record.window].region;
+  if (region.is_on_host) {
+    const auto store = [size_bytes = record.size_bytes](std::byte* address, const std::byte* operands) {
+      write_to_host(address, {operands, size_bytes});
+    };
+    return record.wire_bytes() *
+           for_each_repeat(record, records, is_store ? records.size() : 0, region, store);
+  }
+  const abi::Order::Kind kind = is_store ? abi::Order::Kind::kStore : abi::Order::Kind::kAtomic;
+  const abi::u32 size_bytes = record.size_bytes;
+  const abi::u8 detail = is_store ? static_cast<abi::u8>(size_bytes) : record.detail;
+  const std::span<abi::Order> room = core_.orders->room();
+  const auto add = [=, order = room.data()](std::byte* address, const std::byte* operands) mutable {
+    *order++ = {kind,
+                detail,
+                0,
+                size_bytes,
+                reinterpret_cast<abi::u8*>(address),
+                word_at(operands, 0),
+                is_store ? 0 : word_at(operands, 1)};
+  };
+  const std::size_t count = for_each_repeat(record, records, room.size(), region, add);
+  core_.orders->add_filled(count);
+  source.order_end = core_.orders->added();
+  return count * record.wire_bytes();
+}
+
 std::size_t Target::serve(Source& source, Bytes records) {
   std::size_t served = 0;
   std::uint64_t place = source.served_place;
@@ -199,6 +251,11 @@ std::size_t Target::serve(Source& source, Bytes records) {
     }
     served += record.wire_bytes();
     place += record.cost();
+    if (records.size() - served >= sizeof(Record) && word_at(&records[served], 0) == record.shape()) {
+      const std::size_t repeated = serve_repeats(source, record, records.subspan(served));
+      served += repeated;
+      place += repeated;
+    }
   }
   if (place != source.served_place) {
     source.served_place = place;

@@ -55,6 +55,8 @@ class Target {
 
   // Gives the bytes of the records that it has served.
   std::size_t serve(Source& source, Bytes records);
+  // The short way for those that are like one that has just been served.
+  std::size_t serve_repeats(Source& source, const Record& record, Bytes records);
   // These are false if the record has to be tried again, or has failed the team.
   [[gnu::always_inline]] bool serve_record(Source& source, const Record& record, const std::byte* operands);
   [[gnu::always_inline]] bool access(Source& source, const Record& record, const std::byte* operands);

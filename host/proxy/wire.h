@@ -61,6 +61,8 @@ struct Record {
   std::uint32_t size_bytes = 0;  // in the region
   std::uint64_t offset = 0;
 
+  // Its first word, which is all but the offset.
+  std::uint64_t shape() const { return read_as<std::uint64_t>(bytes_of(*this)); }
   std::size_t operand_bytes() const {
     switch (kind) {
       case Kind::kPut:
@@ -82,6 +84,14 @@ struct Record {
   std::size_t cost() const { return wire_bytes() + result_bytes(); }
 };
 static_assert(sizeof(Record) == 16);
+
+inline std::uint64_t word_at(const std::byte* words, std::size_t index) {
+  return read_as<std::uint64_t>({words + index * sizeof(std::uint64_t), sizeof(std::uint64_t)});
+}
+
+inline void store_word(std::byte* words, std::size_t index, std::uint64_t value) {
+  std::memcpy(words + index * sizeof(value), &value, sizeof(value));
+}
 
 // The detail of an atomic.
 struct AtomicDetail {

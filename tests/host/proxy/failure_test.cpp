@@ -138,6 +138,13 @@ TEST(ProxyFailure, OfARequestReachesAllAndWritesNothing) {
       {"alignment", sending({abi::Kind::kAtomic, 0, kGpuWindow, kRegionBytes - 9, ~0ULL, 0, kAdd}),
        Code::kInvalidArgument,
        "rank 1 updated 8 bytes at offset 65527 of window 1 in rank 0, where they are not aligned"},
+      {"bounds in a run",
+       [](Proxied& self) {
+         for (const std::uint64_t offset : {kRegionBytes - 24, kRegionBytes - 16, kRegionBytes - 7}) {
+           self.gpu.put_value(0, kGpuWindow, offset, 1);
+         }
+       },
+       Code::kOutOfRange, "rank 1 put 8 bytes at offset 65529 of window 1 in rank 0"},
       {"number", sending({abi::Kind::kPutValue, 0, 9, 0, 1, 0, 4}), Code::kMisuse,
        "rank 1 put 4 bytes at offset 0 of window 9 in rank 0, which no longer has that window"},
       {"window",
