@@ -137,13 +137,21 @@ void Warp::leave_barrier(BarrierVotes votes) {
   barrier_votes_ = votes;
 }
 
-void Warp::synchronize(LaneMask lanes, LaneMask members) {
-  if ((members & live_ & ~lanes) == 0) {
+LaneMask Warp::lanes_with_absent_members(LaneMask lanes, const Row& members) const {
+  LaneMask found = 0;
+  for_each_lane(lanes,
+                [&](int lane) { found |= (members[lane] & live_ & ~lanes) != 0 ? LaneMask{1} << lane : 0; });
+  return found;
+}
+
+void Warp::synchronize(LaneMask lanes, const Row& members) {
+  const LaneMask waiting = lanes_with_absent_members(lanes, members);
+  if (waiting == 0) {
     return;
   }
-  suspend(lanes, counter_);
-  synchronizing_ |= lanes;
-  for_each_lane(lanes, [&](int lane) { awaited_members_[lane] = members; });
+  suspend(waiting, counter_);
+  synchronizing_ |= waiting;
+  for_each_lane(waiting, [&](int lane) { awaited_members_[lane] = static_cast<LaneMask>(members[lane]); });
   release_synchronized_lanes();
 }
 
@@ -156,13 +164,23 @@ void Warp::release_synchronized_lanes() {
   });
 }
 
-bool Warp::gather(LaneMask lanes, LaneMask members) {
-  if ((members & live_ & ~lanes) == 0) {
-    return true;
+void Warp::hold_back(LaneMask lanes) {
+  if (lanes != 0) {
+    suspend(lanes, counter_ - 1);
+    gathering_ |= lanes;
   }
-  suspend(lanes, counter_ - 1);
-  gathering_ |= lanes;
-  return false;
+}
+
+LaneMask Warp::gather(LaneMask lanes, const Row& members) {
+  const LaneMask waiting = lanes_with_absent_members(lanes, members);
+  hold_back(waiting);
+  return lanes & ~waiting;
+}
+
+bool Warp::gather_all(LaneMask lanes) {
+  const bool are_all_here = (live_ & ~lanes) == 0;
+  hold_back(are_all_here ? 0 : lanes);
+  return are_all_here;
 }
 
 void Warp::note_poll(std::uint64_t fingerprint) {

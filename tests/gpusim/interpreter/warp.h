@@ -75,9 +75,12 @@ class Warp {
   void jump(LaneMask lanes, std::uint32_t target);
   void exit(LaneMask lanes);
   void wait_at_barrier(const BarrierWait& wait);
-  void synchronize(LaneMask lanes, LaneMask members);
-  // True if all members are here. If not, the lanes repeat this instruction when more have come.
-  bool gather(LaneMask lanes, LaneMask members);
+  // Each lane names its group's members, and disjoint groups do not wait for each other.
+  void synchronize(LaneMask lanes, const Row& members);
+  // Gives the lanes whose members are all here. The others repeat this instruction when more have come.
+  LaneMask gather(LaneMask lanes, const Row& members);
+  // The same for a group of the whole warp.
+  bool gather_all(LaneMask lanes);
   // A loop whose polls keep giving the same fingerprints is waiting.
   void note_poll(std::uint64_t fingerprint);
   void note_sleep() {
@@ -93,6 +96,8 @@ class Warp {
   bool select_lanes();
   void run_selected_lanes();
   void suspend(LaneMask lanes, std::uint32_t counter);
+  LaneMask lanes_with_absent_members(LaneMask lanes, const Row& members) const;
+  void hold_back(LaneMask lanes);
   void release_synchronized_lanes();
 
   Block* block_;

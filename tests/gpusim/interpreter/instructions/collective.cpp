@@ -29,7 +29,7 @@ void wait_at_barrier(Warp& warp, const Instruction& instruction, LaneMask lanes)
 }
 
 void arrive_at_barrier(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  if (warp.gather(lanes, kAllLanes)) {
+  if (warp.gather_all(lanes)) {
     warp.block().arrive(barrier_number(warp, instruction, lanes));
   }
 }
@@ -43,21 +43,19 @@ void count_votes(Warp& warp, const Instruction& instruction, LaneMask lanes) {
   });
 }
 
-// All the lanes that the first input names as members.
-LaneMask all_members(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+// The first input, in which each lane names its group.
+const Row& members_of(Warp& warp, const Instruction& instruction, LaneMask lanes) {
   const Row& masks = warp.input(instruction.inputs[0]);
-  LaneMask members = 0;
   for_each_lane(lanes, [&](int lane) {
     if ((masks[lane] >> lane & 1) == 0) {
       warp.fail(Fault::kTrap, lane, "the thread is not in its own member mask");
     }
-    members |= masks[lane];
   });
-  return members;
+  return masks;
 }
 
 void synchronize_warp(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  warp.synchronize(lanes, all_members(warp, instruction, lanes));
+  warp.synchronize(lanes, members_of(warp, instruction, lanes));
 }
 
 void read_active_mask(Warp& warp, const Instruction& instruction, LaneMask lanes) {
@@ -80,9 +78,7 @@ struct Outcome {
 
 template <Outcome (*kOperation)(const Member&)>
 void collective(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  if (!warp.gather(lanes, all_members(warp, instruction, lanes))) {
-    return;
-  }
+  lanes = warp.gather(lanes, members_of(warp, instruction, lanes));
   const Row values = warp.input(instruction.inputs[1]);  // a copy, since the result may be the same register
   for_each_lane(lanes, [&](int lane) {
     const auto input = [&](std::size_t index) { return warp.input(instruction.inputs[index])[lane]; };
