@@ -4,6 +4,7 @@
 #include <ucs/memory/memtype_cache.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 
 #include "host/memory/memory_space.h"
@@ -98,7 +99,7 @@ bool GpuMemory::admits(const Buffer& buffer, const Link& link) {
     return false;
   }
   const char* obstacle = nullptr;
-  if (options_.gpu == Gpu::kWithRdma && link.medium == Medium::kTcp) {
+  if (shuns(link)) {
     obstacle = "UCX reaches a peer by TCP";
   } else if (!link.knows_gpus) {
     // It would find no protocol for a transfer whose other end is a GPU.
@@ -108,6 +109,10 @@ bool GpuMemory::admits(const Buffer& buffer, const Link& link) {
     report_once(error(Code::kUnsupported, obstacle));
   }
   return obstacle == nullptr;
+}
+
+bool GpuMemory::shuns(const Link& link) const {
+  return options_.gpu == Gpu::kWithRdma && link.medium == Medium::kTcp;
 }
 
 bool GpuMemory::judge(const CudaCalls::Allocation& allocation, const Buffer& buffer) {
@@ -160,8 +165,8 @@ void GpuMemory::clear_doubts(const Buffer& host_memory) {
   const std::size_t lead_bytes = reinterpret_cast<std::uintptr_t>(host_memory.data) % page_bytes;
   const std::byte* start = host_memory.data - lead_bytes;
   const std::size_t size_bytes = round_up(lead_bytes + host_memory.size, page_bytes);
-  ucs_memory_info_t ignored{};
-  const bool has_cache = ucs_memtype_cache_lookup(start, size_bytes, &ignored) != UCS_ERR_UNSUPPORTED;
+  std::array<ucs_memory_info_t, 4> ignored{};  // the struct grows from version to version
+  const bool has_cache = ucs_memtype_cache_lookup(start, size_bytes, ignored.data()) != UCS_ERR_UNSUPPORTED;
   if (has_cache) {
     ucs_memtype_cache_remove(start, size_bytes);
   }

@@ -26,6 +26,8 @@ class GpuMemory {
   bool admits(const Buffer& buffer);
   // The same, for a transfer with a peer.
   bool admits(const Buffer& buffer, const Link& link);
+  // Whether the link's medium keeps GPU memory at either end from UCX.
+  bool shuns(const Link& link) const;
   // Whether UCX may ask the driver what an address is, which waits behind a kernel's first launch.
   bool ucx_asks_driver() const { return cuda_ != nullptr; }
   // Before UCX gets a contiguous buffer, so that it does not ask about one on the host.

@@ -180,6 +180,9 @@ Result<std::unique_ptr<RemoteMemory>> UcxAccess::reach(Peer owner, std::string_v
   if (key.back() == kOnGpu && !gpu_.support().ok()) {
     return error(Code::kUnsupported, "the peer's memory is on a GPU, but ", gpu_.support().message());
   }
+  if (key.back() == kOnGpu && gpu_.shuns(link)) {
+    return error(Code::kUnsupported, "the peer's memory is on a GPU, but UCX reaches it by TCP");
+  }
   std::string logged;
   const ErrorLog log(logged);
   ucp_rkey_h unpacked = nullptr;
