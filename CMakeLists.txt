@@ -26,6 +26,7 @@ elseif(WEFT_BUILD_TESTS)
   # These need no GoogleTest, which a borrowed GPU machine may lack.
   add_subdirectory(tests/gpusim)
   add_subdirectory(tests/device)
+  add_subdirectory(tests/in_kernel)
 endif()
 
 include(cmake/PrecompiledHeaders.cmake)

@@ -22,3 +22,5 @@ endif()
 add_executable(proxy_rate proxy_rate.cpp)
 set_target_properties(proxy_rate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 target_link_libraries(proxy_rate PRIVATE weft_host)
+
+add_subdirectory(in_kernel)

@@ -6,6 +6,7 @@
 
 #include <time.h>
 
+#include <array>
 #include <cstdio>
 #include <stdexcept>
 #include <vector>
@@ -47,7 +48,7 @@ class PlayedGpu final : public proxy::Gpu {
         payload_(queue_bytes + std::size_t{abi::kMostCells} * abi::kCellBytes),
         orders_(requests_.size()),
         order_payload_(queue_bytes),
-        memory_{&board_, requests_, answers_, payload_, orders_, order_payload_, {&signal, 1}} {}
+        memory_{&board_, requests_, answers_, payload_, orders_, order_payload_, {&signal, 1}, has_left_} {}
 
   const Memory& memory() const override { return memory_; }
   void execute_soon() override {}
@@ -96,6 +97,7 @@ class PlayedGpu final : public proxy::Gpu {
   std::vector<std::byte> payload_;
   std::vector<abi::Order> orders_;
   std::vector<std::byte> order_payload_;
+  std::array<abi::u64, 2> has_left_{};
   Memory memory_;
   std::uint64_t next_ticket_ = 0;
 };

@@ -28,4 +28,5 @@ weft_embed_kernels(weft_device weft_copy_kernel_image copy_kernel.cu)
 weft_embed_kernels(weft_device weft_update_kernel_image update_kernel.cu)
 target_link_libraries(weft_device PUBLIC weft_gpu_driver weft_host)
 
+add_subdirectory(endpoint)
 add_subdirectory(stream)

@@ -60,10 +60,10 @@ Result<LeasePtr> CudaSharing::map(Peer owner, const Share& share, const void* be
   return map_in(**context, owner, share);
 }
 
-Result<LeasePtr> CudaSharing::map_in(const Context& context, Peer owner, const Share& share) {
+Result<LeasePtr> CudaSharing::map_in(const Context& context, Peer owner, const Share& share, Hold hold) {
   const auto range = std::bit_cast<SharedRange>(share);
-  return mappings_.lease(context, {owner, range.allocation, range.is_depot != 0}, range.offset,
-                         range.size_bytes);
+  const bool is_exempt = range.is_depot != 0 || hold == Hold::kForAWindow;
+  return mappings_.lease(context, {owner, range.allocation, is_exempt}, range.offset, range.size_bytes);
 }
 
 Status CudaSharing::map_for_good(const Context& context, Owned<CUdeviceptr>& mapping,

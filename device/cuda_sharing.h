@@ -29,8 +29,12 @@ class CudaSharing final : public Sharing {
   // For a mapping that is not the cache's, but may collide with what that holds of freed memory.
   Status map_for_good(const Context& context, Owned<CUdeviceptr>& mapping, const CUipcMemHandle& handle);
 
+  // The second kind is outside the cache's bound, and its holder ends it with forget().
+  enum class Hold : std::uint8_t { kForATransfer, kForAWindow };
+
   // For a caller that knows the context. These make no call of the driver on its thread.
-  Result<LeasePtr> map_in(const Context& context, Peer owner, const Share& share);
+  Result<LeasePtr> map_in(const Context& context, Peer owner, const Share& share,
+                          Hold hold = Hold::kForATransfer);
   static std::uint64_t link_to(const Context& context, const Share& share);
   // The share of some memory, if that lies in the allocation of one of this process's shares.
   static std::optional<Share> share_beside(const Share& known, const Buffer& memory);

@@ -7,7 +7,7 @@ namespace {
 constexpr std::size_t kPageBytes = 2 * kMiB;
 
 std::size_t cost_of(const MappingCache::Wanted& wanted) {
-  return wanted.is_depot ? 0 : round_up(wanted.allocation.size_bytes, kPageBytes);
+  return wanted.is_exempt ? 0 : round_up(wanted.allocation.size_bytes, kPageBytes);
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ Result<MappingCache::Place> MappingCache::open(const Context& context, const Wan
            old.overlaps(wanted.allocation);
   });
   const std::size_t limit_bytes = limit_bytes_ != 0 ? limit_bytes_ : context.memory_bytes() / 4;
-  if (!wanted.is_depot && !make_room(cost_of(wanted), limit_bytes)) {
+  if (!wanted.is_exempt && !make_room(cost_of(wanted), limit_bytes)) {
     return error(Code::kOutOfResources, "an allocation of ", wanted.allocation.size_bytes,
                  " bytes does not fit the ", limit_bytes, " that may be mapped");
   }
@@ -76,7 +76,7 @@ bool MappingCache::make_room(std::size_t size_bytes, std::size_t limit_bytes) {
   std::size_t kept_bytes = mapped_bytes_;
   for (auto place = entries_.begin(); place != entries_.end() && kept_bytes + size_bytes > limit_bytes;
        ++place) {
-    if (place->leases == 0 && !place->what.is_depot) {
+    if (place->leases == 0 && !place->what.is_exempt) {
       idle.push_back(place);
       kept_bytes -= cost_of(place->what);
     }

@@ -16,8 +16,8 @@ class MappingCache {
   struct Wanted {
     Peer owner{};
     Export allocation;
-    bool is_depot =
-        false;  // those are few and small, and all other paths fall back on them: they are not counted
+    // Not counted: a depot, which is small and the last resort of all paths, or what kernels hold for good.
+    bool is_exempt = false;
   };
 
   // A limit of 0 is a quarter of the memory of the GPU that maps.

@@ -8,6 +8,12 @@ if(WEFT_HAVE_CUDA)
   add_executable(jacobi jacobi.cu)
   set_target_properties(jacobi PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
   target_link_libraries(jacobi PRIVATE mpi_abi)
+
+  foreach(example persistent_jacobi experts gpu_hash_table)
+    add_executable(${example} ${example}.cu)
+    set_target_properties(${example} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+    target_link_libraries(${example} PRIVATE weft)
+  endforeach()
 endif()
 
 add_executable(hash_table hash_table.cpp)

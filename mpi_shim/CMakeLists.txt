@@ -35,6 +35,7 @@ add_library(weft_mpi SHARED
   rules/groups.cpp
   rules/info.cpp
   rules/inter_collectives.cpp
+  rules/kernels.cpp
   rules/launch_info.cpp
   rules/memory_kinds.cpp
   rules/operations.cpp

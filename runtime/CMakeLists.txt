@@ -14,6 +14,7 @@ add_library(weft SHARED
   api/counters.cpp
   api/event.cpp
   api/handler.cpp
+  api/kernels.cpp
   api/layout.cpp
   api/library.cpp
   api/payload.cpp
@@ -23,7 +24,13 @@ add_library(weft SHARED
   api/window.cpp
   api/window_access.cpp
   gpu_query.cpp
-  instance.cpp)
+  instance.cpp
+  kernels/agreement.cpp
+  kernels/endpoint.cpp
+  kernels/endpoint_setup.cpp
+  kernels/endpoint_windows.cpp
+  kernels/image_team.cpp
+  kernels/support.cpp)
 target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(weft PUBLIC cxx_std_20)
 target_compile_definitions(weft PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
@@ -33,7 +40,7 @@ target_link_libraries(weft PRIVATE
   weft_gpu_driver weft_ucx_loader)
 if(WEFT_HAVE_CUDA)
   target_sources(weft PRIVATE gpu_support.cpp)
-  target_link_libraries(weft PRIVATE weft_coll_gpu weft_device_stream)
+  target_link_libraries(weft PRIVATE weft_coll_gpu weft_device_endpoint weft_device_stream)
 else()
   target_sources(weft PRIVATE gpu_support_off.cpp)
 endif()

@@ -2,6 +2,7 @@
 
 #include "coll/gpu/gpu_collectives.h"
 #include "device/cuda_space.h"
+#include "device/endpoint/cuda_sides.h"
 #include "device/stream/cuda_scheduler.h"
 #include "runtime/instance.h"
 
@@ -21,7 +22,8 @@ GpuSupport open_gpu_support(const Settings& settings, Lane& lane) {
   space->adopt_current_context();
   coll::ResidentFactory make_resident = coll::gpu::resident_factory(*space, settings);
   std::unique_ptr<stream::Scheduler> streams = device::stream::make_scheduler(lane, *space, settings);
-  return {std::move(space), std::move(make_resident), std::move(streams)};
+  auto kernels = device::endpoint::make_cuda_sides(lane, *space, settings);
+  return {std::move(space), std::move(make_resident), std::move(streams), std::move(kernels)};
 }
 
 }  // namespace weft::runtime

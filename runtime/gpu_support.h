@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "coll/resident.h"
+#include "device/endpoint/gpu_side.h"
 #include "host/memory/memory_space.h"
 #include "host/settings/settings.h"
 #include "host/stream/scheduler.h"
@@ -12,8 +13,9 @@ namespace weft::runtime {
 // All are empty without a CUDA driver, or in a build without GPU support.
 struct GpuSupport {
   std::unique_ptr<MemorySpace> space;
-  coll::ResidentFactory make_resident;         // borrows `space`
-  std::unique_ptr<stream::Scheduler> streams;  // likewise
+  coll::ResidentFactory make_resident;                  // borrows `space`
+  std::unique_ptr<stream::Scheduler> streams;           // likewise
+  std::unique_ptr<device::endpoint::GpuSides> kernels;  // likewise
 };
 
 // Creates no CUDA context. Both arguments outlive the result.

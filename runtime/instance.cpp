@@ -11,6 +11,7 @@
 #include "host/observe/counter_table.h"
 #include "host/shm/shm_transport.h"
 #include "runtime/gpu_support.h"
+#include "runtime/kernels/support.h"
 #include "runtime/running.h"
 #include "runtime/ucx_module.h"
 
@@ -163,6 +164,8 @@ Status Instance::join() {
   GpuSupport gpu = open_gpu_support(settings_, lane_);
   gpu_space_ = std::move(gpu.space);
   streams_ = std::move(gpu.streams);
+  kernels_ = std::make_shared<KernelSupport>(messenger_, *active_messages_, *rma_, settings_,
+                                             std::move(gpu.kernels));
   team_resources_.make_resident = std::move(gpu.make_resident);
 
   world_ = make_world();
@@ -197,6 +200,7 @@ Status Instance::close_streams() {
 
 void Instance::abandon() {
   if (--doors_ == 0) {
+    std::ignore = kernels_->close();
     std::ignore = close_streams();
     lane_.stop_service_thread();
   }
@@ -221,16 +225,21 @@ Status Instance::finalize() {
     return {};
   }
   finish_streams();
+  kernels_->start_leaving();
   Status unreported = close_streams();
   Status undelivered = active_messages_->close();
   rma_->close();
   stop_observing();
-  WEFT_TRY(leave_job(messenger_, job_));
+  const Status left = leave_job(messenger_, job_);
+  // Only now, as the other ranks' kernels could reach this one until they finalized.
+  Status of_kernels = kernels_->close();
+  WEFT_TRY(left);
   // After the goodbye, so that a rank that still waits for this one gets its error.
   if (const Status traced = tracer_.finish(); !traced.ok()) {
     report(traced.message());  // the job's own results stand
   }
   WEFT_TRY(bootstrap_->finalize());
+  WEFT_TRY(of_kernels);
   return unreported.ok() ? undelivered : unreported;
 }
 

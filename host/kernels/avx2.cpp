@@ -4,7 +4,7 @@
 
 namespace weft {
 
-constinit const Kernels kAvx2Kernels = {"AVX2", find_reduce_kernel<32>, copy_lines<32>, stream_lines<32>,
-                                        refill_lines<32>};
+constinit const CpuKernels kAvx2Kernels = {"AVX2", find_reduce_kernel<32>, copy_lines<32>, stream_lines<32>,
+                                           refill_lines<32>};
 
 }  // namespace weft

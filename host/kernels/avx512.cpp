@@ -4,7 +4,7 @@
 
 namespace weft {
 
-constinit const Kernels kAvx512Kernels = {"AVX-512", find_reduce_kernel<64>, copy_lines<64>, stream_lines<64>,
-                                          refill_lines<64>};
+constinit const CpuKernels kAvx512Kernels = {"AVX-512", find_reduce_kernel<64>, copy_lines<64>,
+                                             stream_lines<64>, refill_lines<64>};
 
 }  // namespace weft

@@ -6,7 +6,7 @@
 
 namespace weft {
 
-std::span<const Kernels* const> runnable_kernels() {
+std::span<const CpuKernels* const> runnable_kernels() {
 #if defined(__x86_64__)
   static constexpr std::array kAll = {&kAvx512Kernels, &kAvx2Kernels, &kPortableKernels};
   __builtin_cpu_init();

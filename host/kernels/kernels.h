@@ -16,7 +16,7 @@ using ReduceKernel = void (*)(std::byte* result, std::byte* mirror, const std::b
 
 // The CPU's inner loops for one instruction set. They take host memory of any alignment, and are tuned for
 // memory that another core has just written, for which memcpy is up to four times slower.
-struct Kernels {
+struct CpuKernels {
   std::string_view name;
   // Null where the operator is not defined for the type.
   ReduceKernel (*reduce)(Reduction reduction);
@@ -28,10 +28,10 @@ struct Kernels {
 };
 
 // The sets that this CPU can run, the fastest first.
-std::span<const Kernels* const> runnable_kernels();
+std::span<const CpuKernels* const> runnable_kernels();
 
-inline const Kernels& kernels() {
-  static const Kernels& fastest = *runnable_kernels().front();
+inline const CpuKernels& kernels() {
+  static const CpuKernels& fastest = *runnable_kernels().front();
   return fastest;
 }
 

@@ -4,7 +4,7 @@
 
 namespace weft {
 
-constinit const Kernels kPortableKernels = {"portable", find_reduce_kernel<16>, copy_lines<16>,
-                                            stream_lines<16>, refill_lines<16>};
+constinit const CpuKernels kPortableKernels = {"portable", find_reduce_kernel<16>, copy_lines<16>,
+                                               stream_lines<16>, refill_lines<16>};
 
 }  // namespace weft

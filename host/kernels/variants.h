@@ -6,8 +6,8 @@ namespace weft {
 
 // Each has a source file that is compiled for its instruction set. The loops have internal linkage and call
 // no inline function from elsewhere, so that the linker cannot put one variant's code in another's place.
-extern const Kernels kPortableKernels;
-extern const Kernels kAvx2Kernels;
-extern const Kernels kAvx512Kernels;
+extern const CpuKernels kPortableKernels;
+extern const CpuKernels kAvx2Kernels;
+extern const CpuKernels kAvx512Kernels;
 
 }  // namespace weft

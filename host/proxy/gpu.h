@@ -22,7 +22,8 @@ class Gpu {
     std::span<std::byte> payload;  // a cell for each request, and the overhang
     std::span<abi::Order> orders;
     std::span<std::byte> order_payload;
-    std::span<abi::u64> signals;  // on the GPU; the collectives' too
+    std::span<abi::u64> signals;   // on the GPU; the collectives' too
+    std::span<abi::u64> has_left;  // by rank
   };
 
   virtual const Memory& memory() const = 0;

@@ -92,10 +92,13 @@ Status describe_fault(const abi::Report& report) {
     case Cause::kTimeLimit:
       return error(Code::kAborted, describe_wait(report), ": its time limit has passed");
     case Cause::kDeserted:
-      return error(Code::kPeerFinalized, describe_wait(report), ": all other ranks have left the team");
+      return error(
+          Code::kPeerFinalized, describe_wait(report),
+          report.rank < 0 ? ": all other ranks have left the team" : ": that rank has left the team");
     case Cause::kOutOfBounds:
       return error(Code::kOutOfRange, call, report.count, " bytes at offset ", report.index,
-                   " lie outside the region of ", report.limit, " bytes in window ", report.window);
+                   " lie outside the region of ", report.limit, " bytes in window ", report.window,
+                   report.limit == 0 ? "; it is empty, or the window has been freed" : "");
     case Cause::kMisaligned:
       return error(Code::kInvalidArgument, call, "the element of ", report.count, " bytes at offset ",
                    report.index, " of window ", report.window, " is not aligned");

@@ -259,7 +259,12 @@ void TeamMember::on_leaving(int rank) {
     return;
   }
   has_other_left_[static_cast<std::size_t>(rank)] = true;
-  if (++others_left_ == core_.size() - 1 && core_.gpu != nullptr) {
+  ++others_left_;
+  if (core_.gpu == nullptr) {
+    return;
+  }
+  store_release(core_.gpu->memory().has_left[static_cast<std::size_t>(rank)], 1);
+  if (others_left_ == core_.size() - 1) {
     store_release(core_.gpu->memory().board->patience_ns, kPatience.count());
   }
 }

@@ -36,16 +36,24 @@ class Kernels {
   explicit Kernels(const Team& team, const KernelOptions& options = {});
 
   device::Team team() const;
-  // Collective at the first call for a window, which is on the same ranks and is not dynamic.
+  // Collective at the first call for a window, which is on the same ranks and is not dynamic. A rank with no
+  // context takes part, and gets an empty handle. Dropping the window before either free() is a failure.
   template <class T>
   device::Window<T> window(const Window<T>& window) const {
     return device::detail::Access::window<T>(handle_of(window));
   }
-  // For a handler whose parameters are trivially copyable, after a Medium if it has one.
+  // For a handler whose parameters are trivially copyable, after a Medium if it has one. It is not
+  // collective.
   template <class... Parameters>
-  device::Handler<Parameters...> handler(const RequestHandler<Parameters...>& handler) const;
+  device::Handler<Parameters...> handler(const RequestHandler<Parameters...>& handler) const {
+    static_assert(((detail::kIsTyped<Parameters> || std::is_same_v<Parameters, Medium>)&&...),
+                  "a kernel sends only trivially copyable arguments and a Medium");
+    const HandlerHandle handle = handle_of(handler.handle_, (std::is_same_v<Parameters, Medium> || ...));
+    return device::detail::Access::handler<Parameters...>(handle.team, handle.number);
+  }
 
-  // ---- Into running kernels. The window has been given to window(). The source is free on return.
+  // ---- Into running kernels. The window has been given to window(). Copies into the source have
+  // ended, and it is free on return.
 
   template <class T>
   void put(const Window<T>& window, const Target& target, std::type_identity_t<Local<const T>> source,
@@ -67,7 +75,13 @@ class Kernels {
   void free() const;
 
  private:
+  struct HandlerHandle {
+    device::abi::TeamHandle team;
+    std::uint32_t number;
+  };
+
   device::abi::WindowHandle handle_of(const UntypedWindow& window) const;
+  HandlerHandle handle_of(const detail::Handle& handler, bool has_payload) const;
   void put(const UntypedWindow& window, const Target& target, std::size_t unit_bytes,
            const detail::LocalBytes& source, const device::Signal::Change& change) const;
 

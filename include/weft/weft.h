@@ -5,6 +5,7 @@
 #include "weft/counters.h"
 #include "weft/error.h"
 #include "weft/event.h"
+#include "weft/kernels.h"
 #include "weft/layout.h"
 #include "weft/library.h"
 #include "weft/rank.h"

@@ -21,6 +21,7 @@
 #include "mpi_shim/rules/generalized.h"
 #include "mpi_shim/rules/groups.h"
 #include "mpi_shim/rules/info.h"
+#include "mpi_shim/rules/kernels.h"
 #include "mpi_shim/rules/launch_info.h"
 #include "mpi_shim/rules/memory_kinds.h"
 #include "mpi_shim/rules/operations.h"

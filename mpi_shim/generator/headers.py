@@ -90,13 +90,16 @@ def mpi_header(tables: Tables, functions: list[Function], abi: str) -> str:
 
 
 def extensions_header(functions: list[Function], with_cuda: bool) -> str:
-    # The first two speak of the build; the functions know the machine too. The others have MPICH's values.
+    # The first two speak of the build; the functions know the machine too. The next have MPICH's values.
     macros = {
         "MPIX_CUDA_AWARE_SUPPORT": int(with_cuda),
         "MPIX_ROCM_AWARE_SUPPORT": 0,
         "MPIX_GPU_SUPPORT_CUDA": 0,
         "MPIX_GPU_SUPPORT_ZE": 1,
         "MPIX_GPU_SUPPORT_HIP": 2,
+        # As in weft/device/abi.h, which C cannot include.
+        "MPIX_KERNEL_HANDLE_VERSION": 1,
+        "MPIX_KERNEL_HANDLE_SIZE": 40,
     }
     definitions = [f"#define {name} {value}" for name, value in macros.items()]
     sections = [definitions, _prototypes(functions, "MPIX_")]

@@ -13,6 +13,7 @@
 #include "host/stream/scheduler.h"
 #include "mpi_shim/rules/communicators.h"
 #include "mpi_shim/rules/info.h"
+#include "mpi_shim/rules/kernels.h"
 #include "mpi_shim/rules/launch_info.h"
 #include "mpi_shim/rules/process.h"
 
@@ -94,6 +95,8 @@ void finalize() {
   const std::shared_ptr<runtime::Instance> instance = process().instance;  // the lane outlives its guard
   const PollingEntry entry;
   delete_attributes_at_finalize();
+  // The last door's end completes the kernels' calls by itself.
+  const Status of_kernels = instance->has_other_doors() ? end_all_kernel_calls() : Status();
   if (!instance->has_other_doors()) {
     instance->finish_streams();
     // Closing first: two ranks must not wait for each other to take a send that neither will receive.
@@ -105,7 +108,8 @@ void finalize() {
   const std::vector<ReceiveRequest*> freed_receives = process().orphans.pending_receives();
   const std::unique_ptr<Process> ending(std::exchange(running_process, nullptr));
   running_instance = nullptr;
-  const Status outcome = instance->finalize();
+  const Status of_instance = instance->finalize();
+  const Status& outcome = of_kernels.ok() ? of_instance : of_kernels;
   // Only now, as a message may come until all ranks have finalized. Its copy to a GPU ends later still.
   for (ReceiveRequest* receive : freed_receives) {
     Messenger::cancel(*receive);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -41,6 +42,7 @@ class Process {
   Orphans orphans;
   std::shared_ptr<AttachedBuffer> attached_buffer;  // for the communicators that have none
   HandleTable<Kind::kWin, Window> windows;          // one that is destroyed completes its requests
+  std::map<ContextId, Window*> kernel_windows;
 
  private:
   void define_communicator(CommHandle handle, coll::Team& team);

@@ -10,6 +10,8 @@
 
 namespace weft::mpi {
 
+struct WindowKernels;
+
 struct Window {
   using Flavour = rma::WindowOptions::Kind;
 
@@ -25,6 +27,7 @@ struct Window {
   }
 
   std::unique_ptr<rma::Window> engine;
+  std::shared_ptr<WindowKernels> kernels;  // null until kernels have a handle; it ends before the engine
   int ranks = 0;
   Flavour flavour = Flavour::kRegistered;
   // The predefined attributes. The program gets pointers to the last two.

@@ -1,6 +1,7 @@
 #include "mpi_shim/rules/window_epochs.h"
 
 #include "mpi_shim/rules/groups.h"
+#include "mpi_shim/rules/kernels.h"
 #include "mpi_shim/rules/process.h"
 
 namespace weft::mpi {
@@ -39,22 +40,32 @@ std::vector<int> ranks_in(const rma::Window& engine, GroupHandle group) {
   return ranks;
 }
 
+// Runs a call that completes this rank's accesses, which include those of its kernels. Their failure comes
+// last, so that the call still ends its epoch and meets the other ranks.
+template <class Call>
+void run_completion(const Window& target, Call call) {
+  const Status of_kernels = target.kernels != nullptr ? complete_kernel_calls(target) : Status();
+  check(call(*target.engine));
+  check(of_kernels);
+}
+
 // MPI_PROC_NULL has nothing to do.
 void run_for_rank(Status (rma::Window::*call)(int), Integer rank, WinHandle win) {
   const Window& target = window(win);
   if (const std::optional<int> member = target.checked_rank(rank, "rank")) {
-    check((*target.engine.*call)(*member));
+    run_completion(target, [&](rma::Window& engine) { return (engine.*call)(*member); });
   }
 }
 
 }  // namespace
 
 void win_fence(Assertions assertion, WinHandle win) {
-  rma::Window& engine = engine_of(win);
+  const Window& target = window(win);
   allow_only(assertion,
              Assertions::kNoStore | Assertions::kNoPut | Assertions::kNoPrecede | Assertions::kNoSucceed,
              "MPI_MODE_NOSTORE, MPI_MODE_NOPUT, MPI_MODE_NOPRECEDE and MPI_MODE_NOSUCCEED");
-  check(engine.fence((assertion.modes & Assertions::kNoSucceed) == 0));
+  const bool opens_epoch = (assertion.modes & Assertions::kNoSucceed) == 0;
+  run_completion(target, [&](rma::Window& engine) { return engine.fence(opens_epoch); });
 }
 
 void win_post(GroupHandle group, Assertions assertion, WinHandle win) {
@@ -71,7 +82,7 @@ void win_start(GroupHandle group, Assertions assertion, WinHandle win) {
 }
 
 void win_complete(WinHandle win) {
-  check(engine_of(win).complete());
+  run_completion(window(win), [](rma::Window& engine) { return engine.complete(); });
 }
 
 void win_wait(WinHandle win) {
@@ -107,7 +118,7 @@ void win_lock_all(Assertions assertion, WinHandle win) {
 }
 
 void win_unlock_all(WinHandle win) {
-  check(engine_of(win).unlock_all());
+  run_completion(window(win), [](rma::Window& engine) { return engine.unlock_all(); });
 }
 
 void win_flush(Integer rank, WinHandle win) {
@@ -115,7 +126,7 @@ void win_flush(Integer rank, WinHandle win) {
 }
 
 void win_flush_all(WinHandle win) {
-  check(engine_of(win).flush_all());
+  run_completion(window(win), [](rma::Window& engine) { return engine.flush_all(); });
 }
 
 void win_flush_local(Integer rank, WinHandle win) {
@@ -123,7 +134,7 @@ void win_flush_local(Integer rank, WinHandle win) {
 }
 
 void win_flush_local_all(WinHandle win) {
-  check(engine_of(win).flush_local_all());
+  run_completion(window(win), [](rma::Window& engine) { return engine.flush_local_all(); });
 }
 
 void win_sync(WinHandle win) {

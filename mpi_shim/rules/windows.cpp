@@ -5,6 +5,7 @@
 #include "mpi_shim/rules/buffers.h"
 #include "mpi_shim/rules/error_handling.h"
 #include "mpi_shim/rules/groups.h"
+#include "mpi_shim/rules/kernels.h"
 #include "mpi_shim/rules/memory_kinds.h"
 
 namespace weft::mpi {
@@ -210,7 +211,9 @@ void win_free(WinHandle& win) {
   freed.attributes.clear(win);
   process().instance->finish_streams(freed.engine.get());
   // From here on the window goes, even if another rank has failed.
-  const Status outcome = freed.engine->free();
+  const Status of_kernels = freed.kernels != nullptr ? end_kernel_calls(freed) : Status();
+  const Status of_engine = freed.engine->free();
+  const Status& outcome = of_kernels.ok() ? of_engine : of_kernels;
   const Recipient recipient{freed.errhandler, win};
   freed = {};
   process().windows.recycle(win);

@@ -77,7 +77,7 @@ void UntypedWindow::free() const {
   const WindowCall call(*this, "Window::free");
   call.check(call.engine_to_block().check_no_epoch());
   call.instance().finish_streams(&call.engine());
-  const Status outcome = call.engine().free();
+  const Status outcome = call.instance().kernels().free_window(call.engine());
   state_->end();
   call.check(outcome);
 }

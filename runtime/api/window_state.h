@@ -4,6 +4,7 @@
 
 #include "host/rma/window.h"
 #include "runtime/api/call.h"
+#include "runtime/kernels/support.h"
 #include "weft/window.h"
 
 namespace weft::detail {
@@ -16,6 +17,9 @@ class WindowState {
   WindowState& operator=(const WindowState&) = delete;
   ~WindowState() {
     const LaneGuard guard(door_of(team_)->instance->lane());
+    if (engine_ != nullptr) {
+      door_of(team_)->instance->kernels().drop_window(*engine_);
+    }
     engine_.reset();
   }
 

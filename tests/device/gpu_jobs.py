@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gpu_machine import NOTE, SHRUNK, Job, run_on_simulator
-from in_kernel_jobs import IN_KERNEL_JOBS
+from in_kernel_jobs import DIRECT, IN_KERNEL_JOBS, PROXIED, nodes_of
 
 UCX = {**SHRUNK, "WEFT_TRANSPORT": "ucx", "UCX_NET_DEVICES": "lo", "WEFT_UCX_GPU": "on"}
 SPINNING = {**SHRUNK, "WEFT_GPU_SHARED_SPIN": "on"}
@@ -51,6 +51,7 @@ PROBES = (
 )
 EXAMPLE_OUTPUT = {"Buffers: GPU memory": 1, "All results are correct": 1}
 COSTS = ("AWarmCallIsOneLaunchAndNoCopy",)
+NVSHMEM_BENCHMARK = "bench/kernel_puts_nvshmem"  # built only where NVSHMEM is found
 H100 = ("--multiprocessors", "132")
 WITHOUT_KERNELS = ("--staged", "AnyCountWorksInPlaceOrNot")
 
@@ -301,7 +302,7 @@ def stream_jobs() -> list[Job]:
         Job(group, "a death", 2, 2, ["ADeathLetsTheStreamGoOn"], succeeds=False, patterns={"survived": 1}),
         Job("hazards", "a fault on a stream", 1, 1, ["AKernelFaultFailsTheCallsBehindIt"]),
         Job("ucx", "streams, one hardware queue", 2, 2, ring + pair[1:], settings={**nodes, queues: "1"}),
-        Job("ucx", "streams, not over TCP", 2, 2, blocked, settings={**nodes, **not_tcp}),
+        Job("ucx", "streams, not over TCP", 2, 2, pair[:1] + blocked, settings={**nodes, **not_tcp}),
         Job(
             "ucx",
             "streams, no CUDA modules",
@@ -338,6 +339,40 @@ def other_jobs() -> list[Job]:
     ]
 
 
+def mpi_kernel_jobs() -> list[Job]:
+    scenarios = (
+        "MpisAccessesMixWithARunningKernels",  # first: no access may need a set-up that waits for the kernel
+        "MpisCallsCompleteAKernelsPuts",
+        "AnMpiRankWithoutKernelsIsATarget",
+        "BadArgumentsOfMpisCallsAreErrors",
+        "AKernelsFailureIsAnMpiError",
+        "FinalizingMpiCompletesAKernelsPuts",
+    )
+    routes = ((DIRECT, 2), (PROXIED, 3), (nodes_of(1), 2))
+    program = "tests/bin/in_kernel_mpi_scenarios"
+    script = str(Path(__file__).resolve().parents[1] / "in_kernel/from_python.py")
+    return [
+        *(route.job("MPI's windows", ranks, scenarios, program=program) for route, ranks in routes),
+        Job("nvrtc", "a rank for each ABI", 3, 3, ["-B", script], sys.executable, {}),
+    ]
+
+
+def put_jobs() -> list[Job]:
+    """The benchmark of puts from kernels, whose rows must all have run on the path that is meant."""
+
+    def benchmark(title: str, ranks: int, paths: list[str], **options: Any) -> Job:
+        patterns = {"All results are correct": 1, **{f"rate, 8 B.* {path}": 1 for path in paths}}
+        job = Job("puts", title, ranks, ranks, [], "bench/kernel_puts", {}, least_gpus=ranks)
+        return replace(job, native_atomics=True, patterns=patterns, **options)
+
+    return [
+        benchmark("two images", 1, ["bare kernel", "Weft, direct", "Weft, proxied"]),
+        benchmark("two ranks", 2, ["Weft"]),
+        benchmark("two ranks, proxied", 2, ["Weft, proxied"], settings={"WEFT_GPU_DIRECT": "off"}),
+        benchmark("beside NVSHMEM", 2, ["NVSHMEM"], program=NVSHMEM_BENCHMARK, needs_hardware=True),
+    ]
+
+
 JOBS = [
     *conformance_jobs(),
     *other_jobs(),
@@ -350,6 +385,8 @@ JOBS = [
     *fallback_jobs(),
     *example_jobs(),
     *IN_KERNEL_JOBS,
+    *mpi_kernel_jobs(),
+    *put_jobs(),
 ]
 
 

@@ -34,6 +34,7 @@ class Job:
     succeeds: bool = True
     needs_hardware: bool = False
     least_capability: float = 0
+    least_gpus: int = 1
     # How often each pattern must be found in the output.
     patterns: Mapping[str, int] = field(default_factory=lambda: {NOTE: 0})
 
@@ -118,9 +119,13 @@ def fault_in(job: Job, outcome: Outcome) -> Optional[str]:
     return None
 
 
+def simulated_machine(build_folder: Path) -> Machine:
+    return Machine(build_folder, list("01234567"), [str(build_folder / "bin/gpusim"), "--check-ordering"])
+
+
 def run_on_simulator(build_folder: Path, jobs: Sequence[Job]) -> bool:
     """Prints each job's outcome, and tells whether all have passed."""
-    machine = Machine(build_folder, list("01234567"), [str(build_folder / "bin/gpusim"), "--check-ordering"])
+    machine = simulated_machine(build_folder)
     passed = True
     for job in jobs:
         if not job.needs_hardware:

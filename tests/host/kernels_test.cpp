@@ -130,7 +130,7 @@ void check_kernel(ReduceKernel kernel, Operator op, std::size_t count) {
 
 class Variant : public testing::TestWithParam<std::size_t> {
  protected:
-  static const Kernels& variant() { return *runnable_kernels()[GetParam()]; }
+  static const CpuKernels& variant() { return *runnable_kernels()[GetParam()]; }
   static ReduceKernel find(Reduction reduction) { return variant().reduce(reduction); }
 
   template <class T>

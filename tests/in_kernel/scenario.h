@@ -85,6 +85,16 @@ struct Verdict {
   volatile int* failed_line;
 };
 
+#ifdef __CUDACC__
+__device__ inline Rank next_in(const device::Team& team) {
+  return {(team.rank().value + 1) % team.size()};
+}
+
+__device__ inline Rank previous_in(const device::Team& team) {
+  return {(team.rank().value + team.size() - 1) % team.size()};
+}
+#endif
+
 struct Grid {
   dim3 blocks = 1;
   dim3 threads = 1;
@@ -100,6 +110,7 @@ class Launcher {
   ~Launcher();
 
   cudaStream_t stream() const { return stream_; }
+  Verdict verdict() const { return {failed_line_.data()}; }
 
   template <class... Parameters>
   void launch(void (*kernel)(Verdict, Parameters...), const Grid& grid,

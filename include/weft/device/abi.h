@@ -112,7 +112,7 @@ struct Report {
   enum class Cause : u32 {
     kAborted,  // by the host
     kTimeLimit,
-    kDeserted,  // see Board::patience_ns
+    kDeserted,  // see Board::patience_ns and Endpoint::has_left
     kOutOfBounds,
     kMisaligned,
     kNoSuchRank,
@@ -163,9 +163,8 @@ struct Board {
   alignas(64) u64 freed;      // tickets
   alignas(64) u64 published;  // orders
   u64 aborted;
-  // Zero until all other ranks have left, after which all that they did has taken effect. A collective's wait
-  // that is still unmet then fails at once. A wait for a signal or an element, which this rank may yet
-  // change, fails when it has gone on for this much longer.
+  // Zero until all other ranks have left, after which all that they did has taken effect. A wait for a signal
+  // or an element, which this rank may yet change, then fails when it has gone on for this much longer.
   u64 patience_ns;
 };
 
@@ -203,6 +202,8 @@ struct Endpoint {
   u32 request_cells;  // the most that one request may take
   Order* orders;
   u8* order_payload;
+  // By rank, and pinned. Once the host has released a 1, a collective's unmet wait for that rank fails.
+  u64* has_left;
   u32 order_count;    // a power of two
   u32 routes;         // the host adds to them with each window
   u64 time_limit_ns;  // of one wait; 0 for none

@@ -67,8 +67,8 @@ struct Condition {
   u64 value;
 };
 
-// One thread's share of a wait for all: the places `place`, `place + step` and so on. `rank` is for the
-// report.
+// One thread's share of a wait for all: the places `place`, `place + step` and so on. `rank` is the
+// one that a collective waits for.
 __device__ __noinline__ inline bool wait_for_all(Endpoint* endpoint, Call call, int rank, u32 first,
                                                  u32 count, Compare compare, u64 value, u32 place, u32 step) {
   const Condition condition{endpoint->signals + first, count, compare, value};
@@ -76,11 +76,12 @@ __device__ __noinline__ inline bool wait_for_all(Endpoint* endpoint, Call call, 
     place = condition.find(false, place, step, nullptr);
     return place >= count;
   };
-  return wait(endpoint, is_done, [&] {
+  const auto describe = [&] {
     const u32 unmet = least(condition.find(false, 0, 1, nullptr), place);
     return Failure{{},    call, rank,    0,     first,
                    count, 0,    compare, value, load_relaxed(condition.signals + unmet)};
-  });
+  };
+  return wait(endpoint, is_done, describe, rank);
 }
 
 __device__ __forceinline__ bool wait_for_signal(Endpoint* endpoint, Call call, int rank, u32 index,

@@ -13,6 +13,9 @@ namespace weft::device::detail {
 // A look at the board takes a microsecond or two, in which the thread misses a neighbour's signal. So in a
 // team that has only direct routes, and seldom any orders, a wait starts to look only after this long.
 constexpr u64 kDirectLookIntervalNs = 1 << 16;
+// Shorter waits look this seldom, or a kernel whose waits are all short would never learn of an abort.
+constexpr u64 kShortWaitLookIntervalNs = 1 << 20;
+constexpr u64 kGlanceNs = 1 << 11;  // more than a tick of the timer
 
 __device__ __forceinline__ bool has_queued_routes(const Endpoint* endpoint) {
   return (load_relaxed(&endpoint->routes) & abi::kSomeQueued) != 0;
@@ -27,7 +30,6 @@ __device__ __noinline__ inline bool look_at_board(Endpoint* endpoint) {
 
 // For calls that do not wait, but that a program may repeat until a signal comes.
 __device__ __forceinline__ void glance_at_board(Endpoint* endpoint) {
-  constexpr u64 kGlanceNs = 1 << 11;  // more than a tick of the timer
   const bool is_time = has_queued_routes(endpoint) || now_ns() % kDirectLookIntervalNs < kGlanceNs;
   if (is_time && try_lock(&endpoint->watcher)) {
     look_at_board(endpoint);
@@ -78,7 +80,8 @@ class Waiter {
     if (is_past_time_limit(endpoint_, waited_ns)) {
       return Verdict::kTimeLimit;
     }
-    if (expects_orders || waited_ns > kDirectLookIntervalNs) {
+    if (expects_orders || waited_ns > kDirectLookIntervalNs ||
+        time_ns % kShortWaitLookIntervalNs < kGlanceNs) {
       is_watcher_ = is_watcher_ || try_lock(&endpoint_->watcher);
     }
     if (is_watcher_) {
@@ -103,10 +106,15 @@ class Waiter {
   bool is_watcher_ = false;
 };
 
-// Whether all other ranks have left, and for how long one wait has known that.
+constexpr int kAnyRank = -1;
+
+// Whether the awaited rank, or else all others, have left, and for how long one wait has known that.
 class Desertion {
  public:
-  __device__ __forceinline__ bool look(const Endpoint* endpoint) {
+  __device__ __forceinline__ bool look(const Endpoint* endpoint, int awaited = kAnyRank) {
+    if (awaited != kAnyRank) {
+      return load_acquire(&endpoint->has_left[awaited]) != 0;
+    }
     const u64 patience_ns = load_acquire(&endpoint->board->patience_ns);
     if (patience_ns != 0 && end_ns_ == 0) {
       end_ns_ = now_ns() + patience_ns;
@@ -124,9 +132,10 @@ class Desertion {
 };
 
 // Until `is_done()`, which must not wait itself. If that never comes, `describe()` gives the Failure but for
-// its cause.
+// its cause. `awaited` is the one rank that can bring it about.
 template <class IsDone, class Describe>
-__device__ __forceinline__ bool wait(Endpoint* endpoint, IsDone is_done, Describe describe) {
+__device__ __forceinline__ bool wait(Endpoint* endpoint, IsDone is_done, Describe describe,
+                                     int awaited = kAnyRank) {
   Waiter waiter(endpoint);
   Desertion desertion;
   Verdict verdict = Verdict::kGoOn;
@@ -141,7 +150,7 @@ __device__ __forceinline__ bool wait(Endpoint* endpoint, IsDone is_done, Describ
       }
     }
     verdict = waiter.pause(Waiter::kDeviceMemoryNs);
-    if (verdict == Verdict::kGoOn && waiter.is_watching_for_long() && desertion.look(endpoint)) {
+    if (verdict == Verdict::kGoOn && waiter.is_watching_for_long() && desertion.look(endpoint, awaited)) {
       verdict = Verdict::kDeserted;
     }
   }

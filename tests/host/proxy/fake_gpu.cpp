@@ -51,7 +51,7 @@ FakeGpu::FakeGpu(std::size_t cell_count, std::uint64_t seed)
       orders_(cell_count),
       order_payload_(cell_count * abi::kCellBytes),
       signals_(kSignalCount),
-      memory_{&board_, requests_, answers_, payload_, orders_, order_payload_, signals_},
+      memory_{&board_, requests_, answers_, payload_, orders_, order_payload_, signals_, has_left_},
       random_(seed),
       executor_([this] { run_executor(); }) {}
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
@@ -82,6 +83,7 @@ class FakeGpu final : public proxy::Gpu {
   std::vector<abi::Order> orders_;
   std::vector<std::byte> order_payload_;
   std::vector<abi::u64> signals_;
+  std::array<abi::u64, 64> has_left_{};
   Memory memory_;
   std::atomic<std::uint64_t> next_ticket_ = 0;
   std::atomic<bool> has_faulted_ = false;

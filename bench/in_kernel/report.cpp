@@ -1,0 +1,145 @@
+#include "bench/in_kernel/report.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdio>
+#include <optional>
+
+namespace weft::bench {
+namespace {
+
+using Library = Identity::Library;
+
+constexpr std::size_t kWordBytes = 8;
+constexpr double kMostOfBare = 1.05;
+constexpr double kProxiedMicroseconds = 5;
+constexpr double kProxiedMillionPuts = 10;
+
+std::string decimals(double value, int places) {
+  std::array<char, 32> text{};
+  std::snprintf(text.data(), text.size(), "%.*f", places, value);
+  return text.data();
+}
+
+double quartile(std::vector<double> values, std::size_t which) {
+  std::sort(values.begin(), values.end());
+  return values[(values.size() - 1) * which / 4];
+}
+
+double median(const std::vector<double>& values) {
+  return quartile(values, 2);
+}
+
+struct Figure {
+  double value;
+  const char* unit;
+};
+
+Figure figure_of(const Row& row, double seconds) {
+  const auto words = static_cast<double>(row.words);
+  switch (row.kind) {
+    case Row::Kind::kLatency:
+      return {seconds / 2 * 1e6, "µs"};
+    case Row::Kind::kBandwidth:
+      return {words * kWordBytes / seconds / 1e9, "GB/s"};
+    case Row::Kind::kRate:
+      break;
+  }
+  return {words / seconds / 1e6, "million/s"};
+}
+
+std::string result_of(const Row& row, const Series& series) {
+  const double middle = median(series.seconds);
+  const double spread = (quartile(series.seconds, 3) - quartile(series.seconds, 1)) / 2 / middle;
+  const Figure figure = figure_of(row, middle);
+  return decimals(figure.value, 2) + " " + figure.unit + " ±" + decimals(spread * 100, 0) + "%";
+}
+
+// Round by round, so that noise which both have met cancels.
+std::optional<double> time_over(Library other, const Series& series, const Results& results) {
+  for (const Series& candidate : results.series) {
+    if (candidate.identity.library == other && &candidate != &series) {
+      std::vector<double> ratios;
+      for (std::size_t round = 0; round < series.seconds.size(); ++round) {
+        ratios.push_back(series.seconds[round] / candidate.seconds[round]);
+      }
+      return median(ratios);
+    }
+  }
+  return std::nullopt;
+}
+
+// Rounded up, so that a ratio just past its aim does not look equal to it.
+std::string ratio_cell(std::optional<double> ratio) {
+  return ratio ? decimals(std::ceil(*ratio * 100) / 100, 2) : "-";
+}
+
+std::string verdict(const std::string& aim, bool is_met) {
+  return aim + (is_met ? " | met" : " | **missed**");
+}
+
+std::string aim_cells(const Series& series, const Results& results) {
+  if (series.identity.library != Library::kWeft) {
+    return "- | -";
+  }
+  if (series.identity.is_direct) {
+    const std::string aim = "at most " + decimals(kMostOfBare, 2) + " of bare";
+    const std::optional<double> ratio = time_over(Library::kBare, series, results);
+    return ratio ? verdict(aim, *ratio <= kMostOfBare) : aim + " | not run";
+  }
+  const double value = figure_of(results.row, median(series.seconds)).value;
+  switch (results.row.kind) {
+    case Row::Kind::kLatency:
+      return verdict("under " + decimals(kProxiedMicroseconds, 0) + " µs", value < kProxiedMicroseconds);
+    case Row::Kind::kRate:
+      return verdict(decimals(kProxiedMillionPuts, 0) + " million/s", value >= kProxiedMillionPuts);
+    case Row::Kind::kBandwidth:
+      break;
+  }
+  return "- | -";
+}
+
+}  // namespace
+
+std::string title_of(const Row& row) {
+  switch (row.kind) {
+    case Row::Kind::kLatency:
+      return "latency, 8 B with signal";
+    case Row::Kind::kRate:
+      return "rate, 8 B";
+    case Row::Kind::kBandwidth:
+      break;
+  }
+  const std::size_t kibibytes = row.words * kWordBytes / 1024;
+  return "bandwidth, " +
+         (kibibytes < 1024 ? std::to_string(kibibytes) + " KiB" : std::to_string(kibibytes / 1024) + " MiB");
+}
+
+std::string title_of(const Identity& identity) {
+  if (identity.library == Library::kBare) {
+    return "bare kernel";
+  }
+  return std::string(identity.library == Library::kWeft ? "Weft" : "NVSHMEM") +
+         (identity.is_direct ? ", direct" : ", proxied");
+}
+
+std::string table(const std::vector<Results>& results) {
+  std::string text =
+      "| row | by | median | time over bare | time over NVSHMEM | aim | result |\n"
+      "|---|---|---|---|---|---|---|\n";
+  for (const Results& each : results) {
+    for (const Series& series : each.series) {
+      for (const std::string& cell :
+           {title_of(each.row), title_of(series.identity), result_of(each.row, series),
+            ratio_cell(time_over(Library::kBare, series, each)),
+            ratio_cell(time_over(Library::kNvshmem, series, each)), aim_cells(series, each)}) {
+        text += "| " + cell + " ";
+      }
+      text += "|\n";
+    }
+  }
+  return text;
+}
+
+}  // namespace weft::bench
