@@ -70,6 +70,7 @@ RDMA = replace(
         "WEFT_UCX_GPU": "on",
         "WEFT_UCX_RMA": "on",
         "WEFT_GPU_PROXY_RDMA_BYTES": "64",
+        "CUDA_MODULE_LOADING": "EAGER",  # a first launch would hold up UCX's calls of the driver
     },
     simulator_options=["--reorder-rdma-writes"],
 )
