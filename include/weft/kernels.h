@@ -105,6 +105,7 @@ class Images {
   template <class T>
   std::vector<device::Window<T>> window(const std::vector<std::span<T>>& regions) const {
     std::vector<std::span<std::byte>> bytes;
+    bytes.reserve(regions.size());
     for (const std::span<T> region : regions) {
       bytes.push_back(std::as_writable_bytes(region));
     }

@@ -126,14 +126,20 @@ def route_jobs() -> list[Job]:
     images = ["ImagesReachEachOtherDirectly", "ImagesReachEachOtherByProxy", "ImagesRunAsRowsOfOneGrid"]
     launches = ["TheLargestGridLeavesRoomForWeftsKernels", "ARefusedLaunchNamesItsNumbers"]
     reductions = ["AllreduceFollowsRankOrderForEveryOperator", "AGraphReplaysACollective"]
-    orders = ["ASignalNeverComesBeforeItsData", "OneThreadsSignalsStayInOrder", "AFenceOrdersCallsOnAnyWindows"]
+    orders = [
+        "ASignalNeverComesBeforeItsData",
+        "OneThreadsSignalsStayInOrder",
+        "AFenceOrdersCallsOnAnyWindows",
+    ]
     return [
         DIRECT.job("all calls", 3, [*BLOCKED_HOSTS, *EVERYWHERE]),
         MIXED.job("all calls", 2, ["OnlyAtomicsAndSignalsTakeTheProxy", *EVERYWHERE]),
         PROXIED.job("all calls", 3, [*BLOCKED_HOSTS, ONLY_PROXY, batches, *EVERYWHERE]),
         SHARED_GPU.job("all calls", 2, [NO_PROXY, *EVERYWHERE]),
         nodes_of(1).job("all calls", 2, [*BLOCKED_HOSTS, ONLY_PROXY, batches, *EVERYWHERE]),
-        RDMA.job("some calls", 2, ["LargeTransfersTakeTheNetwork", *orders, "AHostPutsIntoARunningKernel", *SAMPLE]),
+        RDMA.job(
+            "some calls", 2, ["LargeTransfersTakeTheNetwork", *orders, "AHostPutsIntoARunningKernel", *SAMPLE]
+        ),
         DIRECT.job("reductions", 3, reductions),
         PROXIED.job("reductions and launches", 2, [*reductions, *launches]),
         DIRECT.job("many ranks", 8, [NO_PROXY, *SAMPLE], simulator_options=[]),
@@ -143,7 +149,9 @@ def route_jobs() -> list[Job]:
         TIME_SLICES.job("some calls", 2, SAMPLE),
         NO_PEER_ACCESS.job("some calls", 2, [ONLY_PROXY, *SAMPLE]),
         LOST_WRITES.job("some calls", 2, [ONLY_PROXY, *SAMPLE]),
-        PROXIED.job("the least queue", 3, [FLOOD, "ThreadsMoveAnyBytes", "MessagesReachAnyRankOnce"], LEAST_QUEUE),
+        PROXIED.job(
+            "the least queue", 3, [FLOOD, "ThreadsMoveAnyBytes", "MessagesReachAnyRankOnce"], LEAST_QUEUE
+        ),
         nodes_of(1).job("the least queue", 2, [FLOOD], LEAST_QUEUE),
         replace(PROXIED.job("the default queue", 2, [FLOOD, *SAMPLE]), settings=PROXIED.settings),
         DIRECT.job("images", 1, [*images, "OneImagesMistakeEndsTheOthersWaits", "BadImagesAreRefused"]),
@@ -155,9 +163,15 @@ def blocking_jobs() -> list[Job]:
     """A kernel that waits keeps Weft's own kernels from starting."""
     one_queue = {"CUDA_DEVICE_MAX_CONNECTIONS": "1"}
     blocking = {"CUDA_LAUNCH_BLOCKING": "1"}
-    waits = ["ASignalNeverComesBeforeItsData", "AQuietCoversTheThreadsThatSynchronised", "ThreadsMoveAnyBytes"]
+    waits = [
+        "ASignalNeverComesBeforeItsData",
+        "AQuietCoversTheThreadsThatSynchronised",
+        "ThreadsMoveAnyBytes",
+    ]
     return [
-        PROXIED.job("one hardware queue", 2, [*BLOCKED_HOSTS, "AHostPutsIntoARunningKernel", *waits], one_queue),
+        PROXIED.job(
+            "one hardware queue", 2, [*BLOCKED_HOSTS, "AHostPutsIntoARunningKernel", *waits], one_queue
+        ),
         nodes_of(1).job("blocking launches", 2, waits, blocking),
     ]
 
@@ -195,7 +209,10 @@ def failure_jobs() -> list[Job]:
 
 def example_jobs() -> list[Job]:
     def job(route: Route, example: str, ranks: int, *arguments: str) -> Job:
-        options = {"program": f"examples/{example}", "patterns": {"equal to the reference": ranks}}
+        options: dict[str, Any] = {
+            "program": f"examples/{example}",
+            "patterns": {"equal to the reference": ranks},
+        }
         job = route.job(example, ranks, arguments, launcher_options=["--gpu-per-rank"], **options)
         return job if route.needs_ucx else replace(job, group="examples")
 

@@ -65,7 +65,9 @@ def compile_to_ptx(source: bytes, folders: list[Path]) -> bytes:
     nvrtc = Library(CDLL(os.environ.get("NVRTC_LIBRARY", "libnvrtc.so.13")))
     program = c_void_p()
     nvrtc.call("nvrtcCreateProgram", byref(program), source, b"kernel.cu", 0, None, None)
-    options = [b"--std=c++17", b"--gpu-architecture=compute_80", *(b"-I" + bytes(each) for each in folders)]
+    # The cache needs a private part of the driver, which the simulator lacks.
+    options = [b"--std=c++17", b"--gpu-architecture=compute_80", b"--no-cache"]
+    options += [b"-I" + bytes(each) for each in folders]
     code = nvrtc.functions.nvrtcCompileProgram(program, len(options), (c_char_p * len(options))(*options))
 
     def text_of(part: str) -> bytes:

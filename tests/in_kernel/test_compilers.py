@@ -36,7 +36,9 @@ class Compilers(unittest.TestCase):
         self.run_tool("nvcc", *options, SOURCE, "-o", ptx)
         for architecture in ("sm_80", "sm_90"):
             with self.subTest(architecture):
-                report = self.run_tool("ptxas", "-v", f"-arch={architecture}", ptx, "-o", self.scratch / "out")
+                report = self.run_tool(
+                    "ptxas", "-v", f"-arch={architecture}", ptx, "-o", self.scratch / "out"
+                )
                 frames = FRAME.findall(report)
                 self.assertLessEqual(KERNELS, {name for name, *_ in frames}, report)
                 self.assertEqual([name for name, *sizes in frames if any(map(int, sizes))], [CONTROL], report)

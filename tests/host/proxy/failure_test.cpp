@@ -65,7 +65,7 @@ TEST(ProxyReports, SayWhatTheThreadDid) {
        "passed"},
       {{.cause = Cause::kDeserted, .call = Call::kBarrier, .rank = 2},
        Code::kPeerFinalized,
-       "waited for rank 2 in a barrier: all other ranks have left the team"},
+       "waited for rank 2 in a barrier: that rank has left the team"},
   };
   for (const Case& each : cases) {
     const Status failure = proxy::failure_of_report(each.report, 7, {});
