@@ -71,6 +71,7 @@ add_library(weft_host STATIC
   proxy/streams.cpp
   proxy/target.cpp
   proxy/team_member.cpp
+  reduce/combiner.cpp
   reduce/reduction.cpp
   relay/origin.cpp
   relay/relay.cpp

@@ -25,6 +25,9 @@ struct CpuKernels {
   void (*stream)(std::byte* to, const std::byte* from, std::size_t size_bytes);
   // Copies `cell` to `to` and `from` to `cell`, in one pass.
   void (*refill)(std::byte* to, std::byte* cell, const std::byte* from, std::size_t size_bytes);
+  void (*widen)(NarrowFloat format, float* to, const std::byte* from, std::size_t count);
+  // Rounds to the nearest even. The formats of 8 bits saturate.
+  void (*narrow)(NarrowFloat format, std::byte* to, const float* from, std::size_t count);
 };
 
 // The sets that this CPU can run, the fastest first.

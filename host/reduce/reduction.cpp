@@ -42,6 +42,11 @@ std::string_view name_of(ElementType type) {
   return kNames[static_cast<std::size_t>(type)];
 }
 
+std::string_view name_of(NarrowFloat format) {
+  static constexpr std::array<std::string_view, 5> kNames = {"", "fp16", "bf16", "fp8 e4m3", "fp8 e5m2"};
+  return kNames[static_cast<std::size_t>(format)];
+}
+
 std::string_view name_of(Operator op) {
   static constexpr std::array<std::string_view, kOperatorCount> kNames = {
       "sum",         "product",     "min",        "max",         "logical and",  "logical or",

@@ -55,7 +55,15 @@ struct Reduction {
   Operator op = Operator::kSum;
 };
 
+// Floating formats whose arithmetic is done in float: IEEE's binary16, bfloat16, and the OCP's two of 8 bits.
+enum class NarrowFloat : std::uint8_t { kNone, kHalf, kBfloat16, kE4m3, kE5m2 };
+
+constexpr std::size_t size_of(NarrowFloat format) {
+  return format == NarrowFloat::kHalf || format == NarrowFloat::kBfloat16 ? 2 : 1;
+}
+
 std::size_t size_of(ElementType type);
+std::string_view name_of(NarrowFloat format);
 std::string_view name_of(ElementType type);
 std::string_view name_of(Operator op);
 

@@ -1,5 +1,6 @@
 add_executable(host_test
   kernels_test.cpp
+  narrow_test.cpp
   layout_test.cpp
   match_queue_test.cpp
   ring_test.cpp
