@@ -5,7 +5,7 @@
 namespace weft::coll {
 
 // Two disjoint groups, each of which addresses the other: MPI's inter-communicator. The members of both make
-// the same collective calls in the same order. A bridge outlives its requests.
+// the same collective calls in the same order.
 class Bridge {
  public:
   // The root of a collective, as the root's own side names it. The other side names the root's rank.
@@ -20,9 +20,11 @@ class Bridge {
   // For the program's own tagged messages. Its group is the remote one, and its rank the local.
   const Channel& channel() const { return channel_; }
 
-  // Each side's inputs go to the other side's outputs, so nothing is in place. The root of a reduce or a
-  // gather has no input. Null if this process has no part in the call.
-  std::unique_ptr<Request> start(const Collective& call);
+  // The team on which its collectives run, once they have been through address().
+  Team& whole() const { return *whole_; }
+  // Each side's inputs go to the other side's outputs, so nothing is in place, and a root has only one
+  // buffer.
+  void address(Collective& call) const;
 
   std::unique_ptr<Bridge> duplicate();
   // As a team's, but gives null for a colour that only one side has.
@@ -31,20 +33,13 @@ class Bridge {
   Result<std::unique_ptr<Team>> merge(bool comes_last);
 
  private:
-  class Relay;
-
   bool is_first() const { return whole_->rank() < first_size_; }
-  void plan_broadcast(Relay& relay, const Collective& call) const;
-  Buffer plan_collection(Relay& relay, const Collective& call) const;
-  void plan_to_root(Relay& relay, const Collective& call) const;
-  void plan_to_all(Relay& relay, const Collective& call) const;
 
   std::unique_ptr<Team> whole_;
   int first_size_;
   std::unique_ptr<Team> local_;
   std::shared_ptr<const Group> remote_;
   Channel channel_;
-  std::uint32_t calls_ = 0;
 };
 
 }  // namespace weft::coll

@@ -1,38 +1,113 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
-#include "host/memory/buffer.h"
-#include "host/reduce/reduction.h"
+#include "host/layout/flat_layout.h"
+#include "host/reduce/combination.h"
 
 namespace weft::coll {
 
-// One rank's part in a collective call. The front door has checked it.
+// The parts of a call whose sizes differ from rank to rank. Each may have any layout, and lie in any space.
+struct Blocks {
+  void add_input(const View& view) { inputs.push_back(retained(view)); }
+  void add_output(const View& view) { outputs.push_back(retained(view)); }
+  bool are_on_host() const {
+    return std::ranges::all_of(inputs, &View::on_host) && std::ranges::all_of(outputs, &View::on_host);
+  }
+
+  std::vector<View> inputs;
+  std::vector<View> outputs;  // each may be longer than what arrives
+  // Of an exchange with neighbours: a rank for each block. Blocks between two ranks match in their order.
+  std::vector<int> destinations;
+  std::vector<int> sources;
+  // Of a reduce-scatter: where each rank's share starts, and then the end of the last.
+  std::vector<std::size_t> share_offsets;
+
+ private:
+  const View& retained(const View& view) {
+    if (!view.is_contiguous()) {
+      layouts_.push_back(retain_layout(view));
+    }
+    return view;
+  }
+
+  std::vector<LayoutPtr> layouts_;
+};
+
+// One rank's part in a collective call. The front door has checked it, and keeps what it points to alive.
 //
-//   kind        input               output
-//   barrier     -                   -
-//   broadcast   -                   the data, which the root has and the others get
-//   allreduce   n bytes             n bytes
-//   reduce      n bytes             n bytes at the root
-//   gather      n bytes             n bytes for each rank, at the root
-//   allgather   n bytes             n bytes for each rank
+//   kind             input                                output
+//   barrier          -                                    -
+//   broadcast        -                                    the data, which the root has and the others get
+//   allreduce, scan  n bytes                              n bytes
+//   exscan           n bytes                              n bytes, but none at rank 0
+//   reduce           n bytes                              n bytes at the root
+//   reduce_scatter   a share for each rank                its share; all are equal unless there are `blocks`
+//   gather           n bytes                              n bytes for each rank, at the root
+//   scatter          n bytes for each rank, at the root   n bytes
+//   allgather        n bytes                              n bytes for each rank
+//   alltoall         n bytes for each rank                n bytes for each rank
 //
-// In place, the input is the output, or this rank's block of it. The two overlap in no other way.
+// The kinds that end in v have blocks in the place of both buffers, and so has `neighbours`.
+// In place, the smaller buffer is this rank's block of the larger. The two overlap in no other way.
 struct Collective {
-  enum class Kind : std::uint8_t { kBarrier, kBroadcast, kAllreduce, kReduce, kGather, kAllgather };
+  enum class Kind : std::uint8_t {
+    kBarrier,
+    kBroadcast,
+    kAllreduce,
+    kReduce,
+    kReduceScatter,
+    kScan,
+    kExscan,
+    kGather,
+    kScatter,
+    kAllgather,
+    kAlltoall,
+    kGatherv,
+    kScatterv,
+    kAllgatherv,
+    kAlltoallv,
+    kNeighbours,
+  };
+  static constexpr std::size_t kKindCount = 16;
+  // The root, for a rank that has no part in a call between two groups.
+  static constexpr int kNoPart = -1;
 
   Kind kind = Kind::kBarrier;
   Buffer input;
   Buffer output;
   int root = 0;
-  Reduction reduction;  // is defined, where the kind reduces
+  Combination combination;  // is defined, where the kind reduces
+  const Blocks* blocks = nullptr;
+  // Unless it is 0, the ranks below it and the others are two groups, and each one's inputs go to the other.
+  int border = 0;
+  bool swaps = false;  // an all-to-all is in place, in all ranks
 
   // The size on which all ranks agree.
-  std::size_t size_bytes() const { return kind == Kind::kBroadcast ? output.size : input.size; }
+  std::size_t size_bytes() const {
+    return kind == Kind::kBroadcast || kind == Kind::kScatter ? output.size : input.size;
+  }
+  // Of the two buffers.
   bool on_host() const { return input.on_host() && output.on_host(); }
 };
 
 std::string_view name_of(Collective::Kind kind);
+
+constexpr bool reduces(Collective::Kind kind) {
+  return kind >= Collective::Kind::kAllreduce && kind <= Collective::Kind::kExscan;
+}
+
+constexpr bool has_blocks(Collective::Kind kind) {
+  return kind >= Collective::Kind::kGatherv;
+}
+
+constexpr bool has_root(Collective::Kind kind) {
+  using enum Collective::Kind;
+  return kind == kBroadcast || kind == kReduce || kind == kGather || kind == kScatter || kind == kGatherv ||
+         kind == kScatterv;
+}
 
 }  // namespace weft::coll

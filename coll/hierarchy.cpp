@@ -1,42 +1,29 @@
 #include "coll/hierarchy.h"
 
-#include <unordered_map>
-
+#include "coll/schedule/ranks.h"
+#include "coll/schedule/shape.h"
 #include "coll/staging.h"
 
 namespace weft::coll {
 
-Hierarchy::Hierarchy(TeamResources& resources, const Channel& channel)
-    : lane_(resources.messenger.lane()), rank_(channel.rank) {
-  std::unordered_map<NodeKey, Place> next_places;
-  std::vector<Peer> neighbours;
-  std::vector<Peer> leaders;
-  for (const Peer member : channel.group->members()) {
-    const NodeKey node = lane_.peers()[member].node;
-    const auto [next, is_leader] = next_places.try_emplace(node, Place{static_cast<int>(leaders.size()), 0});
-    places_.push_back(next->second);
-    ++next->second.local_rank;
-    if (is_leader) {
-      leaders.push_back(member);
-    }
-    if (node == lane_.card().node) {
-      neighbours.push_back(member);
-    }
-  }
-  node_ = std::make_unique<Team>(resources, std::make_shared<const Group>(std::move(neighbours)),
-                                 derive(channel.context, 0));
+Hierarchy::Hierarchy(TeamResources& resources, const Channel& channel, const Placement& placement)
+    : lane_(resources.messenger.lane()), rank_(channel.rank), placement_(placement) {
+  const auto team_of = [&](const std::vector<int>& ranks, std::uint64_t number) {
+    return std::make_unique<Team>(resources, std::make_shared<const Group>(channel.group->subset(ranks)),
+                                  derive(channel.context, number));
+  };
+  node_ = team_of(placement.neighbours_of(rank_), 0);
   if (node_->rank() == 0) {
-    leaders_ = std::make_unique<Team>(resources, std::make_shared<const Group>(std::move(leaders)),
-                                      derive(channel.context, 1));
+    leaders_ = team_of(placement.first_ranks(), 1);
   }
 }
 
-Status Hierarchy::run(const Collective& call) {
+Status Hierarchy::run(const Collective& call, const Status& so_far) {
   if (call.on_host()) {
-    return run_on_host(call, {});
+    return run_on_host(call, so_far);
   }
-  return run_staged(lane_, call, rank_, [&](const Collective& staged, const Status& so_far) {
-    return run_on_host(staged, so_far);
+  return run_staged(lane_, call, rank_, [&](const Collective& staged, const Status& copied) {
+    return run_on_host(staged, so_far.ok() ? copied : so_far);
   });
 }
 
@@ -49,14 +36,13 @@ Status Hierarchy::run_on_host(const Collective& call, const Status& so_far) {
     return node_->run_stage(from_leader, among_leaders(in_place, node_->run_stage(call, so_far)));
   }
 
-  const Place root = places_[static_cast<std::size_t>(call.root)];
   Collective across = call;
-  across.root = root.node;
-  if (root.node != places_[static_cast<std::size_t>(rank_)].node) {
+  across.root = placement_.node_at(call.root);
+  if (across.root != placement_.node_at(rank_)) {
     return node_->run_stage(from_leader, among_leaders(across, so_far));
   }
   Collective within = call;
-  within.root = root.local_rank;
+  within.root = Ranks::listed(placement_.neighbours_of(rank_), call.root).self();
   return among_leaders(across, node_->run_stage(within, so_far));
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "coll/team.h"
 
@@ -12,24 +11,21 @@ namespace weft::coll {
 class Hierarchy {
  public:
   // Needs no communication.
-  Hierarchy(TeamResources& resources, const Channel& channel);
+  Hierarchy(TeamResources& resources, const Channel& channel, const Placement& placement);
 
-  // A barrier, a broadcast or an allreduce.
-  Status run(const Collective& call);
+  // The leaders would not know what to divide an average by.
+  static bool fits(const Collective& call) {
+    return call.kind <= Collective::Kind::kAllreduce && !call.combination.averages;
+  }
+  Status run(const Collective& call, const Status& so_far);
 
  private:
-  // A rank's node, in the order of the leaders, and its rank there.
-  struct Place {
-    int node;
-    int local_rank;
-  };
-
   Status run_on_host(const Collective& call, const Status& so_far);
   Status among_leaders(const Collective& call, const Status& so_far);
 
   Lane& lane_;
   int rank_;
-  std::vector<Place> places_;
+  const Placement& placement_;
   std::unique_ptr<Team> node_;
   std::unique_ptr<Team> leaders_;  // null in the other ranks
 };

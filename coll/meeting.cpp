@@ -67,7 +67,8 @@ Status meet_leader(Team& local, const RemoteLeader& remote, Side& side, std::vec
 template <class T>
 Status spread(Team& team, int leader, std::span<T> values, const Status& so_far) {
   const Buffer bytes = Buffer::host(std::as_writable_bytes(values));
-  return team.run_schedule({.kind = Collective::Kind::kBroadcast, .output = bytes, .root = leader}, so_far);
+  return team.run_by_messages({.kind = Collective::Kind::kBroadcast, .output = bytes, .root = leader},
+                              so_far);
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <unordered_set>
 
 #include "coll/hierarchy.h"
 #include "coll/node/node_collectives.h"
@@ -10,25 +9,6 @@
 #include "host/messaging/setup_collectives.h"
 
 namespace weft::coll {
-namespace {
-
-// From here on, a round in which the root says where its data is costs nothing beside the data.
-constexpr std::size_t kLargeBroadcastBytes = 64 * kKiB;
-
-bool has_tuned_path(Collective::Kind kind) {
-  return kind == Collective::Kind::kBarrier || kind == Collective::Kind::kBroadcast ||
-         kind == Collective::Kind::kAllreduce;
-}
-
-int count_nodes(const PeerTable& peers, const Group& group) {
-  std::unordered_set<NodeKey> nodes;
-  for (const Peer member : group.members()) {
-    nodes.insert(peers[member].node);
-  }
-  return static_cast<int>(nodes.size());
-}
-
-}  // namespace
 
 Team::Team(TeamResources& resources, std::shared_ptr<const Group> group, ContextId context)
     : resources_(resources),
@@ -37,86 +17,6 @@ Team::Team(TeamResources& resources, std::shared_ptr<const Group> group, Context
       collective_channel_{group_.get(), channel_.rank, derive(context, 0)} {}
 
 Team::~Team() = default;
-
-Status Team::run_stage(const Collective& call, const Status& so_far) {
-  if (!has_tuned_path(call.kind)) {
-    return run_schedule(call, so_far);
-  }
-  if (route_ == Route::kUndecided) [[unlikely]] {
-    route_ = choose_route();
-  }
-  switch (route_) {
-    case Route::kSharedMemory: {
-      if (call.kind == Collective::Kind::kBroadcast && call.output.size >= kLargeBroadcastBytes &&
-          so_far.ok()) {
-        return run_large_broadcast(call);
-      }
-      const Status status = so_far.ok() ? node_->run(call, last_path_) : so_far;
-      return status.ok() ? Status() : break_down(status);
-    }
-    case Route::kHierarchy:
-      last_path_ = call.on_host() ? "within nodes, then messages between them"
-                                  : "within nodes, then messages between them, staged through the host";
-      return hierarchy_->run(call);
-    case Route::kBroken:
-      return breakdown_;
-    default:
-      return run_schedule(call, so_far);
-  }
-}
-
-// Messages go from GPU to GPU, where the board would take the data through the host.
-Status Team::run_large_broadcast(const Collective& call) {
-  Result<bool> by_messages = node_->root_is_off_host(call);
-  if (by_messages.ok() && *by_messages) {
-    return run_schedule(call, {});
-  }
-  const Status status = by_messages.ok() ? node_->run(call, last_path_) : by_messages.status();
-  return status.ok() ? Status() : break_down(status);
-}
-
-Status Team::run_schedule(const Collective& call, const Status& so_far) {
-  if (!blocking_run_) {
-    blocking_run_ = std::make_unique<ScheduleRun>(resources_.messenger, collective_channel_);
-  }
-  last_path_ = blocking_run_->start(call, next_tag(), so_far);
-  return resources_.messenger.lane().wait(*blocking_run_);
-}
-
-std::unique_ptr<Request> Team::start(const Collective& call) {
-  auto run = std::make_unique<ScheduleRun>(resources_.messenger, collective_channel_);
-  last_path_ = run->start(call, next_tag(), {});
-  return run;
-}
-
-Team::Route Team::choose_route() {
-  const int nodes = count_nodes(resources_.messenger.lane().peers(), *group_);
-  if (nodes == size()) {
-    return Route::kMessages;
-  }
-  if (nodes > 1) {
-    hierarchy_ = std::make_unique<Hierarchy>(resources_, collective_channel_);
-    return Route::kHierarchy;
-  }
-  if (resources_.neighbourhood == nullptr) {
-    return Route::kMessages;
-  }
-  Result<std::unique_ptr<NodeCollectives>> node =
-      NodeCollectives::set_up(resources_, collective_channel_, next_tag());
-  if (!node.ok()) {
-    breakdown_ = node.status();
-    return Route::kBroken;
-  }
-  node_ = std::move(*node);
-  return node_ ? Route::kSharedMemory : Route::kMessages;
-}
-
-Status Team::break_down(const Status& failure) {
-  node_->publish_failure(failure);
-  route_ = Route::kBroken;
-  breakdown_ = failure;
-  return failure;
-}
 
 int Team::next_tag() {
   return static_cast<int>(tags_++ & std::numeric_limits<int>::max());

@@ -6,6 +6,7 @@
 
 #include "coll/collective.h"
 #include "coll/resident.h"
+#include "coll/tuning/tuning.h"
 #include "host/messaging/messenger.h"
 #include "host/settings/settings.h"
 
@@ -18,6 +19,8 @@ namespace weft::coll {
 class Hierarchy;
 class NodeCollectives;
 class ScheduleRun;
+struct Placement;
+struct Shape;
 
 // What all teams of a lane share. It outlives them.
 struct TeamResources {
@@ -25,14 +28,18 @@ struct TeamResources {
   const Settings& settings;
   shm::Neighbourhood* neighbourhood = nullptr;  // null where nothing goes through shared memory
   ResidentFactory make_resident;                // empty without GPU support
+  Tuning tuning;
   int boards_in_use = 0;
   std::uint64_t contexts_made_up = 0;
 };
 
 // A group with its own contexts for messages and collectives. All members make the same collective calls in
-// the same order. A team outlives its requests; destroying it waits for no other rank.
+// the same order. Destroying it waits for no other rank.
 class Team {
  public:
+  // Ranks may start the runs of different persistent calls in different orders.
+  enum class Repetition : std::uint8_t { kOnce, kPersistent };
+
   // This process is a member of `group`.
   Team(TeamResources& resources, std::shared_ptr<const Group> group, ContextId context);
   Team(const Team&) = delete;
@@ -45,12 +52,21 @@ class Team {
   TeamResources& resources() const { return resources_; }
   // For the program's own tagged messages.
   const Channel& channel() const { return channel_; }
+  const Placement& placement();
 
   Status run(const Collective& call) { return run_stage(call, {}); }
-  // By messages alone. A failure in `so_far` is passed on in place of this rank's data.
-  Status run_schedule(const Collective& call, const Status& so_far);
-  // The buffers and the request stay in place until the request is done.
-  std::unique_ptr<Request> start(const Collective& call);
+  // `so_far` is the outcome of a call's earlier stages. A failure there is passed on to the other members.
+  Status run_stage(const Collective& call, const Status& so_far);
+  // The same, but it sets up no shared memory.
+  Status run_by_messages(const Collective& call, const Status& so_far) {
+    return run_schedule(call, {}, so_far);
+  }
+  // By the method that a tuning might name, or by the built-in one if that does not fit.
+  Status run_by(const Collective& call, Method method);
+  // The methods that fit a call. Collective.
+  std::vector<Method> methods_for(const Collective& call);
+  // Readies `run` to be started. It counts as the collective call.
+  void plan(ScheduleRun& run, const Collective& call, Repetition repetition);
   // How the last collective ran, such as "shared memory, one-shot".
   std::string_view last_path() const { return last_path_; }
 
@@ -62,16 +78,23 @@ class Team {
   Result<std::unique_ptr<Team>> split(std::optional<std::int64_t> colour, int key);
 
  private:
-  friend class Hierarchy;
-
-  // How barriers, broadcasts and allreduces run. The first of them decides.
+  // Where blocking calls find shared memory. The first that could use it decides.
   enum class Route : std::uint8_t { kUndecided, kSharedMemory, kHierarchy, kMessages, kBroken };
 
-  // `so_far` is the outcome of a call's earlier stages. A failure there is passed on to the other members.
-  Status run_stage(const Collective& call, const Status& so_far);
-  Status run_large_broadcast(const Collective& call);
+  // ---- Collectives (team_collectives.cpp)
+
+  Status run_by(const Collective& call, Method method, const Status& so_far);
+  Status run_tuned_allreduce(const Collective& call, Method method, const Status& so_far);
+  Status run_on_board(const Collective& call, const Status& so_far);
+  Status run_schedule(const Collective& call, Method method, const Status& so_far);
+  void plan(ScheduleRun& run, const Collective& call, Method method, Repetition repetition);
+  Method tuned_method(const Collective& call);
+  bool can_share_memory(const Collective& call);
+  Shape shape_of(const Collective& call);
   Route choose_route();
   Status break_down(const Status& failure);
+  void log_choice(const Collective& call) const;
+
   int next_tag();
   ContextId next_child_context();
 
@@ -84,9 +107,10 @@ class Team {
   std::string_view last_path_ = "none";
   Route route_ = Route::kUndecided;
   Status breakdown_;
+  std::unique_ptr<const Placement> placement_;
   std::unique_ptr<NodeCollectives> node_;
   std::unique_ptr<Hierarchy> hierarchy_;
-  std::unique_ptr<ScheduleRun> blocking_run_;  // keeps its storage from call to call
+  std::unique_ptr<ScheduleRun> blocking_run_;  // keeps its schedule and its storage from call to call
 };
 
 }  // namespace weft::coll

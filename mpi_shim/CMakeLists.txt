@@ -14,8 +14,11 @@ add_library(weft_mpi SHARED
   ${generated}/mpi_shim/names.h
   rules/array_types.cpp
   rules/attributes.cpp
+  rules/block_collectives.cpp
+  rules/block_list.cpp
   rules/buffered.cpp
   rules/buffers.cpp
+  rules/collective_call.cpp
   rules/collectives.cpp
   rules/comm_constructors.cpp
   rules/communicator.cpp
@@ -34,10 +37,10 @@ add_library(weft_mpi SHARED
   rules/grids.cpp
   rules/groups.cpp
   rules/info.cpp
-  rules/inter_collectives.cpp
   rules/kernels.cpp
   rules/launch_info.cpp
   rules/memory_kinds.cpp
+  rules/neighbour_collectives.cpp
   rules/operations.cpp
   rules/orphans.cpp
   rules/packing.cpp
@@ -47,6 +50,7 @@ add_library(weft_mpi SHARED
   rules/predefined_types.cpp
   rules/probes.cpp
   rules/process.cpp
+  rules/reductions.cpp
   rules/request_waits.cpp
   rules/requests.cpp
   rules/staging.cpp
@@ -55,6 +59,7 @@ add_library(weft_mpi SHARED
   rules/type_constructors.cpp
   rules/type_recipe.cpp
   rules/type_selection.cpp
+  rules/user_operations.cpp
   rules/window_access.cpp
   rules/window_epochs.cpp
   rules/window_updates.cpp

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <mutex>
 
+#include "coll/tuning/tuning_file.h"
 #include "host/observe/counter_table.h"
 #include "host/shm/shm_transport.h"
 #include "runtime/gpu_support.h"
@@ -117,11 +118,15 @@ Result<std::unique_ptr<Instance>> Instance::create() {
     }
   }
   WEFT_TRY(settings.status());
+  Result<coll::Tuning> tuning = coll::load_tuning(*settings);
+  WEFT_TRY(tuning.status());
+  settings->tuning_digest = tuning->digest();
   if ((*bootstrap)->size() > 1) {
     write_output_by_lines();
   }
 
   std::unique_ptr<Instance> instance(new Instance(*settings, std::move(*bootstrap)));
+  instance->team_resources_.tuning = std::move(*tuning);
   if (settings->counters != 0) {
     instance->lane_.observer().turn_on();  // a faster rank's first messages may come while this one joins
   }

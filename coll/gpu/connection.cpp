@@ -124,7 +124,7 @@ Result<std::string_view> Connection::allreduce(const Collective& call) {
   arguments_.input = call.input.data;
   arguments_.output = call.output.data;
   arguments_.size_bytes = call.size_bytes();
-  arguments_.reduction = call.reduction;
+  arguments_.reduction = call.combination.reduction;
   const Plan plan = planner_->plan(call.size_bytes());
   // Processes on one GPU take turns, so a kernel that waited for another would spin away its time slice.
   // With one step to a launch, and barriers between them, every wait in a kernel is over before it starts.

@@ -41,7 +41,7 @@ class GpuCollectives final : public ResidentCollectives {
     if (ranks_.size() > kMaxRanks) {
       return stage(concat("the kernels take at most ", kMaxRanks, " ranks"));
     }
-    if (!has_kernel(call.reduction)) {
+    if (!call.combination.is_plain() || !has_kernel(call.combination.reduction)) {
       return Path();
     }
     // Any rank may have moved to another GPU, or reset its own, since the last call.

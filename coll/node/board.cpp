@@ -40,7 +40,8 @@ Board::Board(Lane& lane, const Channel& channel, shm::Neighbourhood& neighbourho
       size_(channel.size()),
       segment_(std::move(segment)),
       parts_(segment_.data() + sizeof(FailureNote)),
-      sizes_(size_, settings) {
+      sizes_(size_, settings),
+      progress_counters_(2 * static_cast<std::size_t>(size_)) {
   for (const Peer member : group_.members()) {
     if (member != PeerTable::self()) {
       doorbells_.push_back(neighbourhood.doorbell(member));
@@ -52,23 +53,27 @@ Board::FailureNote& Board::failure_note() const {
   return *reinterpret_cast<FailureNote*>(segment_.data());
 }
 
-Status Board::post(Bytes payload) {
-  constexpr std::uint64_t kRoundsPerProgress = 4;
+[[gnu::flatten]] Status Board::post(Bytes payload) {
+  WEFT_TRY(make_room(payload.size()));
+  copy_shared(own_payload(payload.size()), payload.data(), payload.size());
+  publish();
+  return {};
+}
 
+Status Board::make_room(std::size_t size_bytes) {
   if (all_posted_ + kSlotCount < round_ + 2) {
     // Half a turn at once, so that one look at the others serves several rounds.
     WEFT_TRY(await_all(round_ + 2 - kSlotCount / 2));
   }
+  const std::uint64_t free_from = buffer_free_from_[buffer_turn_ % kBufferCount];
+  return size_bytes > Slot::kPayloadBytes && all_posted_ < free_from ? await_all(free_from) : Status();
+}
+
+void Board::publish(Slot::Flags flags) {
+  constexpr std::uint64_t kRoundsPerProgress = 4;
+
   Slot& mine = slot(rank_, round_ + 1);
-  if (payload.size() <= Slot::kPayloadBytes) {
-    copy_bytes(mine.payload, payload.data(), payload.size());
-  } else {
-    if (const std::uint64_t free_from = buffer_free_from_[buffer_turn_ % kBufferCount];
-        all_posted_ < free_from) {
-      WEFT_TRY(await_all(free_from));
-    }
-    kernels().copy(buffer(rank_), payload.data(), payload.size());
-  }
+  mine.flags = flags;
   mine.residence = residence_;
   mine.call = call_;
   mine.round.store(static_cast<std::uint32_t>(++round_), std::memory_order_release);
@@ -77,7 +82,6 @@ Status Board::post(Bytes payload) {
   if (round_ % kRoundsPerProgress == 0) {
     lane_.progress();
   }
-  return {};
 }
 
 Status Board::compare_calls() {

@@ -25,8 +25,15 @@ enum class Residence : std::uint8_t { kHost, kOffHost, kMixed };
 struct alignas(kCacheLineBytes) Slot {
   static constexpr std::size_t kPayloadBytes = 40;
 
+  // For payloads whose size only their writer knows.
+  struct Flags {
+    bool is_inline = false;
+    bool has_more = false;
+  };
+
   std::atomic<std::uint32_t> round;  // released by its rank, acquired by the others; it wraps
   Residence residence;
+  Flags flags;
   Signature call;
   std::byte payload[kPayloadBytes];
 };
@@ -63,6 +70,23 @@ class Board final : private Awaited {
   }
   // Begins the next round, once its slot, and its buffer if the payload needs one, are free.
   Status post(Bytes payload);
+  // The same in steps, for a payload that is written in place.
+  Status make_room(std::size_t size_bytes);
+  std::byte* own_payload(std::size_t size_bytes) const {
+    return size_bytes <= Slot::kPayloadBytes ? slot(rank_, round_ + 1).payload : buffer(rank_);
+  }
+  void publish(Slot::Flags flags = {});
+
+  // Each rank starts with a different one, so that they do not all read from one core at once.
+  template <class Visit>
+  void for_each_other(Visit visit) const {
+    for (int distance = 1; distance < size_; ++distance) {
+      const int other = rank_ + distance;
+      visit(other < size_ ? other : other - size_);
+    }
+  }
+  // Two for each rank, for the call that is running.
+  std::span<std::size_t> progress_counters() { return progress_counters_; }
 
   Status await(int rank, std::uint64_t round) {
     return has_posted(rank, round) ? Status() : wait_for(rank, round);
@@ -80,10 +104,16 @@ class Board final : private Awaited {
   Status compare_call_of(int rank) const {
     return slot(rank, round_).call == call_ ? Status() : disagreement(rank);
   }
+  Status await_call_of(int rank) {
+    WEFT_TRY(await(rank, round_));
+    return compare_call_of(rank);
+  }
   // Waits for all ranks' last round, and compares their calls and their residences.
   Status compare_calls();
   Residence residence_of(int rank) const { return slot(rank, round_).residence; }
   bool residences_differ() const { return residences_differ_; }
+  bool are_all_on_host() const { return !residences_differ_ && residence_ == Residence::kHost; }
+  Slot::Flags flags_of(int rank) const { return slot(rank, round_).flags; }
 
   // What a rank posted in the last round.
   const std::byte* payload(int rank, std::size_t size_bytes) const {
@@ -148,6 +178,7 @@ class Board final : private Awaited {
   std::byte* parts_;
   Sizes sizes_;
   std::vector<shm::Doorbell> doorbells_;  // of the others
+  std::vector<std::size_t> progress_counters_;
 
   std::uint64_t round_ = 0;
   std::uint64_t all_posted_ = 0;  // a round that every rank is known to have posted
@@ -158,5 +189,20 @@ class Board final : private Awaited {
   bool residences_differ_ = false;
   int awaited_rank_ = kNobody;
 };
+
+// Copies a piece of a result of `whole_bytes` into the program's memory.
+[[gnu::always_inline]] inline void copy_out(std::byte* to, const std::byte* from, std::size_t size_bytes,
+                                            std::size_t whole_bytes) {
+  // Such a result leaves the caches anyway, so its lines need not be fetched first.
+  constexpr std::size_t kLeastStreamedBytes = 8 * kMiB;
+  if (whole_bytes < kLeastStreamedBytes) [[likely]] {
+    copy_shared(to, from, size_bytes);
+    return;
+  }
+  const std::size_t lead_bytes =
+      std::min(-reinterpret_cast<std::uintptr_t>(to) % kCacheLineBytes, size_bytes);
+  copy_bytes(to, from, lead_bytes);
+  kernels().stream(to + lead_bytes, from + lead_bytes, size_bytes - lead_bytes);
+}
 
 }  // namespace weft::coll

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "coll/node/shared_allreduce.h"
+#include "coll/node/shared_paths.h"
 #include "coll/staging.h"
 #include "host/kernels/kernels.h"
 #include "host/messaging/setup_collectives.h"
@@ -12,6 +12,15 @@ namespace {
 
 // In one shot a rank reads every rank's input; in two, about twice its own, at the price of a second round.
 constexpr std::size_t kMostOneShotBytesOfAllRanks = 32 * kKiB;
+
+// From here on, a round in which ranks say where their data is costs nothing beside the data.
+constexpr std::size_t kLargeOneWayBytes = 64 * kKiB;
+
+using enum Collective::Kind;
+
+Residence residence_of(bool is_on_host) {
+  return is_on_host ? Residence::kHost : Residence::kOffHost;
+}
 
 bool can_have_board(TeamResources& resources, const Channel& channel) {
   const auto is_reachable = [&](Peer member) {
@@ -55,7 +64,8 @@ Result<std::unique_ptr<NodeCollectives>> NodeCollectives::set_up(TeamResources& 
 NodeCollectives::NodeCollectives(TeamResources& resources, const Channel& channel, shm::Segment segment)
     : resources_(resources),
       board_(resources.messenger.lane(), channel, *resources.neighbourhood, std::move(segment),
-             resources.settings) {
+             resources.settings),
+      can_deal_(can_deal(board_)) {
   ++resources_.boards_in_use;
 }
 
@@ -63,41 +73,97 @@ NodeCollectives::~NodeCollectives() {
   --resources_.boards_in_use;
 }
 
+// A scan's last rank reads every input, and a rank's part of a dealt piece shrinks with their number.
+bool NodeCollectives::is_faster_among_many(const Collective& call) const {
+  const auto ranks = static_cast<std::size_t>(size());
+  if (call.kind == kScan || call.kind == kExscan) {
+    return call.input.size * ranks <= kMiB;
+  }
+  return call.kind != kScatter || call.output.size < kLargeOneWayBytes;
+}
+
 Status NodeCollectives::run(const Collective& call, std::string_view& path) {
-  Status status = call.on_host() ? run_on_host(call) : run_off_host(call);
+  path_ = "shared memory";
+  Status status = run_any(call);
   // Afterwards, when no other rank waits for this one.
-  resources_.messenger.lane().observer().note(PeerTable::self(), Protocol::kSharedCollective,
-                                              call.output.size);
+  if (!path_.empty()) {
+    resources_.messenger.lane().observer().note(PeerTable::self(), Protocol::kSharedCollective,
+                                                call.output.size);
+  }
   path = path_;
   return status;
 }
 
-Result<bool> NodeCollectives::root_is_off_host(const Collective& call) {
-  board_.begin(Signature::of(call), call.on_host() ? Residence::kHost : Residence::kOffHost);
-  WEFT_TRY(board_.post({}));
-  WEFT_TRY(board_.await(call.root, board_.round()));
-  WEFT_TRY(board_.compare_call_of(call.root));
-  if (board_.residence_of(call.root) == Residence::kHost) {
-    return false;
+inline Status NodeCollectives::run_any(const Collective& call) {
+  if (call.kind == kBroadcast || call.kind == kGather || call.kind == kScatter) {
+    return run_one_way(call);
   }
-  // A rank that waits for a message would not learn that another has left with a failure.
-  WEFT_TRY(board_.compare_calls());
-  return true;
+  if (call.kind <= kExscan) {
+    return call.on_host() ? run_on_host(call) : run_off_host(call);
+  }
+  if (has_blocks(call.kind)) {
+    board_.begin(Signature::of(call), residence_of(call.blocks->are_on_host()));
+    return note_path(shared_blocks(board_, call));
+  }
+  board_.begin(Signature::of(call), residence_of(call.on_host()));
+  return note_path(call.kind == kAllgather ? shared_allgather(board_, call) : shared_alltoall(board_, call));
+}
+
+inline Status NodeCollectives::note_path(Result<bool> has_run) {
+  if (has_run.ok() && !*has_run) [[unlikely]] {
+    path_ = {};
+  }
+  return has_run.status();
+}
+
+Result<bool> NodeCollectives::are_all_on_host(const Collective& call) {
+  board_.begin(Signature::of(call), residence_of(call.on_host()));
+  WEFT_TRY(empty_round());
+  return board_.are_all_on_host();
+}
+
+// Some ranks do not wait for the others, and so learn nothing of where those have their data.
+Status NodeCollectives::run_one_way(const Collective& call) {
+  if (call.size_bytes() >= kLargeOneWayBytes) {
+    Result<bool> all = are_all_on_host(call);
+    WEFT_TRY(all.status());
+    const bool is_near = call.kind == kBroadcast ? board_.residence_of(call.root) == Residence::kHost : *all;
+    if (!is_near) {
+      return note_path(false);
+    }
+  }
+  return call.on_host() ? run_on_host(call) : run_off_host(call);
 }
 
 Status NodeCollectives::run_on_host(const Collective& call) {
   board_.begin(Signature::of(call), Residence::kHost);
-  if (call.kind == Collective::Kind::kBarrier) {
-    path_ = "shared memory";
-    return empty_round();
+  switch (call.kind) {
+    case kBarrier:
+      return empty_round();
+    case kBroadcast:
+      return shared_broadcast(board_, call);
+    case kGather:
+      return shared_gather(board_, call);
+    case kScatter:
+      return shared_scatter(board_, call);
+    case kReduceScatter:
+      return shared_reduce_scatter(board_, call);
+    case kAllreduce:
+    case kReduce:
+      return reduce_on_host(call);
+    default:
+      return shared_fold(board_, call);
   }
-  if (call.kind == Collective::Kind::kBroadcast) {
-    path_ = "shared memory";
-    return broadcast(call.output, call.root);
-  }
+}
+
+Status NodeCollectives::reduce_on_host(const Collective& call) {
   const std::size_t size_bytes = call.input.size;
   const bool in_one_shot = size_bytes <= board_.buffer_bytes() &&
                            size_bytes * static_cast<std::size_t>(size()) <= kMostOneShotBytesOfAllRanks;
+  // Of two or three inputs, the root reads no more by itself than it would in two shots.
+  if (call.kind == kReduce && (in_one_shot || size() <= 3)) {
+    return shared_fold(board_, call);
+  }
   path_ = in_one_shot ? "shared memory, one-shot" : "shared memory, two-shot";
   do {  // a second time once the ranks that were off the host have staged their buffers
     WEFT_TRY(in_one_shot ? one_shot_allreduce(board_, call) : two_shot_allreduce(board_, call));
@@ -106,7 +172,7 @@ Status NodeCollectives::run_on_host(const Collective& call) {
 }
 
 Status NodeCollectives::run_off_host(const Collective& call) {
-  if (call.kind == Collective::Kind::kAllreduce) {
+  if (call.kind == kAllreduce) {
     const bool is_resident = !call.input.on_host() && !call.output.on_host();
     board_.begin(Signature::of(call), is_resident ? Residence::kOffHost : Residence::kMixed);
     WEFT_TRY(empty_round());
@@ -143,23 +209,6 @@ Status NodeCollectives::exchange(Bytes mine, std::span<std::byte> all) {
                board_.payload(source, mine.size()), mine.size());
   }
   board_.release_payloads(mine.size());
-  return {};
-}
-
-// The root runs ahead of the others by as many rounds as it has slots or buffers.
-Status NodeCollectives::broadcast(const Buffer& data, int root) {
-  std::size_t offset = 0;
-  do {
-    const Buffer piece = data.slice(offset, std::min(board_.buffer_bytes(), data.size - offset));
-    WEFT_TRY(board_.post(rank() == root ? piece.bytes() : Bytes()));
-    if (rank() != root) {
-      WEFT_TRY(board_.await(root, board_.round()));
-      WEFT_TRY(board_.compare_call_of(root));
-      copy_shared(piece.data, board_.payload(root, piece.size), piece.size);
-    }
-    board_.release_payloads(piece.size);
-    offset += piece.size;
-  } while (offset < data.size);
   return {};
 }
 

@@ -7,7 +7,7 @@
 
 namespace weft::coll {
 
-// Barrier, broadcast and allreduce of a team within one node, straight through shared memory.
+// The blocking collectives of a team within one node, straight through shared memory.
 class NodeCollectives final : private NodeRanks {
  public:
   // Collective. Gives null, on every rank, if one of them cannot have the memory.
@@ -17,17 +17,28 @@ class NodeCollectives final : private NodeRanks {
   NodeCollectives(TeamResources& resources, const Channel& channel, shm::Segment segment);
   ~NodeCollectives();
 
-  // A failure is final: the team's other ranks get it too, and the caller must not come back.
+  bool fits(const Collective& call) const { return call.kind <= Collective::Kind::kReduce || can_deal_; }
+  // Than messages, by the built-in choice.
+  bool is_faster(const Collective& call) const { return size() <= kFewRanks || is_faster_among_many(call); }
+
+  // An empty path, in all ranks, says that the call is left to messages, which go from GPU to GPU. A failure
+  // is final: the team's other ranks get it too, and the caller must not come back.
   Status run(const Collective& call, std::string_view& path);
-  // Collective, for a broadcast. It fails as run() does.
-  Result<bool> root_is_off_host(const Collective& call);
+  // Collective. It fails as run() does.
+  Result<bool> are_all_on_host(const Collective& call);
   void publish_failure(const Status& failure) { board_.publish_failure(failure); }
 
  private:
+  static constexpr int kFewRanks = 4;
+
+  bool is_faster_among_many(const Collective& call) const;
+  Status run_any(const Collective& call);
+  Status run_one_way(const Collective& call);
   Status run_on_host(const Collective& call);
   Status run_off_host(const Collective& call);
+  Status reduce_on_host(const Collective& call);
+  Status note_path(Result<bool> has_run);
   Status empty_round();
-  Status broadcast(const Buffer& data, int root);
 
   int rank() const override { return board_.rank(); }
   int size() const override { return board_.size(); }
@@ -36,6 +47,7 @@ class NodeCollectives final : private NodeRanks {
 
   TeamResources& resources_;
   Board board_;
+  bool can_deal_;
   std::string_view path_;
   std::unique_ptr<ResidentCollectives> resident_;
 };

@@ -1,8 +1,7 @@
-#include "coll/node/shared_allreduce.h"
-
 #include <algorithm>
 
-#include "host/kernels/kernels.h"
+#include "coll/node/shared_paths.h"
+#include "host/reduce/combiner.h"
 
 namespace weft::coll {
 namespace {
@@ -22,7 +21,7 @@ class TwoShot {
   TwoShot(Board& board, const Collective& call)
       : board_(board),
         call_(call),
-        reduce_(kernels().reduce(call.reduction)),
+        combiner_(call.combination, board.size()),
         ranks_(static_cast<std::size_t>(board.size())),
         slice_bytes_(
             std::min(board.cell_bytes(), round_up(divide_up(call.input.size, ranks_), kCacheLineBytes))),
@@ -58,17 +57,12 @@ class TwoShot {
     return whole.slice(start, std::min(slice_bytes_, whole.size - start));
   }
 
-  // Each rank starts with a different one, so that they do not all read from one core at once.
-  template <class Visit>
-  void for_each_other(Visit visit) const {
-    for (int distance = 1; distance < board_.size(); ++distance) {
-      const int other = board_.rank() + distance;
-      visit(other < board_.size() ? other : other - board_.size());
-    }
+  bool wants_result(int rank) const {
+    return call_.kind == Collective::Kind::kAllreduce || rank == call_.root;
   }
 
   void hand_out(std::size_t chunk) const {
-    for_each_other([&](int owner) {
+    board_.for_each_other([&](int owner) {
       const Buffer input = slice(call_.input, chunk, owner);
       kernels().copy(board_.cell(board_.rank(), owner, chunk), input.data, input.size);
     });
@@ -77,7 +71,6 @@ class TwoShot {
   void reduce(std::size_t chunk) const {
     const int self = board_.rank();
     const Buffer input = slice(call_.input, chunk, self);
-    std::byte* output = slice(call_.output, chunk, self).data;
     const auto operand = [&](int source) {
       return source == self ? input.data : board_.cell(source, self, chunk);
     };
@@ -85,22 +78,24 @@ class TwoShot {
     // Not in the output, which may be an operand that is still to come.
     const int host = self == 0 ? 1 : 0;
     std::byte* sum = operand(host);
-    for (int source = 1; source < board_.size(); ++source) {
-      std::byte* mirror = source == board_.size() - 1 ? output : sum;
-      reduce_(sum, mirror, source == 1 ? operand(0) : sum, operand(source), input.size);
-    }
-    for_each_other([&](int source) {
-      if (source != host) {
+    std::byte* output = wants_result(self) ? slice(call_.output, chunk, self).data : sum;
+    combiner_.fold(sum, output, board_.size(), operand, input.size);
+    board_.for_each_other([&](int source) {
+      if (source != host && wants_result(source)) {
         kernels().copy(operand(source), sum, input.size);
       }
     });
   }
 
   void collect(std::size_t chunk) const {
-    for_each_other([&](int owner) {
+    board_.for_each_other([&](int owner) {
       std::byte* cell = board_.cell(board_.rank(), owner, chunk);
       const Buffer output = slice(call_.output, chunk, owner);
       const Buffer later = slice(call_.input, chunk + Board::kCellsPerPair, owner);
+      if (!wants_result(board_.rank())) {
+        kernels().copy(cell, later.data, later.size);
+        return;
+      }
       kernels().refill(output.data, cell, later.data, later.size);
       kernels().copy(output.data + later.size, cell + later.size, output.size - later.size);
     });
@@ -108,7 +103,7 @@ class TwoShot {
 
   Board& board_;
   const Collective& call_;
-  ReduceKernel reduce_;
+  Combiner combiner_;
   std::size_t ranks_;
   std::size_t slice_bytes_;
   std::size_t chunks_;
@@ -118,7 +113,7 @@ class TwoShot {
 
 Status one_shot_allreduce(Board& board, const Collective& call) {
   WEFT_TRY(board.post(call.input.bytes()));
-  const ReduceKernel reduce = kernels().reduce(call.reduction);
+  const Combiner combiner(call.combination, board.size());
   WEFT_TRY(board.compare_calls());
   if (board.residences_differ()) [[unlikely]] {
     return {};
@@ -130,10 +125,7 @@ Status one_shot_allreduce(Board& board, const Collective& call) {
   const auto operand = [&](int source) {
     return source == board.rank() && input_lasts ? call.input.data : board.payload(source, size_bytes);
   };
-  for (int source = 1; source < board.size(); ++source) {
-    reduce(call.output.data, call.output.data, source == 1 ? operand(0) : call.output.data, operand(source),
-           size_bytes);
-  }
+  combiner.fold(call.output.data, call.output.data, board.size(), operand, size_bytes);
   board.release_payloads(size_bytes);
   return {};
 }

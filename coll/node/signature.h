@@ -9,26 +9,37 @@ namespace weft::coll {
 
 // What the ranks of a collective call must agree on.
 struct Signature {
+  static constexpr std::uint8_t kAverages = 0x10;
+  static constexpr std::uint8_t kSwaps = 0x20;
+  static constexpr std::uint8_t kNarrowMask = 0xf;
+
   std::uint64_t size_bytes = 0;
-  std::int32_t root = 0;
+  std::int32_t root = 0;  // or a hash of a reduce-scatter's uneven shares
   Collective::Kind kind = Collective::Kind::kBarrier;
   ElementType type = ElementType::kUint8;
   Operator op = Operator::kSum;
+  std::uint8_t details = 0;  // the bits above
 
   static Signature of(const Collective& call) {
-    if (call.kind == Collective::Kind::kAllreduce) {
-      return {.size_bytes = call.input.size,
-              .kind = call.kind,
-              .type = call.reduction.type,
-              .op = call.reduction.op};
-    }
-    return {.size_bytes = call.output.size, .root = call.root, .kind = call.kind};
+    const Combination& combination = call.combination;
+    const int details = static_cast<int>(combination.narrow) | (combination.averages ? kAverages : 0) |
+                        (call.swaps ? kSwaps : 0);
+    const bool has_shares = call.kind == Collective::Kind::kReduceScatter && call.blocks != nullptr;
+    return {call.size_bytes(),
+            has_shares ? hash_of_shares(*call.blocks) : call.root,
+            call.kind,
+            combination.reduction.type,
+            combination.reduction.op,
+            static_cast<std::uint8_t>(details)};
   }
 
   bool operator==(const Signature&) const = default;
 
   // Such as "allreduce (sum) of 1000 float".
   std::string describe() const;
+
+ private:
+  static std::int32_t hash_of_shares(const Blocks& blocks);
 };
 static_assert(sizeof(Signature) == 16);
 

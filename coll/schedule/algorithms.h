@@ -1,36 +1,48 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 
-#include "coll/collective.h"
-#include "coll/schedule/schedule.h"
+#include "coll/schedule/shape.h"
 
 namespace weft::coll {
 
-// All that an algorithm may depend on.
-struct Shape {
-  int rank = 0;
-  int size = 1;
-  int root = 0;
-  std::size_t size_bytes = 0;  // of one rank's contribution
-  std::size_t element_bytes = 1;
-  std::size_t segment_bytes = kMiB;  // the most that is reduced in one step, which bounds the scratch
-};
-
-void dissemination_barrier(Schedule& schedule, const Shape& shape);
-void binomial_broadcast(Schedule& schedule, const Shape& shape);
-void binomial_reduce(Schedule& schedule, const Shape& shape);
-void recursive_doubling_allreduce(Schedule& schedule, const Shape& shape);
-void ring_allreduce(Schedule& schedule, const Shape& shape);
-void flat_gather(Schedule& schedule, const Shape& shape);
-void ring_allgather(Schedule& schedule, const Shape& shape);
-
+// A way to run one kind of collective.
 struct Algorithm {
-  std::string_view name;
+  // What it needs of a call.
+  enum Needs : unsigned {
+    kNothing = 0,
+    kCommuting = 1,
+    kNodes = 2,      // several, and several ranks on one of them
+    kSmallWhole = 4  // all ranks' blocks together fit half of the scratch
+  };
+
+  static constexpr std::string_view kPathPrefix = "messages, ";
+
+  // Such as "ring".
+  std::string_view name() const { return path.substr(kPathPrefix.size()); }
+  bool fits(const Shape& shape) const;
+
+  Collective::Kind kind;
+  std::string_view path;  // such as "messages, ring"
   void (*write)(Schedule& schedule, const Shape& shape);
+  unsigned needs = kNothing;
 };
 
-// Uses only what all ranks know.
-Algorithm choose_algorithm(Collective::Kind kind, const Shape& shape);
+// Those of a kind, within one group.
+std::span<const Algorithm> algorithms_for(Collective::Kind kind);
+// Null if there is none.
+const Algorithm* find_algorithm(Collective::Kind kind, std::string_view name);
+// The built-in choice.
+const Algorithm& default_algorithm(const Shape& shape);
+
+// ---- The tables, each sorted by kind
+
+std::span<const Algorithm> broadcast_algorithms();  // and the barrier's
+std::span<const Algorithm> reduction_algorithms();
+std::span<const Algorithm> gather_algorithms();  // and the scatters' and all-gathers'
+std::span<const Algorithm> exchange_algorithms();
+// It takes any kind but a scan or an exchange with neighbours.
+const Algorithm& algorithm_between_groups();
 
 }  // namespace weft::coll

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -9,13 +10,27 @@ namespace weft::coll {
 
 // A range of one of a call's buffers.
 struct Slice {
-  enum class Area : std::uint8_t { kInput, kOutput, kScratch };
+  enum class Area : std::uint8_t { kInput, kOutput, kScratch, kInputBlock, kOutputBlock };
 
   Area area = Area::kScratch;
   std::size_t offset = 0;
   std::size_t size = 0;
+  std::uint32_t block = 0;  // a message takes all of a block, and only a copy a part
 
-  Slice part(std::size_t start, std::size_t length) const { return {area, offset + start, length}; }
+  bool operator==(const Slice&) const = default;
+
+  Slice part(std::size_t start, std::size_t length) const { return {area, offset + start, length, block}; }
+  // As much of that part as there is.
+  Slice clipped(std::size_t start, std::size_t length) const {
+    start = std::min(start, size);
+    return part(start, std::min(length, size - start));
+  }
+  // What it has in common with another of its area. If that is nothing, it still lies within the other.
+  Slice within(const Slice& other) const {
+    const std::size_t begin = std::clamp(offset, other.offset, other.offset + other.size);
+    const std::size_t end = std::clamp(offset + size, begin, other.offset + other.size);
+    return {area, begin, end - begin, block};
+  }
 };
 
 struct Step {
@@ -43,12 +58,21 @@ class Schedule {
     steps_.push_back({.kind = Step::Kind::kReceive, .rank = rank, .target = data});
   }
   void copy(Slice from, Slice to) {
-    steps_.push_back({.kind = Step::Kind::kCopy, .target = to, .left = from});
+    if (from != to && from.size != 0) {
+      steps_.push_back({.kind = Step::Kind::kCopy, .target = to.part(0, from.size), .left = from});
+    }
   }
   void reduce(Slice left, Slice right, Slice result) {
     steps_.push_back({.kind = Step::Kind::kReduce, .target = result, .left = left, .right = right});
   }
   void wait() { steps_.push_back({.kind = Step::Kind::kWait}); }
+  // Bounds the messages that are pending. All ranks count their rounds alike.
+  void wait_now_and_then(int round) {
+    constexpr int kMostPendingRounds = 32;
+    if (round % kMostPendingRounds == 0) {
+      wait();
+    }
+  }
 
   Slice scratch(std::size_t size) {
     scratch_bytes_ += size;

@@ -1,8 +1,5 @@
 #include "coll/schedule/schedule_run.h"
 
-#include "coll/schedule/algorithms.h"
-#include "host/kernels/kernels.h"
-
 namespace weft::coll {
 namespace {
 
@@ -14,45 +11,82 @@ T& next_free(std::deque<T>& storage, std::size_t& count) {
   return storage[count++];
 }
 
+bool are_the_same(const Spot& one, const Spot& other) {
+  if (one.view.layout != other.view.layout) {
+    return false;
+  }
+  return displace(one.view.origin, static_cast<std::int64_t>(one.offset)) ==
+         displace(other.view.origin, static_cast<std::int64_t>(other.offset));
+}
+
 }  // namespace
 
-std::string_view ScheduleRun::start(const Collective& call, int tag, const Status& so_far) {
-  rearm();
-  call_ = call;
-  tag_ = tag;
-  outcome_ = so_far;
-  next_step_ = 0;
-  stage_ = Stage::kStepping;
+ScheduleRun::ScheduleRun(Messenger& messenger) : messenger_(messenger) {
+  complete_as_before();
+}
 
-  const Shape shape{channel_.rank, channel_.size(), call.root, call.size_bytes(),
-                    size_of(call.reduction.type)};
-  const Algorithm algorithm = choose_algorithm(call.kind, shape);
+void ScheduleRun::plan(const Collective& call, const Algorithm& algorithm, const Shape& shape,
+                       const Address& address) {
+  if (group_ != address.group) {
+    group_ = address.group;
+  }
+  channel_ = {group_.get(), shape.rank, address.context};
+  tag_ = address.tag;
+  planned_ = call;
+  call_ = &planned_;
+  free_copies();
+  if (reduces(call.kind)) {
+    // Messages take any memory, but the CPU reduces.
+    call_ = call.on_host() ? call_ : &staging_.emplace(call, shape.rank).call();
+    call_ = shape.widening == 1 ? call_ : &widening_.emplace(*call_).call();
+    combiner_.emplace(call_->combination, shape.partners());
+  }
+  if (algorithm_ == &algorithm && shape_ == shape && shape.blocks == nullptr) {
+    return;
+  }
+  algorithm_ = nullptr;  // in case there is no memory
   schedule_.clear();
   algorithm.write(schedule_, shape);
   if (schedule_.scratch_bytes() > scratch_bytes_) {
     scratch_ = std::make_unique_for_overwrite<std::byte[]>(schedule_.scratch_bytes());
     scratch_bytes_ = schedule_.scratch_bytes();
   }
+  algorithm_ = &algorithm;
+  shape_ = shape;
+}
 
-  // Messages take any memory, but the CPU reduces.
-  if (!call.on_host() &&
-      (call.kind == Collective::Kind::kAllreduce || call.kind == Collective::Kind::kReduce)) {
-    call_ = staging_.emplace(call, channel_.rank).call();
+void ScheduleRun::free_copies() {
+  widening_.reset();
+  staging_.reset();
+}
+
+void ScheduleRun::start(const Status& so_far) {
+  outcome_ = so_far;
+  next_step_ = 0;
+  stage_ = Stage::kStepping;
+  if (staging_) {
     stage_ = Stage::kCopying;
     copy_.rearm();
     staging_->copy_in(copy_);
   }
+  rearm();
   messenger_.lane().tasks().push_back(*this);
   advance();
-  return algorithm.name;
 }
 
 std::string ScheduleRun::describe() const {
-  return concat(name_of(call_.kind), " of ", call_.size_bytes(), " bytes among ", channel_.size(), " ranks");
+  return concat(name_of(planned_.kind),
+                has_blocks(planned_.kind) ? "" : concat(" of ", planned_.size_bytes(), " bytes"), " among ",
+                channel_.size(), " ranks");
 }
 
 bool ScheduleRun::advance() {
   if (stage_ == Stage::kStepping ? !messages_are_done() : !copy_.done()) {
+    return false;
+  }
+  needs_the_programs_thread_ =
+      planned_.combination.user != nullptr && !messenger_.lane().may_run_program_code();
+  if (needs_the_programs_thread_) [[unlikely]] {
     return false;
   }
   if (stage_ != Stage::kStepping) {
@@ -69,6 +103,9 @@ bool ScheduleRun::advance() {
 
 void ScheduleRun::step_on() {
   const std::span<const Step> steps = schedule_.steps();
+  if (widening_ && next_step_ == 0 && outcome_.ok()) {
+    widening_->widen_input();
+  }
   while (next_step_ < steps.size()) {
     const Step& step = steps[next_step_++];
     begin(step);
@@ -78,6 +115,12 @@ void ScheduleRun::step_on() {
   }
   if (!messages_are_done()) {
     return;
+  }
+  if (reduces(planned_.kind) && outcome_.ok()) {
+    combiner_->finish(call_->output.data, call_->output.size);
+  }
+  if (widening_ && outcome_.ok()) {
+    widening_->narrow_output();
   }
   if (staging_ && outcome_.ok()) {
     stage_ = Stage::kCopyingOut;
@@ -89,31 +132,23 @@ void ScheduleRun::step_on() {
 }
 
 void ScheduleRun::begin(const Step& step) {
-  const Buffer target = resolve(step.target);
-  const Buffer left = resolve(step.left);
   switch (step.kind) {
     case Step::Kind::kSend:
-      if (outcome_.ok()) {
-        messenger_.send(channel_, step.rank, tag_, left, next_free(sends_, send_count_));
-      } else {
-        messenger_.send_failure(channel_, step.rank, tag_, outcome_);
-      }
+      begin_send(step);
       break;
     case Step::Kind::kReceive: {
       Receive& receive = next_free(receives_, receive_count_);
-      receive.expected_bytes = target.size;
-      messenger_.receive(channel_, step.rank, tag_, target, receive.request);
+      receive.expected_bytes = step.target.size;
+      messenger_.receive(channel_, step.rank, tag_, view_of(step.target), receive.request);
       break;
     }
     case Step::Kind::kCopy:
-      if (outcome_.ok() && target.data != left.data) {
-        begin_copy(target, left);
-      }
+      begin_copy(step);
       break;
     case Step::Kind::kReduce:
       if (outcome_.ok()) {
-        kernels().reduce(call_.reduction)(target.data, target.data, left.data, resolve(step.right).data,
-                                          target.size);
+        note(combiner_->combine(view_of(step.target).origin, view_of(step.left).origin,
+                                view_of(step.right).origin, step.target.size));
       }
       break;
     case Step::Kind::kWait:
@@ -121,20 +156,34 @@ void ScheduleRun::begin(const Step& step) {
   }
 }
 
-void ScheduleRun::begin_copy(const Buffer& to, const Buffer& from) {
-  if (to.on_host() && from.on_host()) {
-    copy_bytes(to.data, from.data, from.size);
+void ScheduleRun::begin_send(const Step& step) {
+  const View data = view_of(step.left);
+  if (!outcome_.ok()) {
+    messenger_.send_failure(channel_, step.rank, tag_, outcome_);
+  } else if (!messenger_.try_send(channel_, step.rank, tag_, data)) {
+    messenger_.send(channel_, step.rank, tag_, data, next_free(sends_, send_count_));
+  }
+}
+
+void ScheduleRun::begin_copy(const Step& step) {
+  const Spot to = locate(step.target);
+  const Spot from = locate(step.left);
+  if (!outcome_.ok() || are_the_same(to, from)) {
     return;
   }
-  stage_ = Stage::kCopying;
   copy_.rearm();
-  start_copy(to, from, copy_);
+  start_copy(to, from, step.left.size, copy_);
+  if (copy_.done()) {
+    note(copy_.status());
+  } else {
+    stage_ = Stage::kCopying;
+  }
 }
 
 // Retires the last messages first, and stops at one that is pending.
 bool ScheduleRun::messages_are_done() {
   for (; receive_count_ != 0; --receive_count_) {
-    auto& [request, expected_bytes] = receives_[receive_count_ - 1];
+    ReceiveRequest& request = receives_[receive_count_ - 1].request;
     // Nobody can cancel a collective, so an obstacle is final.
     if (!request.done() && messenger_.lane().saw_departure()) {
       if (Status obstacle = request.obstacle(); !obstacle.ok()) {
@@ -144,11 +193,7 @@ bool ScheduleRun::messages_are_done() {
     if (!request.done()) {
       return false;
     }
-    const Code code = request.status().code();
-    if (code == Code::kTruncated || (code == Code::kOk && request.arrival().size_bytes != expected_bytes)) {
-      note(error(Code::kMismatch, "ranks disagree: rank ", channel_.rank, " called ", describe(),
-                 ", but the message from rank ", request.arrival().source, " has another size"));
-    }
+    check_size(receives_[receive_count_ - 1]);
     note(request.status());
   }
   for (; send_count_ != 0; --send_count_) {
@@ -160,9 +205,19 @@ bool ScheduleRun::messages_are_done() {
   return true;
 }
 
+void ScheduleRun::check_size(const Receive& receive) {
+  const Code code = receive.request.status().code();
+  const Arrival& arrival = receive.request.arrival();
+  const bool is_short = code == Code::kOk && arrival.size_bytes != receive.expected_bytes;
+  if (code == Code::kTruncated || (is_short && (!has_blocks(planned_.kind) || planned_.swaps))) [[unlikely]] {
+    note(error(Code::kMismatch, "ranks disagree: rank ", channel_.rank, " called ", describe(),
+               ", but the message from rank ", arrival.source, " has another size than ",
+               receive.expected_bytes, " bytes"));
+  }
+}
+
 void ScheduleRun::finish() {
   unlink();
-  staging_.reset();
   complete(std::move(outcome_));
 }
 
@@ -172,16 +227,29 @@ void ScheduleRun::note(const Status& status) {
   }
 }
 
-Buffer ScheduleRun::resolve(Slice slice) const {
+Spot ScheduleRun::locate(Slice slice) const {
   switch (slice.area) {
     case Slice::Area::kInput:
-      return call_.input.slice(slice.offset, slice.size);
+      return {call_->input, slice.offset};
     case Slice::Area::kOutput:
-      return call_.output.slice(slice.offset, slice.size);
+      return {call_->output, slice.offset};
+    case Slice::Area::kInputBlock:
+      return {call_->blocks->inputs[slice.block], slice.offset};
+    case Slice::Area::kOutputBlock:
+      return {call_->blocks->outputs[slice.block], slice.offset};
     case Slice::Area::kScratch:
       break;
   }
-  return Buffer::host(scratch_.get() + slice.offset, slice.size);
+  return {Buffer::host(scratch_.get(), scratch_bytes_), slice.offset};
+}
+
+// An empty one is on the host, so that it costs nothing of a GPU.
+View ScheduleRun::view_of(Slice slice) const {
+  const View whole = locate(slice).view;
+  if (slice.size == 0) {
+    return {};
+  }
+  return whole.is_contiguous() ? whole.buffer().slice(slice.offset, slice.size) : whole;
 }
 
 }  // namespace weft::coll

@@ -3,27 +3,42 @@
 #include <deque>
 #include <optional>
 
-#include "coll/collective.h"
-#include "coll/schedule/schedule.h"
+#include "coll/schedule/algorithms.h"
 #include "coll/staging.h"
+#include "coll/widening.h"
 #include "host/memory/copy.h"
 #include "host/messaging/messenger.h"
+#include "host/reduce/combiner.h"
 
 namespace weft::coll {
 
-// Runs a collective as a schedule of messages, advanced by the lane's progress.
+// Runs a collective as a schedule of messages, advanced by the lane's progress. It needs nothing of its team.
 //
 // After a failure it goes on to the end, and sends the failure in place of each message. So every rank that
 // depends on the failed one learns the cause, none is left waiting, and no message is left over for a later
 // call.
-class ScheduleRun final : public Request, private Task {
+class ScheduleRun : public Request, private Task {
  public:
-  ScheduleRun(Messenger& messenger, const Channel& channel) : messenger_(messenger), channel_(channel) {}
+  // What tells its messages from all others.
+  struct Address {
+    const std::shared_ptr<const Group>& group;
+    ContextId context;
+    int tag;
+  };
 
-  // Gives the algorithm's name. `so_far` is the outcome of the call's earlier stages.
-  std::string_view start(const Collective& call, int tag, const Status& so_far);
+  // It is done until it is started.
+  explicit ScheduleRun(Messenger& messenger);
+
+  // Allocates all that the run needs. It keeps the last schedule if that is the same.
+  void plan(const Collective& call, const Algorithm& algorithm, const Shape& shape, const Address& address);
+  // Any number of times, one after the other. `so_far` is the outcome of the call's earlier stages. The call
+  // of complete() is the last that it does, so that may destroy it.
+  void start(const Status& so_far = {});
+  // Until the next plan, since they are as large as the call's buffers.
+  void free_copies();
 
   std::string describe() const override;
+  bool may_be_over() const override { return done() || needs_the_programs_thread_; }
 
  private:
   enum class Stage : std::uint8_t { kCopying, kStepping, kCopyingOut };
@@ -36,20 +51,30 @@ class ScheduleRun final : public Request, private Task {
   bool advance() override;
   void step_on();
   void begin(const Step& step);
-  void begin_copy(const Buffer& to, const Buffer& from);
+  void begin_send(const Step& step);
+  void begin_copy(const Step& step);
   bool messages_are_done();
+  void check_size(const Receive& receive);
   void finish();
   void note(const Status& status);
-  Buffer resolve(Slice slice) const;
+  Spot locate(Slice slice) const;
+  View view_of(Slice slice) const;
 
   Messenger& messenger_;
-  const Channel& channel_;
-  Collective call_;
+  std::shared_ptr<const Group> group_;
+  Channel channel_;
   int tag_ = 0;
+  Collective planned_;
+  const Algorithm* algorithm_ = nullptr;
+  Shape shape_;
   Schedule schedule_;
+  std::optional<Combiner> combiner_;
+
+  const Collective* call_ = &planned_;  // or its form on copies
   std::size_t next_step_ = 0;
   Stage stage_ = Stage::kStepping;
   Status outcome_;
+  bool needs_the_programs_thread_ = false;
 
   // Each holds the messages since the last wait, and keeps its storage.
   std::deque<SendRequest> sends_;
@@ -60,6 +85,7 @@ class ScheduleRun final : public Request, private Task {
   std::unique_ptr<std::byte[]> scratch_;
   std::size_t scratch_bytes_ = 0;
   std::optional<Staging> staging_;
+  std::optional<Widening> widening_;
   CopyRequest copy_;
 };
 

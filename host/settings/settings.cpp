@@ -72,6 +72,28 @@ constexpr std::array kSettings = std::to_array<SettingInfo>({
      .most = 1 << 30,
      .must_agree = true,
      .help = "Shared scratch of such a communicator for each rank, beside a page of flags."},
+    {.name = "WEFT_COLL_ALGORITHM",
+     .kind = Kind::kText,
+     .text = &Settings::coll_algorithm,
+     .must_agree = true,
+     .help = "Forces algorithms where they fit, as in allreduce=ring,broadcast=chain."},
+    {.name = "WEFT_COLL_LOG",
+     .kind = Kind::kChoice,
+     .field = &Settings::coll_log,
+     .choices = "off|on",
+     .help = "Has a team's first rank print the algorithm of each collective."},
+    {.name = "WEFT_COLL_SEGMENT_BYTES",
+     .kind = Kind::kPowerOfTwoSize,
+     .field = &Settings::coll_segment_bytes,
+     .least = 64,
+     .most = 64 << 20,
+     .must_agree = true,
+     .help = "The unit of a collective's pipeline of messages; its scratch is at most four of these."},
+    {.name = "WEFT_TUNING_FILE",
+     .kind = Kind::kText,
+     .text = &Settings::tuning_file,
+     .must_agree = true,
+     .help = "The file from 'weft tune' that picks the collectives' algorithms."},
     {.name = "WEFT_UCX_RMA",
      .kind = Kind::kChoice,
      .field = &Settings::ucx_rma,
@@ -230,23 +252,6 @@ std::string format_size(std::int64_t size) {
   return concat(size, steps == 0 ? "" : kSizeSuffixes.substr(steps - 1, 1));
 }
 
-// Such as 4096, 4k, 4KB or 4KiB.
-std::optional<std::int64_t> parse_size(std::string_view text) {
-  const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
-  const std::optional<std::int64_t> number = parse_integer(text.substr(0, digits));
-  const std::string unit = with_case(text.substr(digits), toupper);
-  if (!number || unit.empty() || unit == "B") {
-    return number;
-  }
-  const std::size_t step = kSizeSuffixes.find(unit.front());
-  const std::string rest = unit.substr(1);
-  if (step == std::string_view::npos || (!rest.empty() && rest != "B" && rest != "IB") ||
-      *number >> 32 != 0) {
-    return std::nullopt;
-  }
-  return *number << (10 * (step + 1));
-}
-
 std::optional<std::int64_t> parse_value(const SettingInfo& setting, std::string_view text) {
   if (setting.kind == Kind::kChoice) {
     const std::vector<std::string_view> choices = choices_of(setting);
@@ -301,6 +306,22 @@ std::string agreed_value(const SettingInfo& setting, const Settings& settings) {
 }
 
 }  // namespace
+
+std::optional<std::int64_t> parse_size(std::string_view text) {
+  const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const std::optional<std::int64_t> number = parse_integer(text.substr(0, digits));
+  const std::string unit = with_case(text.substr(digits), toupper);
+  if (!number || unit.empty() || unit == "B") {
+    return number;
+  }
+  const std::size_t step = kSizeSuffixes.find(unit.front());
+  const std::string rest = unit.substr(1);
+  if (step == std::string_view::npos || (!rest.empty() && rest != "B" && rest != "IB") ||
+      *number >> 32 != 0) {
+    return std::nullopt;
+  }
+  return *number << (10 * (step + 1));
+}
 
 std::string SettingInfo::value_in(const Settings& settings) const {
   switch (kind) {
@@ -377,7 +398,7 @@ std::string agreed_settings(const Settings& settings) {
       words += concat(words.empty() ? "" : " ", setting.name, '=', agreed_value(setting, settings));
     }
   }
-  return words;
+  return concat(words, " hash(WEFT_TUNING_FILE,WEFT_COLL_ALGORITHM)=", settings.tuning_digest);
 }
 
 }  // namespace weft

@@ -27,6 +27,11 @@ struct Settings {
   std::int64_t shm_single_copy = 1;
   std::int64_t shm_teams = 64;
   std::int64_t shm_team_bytes = 512 << 10;
+  std::string coll_algorithm;
+  std::int64_t coll_log = 0;
+  std::int64_t coll_segment_bytes = 512 << 10;
+  std::string tuning_file;
+  std::uint64_t tuning_digest = 0;  // of what those two texts choose; whoever loads them sets it
   std::int64_t ucx_rma = kRmaAuto;
   std::int64_t ucx_gpu = kUcxGpuAuto;
   std::int64_t gpu = 1;
@@ -68,6 +73,9 @@ struct SettingInfo {
 };
 
 std::span<const SettingInfo> all_settings();
+
+// Such as 4096, 4k, 4KB or 4KiB.
+std::optional<std::int64_t> parse_size(std::string_view text);
 
 // `environment` holds NAME=value entries and ends with null. A bad value is an error; an unknown WEFT_* name
 // is added to `warnings`.

@@ -56,14 +56,20 @@ inline void check_array(const void* data, Integer size, const char* name, const 
   }
 }
 
+// Without a size, it is for the rule to know that and to check the address.
 template <class Codec, class Native>
-inline ArrayIn<typename Codec::Value> array(const Native* data, Integer size, const char* name,
-                                            const char* size_name) {
-  check_array(data, size, name, size_name);
+inline ArrayIn<typename Codec::Value> array(const Native* data, Integer size = 0) {
   const auto load = [](const void* all, Integer index) {
     return Codec::decode(static_cast<const Native*>(all)[index]);
   };
   return {data, size, load};
+}
+
+template <class Codec, class Native>
+inline ArrayIn<typename Codec::Value> array(const Native* data, Integer size, const char* name,
+                                            const char* size_name) {
+  check_array(data, size, name, size_name);
+  return array<Codec>(data, size);
 }
 
 template <class Codec, class Native>

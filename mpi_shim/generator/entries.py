@@ -20,6 +20,8 @@ def _string_argument(parameter: Parameter) -> str:
 
 def _array_argument(parameter: Parameter, function: Function) -> str:
     name, length = parameter.name, parameter.length
+    if length in ("ranks", "indegree", "outdegree") and function.rule and function.rule.endswith("(style)"):
+        return f"array<{codec_name(parameter.kind)}>({name})"
     if all(other.name != length for other in function.parameters):
         raise TableError(f"{function.name}: no parameter gives the length of {name}")
     if parameter.kind.form == "status":
@@ -70,7 +72,10 @@ def _call(function: Function, rule: str) -> str:
     arguments = [_argument(parameter, function) for parameter in function.parameters]
     if rule.endswith("(form)"):
         arguments.insert(0, "weft::mpi::Form::kLarge" if function.large else "weft::mpi::Form::kOrdinary")
-    return f"weft::mpi::{rule.removesuffix('(form)')}({', '.join(arguments)})"
+    if rule.endswith("(style)"):
+        style = [parameter.name for parameter in function.parameters].index("comm") + 1
+        arguments[style:] = [f"weft::mpi::Style({', '.join(arguments[style:])})"]
+    return f"weft::mpi::{rule.partition('(')[0]}({', '.join(arguments)})"
 
 
 @cache

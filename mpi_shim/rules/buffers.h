@@ -45,7 +45,7 @@ inline Buffer checked_buffer(const void* address, std::size_t size_bytes, const 
 inline bool overlap(const Buffer& one, const Buffer& other) {
   const auto first = reinterpret_cast<std::uintptr_t>(one.data);
   const auto second = reinterpret_cast<std::uintptr_t>(other.data);
-  return first < second + other.size && second < first + one.size;
+  return first < second + other.size && second < first + one.size && one.size != 0 && other.size != 0;
 }
 
 // For the two buffers of a collective.

@@ -25,6 +25,11 @@ struct UserFunction : Callback<void(void* in, void* inout, Integer count, Dataty
   Integer max_count = 0;  // of one call
 };
 
+struct UserOperation {
+  UserFunction function;
+  bool commutes = false;
+};
+
 using GrequestQuery = Callback<ErrorClass(void* state, Receipt& status)>;
 using GrequestFree = Callback<ErrorClass(void* state)>;
 using GrequestCancel = Callback<ErrorClass(void* state, bool complete)>;

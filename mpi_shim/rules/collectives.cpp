@@ -1,231 +1,119 @@
-#include "mpi_shim/rules/collectives.h"
-
-#include "mpi_shim/rules/inter_collectives.h"
-#include "mpi_shim/rules/operations.h"
-#include "mpi_shim/rules/staging.h"
+#include "mpi_shim/rules/collective_call.h"
 
 namespace weft::mpi {
 namespace {
 
-using coll::Collective;
-using coll::Team;
+using enum coll::Collective::Kind;
 
-constexpr BufferNames kBroadcastBuffer{"buffer", "count", "datatype"};
+// One side's arguments.
+struct Side {
+  const void* address;
+  Integer count;
+  DatatypeHandle datatype;
+  const BufferNames& names;
+  Access access;
 
-int checked_root(const Team& team, Integer root) {
-  if (root < 0 || root >= team.size()) [[unlikely]] {
-    reject_value(ErrorClass::kRoot, "root", root, "but comm has ranks 0 to ", team.size() - 1);
+  Buffer data(CollectiveCall& call, int blocks) const {
+    return call.staging.data(address, count, datatype, names, access, blocks);
   }
-  return static_cast<int>(root);
+};
+
+Side sent(const void* address, Integer count, DatatypeHandle datatype) {
+  return {address, count, datatype, kSendBuffer, Access::kRead};
 }
 
-Access output_access(const void* sendbuf) {
-  return sendbuf == in_place() ? Access::kUpdate : Access::kWrite;
+Side received(const void* address, Integer count, DatatypeHandle datatype, bool is_in_place) {
+  return {address, count, datatype, kReceiveBuffer, is_in_place ? Access::kUpdate : Access::kWrite};
 }
 
-// Each of these checks one collective's arguments, and looks at none that the standard says are ignored.
-
-Collective broadcast_call(Staging& staging, const Communicator& on, void* buffer, Integer count,
-                          DatatypeHandle datatype, Integer root) {
-  if (on.is_inter()) [[unlikely]] {
-    return across::broadcast_call(staging, *on.bridge, buffer, count, datatype, root);
+// The buffer with one block, for a rank that also has `all`.
+[[gnu::always_inline]] inline Buffer single_beside(CollectiveCall& call, const Side& single,
+                                                   const Buffer& all) {
+  const std::size_t block_bytes = all.size / static_cast<std::size_t>(call.partners());
+  if (call.is_in_place(single.address)) {
+    return all.slice(block_bytes * static_cast<std::size_t>(call.rank()), block_bytes);
   }
-  const Team& team = *on.team;
-  const Access access = root == team.rank() ? Access::kRead : Access::kWrite;
-  return {.kind = Collective::Kind::kBroadcast,
-          .output = staging.data(buffer, count, datatype, kBroadcastBuffer, access),
-          .root = checked_root(team, root)};
-}
-
-// It has one return, so that the result is built in place. A copy of it would stall on store forwarding.
-[[gnu::always_inline]] inline Collective intra_allreduce_call(Staging& staging, const void* sendbuf,
-                                                              void* recvbuf, Integer count,
-                                                              DatatypeHandle datatype, OpHandle op) {
-  Collective call{.kind = Collective::Kind::kAllreduce,
-                  .output = staging.operand(recvbuf, count, datatype, "recvbuf", output_access(sendbuf)),
-                  .reduction = checked_reduction(op, datatype)};
-  if (sendbuf == in_place()) {
-    // A copy of the whole Buffer would stall on store forwarding.
-    call.input = call.output.slice(0, call.output.size);
-  } else {
-    call.input = staging.operand(sendbuf, count, datatype, "sendbuf", Access::kRead);
-    check_apart(call.input, call.output);
+  const Buffer own = single.data(call, 1);
+  const bool sends = single.access == Access::kRead;
+  if (!call.is_inter() && own.size != block_bytes) [[unlikely]] {
+    check_own_block(sends ? own.size : block_bytes, sends ? block_bytes : own.size, false);
   }
-  return call;
-}
-
-[[gnu::always_inline]] inline Collective allreduce_call(Staging& staging, const Communicator& on,
-                                                        const void* sendbuf, void* recvbuf, Integer count,
-                                                        DatatypeHandle datatype, OpHandle op) {
-  if (on.is_inter()) [[unlikely]] {
-    return across::reduce_call(staging, *on.bridge, sendbuf, recvbuf, count, datatype, op, std::nullopt);
-  }
-  return intra_allreduce_call(staging, sendbuf, recvbuf, count, datatype, op);
-}
-
-Collective reduce_call(Staging& staging, const Communicator& on, const void* sendbuf, void* recvbuf,
-                       Integer count, DatatypeHandle datatype, OpHandle op, Integer root) {
-  if (on.is_inter()) [[unlikely]] {
-    return across::reduce_call(staging, *on.bridge, sendbuf, recvbuf, count, datatype, op, root);
-  }
-  const Team& team = *on.team;
-  Collective call;
-  if (checked_root(team, root) == team.rank()) {
-    call = intra_allreduce_call(staging, sendbuf, recvbuf, count, datatype, op);
-  } else {
-    call.input = staging.operand(sendbuf, count, datatype, "sendbuf", Access::kRead);
-    call.reduction = checked_reduction(op, datatype);
-  }
-  call.kind = Collective::Kind::kReduce;
-  call.root = static_cast<int>(root);
-  return call;
-}
-
-Collective allgather_call(Staging& staging, const Communicator& on, const void* sendbuf, Integer sendcount,
-                          DatatypeHandle sendtype, void* recvbuf, Integer recvcount,
-                          DatatypeHandle recvtype) {
-  if (on.is_inter()) [[unlikely]] {
-    return across::gather_call(staging, *on.bridge, sendbuf, sendcount, sendtype, recvbuf, recvcount,
-                               recvtype, std::nullopt);
-  }
-  const Team& team = *on.team;
-  Collective call{.kind = Collective::Kind::kAllgather,
-                  .output = staging.data(recvbuf, recvcount, recvtype, kReceiveBuffer, output_access(sendbuf),
-                                         team.size())};
-  const std::size_t block_bytes = call.output.size / static_cast<std::size_t>(team.size());
-  if (sendbuf == in_place()) {
-    call.input = call.output.slice(block_bytes * static_cast<std::size_t>(team.rank()), block_bytes);
-    return call;
-  }
-  call.input = staging.data(sendbuf, sendcount, sendtype, kSendBuffer, Access::kRead);
-  if (call.input.size != block_bytes) {
-    reject(call.input.size > block_bytes ? ErrorClass::kTruncate : ErrorClass::kCount, "sendcount is ",
-           sendcount, " (", call.input.size, " bytes), but recvcount is ", recvcount, " (", block_bytes,
-           " bytes)");
-  }
-  check_apart(call.input, call.output);
-  return call;
-}
-
-Collective gather_call(Staging& staging, const Communicator& on, const void* sendbuf, Integer sendcount,
-                       DatatypeHandle sendtype, void* recvbuf, Integer recvcount, DatatypeHandle recvtype,
-                       Integer root) {
-  if (on.is_inter()) [[unlikely]] {
-    return across::gather_call(staging, *on.bridge, sendbuf, sendcount, sendtype, recvbuf, recvcount,
-                               recvtype, root);
-  }
-  const Team& team = *on.team;
-  Collective call;
-  if (checked_root(team, root) == team.rank()) {
-    call = allgather_call(staging, on, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype);
-  } else {
-    call.input = staging.data(sendbuf, sendcount, sendtype, kSendBuffer, Access::kRead);
-  }
-  call.kind = Collective::Kind::kGather;
-  call.root = static_cast<int>(root);
-  return call;
-}
-
-inline void run(const Communicator& on, const Staging& staging, const Collective& call) {
-  if (on.is_inter()) [[unlikely]] {
-    across::run(*on.bridge, call);
-  } else {
-    check(on.team->run(call));
-  }
-  staging.deliver();
-}
-
-RequestHandle start(CommHandle comm, const Communicator& on, const Staging& staging, const Collective& call) {
-  RequestHooks hooks;
-  if (!staging.empty()) {
-    hooks.on_success = [staging] { staging.deliver(); };
-  }
-  return hand_out(comm, on.is_inter() ? on.bridge->start(call) : on.team->start(call), std::move(hooks));
+  check_apart(sends ? own : all, sends ? all : own);
+  return own;
 }
 
 }  // namespace
 
-void barrier(CommHandle comm) {
-  const Communicator& on = communicator(comm);
-  run(on, Staging(), Collective{});
+void barrier(CommHandle comm, const Style& style) {
+  CollectiveCall(kBarrier, comm).finish(style);
 }
 
-void ibarrier(CommHandle comm, RequestHandle& request) {
-  const Communicator& on = communicator(comm);
-  request = start(comm, on, Staging(), Collective{});
-}
+void bcast(void* buffer, Integer count, DatatypeHandle datatype, Integer root, CommHandle comm,
+           const Style& style) {
+  static constexpr BufferNames kNames{"buffer", "count", "datatype"};
 
-void bcast(void* buffer, Integer count, DatatypeHandle datatype, Integer root, CommHandle comm) {
-  const Communicator& on = communicator(comm);
-  Staging staging;
-  run(on, staging, broadcast_call(staging, on, buffer, count, datatype, root));
-}
-
-void ibcast(void* buffer, Integer count, DatatypeHandle datatype, Integer root, CommHandle comm,
-            RequestHandle& request) {
-  const Communicator& on = communicator(comm);
-  Staging staging;
-  request = start(comm, on, staging, broadcast_call(staging, on, buffer, count, datatype, root));
-}
-
-void allreduce(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle datatype, OpHandle op,
-               CommHandle comm) {
-  const Communicator& on = communicator(comm);
-  Staging staging;
-  run(on, staging, allreduce_call(staging, on, sendbuf, recvbuf, count, datatype, op));
-}
-
-void iallreduce(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle datatype, OpHandle op,
-                CommHandle comm, RequestHandle& request) {
-  const Communicator& on = communicator(comm);
-  Staging staging;
-  request = start(comm, on, staging, allreduce_call(staging, on, sendbuf, recvbuf, count, datatype, op));
-}
-
-void reduce(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle datatype, OpHandle op,
-            Integer root, CommHandle comm) {
-  const Communicator& on = communicator(comm);
-  Staging staging;
-  run(on, staging, reduce_call(staging, on, sendbuf, recvbuf, count, datatype, op, root));
-}
-
-void ireduce(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle datatype, OpHandle op,
-             Integer root, CommHandle comm, RequestHandle& request) {
-  const Communicator& on = communicator(comm);
-  Staging staging;
-  request = start(comm, on, staging, reduce_call(staging, on, sendbuf, recvbuf, count, datatype, op, root));
-}
-
-void allgather(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
-               Integer recvcount, DatatypeHandle recvtype, CommHandle comm) {
-  const Communicator& on = communicator(comm);
-  Staging staging;
-  run(on, staging, allgather_call(staging, on, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype));
-}
-
-void iallgather(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
-                Integer recvcount, DatatypeHandle recvtype, CommHandle comm, RequestHandle& request) {
-  const Communicator& on = communicator(comm);
-  Staging staging;
-  request = start(comm, on, staging,
-                  allgather_call(staging, on, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype));
+  CollectiveCall call(kBroadcast, comm);
+  call.set_root(root);
+  if (call.is_root() || call.is_member()) {
+    call.output =
+        call.staging.data(buffer, count, datatype, kNames, call.is_root() ? Access::kRead : Access::kWrite);
+  }
+  call.finish(style);
 }
 
 void gather(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf, Integer recvcount,
-            DatatypeHandle recvtype, Integer root, CommHandle comm) {
-  const Communicator& on = communicator(comm);
-  Staging staging;
-  run(on, staging,
-      gather_call(staging, on, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, root));
+            DatatypeHandle recvtype, Integer root, CommHandle comm, const Style& style) {
+  CollectiveCall call(kGather, comm);
+  call.set_root(root);
+  const Side single = sent(sendbuf, sendcount, sendtype);
+  if (call.is_root()) {
+    call.output =
+        received(recvbuf, recvcount, recvtype, call.is_in_place(sendbuf)).data(call, call.partners());
+  }
+  if (call.is_member()) {
+    call.input = call.is_root() ? single_beside(call, single, call.output) : single.data(call, 1);
+  }
+  call.finish(style);
 }
 
-void igather(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
-             Integer recvcount, DatatypeHandle recvtype, Integer root, CommHandle comm,
-             RequestHandle& request) {
-  const Communicator& on = communicator(comm);
-  Staging staging;
-  request = start(comm, on, staging,
-                  gather_call(staging, on, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, root));
+void scatter(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
+             Integer recvcount, DatatypeHandle recvtype, Integer root, CommHandle comm, const Style& style) {
+  CollectiveCall call(kScatter, comm);
+  call.set_root(root);
+  const Side single = received(recvbuf, recvcount, recvtype, false);
+  if (call.is_root()) {
+    call.input = sent(sendbuf, sendcount, sendtype).data(call, call.partners());
+  }
+  if (call.is_member()) {
+    call.output = call.is_root() ? single_beside(call, single, call.input) : single.data(call, 1);
+  }
+  call.finish(style);
+}
+
+void allgather(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
+               Integer recvcount, DatatypeHandle recvtype, CommHandle comm, const Style& style) {
+  CollectiveCall call(kAllgather, comm);
+  call.output = received(recvbuf, recvcount, recvtype, call.is_in_place(sendbuf)).data(call, call.partners());
+  call.input = single_beside(call, sent(sendbuf, sendcount, sendtype), call.output);
+  call.finish(style);
+}
+
+void alltoall(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
+              Integer recvcount, DatatypeHandle recvtype, CommHandle comm, const Style& style) {
+  CollectiveCall call(kAlltoall, comm);
+  const auto blocks = static_cast<std::size_t>(call.partners());
+  call.swaps = call.is_in_place(sendbuf);
+  call.output = received(recvbuf, recvcount, recvtype, call.swaps).data(call, call.partners());
+  if (call.swaps) {
+    call.input = call.output;
+  } else {
+    call.input = sent(sendbuf, sendcount, sendtype).data(call, call.partners());
+    check_apart(call.input, call.output);
+  }
+  if (!call.is_inter() && call.input.size != call.output.size) [[unlikely]] {
+    check_own_block(call.input.size / blocks, call.output.size / blocks, false);
+  }
+  call.finish(style);
 }
 
 }  // namespace weft::mpi

@@ -60,7 +60,17 @@ DatatypeHandle DatatypeTable::add(TypeDefinition definition) {
 }
 
 // A loop, since a chain of types can be longer than the stack is deep.
+void DatatypeTable::take_back(DatatypeHandle handle) {
+  if (Datatype& type = (*this)[handle]; --type.loans == 0 && type.is_freed) {
+    release(handle);
+  }
+}
+
 void DatatypeTable::release(DatatypeHandle handle) {
+  if (Datatype& type = (*this)[handle]; type.loans != 0) {
+    type.is_freed = true;
+    return;
+  }
   revoke(handle);
   std::vector<DatatypeHandle> released{handle};
   while (!released.empty()) {

@@ -48,6 +48,8 @@ struct Datatype : TypeDefinition {
   bool committed = false;
   bool predefined = false;  // named, or made by MPI_Type_create_f90_*
   std::size_t users = 1;    // the program's handle, and the types of which this is a part
+  std::size_t loans = 0;
+  bool is_freed = false;  // by the program, while it was lent
 };
 
 // An operation in flight holds only a type's layout, so a type may be freed at any time.
@@ -59,6 +61,9 @@ class DatatypeTable : public HandleTable<Kind::kDatatype, Datatype> {
   DatatypeHandle add(TypeDefinition definition);
   // Ends the program's hold.
   void release(DatatypeHandle handle);
+  // In between, the handle stays valid even if the program frees it, since a callback will be given it.
+  void lend(DatatypeHandle handle) { ++(*this)[handle].loans; }
+  void take_back(DatatypeHandle handle);
 
   std::vector<DatatypeHandle> fortran_kinds;  // what MPI_Type_create_f90_* have made
 

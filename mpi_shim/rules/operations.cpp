@@ -1,6 +1,6 @@
 #include "mpi_shim/rules/operations.h"
 
-#include "host/kernels/kernels.h"
+#include "host/reduce/combiner.h"
 #include "mpi_shim/rules/staging.h"
 
 namespace weft::mpi {
@@ -47,12 +47,14 @@ constexpr auto kOperations = [] {
                             : Predefined<Kind::kDatatype>::kNames[datatype.id]);
 }
 
+DatatypeHandle named_element_of(DatatypeHandle datatype) {
+  return is_named(datatype) && !datatype.is_null() ? datatype : committed_datatype(datatype).element;
+}
+
 }  // namespace
 
 Reduction checked_reduction(OpHandle op, DatatypeHandle datatype) {
-  if (!is_named(datatype) || datatype.is_null()) [[unlikely]] {
-    datatype = committed_datatype(datatype).element;
-  }
+  datatype = named_element_of(datatype);
   const PredefinedType& type = kPredefinedTypes[datatype.id];
   if (op.id >= kOperations.size() || kOperations[op.id].families == 0) [[unlikely]] {
     reject_handle(op, "op");
@@ -67,11 +69,28 @@ Reduction checked_reduction(OpHandle op, DatatypeHandle datatype) {
   return {*type.element, kOperations[op.id].op};
 }
 
+Combination checked_combination(OpHandle op, DatatypeHandle datatype) {
+  const DatatypeHandle element = named_element_of(datatype);
+  const bool is_half = element == predefined::kReal2 || element == predefined::kMpixCFloat16;
+  if (!is_half && element != predefined::kMpixBfloat16) [[likely]] {
+    return {checked_reduction(op, datatype)};
+  }
+  if (!op.is_null() && (kOperations[op.id].families & set_of(Family::kFloatingPoint)) == 0) {
+    reject_pair(ErrorClass::kOp, op, ", which is not defined for the datatype ", element);
+  }
+  return {checked_reduction(op, predefined::kFloat), is_half ? NarrowFloat::kHalf : NarrowFloat::kBfloat16};
+}
+
 void reduce_local(const void* inbuf, void* inoutbuf, Integer count, DatatypeHandle datatype, OpHandle op) {
-  const Reduction reduction = checked_reduction(op, datatype);
+  const std::unique_ptr<UserOperator> user = is_predefined(op) ? nullptr : make_user_operator(op, datatype);
+  Combiner combiner(user ? Combination{.user = user.get()} : checked_combination(op, datatype), 2);
   Staging staging;
-  const Buffer left = staging.operand(inbuf, count, datatype, "inbuf", Access::kRead);
-  const Buffer right = staging.operand(inoutbuf, count, datatype, "inoutbuf", Access::kUpdate);
+  const auto operand = [&](const void* address, const char* name, Access access) {
+    return user ? staging.data(address, count, datatype, {name, "count", "datatype"}, access)
+                : staging.operand(address, count, datatype, name, access);
+  };
+  const Buffer left = operand(inbuf, "inbuf", Access::kRead);
+  const Buffer right = operand(inoutbuf, "inoutbuf", Access::kUpdate);
   if (overlap(left, right)) {
     reject(ErrorClass::kBuffer, "inbuf (", inbuf, ") overlaps inoutbuf (", static_cast<const void*>(inoutbuf),
            ")");
@@ -79,7 +98,12 @@ void reduce_local(const void* inbuf, void* inoutbuf, Integer count, DatatypeHand
   if (right.size != 0) {
     const std::byte* terms = staging.on_host(left, Access::kRead).data;
     std::byte* results = staging.on_host(right, Access::kUpdate).data;
-    kernels().reduce(reduction)(results, results, terms, results, right.size);
+    Status outcome;
+    {
+      const CallbackScope unlocked;
+      outcome = combiner.combine(results, terms, results, right.size);
+    }
+    check(outcome);
   }
   staging.deliver();
 }

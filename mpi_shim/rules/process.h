@@ -37,6 +37,7 @@ class Process {
   DatatypeTable datatypes;
   HandleTable<Kind::kGroup, std::shared_ptr<const Group>> groups;
   HandleTable<Kind::kComm, Communicator> communicators;
+  HandleTable<Kind::kOp, UserOperation> operations;
   HandleTable<Kind::kMessage, ClaimedMessage> messages;
   HandleTable<Kind::kRequest, Operation> requests;
   Orphans orphans;

@@ -10,16 +10,11 @@
 
 namespace weft::mpi {
 
-// Either may be empty. What they capture lives until the program has completed the request.
-struct RequestHooks {
-  // Runs once, unless the work failed, in the first call that finds it done. It may throw, but not wait.
-  std::function<void()> on_success;
-  // Says in an error whose handler it goes to, if not the communicator's.
-  std::function<void(Error&)> blame;
-};
+// Says in an error whose handler it goes to, if not the communicator's.
+using Blame = std::function<void(Error&)>;
 
 // `work` is null if nothing is left to wait for. The request keeps `comm` alive, which may be the null
 // handle. The program can only complete the request: it cannot free or cancel it.
-RequestHandle hand_out(CommHandle comm, std::unique_ptr<Request> work, RequestHooks hooks = {});
+RequestHandle hand_out(CommHandle comm, std::unique_ptr<Request> work, Blame blame = {});
 
 }  // namespace weft::mpi

@@ -27,7 +27,19 @@ Buffer Staging::stage_operand(const void* address, Integer count, DatatypeHandle
 }
 
 Buffer Staging::on_host(const Buffer& buffer, Access access) {
-  return buffer.on_host() ? buffer : stand_in_for(buffer, *datatype_of(predefined::kByte).layout, access);
+  return buffer.on_host() ? buffer : set_aside(buffer, access);
+}
+
+Buffer Staging::set_aside(const Buffer& buffer, Access access) {
+  return stand_in_for(buffer, *datatype_of(predefined::kByte).layout, access);
+}
+
+void Staging::refresh() const {
+  for (const StandIn* stand_in = latest_.get(); stand_in != nullptr; stand_in = stand_in->earlier.get()) {
+    if (stand_in->access != Access::kWrite) {
+      copy_data(stand_in->staged, stand_in->original);
+    }
+  }
 }
 
 // Both give the view's data as an array of `element`, a named type.

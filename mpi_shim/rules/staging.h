@@ -35,6 +35,10 @@ class Staging {
 
   // For work that the CPU does. The buffer may be one that the calls above gave.
   Buffer on_host(const Buffer& buffer, Access access);
+  // A stand-in in any case.
+  Buffer set_aside(const Buffer& buffer, Access access);
+  // Copies the inputs again, for another start of a persistent call.
+  void refresh() const;
 
   bool empty() const { return latest_ == nullptr; }
   // Copies the results to the program's buffers.

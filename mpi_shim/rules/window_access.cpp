@@ -104,7 +104,7 @@ RequestHandle with_request(WinHandle win, Integer target_rank, FunctionRef<void(
       error.handler = Recipient{accessed->errhandler, win};
     }
   };
-  return hand_out(predefined::kCommNull, std::move(work), {.blame = blame});
+  return hand_out(predefined::kCommNull, std::move(work), blame);
 }
 
 bool is_on_host(const void* address, std::size_t size_bytes, const char* name) {

@@ -1,215 +1,227 @@
-// Checks schedules unrun: each element is the list of the inputs that went into it, and a message moves only
-// when both its ends have been posted, so that a schedule that relies on buffering is stuck.
-
-#include <gtest/gtest.h>
-
-#include <deque>
+#include <bit>
+#include <functional>
 #include <map>
 
-#include "coll/schedule/algorithms.h"
-#include "host/base/text.h"
+#include "tests/coll/model.h"
+#include "tests/support/cluster.h"
 
 namespace weft::coll {
 namespace {
 
-using Element = std::string;  // such as "(a0+b0)": how it was computed, from which rank's which element
-using Elements = std::vector<Element>;
-using Write = void (*)(Schedule&, const Shape&);
+using enum Collective::Kind;
+using test::fails_with;
+using test::succeeds;
 
-Element input_element(int rank, std::size_t index) {
-  return concat('[', rank, ':', index, ']');
+// Nodes of three, or ranks dealt out to three nodes in turn.
+Placement placement_of(int size, bool is_dealt) {
+  std::vector<std::uint64_t> nodes(static_cast<std::size_t>(size));
+  for (std::size_t rank = 0; rank < nodes.size(); ++rank) {
+    nodes[rank] = is_dealt ? rank % 3 : rank / 3;
+  }
+  return Placement(nodes);
 }
 
-class Model {
- public:
-  // `input_block` gives a rank's block of the output that is also its input, or -1.
-  Model(Write write, Shape shape, std::size_t output_count, const std::function<int(int)>& input_block)
-      : ranks_(static_cast<std::size_t>(shape.size)) {
-    for (shape.rank = 0; shape.rank < shape.size; ++shape.rank) {
-      Rank& rank = at(shape.rank);
-      write(rank.schedule, shape);
-      rank.input.resize(shape.size_bytes);
-      rank.output.resize(output_count);
-      rank.scratch.resize(rank.schedule.scratch_bytes());
-      rank.input_block = input_block(shape.rank);
-      const std::span<Element> input = rank.resolve({Slice::Area::kInput, 0, shape.size_bytes});
-      for (std::size_t index = 0; index < input.size(); ++index) {
-        input[index] = input_element(shape.rank, index);
-      }
+bool fits(const Algorithm& algorithm, const Problem& problem, const Setting& setting) {
+  Blocks blocks;
+  return algorithm.fits(setting.shape_of(problem, problem.root, blocks));
+}
+
+// Gives the number of checks.
+int check_variants(const Algorithm& algorithm, Problem problem) {
+  int checks = 0;
+  for (int variant = 0; variant < 8; ++variant) {
+    problem.is_in_place = (variant & 1) != 0;
+    problem.has_uneven_shares = problem.kind == kReduceScatter && (variant & 2) != 0;
+    const Placement placement = placement_of(problem.size, (variant & 2) != 0);
+    // Small segments cut the data up, unless the algorithm needs it whole.
+    const bool is_whole = (algorithm.needs & Algorithm::kSmallWhole) != 0;
+    const std::size_t segment_bytes =
+        is_whole ? std::max<std::size_t>(divide_up(problem.count * problem.size, 2), 1) : 4;
+    const Setting setting{placement, segment_bytes, (variant & 4) == 0};
+    if (fits(algorithm, problem, setting) && (setting.commutes || reduces(problem.kind))) {
+      Result<Cost> cost = check_schedules(algorithm, problem, setting);
+      EXPECT_TRUE(succeeds(cost.status()));
+      EXPECT_LE(cost.ok() ? cost->scratch_bytes : 0, Shape::kMostScratchSegments * segment_bytes)
+          << algorithm.name() << ' ' << problem.describe();
+      ++checks;
     }
   }
+  return checks;
+}
 
-  // False if it gets stuck.
-  bool run() {
-    for (bool moved = true; moved;) {
-      moved = false;
-      for (int rank = 0; rank < std::ssize(ranks_); ++rank) {
-        while (step(rank)) {
-          moved = true;
+TEST(Schedules, EveryAlgorithmGivesEachRankItsResultInBoundedScratch) {
+  for (const Collective::Kind kind : all_kinds()) {
+    for (const Algorithm& algorithm : algorithms_for(kind)) {
+      int checks = 0;
+      for (const int size : {1, 2, 3, 4, 5, 6, 7, 8, 9, 17, 40}) {
+        for (int root = 0; root < (has_root(kind) ? size : 1) && !HasFailure(); root += size == 40 ? 13 : 1) {
+          for (const std::size_t count : {0, 1, 5, 41}) {
+            checks += check_variants(algorithm, {kind, size, root, count});
+          }
+        }
+      }
+      EXPECT_GT(checks, 0) << algorithm.name();
+    }
+  }
+}
+
+TEST(Schedules, TwoGroupsGetEachOthersInputs) {
+  for (const Collective::Kind kind : all_kinds()) {
+    for (const auto& [size, border] : {std::pair{2, 1}, {3, 1}, {5, 3}, {11, 4}}) {
+      const Placement placement = placement_of(size, false);
+      for (int root = 0;
+           root < (has_root(kind) ? size : 1) && kind != kScan && kind != kExscan && kind != kNeighbours;
+           ++root) {
+        for (const std::size_t count : {0, 1, 14}) {
+          const Problem problem{kind, size, root, count, false, kind == kReduceScatter && count == 1, border};
+          EXPECT_TRUE(
+              succeeds(check_schedules(algorithm_between_groups(), problem, {placement, 4, false}).status()));
         }
       }
     }
-    return std::all_of(ranks_.begin(), ranks_.end(), [](const Rank& rank) {
-      return rank.next == rank.schedule.steps().size() && rank.pending == 0;
-    });
   }
+}
 
-  const Elements& output(int rank) { return at(rank).output; }
-  std::size_t scratch(int rank) { return at(rank).scratch.size(); }
-
- private:
-  struct Rank {
-    std::span<Element> resolve(Slice slice) {
-      if (slice.area == Slice::Area::kInput && input_block >= 0) {
-        slice = {Slice::Area::kOutput, static_cast<std::size_t>(input_block) * input.size() + slice.offset,
-                 slice.size};
+TEST(Schedules, TheBuiltInChoiceAlwaysFits) {
+  for (const Collective::Kind kind : all_kinds()) {
+    for (const int size : {1, 2, 5, 64}) {
+      const Placement placement = placement_of(size, false);
+      for (std::size_t count = 1; count < (std::size_t{1} << 34); count *= 8) {
+        for (const bool commutes : {false, true}) {
+          const Shape shape{
+              .kind = kind, .size = size, .size_bytes = count, .commutes = commutes, .placement = &placement};
+          EXPECT_TRUE(default_algorithm(shape).fits(shape) && default_algorithm(shape).kind == kind);
+        }
       }
-      Elements& area = slice.area == Slice::Area::kInput    ? input
-                       : slice.area == Slice::Area::kOutput ? output
-                                                            : scratch;
-      if (slice.offset + slice.size > area.size()) {
-        throw std::out_of_range("a slice lies outside its buffer");
-      }
-      return std::span(area).subspan(slice.offset, slice.size);
-    }
-
-    Schedule schedule;
-    Elements input;
-    Elements output;
-    Elements scratch;
-    int input_block = -1;
-    std::size_t next = 0;
-    int pending = 0;
-  };
-  struct Wire {
-    std::deque<std::span<Element>> sends;
-    std::deque<std::span<Element>> receives;
-  };
-
-  Rank& at(int rank) { return ranks_.at(static_cast<std::size_t>(rank)); }
-
-  bool step(int self) {
-    Rank& rank = at(self);
-    const std::span<const Step> steps = rank.schedule.steps();
-    if (rank.next == steps.size() || (steps[rank.next].kind == Step::Kind::kWait && rank.pending != 0)) {
-      return false;
-    }
-    const Step& step = steps[rank.next++];
-    const std::span<Element> target = rank.resolve(step.target);
-    const std::span<Element> left = rank.resolve(step.left);
-    if (step.kind == Step::Kind::kSend) {
-      ++rank.pending;
-      wires_[{self, step.rank}].sends.push_back(left);
-      deliver(self, step.rank);
-    } else if (step.kind == Step::Kind::kReceive) {
-      ++rank.pending;
-      wires_[{step.rank, self}].receives.push_back(target);
-      deliver(step.rank, self);
-    }
-    const bool is_local = step.kind == Step::Kind::kCopy || step.kind == Step::Kind::kReduce;
-    for (std::size_t index = 0; is_local && index < target.size(); ++index) {
-      target[index] = step.kind == Step::Kind::kCopy
-                          ? Element(left[index])
-                          : concat('(', left[index], rank.resolve(step.right)[index], ')');
-    }
-    return true;
-  }
-
-  void deliver(int from, int to) {
-    Wire& wire = wires_[{from, to}];
-    if (!wire.sends.empty() && !wire.receives.empty()) {
-      ASSERT_EQ(wire.sends.front().size(), wire.receives.front().size());
-      std::copy(wire.sends.front().begin(), wire.sends.front().end(), wire.receives.front().begin());
-      wire.sends.pop_front();
-      wire.receives.pop_front();
-      --at(from).pending;
-      --at(to).pending;
     }
   }
+}
 
-  std::vector<Rank> ranks_;
-  std::map<std::pair<int, int>, Wire> wires_;
+// ---- The check itself
+
+Status check_faulty(void (*write)(Schedule&, const Shape&)) {
+  const Placement placement = placement_of(2, false);
+  return check_schedules({kAllreduce, "messages, faulty", write}, {kAllreduce, 2, 0, 1},
+                         {placement, 4, false})
+      .status();
+}
+
+TEST(Schedules, FaultyOnesAreCaught) {
+  const auto buffered = [](Schedule& schedule, const Shape& shape) {
+    schedule.send(1 - shape.rank, shape.input());
+    schedule.wait();
+    schedule.receive(1 - shape.rank, shape.output());
+  };
+  const auto early = [](Schedule& schedule, const Shape& shape) {
+    schedule.receive(1 - shape.rank, shape.output());
+    schedule.reduce(shape.input(), shape.output(), shape.output());
+  };
+  const auto own_first = [](Schedule& schedule, const Shape& shape) {
+    schedule.receive(1 - shape.rank, shape.output());
+    schedule.send(1 - shape.rank, shape.input());
+    schedule.wait();
+    schedule.reduce(shape.input(), shape.output(), shape.output());
+  };
+  const auto alone = [](Schedule& schedule, const Shape& shape) {
+    schedule.copy(shape.input(), shape.output());
+  };
+  EXPECT_TRUE(fails_with(check_faulty(buffered), Code::kMismatch, "stuck"));
+  EXPECT_TRUE(fails_with(check_faulty(early), Code::kMismatch, "pending message"));
+  EXPECT_TRUE(fails_with(check_faulty(own_first), Code::kMismatch, "out of order"));
+  EXPECT_TRUE(fails_with(check_faulty(alone), Code::kMismatch, "lacks an input"));
+}
+
+// ---- Many ranks
+
+struct Bound {
+  std::size_t hops;
+  std::size_t bytes;
+  bool is_quadratic = false;  // all ranks' steps or data together
 };
 
-void expect_each_input_once(const Elements& result, int ranks) {
-  for (std::size_t index = 0; index < result.size(); ++index) {
-    ASSERT_EQ(std::count(result[index].begin(), result[index].end(), '['), ranks) << result[index];
-    for (int rank = 0; rank < ranks; ++rank) {
-      ASSERT_NE(result[index].find(input_element(rank, index)), std::string::npos) << result[index];
-    }
-  }
+// For n ranks with blocks of b bytes in one segment.
+Bound bound_of(const Algorithm& algorithm, std::size_t n, std::size_t b) {
+  const auto log2 = static_cast<std::size_t>(std::bit_width(n - 1));
+  const std::size_t log4 = (log2 + 1) / 2;
+  const std::size_t rest = (n - 1) * b;
+  const std::size_t windows = n / 32 + 1;
+  using Bounds = std::map<std::string_view, Bound>;
+  const Bounds trees = {{"binomial", {log2, log2 * b}},
+                        {"knomial", {log4, 3 * log4 * b}},
+                        {"flat", {1, rest}},
+                        {"chain", {n - 1, b}},
+                        {"scatter-ring", {n - 1, b + 1, true}},
+                        {"leaders", {log2 + 1, (log2 + 1) * b}}};
+  const Bounds scans = {{"doubling", {log2, log2 * b}}, {"chain", {n - 1, b}}};
+  const Bounds gathers = {{"flat", {1, rest}}, {"binomial", {log2, rest}}, {"leaders", {log2 + 1, rest}}};
+  const Bounds allgathers = {{"ring", {n - 1, rest, true}},
+                             {"flat", {windows, rest, true}},
+                             {"bruck", {log2, rest, true}},
+                             {"leaders", {log2 + 3, 3 * n * b, true}}};
+  const Bounds alltoalls = {{"flat", {windows, rest, true}},
+                            {"pairwise", {n - 1, rest, true}},
+                            {"bruck", {log2, log2 * n * b / 2, true}}};
+  const std::map<Collective::Kind, Bounds> all = {
+      {kBarrier, {{"dissemination", {log2, 0}}, {"knomial", {2 * log4, 0}}, {"leaders", {log2 + 2, 0}}}},
+      {kBroadcast, trees},
+      {kAllreduce,
+       {{"doubling", {log2 + 1, log2 * b}},
+        {"halving", {2 * log2, 3 * b + 2 * log2}},
+        {"ring", {2 * (n - 1), 2 * b, true}},
+        {"binomial", {2 * log2, log2 * b}},
+        {"leaders", {log2 + 3, (log2 + 2) * b}}}},
+      {kReduce, trees},
+      {kReduceScatter,
+       {{"doubling", {log2 + 1, log2 * n * b, true}},
+        {"pairwise", {n - 1, rest, true}},
+        {"ring", {n - 1, rest, true}}}},
+      {kScan, scans},
+      {kExscan, scans},
+      {kGather, gathers},
+      {kScatter, gathers},
+      {kAllgather, allgathers},
+      {kAlltoall, alltoalls},
+      {kGatherv, gathers},
+      {kScatterv, gathers},
+      {kAllgatherv, allgathers},
+      {kAlltoallv, alltoalls},
+      {kNeighbours, {{"flat", {1, 3 * b}}}}};
+  return all.at(algorithm.kind).at(algorithm.name());
 }
 
-Elements inputs_of(int first_rank, int ranks, std::size_t count) {
-  Elements inputs;
-  for (int rank = first_rank; rank < first_rank + ranks; ++rank) {
-    for (std::size_t index = 0; index < count; ++index) {
-      inputs.push_back(input_element(rank, index));
-    }
-  }
-  return inputs;
-}
-
-// Segments of 4 elements, so that small inputs are cut up.
-void for_each_shape(bool every_root, const std::function<void(const Shape&, bool in_place)>& check) {
-  for (const int size : {1, 2, 3, 4, 5, 6, 7, 8, 9, 17, 32}) {
-    for (int root = 0; root < (every_root ? size : 1); root += 1 + size / 8) {
-      for (const std::size_t count : {0, 1, 5, 41}) {
-        for (const bool in_place : {false, true}) {
-          SCOPED_TRACE(concat(size, " ranks, root ", root, ", count ", count, in_place ? ", in place" : ""));
-          check({.size = size, .root = root, .size_bytes = count, .segment_bytes = 4}, in_place);
-        }
+void check_bounds(int size, bool with_quadratic_ones) {
+  const Placement placement = placement_of(size, false);
+  for (const Collective::Kind kind : all_kinds()) {
+    for (const Algorithm& algorithm : algorithms_for(kind)) {
+      // Enough to share out, where that is done.
+      const std::size_t count = kind == kAllreduce || kind == kBroadcast ? std::min(size, 500) : 1;
+      const Bound bound = bound_of(algorithm, static_cast<std::size_t>(size), count);
+      if (bound.is_quadratic && !with_quadratic_ones) {
+        continue;
       }
+      const Problem problem{kind, size, has_root(kind) ? size / 3 : 0, count};
+      Result<Cost> cost = check_schedules(algorithm, problem, {placement, 512 * kKiB});
+      ASSERT_TRUE(succeeds(cost.status()));
+      EXPECT_LE(cost->hops, bound.hops) << algorithm.name() << ' ' << problem.describe();
+      EXPECT_LE(cost->bytes, bound.bytes) << algorithm.name() << ' ' << problem.describe();
     }
   }
 }
 
-TEST(Schedule, AllreducesCombineEachInputOnceAndAlikeInAllRanks) {
-  for (const Write write : {recursive_doubling_allreduce, ring_allreduce}) {
-    for_each_shape(false, [&](const Shape& shape, bool in_place) {
-      Model model(write, shape, shape.size_bytes, [&](int) { return in_place ? 0 : -1; });
-      ASSERT_TRUE(model.run());
-      expect_each_input_once(model.output(0), shape.size);
-      for (int rank = 0; rank < shape.size; ++rank) {
-        EXPECT_EQ(model.output(rank), model.output(0));
-        EXPECT_TRUE(write != ring_allreduce || model.scratch(rank) <= shape.segment_bytes);
-      }
-    });
+TEST(Schedules, StepsAndBytesMeetTheKnownBounds) {
+  for (const int size : {7, 64, 100}) {
+    check_bounds(size, true);
   }
 }
 
-TEST(Schedule, ReduceCombinesEachInputOnceInBoundedScratch) {
-  for_each_shape(true, [](const Shape& shape, bool in_place) {
-    Model model(binomial_reduce, shape, shape.size_bytes,
-                [&](int rank) { return in_place && rank == shape.root ? 0 : -1; });
-    ASSERT_TRUE(model.run());
-    expect_each_input_once(model.output(shape.root), shape.size);
-    for (int rank = 0; rank < shape.size; ++rank) {
-      EXPECT_LE(model.scratch(rank), 2 * shape.segment_bytes);
-      EXPECT_TRUE(rank == shape.root || model.output(rank) == Elements(shape.size_bytes));
-    }
-  });
+TEST(LargeSchedules, ThoseOfLinearSizeMeetTheirBoundsWith4096Ranks) {
+  check_bounds(1000, false);
+  check_bounds(4096, false);
 }
 
-TEST(Schedule, BroadcastReachesEveryRank) {
-  for_each_shape(true, [](const Shape& shape, bool /*in_place*/) {
-    Model model(binomial_broadcast, shape, shape.size_bytes, [](int) { return 0; });
-    ASSERT_TRUE(model.run());
-    for (int rank = 0; rank < shape.size; ++rank) {
-      EXPECT_EQ(model.output(rank), inputs_of(shape.root, 1, shape.size_bytes));
-    }
-  });
-}
-
-TEST(Schedule, GathersPutEachBlockInItsPlace) {
-  for_each_shape(true, [](const Shape& shape, bool in_place) {
-    const Elements all = inputs_of(0, shape.size, shape.size_bytes);
-    for (const Write write : {flat_gather, ring_allgather}) {
-      Model model(write, shape, all.size(), [&](int rank) { return in_place ? rank : -1; });
-      ASSERT_TRUE(model.run());
-      EXPECT_EQ(model.output(shape.root), all);
-    }
-  });
+// It takes minutes and some GiB.
+TEST(HugeSchedules, AllMeetTheirBoundsWith4096Ranks) {
+  check_bounds(4096, true);
 }
 
 }  // namespace

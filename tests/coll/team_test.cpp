@@ -4,6 +4,9 @@
 
 #include <random>
 
+#include "coll/fusion.h"
+#include "coll/schedule/schedule_run.h"
+#include "host/observe/recorder.h"
 #include "tests/support/cluster.h"
 #include "tests/support/far_space.h"
 
@@ -36,8 +39,17 @@ Numbers inputs_of(int first, int ranks, std::size_t count, std::uint32_t salt = 
 }
 
 Collective sum_of(const Numbers& input, const Numbers& output) {
-  return {
-      .kind = Kind::kAllreduce, .input = buffer_of(input), .output = buffer_of(output), .reduction = kSum};
+  return {.kind = Kind::kAllreduce,
+          .input = buffer_of(input),
+          .output = buffer_of(output),
+          .combination = {kSum}};
+}
+
+std::unique_ptr<Request> start(Team& team, const Collective& call) {
+  auto run = std::make_unique<ScheduleRun>(team.resources().messenger);
+  team.plan(*run, call, Team::Repetition::kOnce);
+  run->start();
+  return run;
 }
 
 struct Variant {
@@ -106,7 +118,7 @@ TEST_P(Teams, AFloatingSumHasTheSameBitsInAllRanksAndEachTime) {
       const std::vector second(count, 0.0);
       for (const auto* output : {&first, &second}) {
         EXPECT_TRUE(succeeds(
-            team.run({Kind::kAllreduce, buffer_of(input), buffer_of(*output), 0, {ElementType::kDouble}})));
+            team.run({Kind::kAllreduce, buffer_of(input), buffer_of(*output), 0, {{ElementType::kDouble}}})));
       }
       EXPECT_TRUE(succeeds(team.run({.kind = Kind::kBroadcast, .output = buffer_of(second)})));
       EXPECT_TRUE(first == second);
@@ -152,7 +164,7 @@ TEST_P(Teams, StartedCallsOverlapWithEachOtherAndWithBlockingOnes) {
     std::vector<std::unique_ptr<Request>> requests;
     for (const std::size_t count : {3, 50001, 0, 700}) {
       data.push_back(inputs_of(team.rank(), 1, count));
-      requests.push_back(team.start(sum_of(data.back(), data.back())));
+      requests.push_back(start(team, sum_of(data.back(), data.back())));
     }
     EXPECT_TRUE(succeeds(team.run({})));
     for (std::size_t index = requests.size(); index-- != 0;) {
@@ -194,7 +206,7 @@ TEST_P(Teams, BuffersMayLieInAnySpace) {
         FarSpace::invert(call.input);
       }
       call.output.space = (choice >> (2 * team.rank()) & 2) != 0 ? &far : nullptr;
-      EXPECT_TRUE(succeeds(choice % 5 == 0 ? member.lane().wait(*team.start(call)) : team.run(call)));
+      EXPECT_TRUE(succeeds(choice % 5 == 0 ? member.lane().wait(*start(team, call)) : team.run(call)));
       EXPECT_TRUE(succeeds(team.run({.kind = Kind::kBroadcast, .output = call.output, .root = choice % 3})));
       if (!call.output.on_host()) {
         FarSpace::invert(call.output);
@@ -299,6 +311,44 @@ TEST(Boards, AreBoundedAndReusedWhenATeamIsFreed) {
   });
 }
 
+TEST(Boards, TakeSmallCallsOfAKindInOneExchange) {
+  test::Cluster({}).run(3, [](Member& member) {
+    TeamResources resources{member.messenger(), member.settings(), member.neighbourhood()};
+    Team world(resources, member.job().group, member.world().context);
+    const std::vector data(50, inputs_of(member.rank(), 1, 9));
+    std::vector<Collective> calls;
+    calls.reserve(data.size());
+    for (const Numbers& each : data) {
+      calls.push_back(sum_of(each, each));
+    }
+    const Recorder& recorder = member.lane().observer().turn_on();
+    EXPECT_TRUE(succeeds(run_together(world, calls)));
+    EXPECT_TRUE(data == std::vector(50, inputs_of(0, 3, 9)));
+    const auto shared = static_cast<std::size_t>(Protocol::kSharedCollective);
+    EXPECT_EQ(recorder.tallies()[index_of(PeerTable::self())][shared].operations, 1U);
+  });
+}
+
+// In fp16 itself, each 1 would be lost beside 2048, and the other sum would overflow.
+TEST(Boards, RoundANarrowSumOnlyOnce) {
+  test::Cluster({}).run(3, [](Member& member) {
+    TeamResources resources{member.messenger(), member.settings(), member.neighbourhood()};
+    Team world(resources, member.job().group, member.world().context);
+    for (const std::size_t count : {1, 40001}) {
+      for (const bool averages : {false, true}) {
+        const std::uint16_t term = member.rank() == 0 ? 0x6800 : 0x3c00;
+        const std::vector<std::uint16_t> data(count, averages ? 0x7bff : term);
+        EXPECT_TRUE(succeeds(world.run({Kind::kAllreduce,
+                                        buffer_of(data),
+                                        buffer_of(data),
+                                        0,
+                                        {{ElementType::kFloat}, NarrowFloat::kHalf, averages}})));
+        EXPECT_TRUE(data == std::vector<std::uint16_t>(count, averages ? 0x7bff : 0x6801));
+      }
+    }
+  });
+}
+
 TEST(Boards, RecordWhatAWaitIsFor) {
   std::atomic<bool> has_waited = false;
   test::Cluster({}).run(2, [&](Member& member) {
@@ -334,7 +384,7 @@ TEST(Boards, ShowBothCallsWhenRanksDisagreeOnTheType) {
     Team world(resources, member.job().group, member.world().context);
     const Numbers data(10);
     Collective call = sum_of(data, data);
-    call.reduction.type = member.rank() == 0 ? ElementType::kFloat : ElementType::kInt32;
+    call.combination.reduction.type = member.rank() == 0 ? ElementType::kFloat : ElementType::kInt32;
     const Status status = world.run(call);
     EXPECT_TRUE(fails_with(status, Code::kMismatch, "rank 0 called allreduce (sum) of 10 float"));
     EXPECT_TRUE(fails_with(status, Code::kMismatch, "rank 1 called allreduce (sum) of 10 int32"));

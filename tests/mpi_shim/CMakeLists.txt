@@ -1,7 +1,7 @@
 # One suite, built for each ABI against the header that the generator makes from its description.
 set(suite world.cpp collectives_test.cpp errors_test.cpp objects_test.cpp point_to_point_test.cpp)
 list(APPEND suite callbacks_test.cpp constructors_test.cpp datatypes_test.cpp modes_test.cpp requests_test.cpp)
-list(APPEND suite window_access_test.cpp windows_test.cpp)
+list(APPEND suite block_collectives_test.cpp reductions_test.cpp window_access_test.cpp windows_test.cpp)
 foreach(abi abi mpich openmpi)
   add_executable(mpi_suite_${abi} ${suite})
   target_link_libraries(mpi_suite_${abi} PRIVATE mpi_${abi} weft_test_options weft_test_placed)

@@ -1,62 +1,27 @@
 #include <algorithm>
+#include <array>
 #include <complex>
 #include <cstdint>
 #include <functional>
 
-#include "tests/mpi_shim/world.h"
+#include "tests/mpi_shim/collective_fixture.h"
 
 namespace weft::test {
 namespace {
 
-// Runs each test through the blocking calls, and through the nonblocking ones.
-class Collectives : public World, public testing::WithParamInterface<bool> {
- protected:
-  template <class Blocking, class Nonblocking, class... Arguments>
-  void call(Blocking blocking, Nonblocking nonblocking, Arguments... arguments) {
-    if (GetParam()) {
-      blocking(arguments..., comm);
-      return;
-    }
-    MPI_Request request;
-    nonblocking(arguments..., comm, &request);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-  }
+std::string name_of_style(const testing::TestParamInfo<Style>& each) {
+  return std::array{"Blocking", "Nonblocking", "Persistent"}[each.index];
+}
 
-  std::vector<int> sum_of_patterns(int count) const {
-    std::vector<int> sums = pattern(count, 0);
-    for (int& sum : sums) {
-      sum = sum * size + 1000 * size * (size - 1) / 2;
-    }
-    return sums;
-  }
-
-  std::vector<int> all_patterns(int count) const {
-    std::vector<int> all;
-    for (int owner = 0; owner < size; ++owner) {
-      const std::vector<int> block = pattern(count, owner);
-      all.insert(all.end(), block.begin(), block.end());
-    }
-    return all;
-  }
-
-  std::vector<int> only_my_block(int count) const {
-    std::vector<int> all(count * size);
-    std::copy_n(pattern(count, rank).begin(), count, all.begin() + count * rank);
-    return all;
-  }
-
-  // The whole stays about as large, however many ranks there are.
-  int block_count(int count) const { return count < 2000 ? count : count / size; }
-};
-
-INSTANTIATE_TEST_SUITE_P(, Collectives, testing::Bool(),
-                         [](const auto& each) { return each.param ? "Blocking" : "Nonblocking"; });
+INSTANTIATE_TEST_SUITE_P(, Collectives,
+                         testing::Values(Style::kBlocking, Style::kNonblocking, Style::kPersistent),
+                         name_of_style);
 
 TEST_P(Collectives, BroadcastReachesEveryRank) {
   for (const int count : kCounts) {
     const int root = count % size;
     const Placed<int> values = to_receive(pattern(count, rank));
-    call(MPI_Bcast, MPI_Ibcast, values.data(), count, MPI_INT, root);
+    call(MPI_Bcast, MPI_Ibcast, MPI_Bcast_init, values.data(), count, MPI_INT, root);
     EXPECT_EQ(values.read(), pattern(count, root));
   }
 }
@@ -65,10 +30,12 @@ TEST_P(Collectives, AllreduceSumsAlsoInPlace) {
   for (const int count : kCounts) {
     const Placed<int> values = to_send(pattern(count, rank));
     const Placed<int> sums = room_for(count);
-    call(MPI_Allreduce, MPI_Iallreduce, values.data(), sums.data(), count, MPI_INT, MPI_SUM);
+    call(MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init, values.data(), sums.data(), count, MPI_INT,
+         MPI_SUM);
     EXPECT_EQ(sums.read(), sum_of_patterns(count));
     EXPECT_EQ(values.read(), pattern(count, rank));
-    call(MPI_Allreduce, MPI_Iallreduce, MPI_IN_PLACE, values.data(), count, MPI_INT, MPI_SUM);
+    call(MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init, MPI_IN_PLACE, values.data(), count, MPI_INT,
+         MPI_SUM);
     EXPECT_EQ(values.read(), sums.read());
   }
 }
@@ -79,13 +46,16 @@ TEST_P(Collectives, ReduceSumsAtTheRootAndIgnoresTheOthersOutput) {
     const Placed<int> values = to_send(pattern(count, rank));
     if (rank == root) {
       const Placed<int> sums = room_for(count);
-      call(MPI_Reduce, MPI_Ireduce, values.data(), sums.data(), count, MPI_INT, MPI_SUM, root);
-      call(MPI_Reduce, MPI_Ireduce, MPI_IN_PLACE, values.data(), count, MPI_INT, MPI_SUM, root);
+      call(MPI_Reduce, MPI_Ireduce, MPI_Reduce_init, values.data(), sums.data(), count, MPI_INT, MPI_SUM,
+           root);
+      call(MPI_Reduce, MPI_Ireduce, MPI_Reduce_init, MPI_IN_PLACE, values.data(), count, MPI_INT, MPI_SUM,
+           root);
       EXPECT_EQ(sums.read(), sum_of_patterns(count));
       EXPECT_EQ(values.read(), sums.read());
     } else {
-      call(MPI_Reduce, MPI_Ireduce, values.data(), nullptr, count, MPI_INT, MPI_SUM, root);
-      call(MPI_Reduce, MPI_Ireduce, values.data(), values.data(), count, MPI_INT, MPI_SUM, root);
+      call(MPI_Reduce, MPI_Ireduce, MPI_Reduce_init, values.data(), nullptr, count, MPI_INT, MPI_SUM, root);
+      call(MPI_Reduce, MPI_Ireduce, MPI_Reduce_init, values.data(), values.data(), count, MPI_INT, MPI_SUM,
+           root);
       EXPECT_EQ(values.read(), pattern(count, rank));
     }
   }
@@ -98,15 +68,18 @@ TEST_P(Collectives, GatherOrdersBlocksAndIgnoresWhatTheStandardSays) {
     const Placed<int> mine = to_send(pattern(count, rank));
     if (rank == root) {
       const Placed<int> all = room_for(count * size);
-      call(MPI_Gather, MPI_Igather, mine.data(), count, MPI_INT, all.data(), count, MPI_INT, root);
+      call(MPI_Gather, MPI_Igather, MPI_Gather_init, mine.data(), count, MPI_INT, all.data(), count, MPI_INT,
+           root);
       EXPECT_EQ(all.read(), all_patterns(count));
       all.write(only_my_block(count));
-      call(MPI_Gather, MPI_Igather, MPI_IN_PLACE, -7, MPI_DATATYPE_NULL, all.data(), count, MPI_INT, root);
+      call(MPI_Gather, MPI_Igather, MPI_Gather_init, MPI_IN_PLACE, -7, MPI_DATATYPE_NULL, all.data(), count,
+           MPI_INT, root);
       EXPECT_EQ(all.read(), all_patterns(count));
     } else {
-      call(MPI_Gather, MPI_Igather, mine.data(), count, MPI_INT, nullptr, -7, MPI_DATATYPE_NULL, root);
-      call(MPI_Gather, MPI_Igather, mine.data(), count, MPI_INT, nullptr, 9, MPI_Type_fromint(0x1234567),
-           root);
+      call(MPI_Gather, MPI_Igather, MPI_Gather_init, mine.data(), count, MPI_INT, nullptr, -7,
+           MPI_DATATYPE_NULL, root);
+      call(MPI_Gather, MPI_Igather, MPI_Gather_init, mine.data(), count, MPI_INT, nullptr, 9,
+           MPI_Type_fromint(0x1234567), root);
     }
   }
 }
@@ -115,11 +88,12 @@ TEST_P(Collectives, AllgatherOrdersBlocksAlsoInPlace) {
   for (const int whole : kCounts) {
     const int count = block_count(whole);
     const Placed<int> all = room_for(count * size);
-    call(MPI_Allgather, MPI_Iallgather, to_send(pattern(count, rank)).data(), count, MPI_INT, all.data(),
-         count, MPI_INT);
+    call(MPI_Allgather, MPI_Iallgather, MPI_Allgather_init, to_send(pattern(count, rank)).data(), count,
+         MPI_INT, all.data(), count, MPI_INT);
     EXPECT_EQ(all.read(), all_patterns(count));
     all.write(only_my_block(count));
-    call(MPI_Allgather, MPI_Iallgather, MPI_IN_PLACE, -7, MPI_DATATYPE_NULL, all.data(), count, MPI_INT);
+    call(MPI_Allgather, MPI_Iallgather, MPI_Allgather_init, MPI_IN_PLACE, -7, MPI_DATATYPE_NULL, all.data(),
+         count, MPI_INT);
     EXPECT_EQ(all.read(), all_patterns(count));
   }
 }
@@ -129,7 +103,7 @@ TEST_P(Collectives, AllRanksGetTheSameBitsOfAFloatingSum) {
   const Placed<double> term = to_send<double>({terms[rank % 4]});
   const Placed<double> sum = to_receive<double>({0});
   std::vector<double> sums(size);
-  call(MPI_Allreduce, MPI_Iallreduce, term.data(), sum.data(), 1, MPI_DOUBLE, MPI_SUM);
+  call(MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init, term.data(), sum.data(), 1, MPI_DOUBLE, MPI_SUM);
   MPI_Allgather(sum.data(), 1, MPI_DOUBLE, sums.data(), 1, MPI_DOUBLE, comm);
   EXPECT_EQ(sums, std::vector<double>(size, sum.at(0)));
 }

@@ -37,7 +37,7 @@ TEST_F(Errors, ACountMayBeNeitherNegativeNorOverflow) {
   expect_error(MPI_Send_c(values, INT64_MAX / 2, MPI_INT, 0, 0, comm), MPI_ERR_COUNT, "overflows");
   expect_error(MPI_Waitall(-1, &request, MPI_STATUSES_IGNORE), MPI_ERR_COUNT, "count is -1");
   expect_error(MPI_Allgather(values, 2, MPI_INT, results, 1, MPI_INT, comm), MPI_ERR_TRUNCATE,
-               "sendcount is 2");
+               "sends itself 8 bytes");
 }
 
 TEST_F(Errors, ABadTypeOrOperationIsNamed) {

@@ -71,7 +71,7 @@ Status move_data(Instance& weft) {
   WEFT_TRY(world.run({.kind = Collective::Kind::kAllreduce,
                       .input = buffer,
                       .output = buffer,
-                      .reduction = {ElementType::kFloat}}));
+                      .combination = {{ElementType::kFloat}}}));
   WEFT_TRY(expect(world.last_path().starts_with("shared memory"), "the sum went through shared memory"));
   return expect(std::count(ones.begin(), ones.end(), world.size()) == std::ssize(ones), "the sum is right");
 }

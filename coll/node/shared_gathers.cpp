@@ -1,0 +1,113 @@
+#include <algorithm>
+
+#include "coll/node/shared_paths.h"
+#include "host/reduce/combiner.h"
+
+namespace weft::coll {
+namespace {
+
+// Calls `round(offset, length)` for each piece, and once for no data.
+template <class Round>
+Status for_each_round(Board& board, std::size_t size_bytes, Round round) {
+  std::size_t offset = 0;
+  do {
+    const std::size_t length = std::min(board.buffer_bytes(), size_bytes - offset);
+    WEFT_TRY(round(offset, length));
+    board.release_payloads(length);
+    offset += length;
+  } while (offset < size_bytes);
+  return {};
+}
+
+std::byte* place_of(const Collective& call, int rank, std::size_t offset) {
+  return call.output.data + static_cast<std::size_t>(rank) * call.input.size + offset;
+}
+
+void keep_own_piece(const Board& board, const Collective& call, std::size_t offset, std::size_t length) {
+  if (std::byte* own = place_of(call, board.rank(), offset); own != call.input.data + offset) {
+    copy_out(own, call.input.data + offset, length, call.output.size);
+  }
+}
+
+void read_others_pieces(const Board& board, const Collective& call, std::size_t offset, std::size_t length) {
+  board.for_each_other([&](int source) {
+    copy_out(place_of(call, source, offset), board.payload(source, length), length, call.output.size);
+  });
+}
+
+}  // namespace
+
+// The root runs ahead of the others by as many rounds as it has slots or buffers.
+Status shared_broadcast(Board& board, const Collective& call) {
+  const bool is_root = board.rank() == call.root;
+  return for_each_round(board, call.output.size, [&](std::size_t offset, std::size_t length) {
+    const Buffer piece = call.output.slice(offset, length);
+    WEFT_TRY(board.post(is_root ? piece.bytes() : Bytes()));
+    if (!is_root) {
+      WEFT_TRY(board.await_call_of(call.root));
+      copy_out(piece.data, board.payload(call.root, length), length, call.output.size);
+    }
+    return Status();
+  });
+}
+
+Status shared_gather(Board& board, const Collective& call) {
+  const bool is_root = board.rank() == call.root;
+  return for_each_round(board, call.input.size, [&](std::size_t offset, std::size_t length) {
+    WEFT_TRY(board.post(is_root ? Bytes() : call.input.slice(offset, length).bytes()));
+    if (is_root) {
+      keep_own_piece(board, call, offset, length);
+      WEFT_TRY(board.compare_calls());
+      read_others_pieces(board, call, offset, length);
+    }
+    return Status();
+  });
+}
+
+Result<bool> shared_allgather(Board& board, const Collective& call) {
+  std::size_t offset = 0;
+  do {
+    const std::size_t length = std::min(board.buffer_bytes(), call.input.size - offset);
+    WEFT_TRY(board.post(call.on_host() ? call.input.slice(offset, length).bytes() : Bytes()));
+    if (call.on_host()) {
+      keep_own_piece(board, call, offset, length);
+    }
+    WEFT_TRY(board.compare_calls());
+    if (board.are_all_on_host()) {
+      read_others_pieces(board, call, offset, length);
+    }
+    board.release_payloads(length);
+    offset += length;
+  } while (offset < call.input.size && board.are_all_on_host());
+  return board.are_all_on_host();
+}
+
+Status shared_fold(Board& board, const Collective& call) {
+  const int self = board.rank();
+  const bool is_reduce = call.kind == Collective::Kind::kReduce;
+  int operands = self == call.root ? board.size() : 0;
+  if (!is_reduce) {
+    operands = call.kind == Collective::Kind::kScan ? self + 1 : self;
+  }
+  // In place, the input is overwritten too soon for any but the first two operands.
+  const bool input_lasts = self < 2 || call.input.data != call.output.data;
+  const bool posts = !input_lasts || self != (is_reduce ? call.root : board.size() - 1);
+  const Combiner combiner(call.combination, board.size());
+
+  return for_each_round(board, call.input.size, [&](std::size_t offset, std::size_t length) {
+    const Buffer piece = call.input.slice(offset, length);
+    WEFT_TRY(board.post(posts ? piece.bytes() : Bytes()));
+    for (int source = 0; source < operands; ++source) {
+      WEFT_TRY(source == self ? Status() : board.await_call_of(source));
+    }
+    const auto operand = [&](int source) -> const std::byte* {
+      return source == self && input_lasts ? piece.data : board.payload(source, length);
+    };
+    if (operands != 0) {
+      combiner.fold(call.output.data + offset, call.output.data + offset, operands, operand, length);
+    }
+    return Status();
+  });
+}
+
+}  // namespace weft::coll

@@ -1,0 +1,177 @@
+// How a team runs a collective. The choice uses only what all ranks know.
+
+#include "coll/hierarchy.h"
+#include "coll/node/node_collectives.h"
+#include "coll/schedule/schedule_run.h"
+#include "coll/team.h"
+
+namespace weft::coll {
+
+const Placement& Team::placement() {
+  if (placement_ == nullptr) {
+    std::vector<std::uint64_t> nodes;
+    nodes.reserve(group_->members().size());
+    for (const Peer member : group_->members()) {
+      nodes.push_back(static_cast<std::uint64_t>(resources_.messenger.lane().peers()[member].node));
+    }
+    placement_ = std::make_unique<Placement>(nodes);
+  }
+  return *placement_;
+}
+
+Shape Team::shape_of(const Collective& call) {
+  return Shape::of(call, rank(), placement(),
+                   static_cast<std::size_t>(resources_.settings.coll_segment_bytes));
+}
+
+// ---- The choice
+
+Method Team::tuned_method(const Collective& call) {
+  if (resources_.tuning.empty() || call.border != 0) [[likely]] {
+    return {};
+  }
+  return resources_.tuning.find(call.kind, {size(), placement().node_count()}, call.size_bytes());
+}
+
+// The CPU runs the program's operators only on its own aligned memory.
+bool Team::can_share_memory(const Collective& call) {
+  if (call.border != 0 || call.combination.user != nullptr || !has_shared_path(call.kind)) {
+    return false;
+  }
+  if (route_ == Route::kUndecided) [[unlikely]] {
+    route_ = choose_route();
+  }
+  if (route_ == Route::kSharedMemory) [[likely]] {
+    return node_->fits(call);
+  }
+  return route_ == Route::kBroken || (route_ == Route::kHierarchy && Hierarchy::fits(call));
+}
+
+Team::Route Team::choose_route() {
+  const int nodes = placement().node_count();
+  if (nodes == size()) {
+    return Route::kMessages;
+  }
+  if (nodes > 1) {
+    hierarchy_ = std::make_unique<Hierarchy>(resources_, collective_channel_, placement());
+    return Route::kHierarchy;
+  }
+  if (resources_.neighbourhood == nullptr) {
+    return Route::kMessages;
+  }
+  Result<std::unique_ptr<NodeCollectives>> node =
+      NodeCollectives::set_up(resources_, collective_channel_, next_tag());
+  if (!node.ok()) {
+    breakdown_ = node.status();
+    return Route::kBroken;
+  }
+  node_ = std::move(*node);
+  return node_ ? Route::kSharedMemory : Route::kMessages;
+}
+
+std::vector<Method> Team::methods_for(const Collective& call) {
+  std::vector<Method> methods;
+  if (can_share_memory(call)) {
+    methods.push_back(Method::shared());
+  }
+  for (const Algorithm& algorithm : algorithms_for(call.kind)) {
+    if (algorithm.fits(shape_of(call))) {
+      methods.push_back({&algorithm});
+    }
+  }
+  return methods;
+}
+
+void Team::log_choice(const Collective& call) const {
+  if (resources_.settings.coll_log != 0 && rank() == 0) [[unlikely]] {
+    report(concat(name_of(call.kind),
+                  has_blocks(call.kind) ? "" : concat(" of ", call.size_bytes(), " bytes"), " among ", size(),
+                  " ranks: ", last_path_));
+  }
+}
+
+// ---- Blocking calls
+
+Status Team::run_stage(const Collective& call, const Status& so_far) {
+  const Method method = tuned_method(call);
+  const bool may_pass_a_kernel_by = method.algorithm != nullptr && call.kind == Collective::Kind::kAllreduce;
+  Status status =
+      may_pass_a_kernel_by ? run_tuned_allreduce(call, method, so_far) : run_by(call, method, so_far);
+  log_choice(call);
+  return status;
+}
+
+// A tuning file was measured on host memory, and says nothing of the GPUs' kernels.
+Status Team::run_tuned_allreduce(const Collective& call, Method method, const Status& so_far) {
+  if (resources_.tuning.is_forced(call.kind) || !can_share_memory(call) || route_ != Route::kSharedMemory) {
+    return run_by(call, method, so_far);
+  }
+  Result<bool> are_all_on_host = node_->are_all_on_host(call);
+  return are_all_on_host.ok() ? run_by(call, *are_all_on_host ? method : Method::shared(), so_far)
+                              : break_down(are_all_on_host.status());
+}
+
+Status Team::run_by(const Collective& call, Method method) {
+  return run_by(call, method, {});
+}
+
+inline Status Team::run_by(const Collective& call, Method method, const Status& so_far) {
+  if ((method.algorithm != nullptr && method.algorithm->fits(shape_of(call))) || !can_share_memory(call)) {
+    return run_schedule(call, method, so_far);
+  }
+  if (route_ == Route::kSharedMemory) [[likely]] {
+    return method.is_shared || node_->is_faster(call) ? run_on_board(call, so_far)
+                                                      : run_schedule(call, {}, so_far);
+  }
+  if (route_ == Route::kBroken) {
+    return breakdown_;
+  }
+  last_path_ = call.on_host() ? "within nodes, then messages between them"
+                              : "within nodes, then messages between them, staged through the host";
+  return hierarchy_->run(call, so_far);
+}
+
+inline Status Team::run_on_board(const Collective& call, const Status& so_far) {
+  const Status status = so_far.ok() ? node_->run(call, last_path_) : so_far;
+  if (!status.ok()) [[unlikely]] {
+    return break_down(status);
+  }
+  return last_path_.empty() ? run_schedule(call, {}, {}) : Status();
+}
+
+Status Team::break_down(const Status& failure) {
+  node_->publish_failure(failure);
+  route_ = Route::kBroken;
+  breakdown_ = failure;
+  return failure;
+}
+
+// ---- Schedules
+
+Status Team::run_schedule(const Collective& call, Method method, const Status& so_far) {
+  if (!blocking_run_) {
+    blocking_run_ = std::make_unique<ScheduleRun>(resources_.messenger);
+  }
+  plan(*blocking_run_, call, method, Repetition::kOnce);
+  blocking_run_->start(so_far);
+  Status outcome = resources_.messenger.lane().wait(*blocking_run_);
+  blocking_run_->free_copies();
+  return outcome;
+}
+
+void Team::plan(ScheduleRun& run, const Collective& call, Method method, Repetition repetition) {
+  const Shape shape = shape_of(call);
+  const bool is_given = method.algorithm != nullptr && method.algorithm->fits(shape);
+  const Algorithm& algorithm = is_given ? *method.algorithm : default_algorithm(shape);
+  const bool is_once = repetition == Repetition::kOnce;
+  run.plan(call, algorithm, shape,
+           {group_, is_once ? collective_channel_.context : next_child_context(), is_once ? next_tag() : 0});
+  last_path_ = algorithm.path;
+}
+
+void Team::plan(ScheduleRun& run, const Collective& call, Repetition repetition) {
+  plan(run, call, tuned_method(call), repetition);
+  log_choice(call);
+}
+
+}  // namespace weft::coll

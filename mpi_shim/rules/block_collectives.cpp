@@ -1,0 +1,119 @@
+#include "mpi_shim/rules/block_list.h"
+#include "mpi_shim/rules/collective_call.h"
+
+namespace weft::mpi {
+namespace {
+
+using enum coll::Collective::Kind;
+
+void add_inputs(coll::Blocks& blocks, const BlockList& list, int count) {
+  blocks.inputs.reserve(static_cast<std::size_t>(count));
+  for (int index = 0; index < count; ++index) {
+    blocks.add_input(list[index]);
+  }
+}
+
+void add_outputs(coll::Blocks& blocks, const BlockList& list, int count) {
+  blocks.outputs.reserve(static_cast<std::size_t>(count));
+  for (int index = 0; index < count; ++index) {
+    blocks.add_output(list[index]);
+  }
+}
+
+const View& own_of(const CollectiveCall& call, const std::vector<View>& blocks) {
+  return blocks[static_cast<std::size_t>(call.rank())];
+}
+
+// After the outputs, if this rank has any.
+void add_contribution(const CollectiveCall& call, coll::Blocks& blocks, const void* sendbuf,
+                      Integer sendcount, DatatypeHandle sendtype) {
+  const bool keeps_own = !blocks.outputs.empty() && !call.is_inter();
+  const bool is_in_place = keeps_own && call.is_in_place(sendbuf);
+  blocks.add_input(is_in_place ? own_of(call, blocks.outputs)
+                               : checked_view(sendbuf, sendcount, sendtype, kSendBuffer));
+  if (keeps_own) {
+    check_own_block(blocks.inputs.front().size, own_of(call, blocks.outputs).size, true);
+  }
+}
+
+void exchange(const void* sendbuf, const BlockList& sent, const BlockList& received, CommHandle comm,
+              const Style& style) {
+  CollectiveCall call(kAlltoallv, comm);
+  coll::Blocks& blocks = call.make_blocks();
+  call.swaps = call.is_in_place(sendbuf);
+  add_outputs(blocks, received, call.partners());
+  if (!call.swaps) {
+    add_inputs(blocks, sent, call.partners());
+  }
+  if (!call.swaps && !call.is_inter()) {
+    check_own_block(own_of(call, blocks.inputs).size, own_of(call, blocks.outputs).size, true);
+  }
+  call.finish(style);
+}
+
+}  // namespace
+
+void gatherv(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
+             Integers recvcounts, Integers displs, DatatypeHandle recvtype, Integer root, CommHandle comm,
+             const Style& style) {
+  CollectiveCall call(kGatherv, comm);
+  call.set_root(root);
+  coll::Blocks& blocks = call.make_blocks();
+  if (call.is_root()) {
+    add_outputs(blocks, BlockList::varying(recvbuf, recvcounts, displs, recvtype, kGatheredBlocks),
+                call.partners());
+  }
+  if (call.is_member()) {
+    add_contribution(call, blocks, sendbuf, sendcount, sendtype);
+  }
+  call.finish(style);
+}
+
+void scatterv(const void* sendbuf, Integers sendcounts, Integers displs, DatatypeHandle sendtype,
+              void* recvbuf, Integer recvcount, DatatypeHandle recvtype, Integer root, CommHandle comm,
+              const Style& style) {
+  CollectiveCall call(kScatterv, comm);
+  call.set_root(root);
+  coll::Blocks& blocks = call.make_blocks();
+  const bool keeps_own = call.is_root() && call.is_member();
+  if (call.is_root()) {
+    add_inputs(blocks, BlockList::varying(sendbuf, sendcounts, displs, sendtype, kScatteredBlocks),
+               call.partners());
+  }
+  if (call.is_member()) {
+    const bool is_in_place = keeps_own && call.is_in_place(recvbuf);
+    blocks.add_output(is_in_place ? own_of(call, blocks.inputs)
+                                  : checked_view(recvbuf, recvcount, recvtype, kReceiveBuffer));
+  }
+  if (keeps_own) {
+    check_own_block(own_of(call, blocks.inputs).size, blocks.outputs.front().size, true);
+  }
+  call.finish(style);
+}
+
+void allgatherv(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
+                Integers recvcounts, Integers displs, DatatypeHandle recvtype, CommHandle comm,
+                const Style& style) {
+  CollectiveCall call(kAllgatherv, comm);
+  coll::Blocks& blocks = call.make_blocks();
+  add_outputs(blocks, BlockList::varying(recvbuf, recvcounts, displs, recvtype, kGatheredBlocks),
+              call.partners());
+  add_contribution(call, blocks, sendbuf, sendcount, sendtype);
+  call.finish(style);
+}
+
+void alltoallv(const void* sendbuf, Integers sendcounts, Integers sdispls, DatatypeHandle sendtype,
+               void* recvbuf, Integers recvcounts, Integers rdispls, DatatypeHandle recvtype, CommHandle comm,
+               const Style& style) {
+  exchange(sendbuf, BlockList::varying(sendbuf, sendcounts, sdispls, sendtype, kSentBlocks),
+           BlockList::varying(recvbuf, recvcounts, rdispls, recvtype, kReceivedBlocks), comm, style);
+}
+
+void alltoallw(const void* sendbuf, Integers sendcounts, Integers sdispls, Datatypes sendtypes, void* recvbuf,
+               Integers recvcounts, Integers rdispls, Datatypes recvtypes, CommHandle comm,
+               const Style& style) {
+  exchange(sendbuf, BlockList::typed(sendbuf, sendcounts, sdispls, sendtypes, kSentTypedBlocks),
+           BlockList::typed(recvbuf, recvcounts, rdispls, recvtypes, kReceivedTypedBlocks), comm, style);
+}
+
+}  // namespace weft::mpi

@@ -1,0 +1,84 @@
+#include "mpi_shim/rules/collective_call.h"
+
+#include "coll/schedule/schedule_run.h"
+#include "mpi_shim/rules/info.h"
+#include "mpi_shim/rules/request_table.h"
+
+namespace weft::mpi {
+namespace {
+
+class CollectiveActivity final : public Activity {
+ public:
+  explicit CollectiveActivity(Holdings holdings)
+      : holdings_(std::move(holdings)), run_(process().messenger()) {}
+
+  coll::ScheduleRun& run() { return run_; }
+
+  Request* pending() override { return unless_done(run_); }
+  Status outcome() const override { return run_.status(); }
+  void conclude(Receipt& /*status*/, bool /*is_last*/) override {
+    if (!std::exchange(has_delivered_, true) && outcome().ok()) {
+      holdings_.staging.deliver();
+    }
+  }
+
+  void cancel() override { refuse(); }
+  std::optional<Error> let_go() override {
+    if (!is_idle()) {
+      refuse();
+    }
+    return std::nullopt;
+  }
+
+ private:
+  [[noreturn]] static void refuse() {
+    reject(ErrorClass::kRequest,
+           "request belongs to a collective that has started, and can only be completed");
+  }
+
+  void restart() override {
+    holdings_.staging.refresh();
+    has_delivered_ = false;
+    run_.start();
+  }
+
+  Holdings holdings_;
+  coll::ScheduleRun run_;
+  bool has_delivered_ = false;
+};
+
+}  // namespace
+
+void CollectiveCall::set_special_root(Integer given) {
+  if (!is_inter() || (given != symbol::kRoot && given != symbol::kProcNull)) {
+    reject_value(ErrorClass::kRoot, "root", given, is_inter() ? "but the remote group" : "but comm",
+                 " has ranks 0 to ", partners() - 1);
+  }
+  root = given == symbol::kRoot ? coll::Bridge::kThisProcess : coll::Bridge::kAnotherOfThisSide;
+}
+
+void CollectiveCall::hand_out(coll::Team& team, const Style& style) {
+  using Repetition = coll::Team::Repetition;
+
+  if (style.is_persistent) {
+    check_hints(style.info);
+  }
+  auto activity = std::make_unique<CollectiveActivity>(std::move(static_cast<Holdings&>(*this)));
+  coll::ScheduleRun& run = activity->run();
+  team.plan(run, *this, style.is_persistent ? Repetition::kPersistent : Repetition::kOnce);
+  if (style.is_persistent) {
+    *style.request = open_persistent_request(comm_, std::move(activity));
+    return;
+  }
+  *style.request = open_request(comm_, std::move(activity));
+  run.start();
+}
+
+void check_own_block(std::size_t sent_bytes, std::size_t room_bytes, bool may_be_shorter) {
+  if (sent_bytes > room_bytes || (sent_bytes < room_bytes && !may_be_shorter)) [[unlikely]] {
+    reject(sent_bytes > room_bytes ? ErrorClass::kTruncate : ErrorClass::kCount, "this rank sends itself ",
+           sent_bytes, " bytes by its sendcount, but takes ", room_bytes, " by its recvcount");
+  }
+}
+
+}  // namespace weft::mpi

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "mpi_shim/rules/collectives.h"
+#include "mpi_shim/rules/staging.h"
+
+namespace weft::mpi {
+
+// What a collective uses until it has ended.
+struct Holdings {
+  Staging staging;
+  std::unique_ptr<coll::Blocks> owned_blocks;
+  std::unique_ptr<UserOperator> user_operator;
+};
+
+// One call while its rule checks the arguments. A rule looks at none that the standard says are ignored.
+class CollectiveCall : public coll::Collective, public Holdings {
+ public:
+  // An initializer for the base would clear it with a string instruction, which is slow to start.
+  [[gnu::always_inline]] CollectiveCall(coll::Collective::Kind what, CommHandle comm)
+      : comm_(comm), on_(communicator(comm)) {
+    kind = what;
+  }
+
+  // In the local group.
+  int rank() const { return on_.team->rank(); }
+  int local_size() const { return on_.team->size(); }
+  // The ranks that have a block in a buffer: those of the remote group, if there is one.
+  int partners() const { return on_.channel().size(); }
+  bool is_inter() const { return on_.is_inter(); }
+  // Between groups it is no more than a bad address.
+  bool is_in_place(const void* address) const { return address == in_place() && !is_inter(); }
+
+  void set_root(Integer given) {
+    if (given < 0 || given >= partners()) [[unlikely]] {
+      set_special_root(given);
+    } else {
+      root = static_cast<int>(given);
+    }
+  }
+  bool is_root() const { return root == (is_inter() ? coll::Bridge::kThisProcess : rank()); }
+  // Whether it sends to the root, or receives from it. Within a group the root does too.
+  bool is_member() const { return root >= 0; }
+
+  coll::Blocks& make_blocks() {
+    owned_blocks = std::make_unique<coll::Blocks>();
+    blocks = owned_blocks.get();
+    return *owned_blocks;
+  }
+
+  [[gnu::always_inline]] void finish(const Style& style) {
+    coll::Team* team = on_.team;
+    if (is_inter()) [[unlikely]] {
+      on_.bridge->address(*this);
+      team = &on_.bridge->whole();
+    }
+    if (style.request != nullptr) {
+      hand_out(*team, style);
+      return;
+    }
+    check(team->run(*this));
+    staging.deliver();
+  }
+
+ private:
+  void set_special_root(Integer given);
+  void hand_out(coll::Team& team, const Style& style);
+
+  CommHandle comm_;
+  const Communicator& on_;
+};
+
+// For the block that a rank sends to itself.
+void check_own_block(std::size_t sent_bytes, std::size_t room_bytes, bool may_be_shorter);
+
+}  // namespace weft::mpi
