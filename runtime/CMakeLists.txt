@@ -11,6 +11,8 @@ endif()
 
 add_library(weft SHARED
   api/call.cpp
+  api/collective.cpp
+  api/collective_arguments.cpp
   api/counters.cpp
   api/event.cpp
   api/handler.cpp

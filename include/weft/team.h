@@ -8,6 +8,10 @@
 
 namespace weft {
 
+class Collective;
+class Event;
+class PersistentCollective;
+
 namespace detail {
 class TeamState;
 struct TeamAccess;
@@ -35,6 +39,14 @@ class Team {
 
   // Returns once all members have called it. It completes no message or access.
   void barrier() const;
+  // weft/collective.h describes what these take. The buffers are in use until run() returns, or the event
+  // completes.
+  void run(const Collective& collective) const;
+  void start(const Collective& collective, Event& event) const;
+  PersistentCollective prepare(const Collective& collective) const;
+  // For collectives that do not depend on each other. Small ones of a kind share one exchange.
+  void run_together(std::span<const Collective> collectives) const;
+
   Team duplicate() const;
   // The members that give the same colour form a team, ordered by key and then by their rank here.
   Team split(int colour, int key = 0) const;

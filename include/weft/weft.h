@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "weft/collective.h"
 #include "weft/counters.h"
 #include "weft/error.h"
 #include "weft/event.h"

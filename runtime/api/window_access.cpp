@@ -1,47 +1,23 @@
 // A window's puts, gets and updates.
 
 #include <algorithm>
-#include <array>
-#include <complex>
 
-#include "host/reduce/elements.h"
 #include "runtime/api/access_arguments.h"
+#include "runtime/api/numbers.h"
 #include "runtime/api/window_state.h"
 
 namespace weft {
 namespace {
 
+using detail::kNumbers;
 using detail::LocalBytes;
 using detail::Number;
 using detail::WindowCall;
 
-// The public type that an element of the engine's stands for.
-template <class T>
-struct Public {
-  using Type = T;
-};
-template <class T>
-struct Public<Complex<T>> {
-  using Type = std::complex<T>;
-};
-template <class T>
-struct Public<Indexed<T>> {
-  using Type = Located<T>;
-};
-
-constexpr auto kNumbers = [] {
-  std::array<Number, kElementTypeCount> numbers{};
-  for_each_element_type([&]<class T>(ElementType type) {
-    numbers[static_cast<std::size_t>(type)] = detail::kNumber<typename Public<T>::Type>;
-  });
-  return numbers;
-}();
-
 rma::Update update_of(const Number& number, Op op) {
   static_assert(static_cast<int>(Op::kMaxLocation) == static_cast<int>(Operator::kMaxLocation));
 
-  const auto type =
-      static_cast<ElementType>(std::find(kNumbers.begin(), kNumbers.end(), number) - kNumbers.begin());
+  const ElementType type = detail::element_type_of(number);
   switch (op) {
     case Op::kReplace:
       return {rma::Update::Kind::kReplace, {type}};

@@ -1,0 +1,168 @@
+#include "coll/fusion.h"
+#include "coll/schedule/schedule_run.h"
+#include "runtime/api/collective_arguments.h"
+
+namespace weft {
+namespace detail {
+namespace {
+
+// A collective that reports to an event. It keeps itself alive while it runs.
+class Execution final : public coll::ScheduleRun, public std::enable_shared_from_this<Execution> {
+ public:
+  Execution(const Call& call, const Team& team, const Collective& collective,
+            coll::Team::Repetition repetition)
+      : ScheduleRun(call.instance().messenger()), checked_(CollectiveAccess::check(call, team, collective)) {
+    TeamAccess::state(team)->team().plan(*this, checked_.call, repetition);
+  }
+
+  void start_for(Completion& ended) {
+    ended_ = &ended;
+    self_ = shared_from_this();
+    start();
+  }
+
+  void complete(Status status) override {
+    const std::shared_ptr<Execution> kept = std::move(self_);
+    ScheduleRun::complete(status);
+    ended_->complete(std::move(status));
+  }
+
+ private:
+  CheckedCollective checked_;
+  Completion* ended_ = nullptr;
+  std::shared_ptr<Execution> self_;
+};
+
+template <class Listed, class Block>
+std::vector<Listed> without_ranks(std::span<const Block> blocks) {
+  std::vector<Listed> listed;
+  listed.reserve(blocks.size());
+  for (const Block& block : blocks) {
+    listed.push_back({Rank{0}, block});
+  }
+  return listed;
+}
+
+}  // namespace
+
+class PersistentState {
+ public:
+  std::shared_ptr<Door> door;
+  std::shared_ptr<Execution> execution;
+};
+
+}  // namespace detail
+
+using detail::Call;
+using detail::CollectiveAccess;
+using detail::without_ranks;
+
+// ---- Descriptions
+
+Collective Collective::barrier() {
+  return Collective(Kind::kBarrier);
+}
+
+Collective Collective::broadcast(DestinationBytes data, Rank root) {
+  return {Kind::kBroadcast, {nullptr, 0}, data, {}, root};
+}
+
+Collective Collective::gather(SourceBytes own, DestinationBytes for_all, Rank root) {
+  return {Kind::kGather, own, for_all, {}, root};
+}
+
+Collective Collective::scatter(SourceBytes for_all, DestinationBytes own, Rank root) {
+  return {Kind::kScatter, for_all, own, {}, root};
+}
+
+Collective Collective::allgather(SourceBytes own, DestinationBytes for_all) {
+  return {Kind::kAllgather, own, for_all};
+}
+
+Collective Collective::alltoall(SourceBytes to_all, DestinationBytes from_all) {
+  return {Kind::kAlltoall, to_all, from_all};
+}
+
+Collective Collective::gatherv(const Source& own, std::span<const Destination> by_rank, Rank root) {
+  Collective call = alltoallv({&own, 1}, by_rank);
+  call.kind_ = Kind::kGatherv;
+  call.root_ = root;
+  return call;
+}
+
+Collective Collective::scatterv(std::span<const Source> by_rank, const Destination& own, Rank root) {
+  Collective call = alltoallv(by_rank, {&own, 1});
+  call.kind_ = Kind::kScatterv;
+  call.root_ = root;
+  return call;
+}
+
+Collective Collective::allgatherv(const Source& own, std::span<const Destination> by_rank) {
+  Collective call = alltoallv({&own, 1}, by_rank);
+  call.kind_ = Kind::kAllgatherv;
+  return call;
+}
+
+Collective Collective::alltoallv(std::span<const Source> to_each, std::span<const Destination> from_each) {
+  Collective call(Kind::kAlltoallv);
+  call.sources_ = without_ranks<Outgoing>(to_each);
+  call.destinations_ = without_ranks<Incoming>(from_each);
+  return call;
+}
+
+Collective Collective::neighbours(std::span<const Outgoing> outgoing, std::span<const Incoming> incoming) {
+  Collective call(Kind::kNeighbours);
+  call.sources_.assign(outgoing.begin(), outgoing.end());
+  call.destinations_.assign(incoming.begin(), incoming.end());
+  return call;
+}
+
+// ---- Running them
+
+void Team::run(const Collective& collective) const {
+  const Call call(state_->door(), "Team::run");
+  call.check_may_block();
+  call.check(state_->team().run(CollectiveAccess::check(call, *this, collective).call));
+}
+
+void Team::run_together(std::span<const Collective> collectives) const {
+  const Call call(state_->door(), "Team::run_together");
+  call.check_may_block();
+  std::vector<detail::CheckedCollective> checked;
+  std::vector<coll::Collective> calls;
+  checked.reserve(collectives.size());
+  calls.reserve(collectives.size());
+  for (const Collective& collective : collectives) {
+    calls.push_back(checked.emplace_back(CollectiveAccess::check(call, *this, collective)).call);
+  }
+  call.check(coll::run_together(state_->team(), calls));
+}
+
+void Team::start(const Collective& collective, Event& event) const {
+  const Call call(state_->door(), "Team::start");
+  call.check_may_block();
+  const auto execution =
+      std::make_shared<detail::Execution>(call, *this, collective, coll::Team::Repetition::kOnce);
+  execution->start_for(call.add_to(event));
+}
+
+PersistentCollective Team::prepare(const Collective& collective) const {
+  const Call call(state_->door(), "Team::prepare");
+  call.check_may_block();
+  auto state = std::make_shared<detail::PersistentState>();
+  state->door = state_->door();
+  state->execution =
+      std::make_shared<detail::Execution>(call, *this, collective, coll::Team::Repetition::kPersistent);
+  return CollectiveAccess::make(std::move(state));
+}
+
+void PersistentCollective::start(Event& event) const {
+  const Call call(state_->door, "PersistentCollective::start");
+  call.check_may_block();
+  if (!state_->execution->done()) {
+    call.fail(Code::kMisuse, "its last run has not ended");
+  }
+  state_->execution->start_for(call.add_to(event));
+}
+
+}  // namespace weft

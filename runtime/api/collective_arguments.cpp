@@ -1,0 +1,226 @@
+#include "runtime/api/collective_arguments.h"
+
+#include "runtime/api/access_arguments.h"
+#include "runtime/api/numbers.h"
+
+namespace weft::detail {
+namespace {
+
+using enum coll::Collective::Kind;
+
+class FunctionOperator final : public UserOperator {
+ public:
+  explicit FunctionOperator(const Combining& combining)
+      : UserOperator(combining.element_bytes, combining.order == Order::kAny),
+        function_(combining.function) {}
+
+  // It runs inside progress, which no exception may leave.
+  Status apply(const std::byte* left, std::byte* right, std::size_t count) override {
+    try {
+      function_(left, right, count);
+      return {};
+    } catch (const std::exception& failure) {
+      return error(Code::kAborted, "the program's operator threw ", quote(failure.what()));
+    } catch (...) {
+      return error(Code::kAborted, "the program's operator threw an exception");
+    }
+  }
+
+ private:
+  decltype(Combining::function) function_;
+};
+
+}  // namespace
+
+class CollectiveAccess::Checker {
+ public:
+  Checker(const Call& call, const Team& team, const Collective& given, CheckedCollective& checked)
+      : call_(call),
+        given_(given),
+        checked_(checked),
+        made_(checked.call),
+        rank_(static_cast<std::size_t>(team.rank().value)),
+        ranks_(static_cast<std::size_t>(team.size())),
+        is_root_(team.rank() == given.root_) {}
+
+  void check() {
+    static_assert(static_cast<int>(Collective::Kind::kNeighbours) == static_cast<int>(kNeighbours));
+
+    made_.kind = static_cast<coll::Collective::Kind>(given_.kind_);
+    made_.root = given_.root_.value;
+    call_.check_rank(given_.root_, static_cast<int>(ranks_));
+    if (coll::has_blocks(made_.kind)) {
+      check_blocks();
+      return;
+    }
+    if (coll::reduces(made_.kind)) {
+      check_combination();
+    }
+    const bool has_input = made_.kind != kScatter || is_root_;
+    const bool has_output =
+        made_.kind == kExscan ? rank_ != 0 : (made_.kind != kGather && made_.kind != kReduce) || is_root_;
+    made_.input = has_input ? classify(given_.input_) : Buffer();
+    made_.output = has_output ? classify(given_.output_) : Buffer();
+    if (has_input && has_output && made_.kind > kBroadcast) {
+      check_sizes();
+    }
+  }
+
+ private:
+  template <class... Pieces>
+  [[noreturn]] void reject(const Pieces&... pieces) const {
+    call_.fail(Code::kInvalidArgument, name_of(made_.kind), ": ", pieces...);
+  }
+
+  Buffer classify(Bytes bytes) const { return call_.instance().classify(bytes.data(), bytes.size()); }
+
+  coll::Blocks& make_blocks() const {
+    checked_.blocks = std::make_unique<coll::Blocks>();
+    made_.blocks = checked_.blocks.get();
+    return *checked_.blocks;
+  }
+
+  void check_combination() const {
+    const Combining& combining = given_.combining_;
+    Combination& combination = made_.combination;
+    if (combining.function) {
+      checked_.user_operator = std::make_unique<FunctionOperator>(combining);
+      combination.user = checked_.user_operator.get();
+      return;
+    }
+    if (combining.op > Op::kMaxLocation) {
+      reject("Op::kReplace and Op::kNoOp are only for windows");
+    }
+    combination.narrow = static_cast<NarrowFloat>(combining.narrow_format);
+    combination.reduction = {
+        combining.narrow_format != 0 ? ElementType::kFloat : element_type_of(combining.number),
+        static_cast<Operator>(combining.op)};
+    combination.averages = combining.averages;
+    if (!is_defined(combination)) {
+      reject(combination.operator_name(), " is not defined for ", combination.type_name());
+    }
+    if (combination.averages && (made_.kind == kScan || made_.kind == kExscan)) {
+      reject("a scan has no average");
+    }
+  }
+
+  void check_sizes() const {
+    const Buffer& input = made_.input;
+    const Buffer& output = made_.output;
+    if (made_.kind == kGather || made_.kind == kAllgather) {
+      check_block(input, output, rank_ * input.size, ranks_ * input.size, "output");
+    } else if (made_.kind == kReduceScatter && !given_.counts_.empty()) {
+      check_uneven_shares();
+    } else if (made_.kind == kScatter || made_.kind == kReduceScatter) {
+      check_block(output, input, rank_ * output.size, ranks_ * output.size, "input");
+    } else {
+      check_block(input, output, 0, input.size, "output");
+    }
+    if (made_.kind == kAlltoall && input.size % ranks_ != 0) {
+      reject(input.size, " bytes do not make ", ranks_, " equal blocks");
+    }
+    made_.swaps = made_.kind == kAlltoall && input.data == output.data && input.size != 0;
+  }
+
+  // In place, `block` lies at that offset of `whole`.
+  void check_block(const Buffer& block, const Buffer& whole, std::size_t offset, std::size_t whole_bytes,
+                   const char* whole_name) const {
+    if (whole.size != whole_bytes) {
+      reject("the ", whole_name, " has ", whole.size, " bytes, but must have ", whole_bytes);
+    }
+    const auto start = reinterpret_cast<std::uintptr_t>(block.data);
+    const auto whole_start = reinterpret_cast<std::uintptr_t>(whole.data);
+    if (block.size != 0 && start != whole_start + offset && start < whole_start + whole.size &&
+        whole_start < start + block.size) {
+      reject("the input and the output overlap, but not as they would in place");
+    }
+  }
+
+  void check_uneven_shares() const {
+    check_count(given_.counts_.size(), "counts");
+    std::vector<std::size_t>& offsets = make_blocks().share_offsets;
+    offsets.push_back(0);
+    const std::size_t element_bytes = given_.combining_.element_bytes;
+    for (const std::size_t count : given_.counts_) {
+      if (count > (made_.input.size - offsets.back()) / element_bytes) {
+        reject("the counts add up to more than the input's ", made_.input.size / element_bytes, " elements");
+      }
+      offsets.push_back(offsets.back() + count * element_bytes);
+    }
+    if (made_.output.size != offsets[rank_ + 1] - offsets[rank_]) {
+      reject("the output has ", made_.output.size / element_bytes, " elements, but this rank's count is ",
+             given_.counts_[rank_]);
+    }
+    check_block(made_.output, made_.input, offsets[rank_], offsets.back(), "input");
+  }
+
+  void check_count(std::size_t count, const char* what) const {
+    if (count != ranks_) {
+      reject("there are ", count, ' ', what, " for ", ranks_, " ranks");
+    }
+  }
+
+  View view_of(Bytes bytes, const std::optional<Layout>& layout) const {
+    return layout ? laid_out(call_, classify(bytes), flat(*layout)) : classify(bytes);
+  }
+
+  void check_blocks() const {
+    const coll::Collective::Kind kind = made_.kind;
+    coll::Blocks& blocks = make_blocks();
+    for (const auto& [to, source] : given_.sources_) {
+      if (kind != kScatterv || is_root_) {
+        call_.check_rank(to, static_cast<int>(ranks_));
+        blocks.destinations.push_back(to.value);
+        blocks.add_input(view_of(source.bytes.bytes, source.layout));
+      }
+    }
+    for (const auto& [from, destination] : given_.destinations_) {
+      if (kind != kGatherv || is_root_) {
+        call_.check_rank(from, static_cast<int>(ranks_));
+        blocks.sources.push_back(from.value);
+        blocks.add_output(view_of(destination.bytes.bytes, destination.layout));
+      }
+    }
+    if (kind != kNeighbours && (is_root_ || !coll::has_root(kind))) {
+      check_own_block(blocks, kind == kScatterv || kind == kAlltoallv, kind != kScatterv);
+    }
+  }
+
+  void check_own_block(const coll::Blocks& blocks, bool sends_to_each, bool receives_from_each) const {
+    if (sends_to_each) {
+      check_count(blocks.inputs.size(), "sources");
+    }
+    if (receives_from_each) {
+      check_count(blocks.outputs.size(), "destinations");
+    }
+    const std::size_t sent_bytes = blocks.inputs[sends_to_each ? rank_ : 0].size;
+    const std::size_t room_bytes = blocks.outputs[receives_from_each ? rank_ : 0].size;
+    if (sent_bytes > room_bytes || (made_.kind == kAllgatherv && sent_bytes != room_bytes)) {
+      reject("this rank sends itself ", sent_bytes, " bytes, but has room for ", room_bytes);
+    }
+    for (std::size_t rank = 0; rank < ranks_ && made_.kind == kAlltoallv; ++rank) {
+      const View& sent = blocks.inputs[rank];
+      const View& room = blocks.outputs[rank];
+      if (rank != rank_ && sent.size != 0 && room.size != 0 && sent.origin == room.origin &&
+          sent.layout == room.layout) {
+        reject("the block for rank ", rank, " is also the place of the block from it");
+      }
+    }
+  }
+
+  const Call& call_;
+  const Collective& given_;
+  CheckedCollective& checked_;
+  coll::Collective& made_;
+  std::size_t rank_;
+  std::size_t ranks_;
+  bool is_root_;
+};
+
+CheckedCollective CollectiveAccess::check(const Call& call, const Team& team, const Collective& collective) {
+  CheckedCollective checked;
+  Checker(call, team, collective, checked).check();
+  return checked;
+}
+
+}  // namespace weft::detail
