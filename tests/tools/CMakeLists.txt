@@ -18,13 +18,14 @@ add_executable(tools_test
   made_up_machine.cpp
   output_test.cpp
   placement_test.cpp
-  start_test.cpp)
+  start_test.cpp
+  tune_test.cpp)
 target_compile_definitions(tools_test PRIVATE
   WEFT_HAVE_CUDA=$<BOOL:${WEFT_HAVE_CUDA}>
   WEFT_HAVE_HWLOC=$<BOOL:${WEFT_HAVE_HWLOC}>
   WEFT_HAVE_SIMULATOR=$<TARGET_EXISTS:gpusim>)
 target_link_libraries(tools_test PRIVATE weft_launcher weft_test_support GTest::gtest_main)
-add_dependencies(tools_test mpiexec mpicc mpicxx pmi_actor show_cpus)
+add_dependencies(tools_test mpiexec mpicc mpicxx pmi_actor show_cpus weft_bench weft_command)
 
 function(weft_add_tools_test name filter)
   add_test(NAME tools.${name} COMMAND tools_test --gtest_filter=${filter})

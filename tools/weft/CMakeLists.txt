@@ -1,4 +1,4 @@
-add_executable(weft_command machine_report.cpp main.cpp path_report.cpp table.cpp)
+add_executable(weft_command machine_report.cpp main.cpp path_report.cpp table.cpp tune.cpp tuner.cpp)
 if(WEFT_HAVE_CUDA)
   target_sources(weft_command PRIVATE samples.cpp trial.cpp)
   target_include_directories(weft_command SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

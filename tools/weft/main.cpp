@@ -9,21 +9,30 @@
 #include "tools/weft/path_report.h"
 #include "tools/weft/table.h"
 #include "tools/weft/trial.h"
+#include "tools/weft/tune.h"
 
 namespace weft::tools {
 namespace {
 
 constexpr int kUsageError = 2;
 constexpr std::string_view kUsage = R"(usage: weft info [--machine | --markdown]
+       weft tune [-n RANKS] [--largest SIZE] FILE
 
-Shows what this build of Weft can do, the machine, the path of each kind of transfer,
+info shows what this build of Weft can do, the machine, the path of each kind of transfer,
 and every setting with its present value. To find the paths of GPU memory it runs a
 job of two ranks on the first two GPUs; CUDA_VISIBLE_DEVICES chooses others.
 
   --machine    print only the processors, network cards and GPUs, and run no job
   --markdown   print only the table of settings and their defaults, as the manual has it
 
-example: WEFT_TRANSPORT=ucx weft info
+tune times the algorithms of the collectives on host memory, and writes the fastest to
+FILE, for WEFT_TUNING_FILE. It keeps the file's rules for teams of other sizes.
+
+  -n RANKS        run so many ranks on this machine; leave it out under a launcher
+  --largest SIZE  the most bytes in one rank's buffer (default 16M)
+
+examples: WEFT_TRANSPORT=ucx weft info
+          weft tune -n 8 weft.tuning
 )";
 
 int exit_code_of(const Status& outcome) {
@@ -79,8 +88,11 @@ int run(const std::vector<std::string_view>& arguments) {
     return arguments.empty() ? kUsageError : EXIT_SUCCESS;
   }
   const std::string_view command = arguments.front();
+  if (command == "tune") {
+    return tune(std::span(arguments).subspan(1));
+  }
   if (command != "info") {
-    const bool is_planned = command == "doctor" || command == "tune" || command == "join";
+    const bool is_planned = command == "doctor" || command == "join";
     report(concat(quote(command), is_planned ? " is not implemented yet" : " is not a command",
                   "; see 'weft --help'"));
     return kUsageError;

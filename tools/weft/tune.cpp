@@ -1,0 +1,109 @@
+#include "tools/weft/tune.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "coll/schedule/shape.h"
+#include "coll/tuning/tuning_file.h"
+#include "host/bootstrap/pmi_client.h"
+#include "runtime/instance.h"
+#include "tools/common/argument_vector.h"
+#include "tools/common/prefix.h"
+#include "tools/weft/table.h"
+#include "tools/weft/tuner.h"
+
+namespace weft::tools {
+namespace {
+
+constexpr int kUsageError = 2;
+
+struct Options {
+  std::optional<std::int64_t> ranks;
+  std::int64_t largest_bytes = 16 << 20;
+  std::string path;
+};
+
+Result<Options> parse(std::span<const std::string_view> arguments) {
+  Options options;
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    const std::string_view argument = arguments[index];
+    if (argument != "-n" && argument != "--largest") {
+      if (argument.starts_with('-') || !options.path.empty()) {
+        return error(Code::kInvalidArgument, "unexpected argument ", quote(argument));
+      }
+      options.path = argument;
+      continue;
+    }
+    const std::string_view value = ++index < arguments.size() ? arguments[index] : "";
+    const std::optional<std::int64_t> number = argument == "-n" ? parse_integer(value) : parse_size(value);
+    if (!number || *number < 1 || *number > 1 << 30) {
+      return error(Code::kInvalidArgument, argument, " is ", quote(value), ", but must be from 1 to 2^30");
+    }
+    (argument == "-n" ? options.ranks.emplace() : options.largest_bytes) = *number;
+  }
+  if (options.path.empty()) {
+    return error(Code::kInvalidArgument, "name the file to write");
+  }
+  if (options.ranks.has_value() == launched_through_pmi()) {
+    return error(Code::kInvalidArgument, "give either -n RANKS, or start it with a launcher");
+  }
+  return options;
+}
+
+Status launch(const Options& options) {
+  Result<std::string> prefix = installation_prefix();
+  WEFT_TRY(prefix.status());
+  const std::vector<std::string> command = {
+      *prefix + "/bin/mpiexec",      "-n",        concat(*options.ranks),
+      *prefix + "/bin/weft",         "tune",      "--largest",
+      concat(options.largest_bytes), options.path};
+  execv(command.front().c_str(), argument_vector(command).data());
+  return errno_error(command.front());
+}
+
+Status measure_and_write(coll::Team& team, const Options& options) {
+  // First, so that no measurement is in vain.
+  WEFT_TRY(team.rank() == 0 ? coll::check_tuning_file_can_change(options.path) : Status());
+  coll::Tuning measured;
+  WEFT_TRY(measure_collectives(team, static_cast<std::size_t>(options.largest_bytes), measured));
+  if (team.rank() == 0) {
+    WEFT_TRY(coll::update_tuning_file(options.path, measured));
+    print(concat("\nWrote ", quote(options.path), " for teams of ", team.size(), " ranks on ",
+                 team.placement().node_count(), " node(s). Set WEFT_TUNING_FILE to use it.\n"));
+  }
+  return {};
+}
+
+Status run_rank(const Options& options) {
+  // The built-in choices are what the others are measured against.
+  unsetenv("WEFT_TUNING_FILE");
+  unsetenv("WEFT_COLL_ALGORITHM");
+  Result<std::shared_ptr<runtime::Instance>> instance = runtime::Instance::start();
+  WEFT_TRY(instance.status());
+  {
+    const LaneGuard guard((*instance)->lane());
+    if (const Status status = measure_and_write((*instance)->world(), options); !status.ok()) {
+      report(status.message());
+      (*instance)->abort(EXIT_FAILURE);
+    }
+  }
+  return (*instance)->finalize();
+}
+
+}  // namespace
+
+int tune(std::span<const std::string_view> arguments) {
+  Result<Options> options = parse(arguments);
+  if (!options.ok()) {
+    report(concat(options.status().message(), "; see 'weft --help'"));
+    return kUsageError;
+  }
+  const Status status = options->ranks ? launch(*options) : run_rank(*options);
+  if (!status.ok()) {
+    report(status.message());
+  }
+  return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+}  // namespace weft::tools
