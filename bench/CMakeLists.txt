@@ -1,4 +1,4 @@
-add_executable(weft_bench main.c buffer.c measure.c pattern.c row.c window.c)
+add_executable(weft_bench main.c buffer.c collectives.c measure.c pattern.c row.c window.c)
 set_target_properties(weft_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 target_link_libraries(weft_bench PRIVATE mpi_abi)
 if(WEFT_HAVE_CUDA)

@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from statistics import median, quantiles
+from statistics import geometric_mean, median, quantiles
 from typing import Optional
 
-from rows import Row
+from rows import COLLECTIVE_ROWS, SIZED_COLLECTIVES, Row
 
 TIE = 0.05
 
@@ -59,10 +59,14 @@ def cell(candidates: list[Series]) -> str:
     return f"{text} ({best.configuration})" if len(candidates) > 1 else text
 
 
-def _comparison(row: Row, candidates: list[Series], subject: str) -> list[str]:
+def _against_best_peer(candidates: list[Series], subject: str) -> tuple[Series, float]:
     ours = fastest([series for series in candidates if series.library == subject])
     peer = fastest([series for series in candidates if series.library != subject])
-    ratio = speedup(ours, peer)
+    return peer, speedup(ours, peer)
+
+
+def _comparison(row: Row, candidates: list[Series], subject: str) -> list[str]:
+    peer, ratio = _against_best_peer(candidates, subject)
     target = "-" if row.target is None else f"{row.target:.1f}"
     # Rounded down, so that a ratio just short of its target does not look equal to it.
     return [peer.library, f"{math.floor(ratio * 100) / 100:.2f}", target, verdict(ratio, row.target)]
@@ -77,6 +81,22 @@ def table(results: dict[Row, list[Series]], subject: str) -> str:
         cells = [cell([series for series in candidates if series.library == name]) for name in libraries]
         lines.append([row.title, *cells, *(_comparison(row, candidates, subject) if compared else [])])
     return markdown(lines)
+
+
+def collectives_summary(results: dict[Row, list[Series]], subject: str) -> str:
+    """The ratios of all the collectives' rows as one grid, and their geometric mean."""
+    ratios = {row: _against_best_peer(results[row], subject)[1] for row in COLLECTIVE_ROWS}
+
+    def text_of(ratio: float) -> str:
+        return f"**{ratio:.2f}**" if ratio < 1 - TIE else f"{ratio:.2f}"
+
+    sizes = [row.title.split(" ", 1)[1] for row in ratios if row.operation == SIZED_COLLECTIVES[0]]
+    lines = [["collective", *sizes]]
+    for name in SIZED_COLLECTIVES:
+        lines.append([name, *(text_of(ratio) for row, ratio in ratios.items() if row.operation == name)])
+    mean = geometric_mean(ratios.values())
+    summary = f"The barrier: {text_of(ratios[Row('barrier')])}. The geometric mean: {mean:.2f}"
+    return f"{markdown(lines)}\n\n{summary}; its target of 1.5 is {verdict(mean, 1.5)}."
 
 
 def markdown(lines: list[list[str]]) -> str:

@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "bench/collectives.h"
+
 enum {
   kMessagesInFlight = 64,
   kGridWidth = 64,  // a halo is one column of a grid with this many floats in a row
@@ -33,9 +35,26 @@ static const char* parse_size(const char* text, size_t* size_bytes) {
 
 const char* row_parse(const char* text, Job job, Row* row) {
   static const char* const kNames[] = {
-      [kPingPong] = "pingpong:",   [kRate] = "rate:", [kBarrier] = "barrier", [kBroadcast] = "broadcast:",
-      [kAllreduce] = "allreduce:", [kPut] = "put:",   [kGet] = "get:",        [kFetchAdd] = "fetchadd",
-      [kHalo] = "halo:",           [kCopy] = "copy:"};
+      [kPingPong] = "pingpong:",
+      [kRate] = "rate:",
+      [kHalo] = "halo:",
+      [kCopy] = "copy:",
+      [kBarrier] = "barrier",
+      [kBroadcast] = "broadcast:",
+      [kAllreduce] = "allreduce:",
+      [kReduce] = "reduce:",
+      [kReduceScatter] = "reduce_scatter:",
+      [kScan] = "scan:",
+      [kExscan] = "exscan:",
+      [kGather] = "gather:",
+      [kScatter] = "scatter:",
+      [kAllgather] = "allgather:",
+      [kAlltoall] = "alltoall:",
+      [kAlltoallv] = "alltoallv:",
+      [kPut] = "put:",
+      [kGet] = "get:",
+      [kFetchAdd] = "fetchadd",
+  };
 
   for (size_t index = 0; index < sizeof kNames / sizeof kNames[0]; ++index) {
     const size_t length = strlen(kNames[index]);
@@ -70,6 +89,10 @@ void workload_create(Workload* workload, Row row, Job job, Memory memory) {
   if (is_one_sided(row.operation) && memory != kHost) {
     fail(row.name, "this row needs --memory host");
   }
+  if (is_other_collective(row.operation)) {
+    collective_create(workload, row, job, memory);
+    return;
+  }
   const size_t count = floats_in_buffer(row);
   *workload = (Workload){.row = row, .job = job, .input = buffer_create(memory, count)};
   // Rank 0 alone copies, over the link that its messages to rank 1 take.
@@ -100,6 +123,8 @@ void workload_destroy(Workload* workload) {
   if (workload->row.operation == kHalo) {
     MPI_Type_free(&workload->column);
   }
+  free(workload->blocks.counts);
+  free(workload->blocks.displacements);
   buffer_destroy(&workload->input);
   buffer_destroy(&workload->output);
 }
@@ -186,6 +211,8 @@ void workload_run(Workload* workload) {
     case kFetchAdd:
       window_fetch_and_add(&workload->window);
       break;
+    default:
+      collective_run(workload);
   }
 }
 
@@ -226,7 +253,8 @@ static bool is_correct(const Workload* workload) {
     case kFetchAdd:
       return rank != 0 || window->fetched == window->additions - 1;
     default:
-      return holds_expected(workload, &workload->output);
+      return is_other_collective(workload->row.operation) ? collective_is_correct(workload)
+                                                          : holds_expected(workload, &workload->output);
   }
 }
 

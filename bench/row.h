@@ -13,6 +13,15 @@ typedef enum {
   kBarrier,
   kBroadcast,
   kAllreduce,
+  kReduce,
+  kReduceScatter,
+  kScan,
+  kExscan,
+  kGather,
+  kScatter,
+  kAllgather,
+  kAlltoall,
+  kAlltoallv,
   kPut,
   kGet,
   kFetchAdd
@@ -29,6 +38,12 @@ const char* row_parse(const char* text, Job job, Row* row);
 // How many of the row's operations one workload_run() makes.
 int row_operations_per_run(Row row);
 
+// For the forms with a count and a displacement for each rank.
+typedef struct {
+  int* counts;
+  int* displacements;
+} Blocks;
+
 // A row's buffers and data while it runs.
 typedef struct {
   Row row;
@@ -41,6 +56,7 @@ typedef struct {
   Pattern expected;
   size_t shift;
   int root;
+  Blocks blocks;  // only in the rows of collectives.h
 } Workload;
 
 void workload_create(Workload* workload, Row row, Job job, Memory memory);

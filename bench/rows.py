@@ -6,9 +6,13 @@ from typing import Optional
 
 KIB = 1024
 MIB = 1024 * KIB
-SIZED = ("pingpong", "rate", "broadcast", "allreduce", "put", "get")
+SIZED_COLLECTIVES = (
+    *("broadcast", "allreduce", "reduce", "reduce_scatter", "scan", "exscan"),
+    *("gather", "scatter", "allgather", "alltoall", "alltoallv"),
+)
+SIZED = ("pingpong", "rate", *SIZED_COLLECTIVES, "put", "get")
 UNSIZED = ("barrier", "fetchadd", "am", "gpu")
-COLLECTIVES = ("barrier", "broadcast", "allreduce")
+COLLECTIVES = ("barrier", *SIZED_COLLECTIVES)
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,9 @@ class Row:
         """How many times as fast as the best peer Weft is meant to be."""
         if self.operation == "allreduce":
             return 1.5 if self.size_bytes >= 256 * KIB else 1.0
-        return {Row("barrier"): 1.0, Row("pingpong", 8): 1.0, Row("rate", 8): 1.5}.get(self)
+        if self.operation in COLLECTIVES:
+            return 1.0
+        return {Row("pingpong", 8): 1.0, Row("rate", 8): 1.5}.get(self)
 
 
 # No MPI call: it stands for the table of latency.py.
@@ -52,14 +58,23 @@ DEFAULT_ROWS = (
     Row("fetchadd"),
     ACTIVE_MESSAGES,
 )
+# The list "collectives": each power of 8, and 64 MiB.
+COLLECTIVE_ROWS = (
+    Row("barrier"),
+    *(Row(name, size) for name in SIZED_COLLECTIVES for size in (*(8**n for n in range(1, 9)), 64 * MIB)),
+)
 
 
 def parse_rows(text: str) -> list[Row]:
     """Reads a list such as "pingpong,allreduce:256K". A bare operation stands for its default rows."""
     rows = []
     for item in text.split(","):
+        if item == "collectives":
+            rows += COLLECTIVE_ROWS
+            continue
         if item in SIZED + UNSIZED:
-            rows += [row for row in (*DEFAULT_ROWS, GPU) if row.operation == item]
+            defaults = [row for row in (*DEFAULT_ROWS, GPU) if row.operation == item]
+            rows += defaults or [row for row in COLLECTIVE_ROWS if row.operation == item]
             continue
         match = re.fullmatch(rf"({'|'.join(SIZED)}):([0-9]+)([KM]?)", item)
         if not match:

@@ -22,9 +22,11 @@ CommandResult launch(int ranks, const std::string& program, std::vector<std::str
 
 TEST(Benchmark, TimesEveryKindOfRow) {
   const std::vector<std::string> rows = {
-      "barrier",       "pingpong:8",      "pingpong:4100", "broadcast:8", "broadcast:8192", "allreduce:0",
-      "allreduce:512", "allreduce:65540", "rate:8",        "rate:4100",   "put:8",          "put:4100",
-      "get:8",         "get:4100",        "fetchadd",      "halo:8",      "halo:4100",      "copy:8"};
+      "barrier",       "pingpong:8",       "pingpong:4100", "broadcast:8", "broadcast:8192", "allreduce:0",
+      "allreduce:512", "allreduce:65540",  "rate:8",        "rate:4100",   "put:8",          "put:4100",
+      "get:8",         "get:4100",         "fetchadd",      "halo:8",      "halo:4100",      "copy:8",
+      "reduce:4100",   "reduce_scatter:8", "scan:8",        "exscan:4100", "gather:8",       "scatter:4100",
+      "allgather:8",   "alltoall:4100",    "alltoallv:8"};
   std::vector<std::string> arguments = {"--seconds", "0.001"};
   arguments.insert(arguments.end(), rows.begin(), rows.end());
   const CommandResult result = launch(3, "bench/weft_bench", arguments);
@@ -55,7 +57,7 @@ TEST(Benchmark, NoticesOneWrongElement) {
 
 TEST(Benchmark, NamesABadArgument) {
   for (const std::string argument :
-       {"scan:8", "allreduce:6", "allreduce:-4", "pingpong:8", "fetchadd", "barriers", "--memory", "-x"}) {
+       {"skan:8", "allreduce:6", "allreduce:-4", "pingpong:8", "fetchadd", "barriers", "--memory", "-x"}) {
     const CommandResult result = launch(1, "bench/weft_bench", {argument});
     EXPECT_EQ(result.exit_code, 2);
     EXPECT_THAT(result.errors, HasSubstr("weft_bench: " + argument + ": "));

@@ -23,7 +23,7 @@ class Rows(unittest.TestCase):
         self.assertEqual(parse_rows("allreduce:3M,broadcast,broadcast:256K"), expected)
 
     def test_a_bad_row_is_named(self) -> None:
-        for item in ("scan", "barrier:8", "allreduce:", "allreduce:-4", "allreduce:6", "allreduce:1G", ""):
+        for item in ("skan", "barrier:8", "allreduce:", "allreduce:-4", "allreduce:6", "allreduce:1G", ""):
             with self.subTest(item), self.assertRaisesRegex(ValueError, f"'{item}'"):
                 parse_rows(f"barrier,{item}")
 
@@ -34,7 +34,16 @@ class Rows(unittest.TestCase):
         rows = parse_rows(
             "allreduce:252K,allreduce:256K,barrier,pingpong:8,pingpong:4K,broadcast:8,rate,put:8"
         )
-        self.assertEqual([row.target for row in rows], [1.0, 1.5, 1.0, 1.0, None, None, 1.5, None])
+        self.assertEqual([row.target for row in rows], [1.0, 1.5, 1.0, 1.0, None, 1.0, 1.5, None])
+
+    def test_the_collectives_summary_has_the_geometric_mean_and_marks_a_loss(self) -> None:
+        def series(row: Row) -> list[report.Series]:
+            peer = 0.5 if row == Row("scan", 64) else 2.0
+            return [report.Series("Weft", "", [1.0]), report.Series("Peer", "", [peer])]
+
+        text = report.collectives_summary({row: series(row) for row in parse_rows("collectives")}, "Weft")
+        self.assertRegex(text, r"\| scan +\| 2.00 \| \*\*0.50\*\* \| 2.00 ")
+        self.assertIn("The geometric mean: 1.97; its target of 1.5 is met.", text)
 
 
 class Parsing(unittest.TestCase):
