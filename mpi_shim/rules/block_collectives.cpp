@@ -24,6 +24,14 @@ const View& own_of(const CollectiveCall& call, const std::vector<View>& blocks) 
   return blocks[static_cast<std::size_t>(call.rank())];
 }
 
+// Blocks may interleave, so only those that start together are known to overlap.
+void check_distinct(const View& sent, const View& received) {
+  if (start_together(sent, received)) {
+    reject(ErrorClass::kBuffer, "a block of sendbuf overlaps one of recvbuf, at ",
+           static_cast<const void*>(sent.origin), "; pass MPI_IN_PLACE instead");
+  }
+}
+
 // After the outputs, if this rank has any.
 void add_contribution(const CollectiveCall& call, coll::Blocks& blocks, const void* sendbuf,
                       Integer sendcount, DatatypeHandle sendtype) {
@@ -31,7 +39,8 @@ void add_contribution(const CollectiveCall& call, coll::Blocks& blocks, const vo
   const bool is_in_place = keeps_own && call.is_in_place(sendbuf);
   blocks.add_input(is_in_place ? own_of(call, blocks.outputs)
                                : checked_view(sendbuf, sendcount, sendtype, kSendBuffer));
-  if (keeps_own) {
+  if (keeps_own && !is_in_place) {
+    check_distinct(blocks.inputs.front(), own_of(call, blocks.outputs));
     check_own_block(blocks.inputs.front().size, own_of(call, blocks.outputs).size, true);
   }
 }
@@ -44,6 +53,9 @@ void exchange(const void* sendbuf, const BlockList& sent, const BlockList& recei
   add_outputs(blocks, received, call.partners());
   if (!call.swaps) {
     add_inputs(blocks, sent, call.partners());
+  }
+  for (std::size_t partner = 0; partner < blocks.inputs.size(); ++partner) {
+    check_distinct(blocks.inputs[partner], blocks.outputs[partner]);
   }
   if (!call.swaps && !call.is_inter()) {
     check_own_block(own_of(call, blocks.inputs).size, own_of(call, blocks.outputs).size, true);
@@ -85,7 +97,8 @@ void scatterv(const void* sendbuf, Integers sendcounts, Integers displs, Datatyp
     blocks.add_output(is_in_place ? own_of(call, blocks.inputs)
                                   : checked_view(recvbuf, recvcount, recvtype, kReceiveBuffer));
   }
-  if (keeps_own) {
+  if (keeps_own && !call.is_in_place(recvbuf)) {
+    check_distinct(own_of(call, blocks.inputs), blocks.outputs.front());
     check_own_block(own_of(call, blocks.inputs).size, blocks.outputs.front().size, true);
   }
   call.finish(style);

@@ -24,7 +24,8 @@ class CollectiveActivity final : public Activity {
 
   void cancel() override { refuse(); }
   std::optional<Error> let_go() override {
-    if (!is_idle()) {
+    // Programs free one that MPI_Request_get_status has shown to be complete.
+    if (!is_idle() && !has_delivered_) {
       refuse();
     }
     return std::nullopt;

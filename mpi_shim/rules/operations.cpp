@@ -16,12 +16,13 @@ struct Definition {
   unsigned families = 0;  // none for a handle that is not a reduction
 };
 
-// The table of "Predefined Reduction Operations" in the standard.
+// The table of "Predefined Reduction Operations" in the standard. As in MPICH, the logical ones take all
+// integers.
 constexpr auto kOperations = [] {
   constexpr unsigned kIntegers = set_of(Family::kCInteger, Family::kOtherInteger);
   constexpr unsigned kOrdered = kIntegers | set_of(Family::kFloatingPoint);
   constexpr unsigned kNumbers = kOrdered | set_of(Family::kComplex);
-  constexpr unsigned kTruthValues = set_of(Family::kCInteger, Family::kLogical);
+  constexpr unsigned kTruthValues = kIntegers | set_of(Family::kLogical);
   constexpr unsigned kBits = kIntegers | set_of(Family::kByte);
 
   std::array<Definition, std::size(Predefined<Kind::kOp>::kNames)> all{};

@@ -147,6 +147,8 @@ void exscan(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle da
     call.input = call.operand(recvbuf, count, "recvbuf", Access::kRead);
   } else {
     call.input = call.operand(sendbuf, count, "sendbuf", Access::kRead);
+    // The other ranks refuse that, and this one must not go on alone.
+    check_apart(call.input, sendbuf == recvbuf && sendbuf != nullptr ? call.input : Buffer());
   }
   call.finish(style);
 }

@@ -178,6 +178,10 @@ TEST_F(CollectiveErrors, BadBlocksAreNamedBeforeAnythingIsSent) {
                MPI_ERR_TRUNCATE, "sends itself 4 bytes");
   expect_error(MPI_Alltoall(data.data(), 1, MPI_INT, data.data(), 1, MPI_INT, comm), MPI_ERR_BUFFER,
                "overlaps");
+  expect_error(MPI_Alltoallv(data.data(), ones.data(), zeros.data(), MPI_INT, data.data(), ones.data(),
+                             zeros.data(), MPI_INT, comm),
+               MPI_ERR_BUFFER, "overlaps");
+  expect_error(MPI_Exscan(&value, &value, 1, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER, "overlaps");
   expect_error(MPI_Reduce_scatter(data.data(), &value, negative.data(), MPI_INT, MPI_SUM, comm),
                MPI_ERR_COUNT, "recvcounts");
   expect_error(MPI_Neighbor_alltoall(&value, 1, MPI_INT, data.data(), 1, MPI_INT, comm), MPI_ERR_TOPOLOGY,

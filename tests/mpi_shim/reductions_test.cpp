@@ -127,9 +127,20 @@ TEST_F(UserOperations, FloatsOf16BitsHaveThePredefinedOnes) {
   expect_error(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_REAL2, MPI_BOR, comm), MPI_ERR_OP, "MPI_REAL2");
 }
 
-using PersistentCollectives = WorldWithErrors;
+using CollectiveRequests = WorldWithErrors;
 
-TEST_F(PersistentCollectives, ReadTheirBuffersAtEachStartInAnyOrder) {
+TEST_F(CollectiveRequests, ARequestThatWasSeenToCompleteMayBeFreed) {
+  MPI_Aint any = rank == 0 ? 5 : 0;
+  MPI_Request request;
+  EXPECT_EQ(MPI_Iallreduce(MPI_IN_PLACE, &any, 1, MPI_AINT, MPI_LOR, comm, &request), MPI_SUCCESS);
+  for (int is_done = 0; is_done == 0;) {
+    MPI_Request_get_status(request, &is_done, MPI_STATUS_IGNORE);
+  }
+  EXPECT_EQ(MPI_Request_free(&request), MPI_SUCCESS);
+  EXPECT_NE(any, 0);
+}
+
+TEST_F(CollectiveRequests, PersistentOnesReadTheirBuffersAtEachStartInAnyOrder) {
   MPI_Datatype ends;
   MPI_Type_vector(2, 1, 2, MPI_INT, &ends);
   MPI_Type_commit(&ends);
