@@ -67,7 +67,7 @@ COLLECTIVE_ROWS = (
 
 def parse_rows(text: str) -> list[Row]:
     """Reads a list such as "pingpong,allreduce:256K". A bare operation stands for its default rows."""
-    rows = []
+    rows: list[Row] = []
     for item in text.split(","):
         if item == "collectives":
             rows += COLLECTIVE_ROWS
