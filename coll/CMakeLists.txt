@@ -21,6 +21,7 @@ add_library(weft_coll STATIC
   schedule/schedule_run.cpp
   schedule/shape.cpp
   staging.cpp
+  stream_work.cpp
   team.cpp
   team_collectives.cpp
   tuning/tuning.cpp

@@ -67,6 +67,8 @@ class Team {
   std::vector<Method> methods_for(const Collective& call);
   // Readies `run` to be started. It counts as the collective call.
   void plan(ScheduleRun& run, const Collective& call, Repetition repetition);
+  // The last call was a persistent plan, which will never run and now does not count.
+  void retract_persistent_plan() { --children_; }
   // How the last collective ran, such as "shared memory, one-shot".
   std::string_view last_path() const { return last_path_; }
 

@@ -32,15 +32,7 @@ void ScheduleRun::plan(const Collective& call, const Algorithm& algorithm, const
   }
   channel_ = {group_.get(), shape.rank, address.context};
   tag_ = address.tag;
-  planned_ = call;
-  call_ = &planned_;
-  free_copies();
-  if (reduces(call.kind)) {
-    // Messages take any memory, but the CPU reduces.
-    call_ = call.on_host() ? call_ : &staging_.emplace(call, shape.rank).call();
-    call_ = shape.widening == 1 ? call_ : &widening_.emplace(*call_).call();
-    combiner_.emplace(call_->combination, shape.partners());
-  }
+  set_buffers(call, shape);
   if (algorithm_ == &algorithm && shape_ == shape && shape.blocks == nullptr) {
     return;
   }
@@ -53,6 +45,22 @@ void ScheduleRun::plan(const Collective& call, const Algorithm& algorithm, const
   }
   algorithm_ = &algorithm;
   shape_ = shape;
+}
+
+void ScheduleRun::set_buffers(const Collective& call) {
+  set_buffers(call, shape_);
+}
+
+void ScheduleRun::set_buffers(const Collective& call, const Shape& shape) {
+  planned_ = call;
+  call_ = &planned_;
+  free_copies();
+  if (reduces(call.kind)) {
+    // Messages take any memory, but the CPU reduces.
+    call_ = call.on_host() ? call_ : &staging_.emplace(call, shape.rank).call();
+    call_ = shape.widening == 1 ? call_ : &widening_.emplace(*call_).call();
+    combiner_.emplace(call_->combination, shape.partners());
+  }
 }
 
 void ScheduleRun::free_copies() {
@@ -72,6 +80,17 @@ void ScheduleRun::start(const Status& so_far) {
   rearm();
   messenger_.lane().tasks().push_back(*this);
   advance();
+}
+
+void ScheduleRun::give_up(const Status& cause) {
+  note(cause);
+  has_given_up_ = true;
+  for (std::size_t index = 0; index < receive_count_; ++index) {
+    Messenger::cancel(receives_[index].request);
+  }
+  for (std::size_t index = 0; index < send_count_; ++index) {
+    messenger_.cancel(sends_[index]);
+  }
 }
 
 std::string ScheduleRun::describe() const {
@@ -136,12 +155,13 @@ void ScheduleRun::begin(const Step& step) {
     case Step::Kind::kSend:
       begin_send(step);
       break;
-    case Step::Kind::kReceive: {
-      Receive& receive = next_free(receives_, receive_count_);
-      receive.expected_bytes = step.target.size;
-      messenger_.receive(channel_, step.rank, tag_, view_of(step.target), receive.request);
+    case Step::Kind::kReceive:
+      if (!has_given_up_) {
+        Receive& receive = next_free(receives_, receive_count_);
+        receive.expected_bytes = step.target.size;
+        messenger_.receive(channel_, step.rank, tag_, view_of(step.target), receive.request);
+      }
       break;
-    }
     case Step::Kind::kCopy:
       begin_copy(step);
       break;

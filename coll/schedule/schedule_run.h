@@ -31,9 +31,13 @@ class ScheduleRun : public Request, private Task {
 
   // Allocates all that the run needs. It keeps the last schedule if that is the same.
   void plan(const Collective& call, const Algorithm& algorithm, const Shape& shape, const Address& address);
+  // For the planned call, once it is known in which spaces its buffers lie.
+  void set_buffers(const Collective& call);
   // Any number of times, one after the other. `so_far` is the outcome of the call's earlier stages. The call
   // of complete() is the last that it does, so that may destroy it.
   void start(const Status& so_far = {});
+  // Fails the run that is under way, and from now on waits for no message that has not begun to arrive.
+  void give_up(const Status& cause);
   // Until the next plan, since they are as large as the call's buffers.
   void free_copies();
 
@@ -48,6 +52,7 @@ class ScheduleRun : public Request, private Task {
     std::size_t expected_bytes = 0;
   };
 
+  void set_buffers(const Collective& call, const Shape& shape);
   bool advance() override;
   void step_on();
   void begin(const Step& step);
@@ -75,6 +80,7 @@ class ScheduleRun : public Request, private Task {
   Stage stage_ = Stage::kStepping;
   Status outcome_;
   bool needs_the_programs_thread_ = false;
+  bool has_given_up_ = false;
 
   // Each holds the messages since the last wait, and keeps its storage.
   std::deque<SendRequest> sends_;

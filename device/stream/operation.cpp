@@ -18,6 +18,7 @@ Operation::Operation(Station& station, Call call)
   for (View* view : call_.gpu_views) {
     view->space = &mover_;
   }
+  call_.work->take_spaces();
 }
 
 bool Operation::advance(Status& failure) {

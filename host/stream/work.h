@@ -25,6 +25,8 @@ class Work {
   virtual std::vector<View*> views() = 0;
   // The one among them that it sends, or null.
   virtual const View* source() const = 0;
+  // Once, when the spaces have been filled in, on the thread that queues it.
+  virtual void take_spaces() {}
   virtual bool uses(const rma::Window& /*window*/) const { return false; }
 
   virtual void start() = 0;

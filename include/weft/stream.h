@@ -1,5 +1,6 @@
 #pragma once
 
+#include "weft/collective.h"
 #include "weft/payload.h"
 #include "weft/window.h"
 
@@ -27,8 +28,8 @@ class Stream {
     const Layout* layout = nullptr;
   };
 
-  // For messages within `team`. `stream` is a cudaStream_t or a CUstream, which stays the program's. The
-  // first Stream on a GPU sets Weft up there, and may wait for running kernels.
+  // For messages and collectives within `team`. `stream` is a cudaStream_t or a CUstream, which stays the
+  // program's. The first Stream on a GPU sets Weft up there, and may wait for running kernels.
   Stream(const Team& team, void* stream);
 
   // A receive takes the oldest message with its team, sender and tag. A send may wait for its receive.
@@ -47,6 +48,10 @@ class Stream {
   void get(const Window<T>& window, const Target& target, std::type_identity_t<Local<T>> destination) const {
     get(window, target, sizeof(T), destination.bytes());
   }
+
+  // The call takes its place among the team's collectives now, unless it throws. All ranks make it on a
+  // stream. It takes no operator of the program's.
+  void run(const Collective& collective) const;
 
   // Throws the first failure that no call has thrown yet. It does not wait: synchronise the stream first.
   void check() const;

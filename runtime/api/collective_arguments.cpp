@@ -34,9 +34,11 @@ class FunctionOperator final : public UserOperator {
 
 class CollectiveAccess::Checker {
  public:
-  Checker(const Call& call, const Team& team, const Collective& given, CheckedCollective& checked)
+  Checker(const Call& call, const Team& team, const Collective& given, Spaces spaces,
+          CheckedCollective& checked)
       : call_(call),
         given_(given),
+        spaces_(spaces),
         checked_(checked),
         made_(checked.call),
         rank_(static_cast<std::size_t>(team.rank().value)),
@@ -72,7 +74,10 @@ class CollectiveAccess::Checker {
     call_.fail(Code::kInvalidArgument, name_of(made_.kind), ": ", pieces...);
   }
 
-  Buffer classify(Bytes bytes) const { return call_.instance().classify(bytes.data(), bytes.size()); }
+  Buffer classify(Bytes bytes) const {
+    return spaces_ == Spaces::kFind ? call_.instance().classify(bytes.data(), bytes.size())
+                                    : Buffer::host(bytes);
+  }
 
   coll::Blocks& make_blocks() const {
     checked_.blocks = std::make_unique<coll::Blocks>();
@@ -210,6 +215,7 @@ class CollectiveAccess::Checker {
 
   const Call& call_;
   const Collective& given_;
+  Spaces spaces_;
   CheckedCollective& checked_;
   coll::Collective& made_;
   std::size_t rank_;
@@ -217,9 +223,10 @@ class CollectiveAccess::Checker {
   bool is_root_;
 };
 
-CheckedCollective CollectiveAccess::check(const Call& call, const Team& team, const Collective& collective) {
+CheckedCollective CollectiveAccess::check(const Call& call, const Team& team, const Collective& collective,
+                                          Spaces spaces) {
   CheckedCollective checked;
-  Checker(call, team, collective, checked).check();
+  Checker(call, team, collective, spaces, checked).check();
   return checked;
 }
 

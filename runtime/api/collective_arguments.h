@@ -14,8 +14,11 @@ struct CheckedCollective {
 
 struct CollectiveAccess {
   class Checker;
+  // A stream's scheduler finds the buffers' spaces itself.
+  enum class Spaces : std::uint8_t { kFind, kLeaveOpen };
 
-  static CheckedCollective check(const Call& call, const Team& team, const Collective& collective);
+  static CheckedCollective check(const Call& call, const Team& team, const Collective& collective,
+                                 Spaces spaces = Spaces::kFind);
   static PersistentCollective make(std::shared_ptr<PersistentState> state) {
     return PersistentCollective(std::move(state));
   }

@@ -1,13 +1,16 @@
 #include "weft/stream.h"
 
+#include "coll/stream_work.h"
 #include "host/stream/scheduler.h"
 #include "runtime/api/access_arguments.h"
+#include "runtime/api/collective_arguments.h"
 #include "runtime/api/window_state.h"
 
 namespace weft {
 namespace {
 
 using detail::Call;
+using detail::CollectiveAccess;
 using detail::LocalBytes;
 using detail::WindowCall;
 
@@ -89,6 +92,15 @@ void Stream::get(const UntypedWindow& window, const Target& target, std::size_t 
   enqueue(call, stream_,
           stream::make_get(call.engine(), unclassified_view(call, destination),
                            detail::place_of(call, target, unit_bytes)));
+}
+
+void Stream::run(const Collective& collective) const {
+  const Call call(detail::door_of(team_), "Stream::run");
+  stream::Scheduler& scheduler = scheduler_of(call);
+  detail::CheckedCollective checked =
+      CollectiveAccess::check(call, team_, collective, CollectiveAccess::Spaces::kLeaveOpen);
+  call.check(coll::enqueue(detail::TeamAccess::state(team_)->team(), checked.call, std::move(checked.blocks),
+                           scheduler, stream::handle_of(stream_), stream::Api::kNative));
 }
 
 void Stream::check() const {

@@ -20,6 +20,7 @@ add_executable(gpu_scenarios
   memory_scenarios.cpp
   scenarios_main.cpp
   stream_blame.cpp
+  stream_collectives.cpp
   stream_failures.cpp
   stream_kernels.cu
   stream_scenarios.cpp

@@ -275,12 +275,43 @@ def stream_jobs() -> list[Job]:
         "ANewStreamInheritsNoFailure",
     ]
     blocking = ["MessagesOnAStreamKeepTheirOrder", *windows]
+    collectives = [
+        "AQueuedCollectiveIsOneLaunchAndWaitsForNothing",
+        "EveryCollectiveRunsOnAStream",
+        "AGraphRepeatsItsCollectives",
+        "ARefusedCollectiveDoesNotCount",
+        "RanksThatDisagreeOnAStreamAreTold",
+    ]
 
     return [
         Job(group, "messages", 2, 2, pair, settings=few),
         Job(group, "a ring with one hardware queue", 3, 3, ring, settings={**SHRUNK, queues: "1"}),
         Job(group, "a shared GPU", 2, 1, ring, settings={}),
         Job(group, "one rank", 1, 1, ring),
+        Job(group, "collectives", 3, 3, collectives, settings={**SHRUNK, queues: "1"}),
+        Job(group, "collectives on one GPU", 2, 1, collectives[1:3], settings={}),
+        Job(
+            group,
+            "collectives with scratch",
+            4,
+            2,
+            collectives[1:2],
+            settings={
+                **SHRUNK,
+                "WEFT_COLL_ALGORITHM": "gather=binomial,scatter=binomial,allgather=bruck,alltoall=bruck",
+            },
+        ),
+        Job(group, "a missing rank", 3, 3, ["ARankLeavesBeforeACollective"], patterns={"was told": 2}),
+        Job(
+            group,
+            "a reset in a collective",
+            2,
+            2,
+            ["AResetEndsACollective"],
+            simulator_options=[],
+            patterns={"ended": 2},
+        ),
+        Job("ucx", "streams, collectives", 2, 2, collectives, settings={**nodes, queues: "1"}),
         Job(group, "costs", 2, 2, ["AWarmMessageToANeighbourIsOneCopy"], simulator_options=[]),
         Job(group, "blocking launches", 2, 2, blocking, settings={**SHRUNK, "CUDA_LAUNCH_BLOCKING": "1"}),
         Job(group, "GPU windows", 2, 2, ["PutsAndGetsReachWindowsOnAGpu"], settings={**SHRUNK, queues: "32"}),

@@ -81,6 +81,7 @@ std::span<const Scenario> ucx_scenarios();
 std::span<const Scenario> job_scenarios();
 std::span<const Scenario> stream_scenarios();
 std::span<const Scenario> stream_blame();
+std::span<const Scenario> stream_collectives();
 std::span<const Scenario> stream_failures();
 std::span<const Scenario> driver_probes();
 std::span<const Scenario> window_scenarios();
