@@ -37,6 +37,7 @@ class Tuning {
     int ranks = 1;
     int nodes = 1;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): it finds the 0 in the code that the compiler writes
     auto operator<=>(const TeamSize&) const = default;
   };
   // A rule holds up to the next one's size.
@@ -45,7 +46,7 @@ class Tuning {
     Collective::Kind kind = Collective::Kind::kBarrier;
     std::size_t from_bytes = 0;
 
-    auto operator<=>(const Key&) const = default;
+    auto operator<=>(const Key&) const = default;  // NOLINT(modernize-use-nullptr): as above
   };
 
   bool empty() const { return is_empty_; }
