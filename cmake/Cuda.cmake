@@ -24,7 +24,7 @@ function(weft_add_kernel_image image source)
   endforeach()
   add_custom_command(OUTPUT ${image}
     COMMAND ${CMAKE_CUDA_COMPILER} -fatbin --no-compress -std=c++20 ${targets} -I${PROJECT_SOURCE_DIR}
-            -I${PROJECT_SOURCE_DIR}/include
+            -I${PROJECT_SOURCE_DIR}/include --expt-relaxed-constexpr
             -Werror all-warnings -Xptxas --warn-on-spills,--warn-on-local-memory-usage,--warning-as-error
             -MD -MF ${image}.d -o ${image} ${source}
     DEPENDS ${source}

@@ -92,6 +92,13 @@ struct Collective {
   }
   // Of the two buffers.
   bool on_host() const { return input.on_host() && output.on_host(); }
+  // Whether `holds` for both buffers and every block, of which some are empty.
+  template <class Predicate>
+  bool all_data(Predicate holds) const {
+    return holds(View(input)) && holds(View(output)) &&
+           (blocks == nullptr ||
+            (std::ranges::all_of(blocks->inputs, holds) && std::ranges::all_of(blocks->outputs, holds)));
+  }
 };
 
 std::string_view name_of(Collective::Kind kind);

@@ -86,7 +86,8 @@ class Team {
   // ---- Collectives (team_collectives.cpp)
 
   Status run_by(const Collective& call, Method method, const Status& so_far);
-  Status run_tuned_allreduce(const Collective& call, Method method, const Status& so_far);
+  Status run_tuned(const Collective& call, Method method, const Status& so_far);
+  Status run_kernel_or_schedule(const Collective& call, Method method, const Status& so_far);
   Status run_on_board(const Collective& call, const Status& so_far);
   Status run_schedule(const Collective& call, Method method, const Status& so_far);
   void plan(ScheduleRun& run, const Collective& call, Method method, Repetition repetition);

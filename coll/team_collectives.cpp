@@ -94,21 +94,27 @@ void Team::log_choice(const Collective& call) const {
 
 Status Team::run_stage(const Collective& call, const Status& so_far) {
   const Method method = tuned_method(call);
-  const bool may_pass_a_kernel_by = method.algorithm != nullptr && call.kind == Collective::Kind::kAllreduce;
   Status status =
-      may_pass_a_kernel_by ? run_tuned_allreduce(call, method, so_far) : run_by(call, method, so_far);
+      method.algorithm != nullptr ? run_tuned(call, method, so_far) : run_by(call, method, so_far);
   log_choice(call);
   return status;
 }
 
 // A tuning file was measured on host memory, and says nothing of the GPUs' kernels.
-Status Team::run_tuned_allreduce(const Collective& call, Method method, const Status& so_far) {
-  if (resources_.tuning.is_forced(call.kind) || !can_share_memory(call) || route_ != Route::kSharedMemory) {
+Status Team::run_tuned(const Collective& call, Method method, const Status& so_far) {
+  if (resources_.tuning.is_forced(call.kind) || !has_kernel(call) ||
+      !method.algorithm->fits(shape_of(call)) || !can_share_memory(call) || route_ == Route::kHierarchy) {
     return run_by(call, method, so_far);
   }
-  Result<bool> are_all_on_host = node_->are_all_on_host(call);
-  return are_all_on_host.ok() ? run_by(call, *are_all_on_host ? method : Method::shared(), so_far)
-                              : break_down(are_all_on_host.status());
+  return route_ == Route::kBroken ? breakdown_ : run_kernel_or_schedule(call, method, so_far);
+}
+
+// Only a stage on the host comes here with a failure.
+Status Team::run_kernel_or_schedule(const Collective& call, Method method, const Status& so_far) {
+  if (const Status status = node_->run_if_resident(call, last_path_); !status.ok()) {
+    return break_down(status);
+  }
+  return last_path_.empty() ? run_schedule(call, method, so_far) : so_far;
 }
 
 Status Team::run_by(const Collective& call, Method method) {
@@ -121,7 +127,7 @@ inline Status Team::run_by(const Collective& call, Method method, const Status& 
   }
   if (route_ == Route::kSharedMemory) [[likely]] {
     return method.is_shared || node_->is_faster(call) ? run_on_board(call, so_far)
-                                                      : run_schedule(call, {}, so_far);
+                                                      : run_kernel_or_schedule(call, {}, so_far);
   }
   if (route_ == Route::kBroken) {
     return breakdown_;

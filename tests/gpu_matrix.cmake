@@ -12,7 +12,8 @@ set(matrix_program_mpi $<TARGET_FILE:mpi_suite_abi>)
 set(matrix_threads_api multiple)
 set(matrix_threads_mpi threads)
 # Small pieces make small buffers fill the pipelines.
-set(matrix_sizes WEFT_GPU_COPY_BYTES=16384 WEFT_GPU_ONE_SHOT_BYTES=16384 WEFT_GPU_ROUND_BYTES=65536)
+set(matrix_sizes WEFT_GPU_COPY_BYTES=16384 WEFT_GPU_PACKET_BYTES=16384 WEFT_GPU_ONE_SHOT_BYTES=18000
+  WEFT_GPU_ROUND_BYTES=65536)
 
 # `memory` is described in support/memory_choice.h.
 function(weft_add_matrix_runs name ranks memory)

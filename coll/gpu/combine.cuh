@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "coll/gpu/vector.cuh"
+#include "host/reduce/elements.h"
 
 namespace weft::coll::gpu {
 
@@ -65,6 +66,50 @@ __device__ inline Vector combine_integers(Vector left, Vector right, Operator op
   }
 }
 
+// Each product is rounded by itself, as on the host.
+__device__ inline float times(float left, float right) {
+  return __fmul_rn(left, right);
+}
+
+__device__ inline double times(double left, double right) {
+  return __dmul_rn(left, right);
+}
+
+template <class T>
+__device__ inline Vector combine_complex(Vector left, Vector right, Operator op) {
+  if (op == Operator::kSum) {
+    return elementwise<T>(left, right, [](T a, T b) { return a + b; });
+  }
+  return elementwise<Complex<T>>(left, right, [](Complex<T> a, Complex<T> b) {
+    return Complex<T>{times(a.real, b.real) - times(a.imaginary, b.imaginary),
+                      times(a.real, b.imaginary) + times(a.imaginary, b.real)};
+  });
+}
+
+// Of equal values, the lower index wins.
+template <class T>
+__device__ inline bool right_wins(const void* left, const void* right, Operator op) {
+  Indexed<T> a;
+  Indexed<T> b;
+  memcpy(&a, left, sizeof(a));
+  memcpy(&b, right, sizeof(b));
+  const bool is_better = op == Operator::kMinLocation ? b.value < a.value : b.value > a.value;
+  return is_better || (b.value == a.value && b.index < a.index);
+}
+
+template <class T>
+__device__ inline Vector combine_indexed(Vector left, Vector right, Operator op) {
+  if constexpr (sizeof(Indexed<T>) == kVectorBytes) {
+    if (right_wins<T>(&left, &right, op)) {
+      left = right;
+    }
+    return left;
+  } else {
+    return elementwise<std::uint64_t>(
+        left, right, [=](std::uint64_t a, std::uint64_t b) { return right_wins<T>(&a, &b, op) ? b : a; });
+  }
+}
+
 // For the reductions that has_kernel() accepts. The branches are the same in all threads, and cheap beside
 // the memory accesses around them.
 __device__ __noinline__ inline Vector combine(Vector left, Vector right, ElementType type, Operator op) {
@@ -87,6 +132,7 @@ __device__ __noinline__ inline Vector combine(Vector left, Vector right, Element
   switch (type) {
     case ElementType::kInt8:
     case ElementType::kUint8:
+    case ElementType::kBool:
       return combine_integers<std::uint8_t>(left, right, op, type == ElementType::kInt8);
     case ElementType::kInt16:
     case ElementType::kUint16:
@@ -94,9 +140,73 @@ __device__ __noinline__ inline Vector combine(Vector left, Vector right, Element
     case ElementType::kInt32:
     case ElementType::kUint32:
       return combine_integers<std::uint32_t>(left, right, op, type == ElementType::kInt32);
+    case ElementType::kComplexFloat:
+      return combine_complex<float>(left, right, op);
+    case ElementType::kComplexDouble:
+      return combine_complex<double>(left, right, op);
+    case ElementType::kInt16AndIndex:
+      return combine_indexed<std::int16_t>(left, right, op);
+    case ElementType::kInt32AndIndex:
+      return combine_indexed<std::int32_t>(left, right, op);
+    case ElementType::kInt64AndIndex:
+      return combine_indexed<std::int64_t>(left, right, op);
+    case ElementType::kFloatAndIndex:
+      return combine_indexed<float>(left, right, op);
+    case ElementType::kDoubleAndIndex:
+      return combine_indexed<double>(left, right, op);
     default:
       return combine_integers<std::uint64_t>(left, right, op, type == ElementType::kInt64);
   }
 }
+
+template <class T>
+__device__ inline Vector divide_numbers(Vector sums, int divisor) {
+  return elementwise<T>(sums, sums, [=](T sum, T) { return sum / static_cast<T>(divisor); });
+}
+
+template <class Unsigned>
+__device__ inline Vector divide_integers(Vector sums, int divisor, bool is_signed) {
+  return is_signed ? divide_numbers<std::make_signed_t<Unsigned>>(sums, divisor)
+                   : divide_numbers<Unsigned>(sums, divisor);
+}
+
+__device__ __noinline__ inline Vector divide(Vector sums, ElementType type, int divisor) {
+  switch (type) {
+    case ElementType::kInt8:
+    case ElementType::kUint8:
+      return divide_integers<std::uint8_t>(sums, divisor, type == ElementType::kInt8);
+    case ElementType::kInt16:
+    case ElementType::kUint16:
+      return divide_integers<std::uint16_t>(sums, divisor, type == ElementType::kInt16);
+    case ElementType::kInt32:
+    case ElementType::kUint32:
+      return divide_integers<std::uint32_t>(sums, divisor, type == ElementType::kInt32);
+    case ElementType::kFloat:
+    case ElementType::kComplexFloat:
+      return divide_numbers<float>(sums, divisor);
+    case ElementType::kDouble:
+    case ElementType::kComplexDouble:
+      return divide_numbers<double>(sums, divisor);
+    default:
+      return divide_integers<std::uint64_t>(sums, divisor, type == ElementType::kInt64);
+  }
+}
+
+class PlainAccumulator {
+ public:
+  __device__ void start(Vector operand, const Arithmetic& /*arithmetic*/) { value_ = operand; }
+  __device__ void add(Vector operand, const Arithmetic& arithmetic) {
+    value_ = combine(value_, operand, arithmetic.reduction.type, arithmetic.reduction.op);
+  }
+  __device__ Vector finish(const Arithmetic& arithmetic) {
+    if (arithmetic.divisor != 1) {
+      value_ = divide(value_, arithmetic.reduction.type, arithmetic.divisor);
+    }
+    return value_;
+  }
+
+ private:
+  Vector value_{};
+};
 
 }  // namespace weft::coll::gpu

@@ -5,18 +5,13 @@
 #include <atomic>
 #include <cstring>
 
+#include "coll/gpu/arrangement.h"
+
 namespace weft::coll::gpu {
 namespace {
 
 using device::CurrentContext;
 using device::Driver;
-
-std::string_view path_name(Algorithm algorithm, bool stepwise) {
-  if (algorithm == Algorithm::kOneShot) {
-    return stepwise ? "GPU kernel, one-shot (shared GPU)" : "GPU kernel, one-shot";
-  }
-  return stepwise ? "GPU kernel, two-shot (shared GPU)" : "GPU kernel, two-shot";
-}
 
 Status barrier(NodeRanks& ranks) {
   const std::byte mine{};
@@ -51,7 +46,7 @@ Status Connection::prepare_scratch() {
   scratch_->mailbox() = {};
   return run_on_stream([&](CUstream stream) {
     return context_.driver().call(&Driver::memset_d8_async, scratch_->memory.get(), std::uint8_t{0},
-                                  layout.inbox_offset, stream);
+                                  layout.boxes_offset, stream);
   });
 }
 
@@ -77,7 +72,7 @@ Status Connection::map_peers() {
   }
   planner_.emplace(limits_, ranks_.size(), multiprocessors);
   arguments_.layout = planner_->layout();
-  arguments_.abort = &scratch_->mailbox().abort;
+  arguments_.bulletin = &scratch_->mailbox().bulletin;
   arguments_.rank = ranks_.rank();
   arguments_.ranks = ranks_.size();
   return {};
@@ -120,28 +115,25 @@ Status Connection::share_outcome(const Status& outcome) {
   return {};
 }
 
-Result<std::string_view> Connection::allreduce(const Collective& call) {
-  arguments_.input = call.input.data;
-  arguments_.output = call.output.data;
-  arguments_.size_bytes = call.size_bytes();
-  arguments_.reduction = call.combination.reduction;
-  const Plan plan = planner_->plan(call.size_bytes());
+Result<std::string_view> Connection::run(const Collective& call, std::size_t largest_bytes) {
+  const Plan plan = planner_->plan(call, largest_bytes);
+  KernelArguments arguments = arrange(arguments_, call, plan, ++calls_);
+  const auto launch = [&](CUstream stream) { return workspace_.kernels().launch(plan, arguments, stream); };
   // Processes on one GPU take turns, so a kernel that waited for another would spin away its time slice.
   // With one step to a launch, and barriers between them, every wait in a kernel is over before it starts.
-  const bool stepwise = shares_a_gpu_ && !limits_.spins_on_a_shared_gpu;
-  const std::uint32_t steps_per_launch = stepwise ? 1 : plan.steps;
+  const bool is_stepwise = shares_a_gpu_ && !limits_.spins_on_a_shared_gpu;
   peers_may_be_writing_ = true;
-  for (std::uint32_t step = 0; step < plan.steps; step += steps_per_launch) {
-    if (step != 0) {
-      WEFT_TRY(barrier(ranks_));
-    }
-    WEFT_TRY(run_on_stream([&](CUstream stream) {
-      return workspace_.kernels().launch_allreduce(plan, arguments_, step, step + steps_per_launch, stream);
-    }));
+  for (; is_stepwise && arguments.first_step + 1 < plan.steps; ++arguments.first_step) {
+    arguments.end_step = arguments.first_step + 1;
+    WEFT_TRY(run_on_stream(launch));
+    WEFT_TRY(barrier(ranks_));
   }
+  arguments.end_step = kAllSteps;
+  WEFT_TRY(run_on_stream(launch));
+  WEFT_TRY(take_fault(*arguments.bulletin, arguments));
   // The last step has waited for all that the peers write to this rank.
   peers_may_be_writing_ = false;
-  return path_name(plan.algorithm, stepwise);
+  return path_name(plan.algorithm, is_stepwise);
 }
 
 // Returns when the work has ended, even after a failure, as it uses the caller's buffers.
@@ -164,7 +156,8 @@ Status Connection::run_on_stream(FunctionRef<Status(CUstream)> enqueue) {
                                    : driver.check(outcome, concat("the GPU of rank ", ranks_.rank()));
   }
   // Pairs with the load in spin_until().
-  std::atomic_ref(scratch_->mailbox().abort).store(1, std::memory_order_relaxed);
+  std::atomic_ref(scratch_->mailbox().bulletin.absent_ranks)
+      .store(~std::uint64_t{0}, std::memory_order_release);
   const CurrentContext current = context_.enter();
   driver.stream_synchronize(stream);
   return waited;

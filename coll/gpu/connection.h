@@ -30,8 +30,8 @@ class Connection {
   // Why kernels cannot be used, or nothing.
   const std::string& refusal() const { return refusal_; }
 
-  // Collective. Gives the name of the path.
-  Result<std::string_view> allreduce(const Collective& call);
+  // Collective. `largest_bytes` is the most that any rank has for another. Gives the name of the path.
+  Result<std::string_view> run(const Collective& call, std::size_t largest_bytes);
 
  private:
   // What a rank tells the others after each stage of the set-up.
@@ -65,7 +65,8 @@ class Connection {
   std::vector<device::Owned<CUdeviceptr>> mappings_;
   std::optional<Planner> planner_;
   bool shares_a_gpu_ = false;
-  KernelArguments arguments_;
+  KernelArguments arguments_;  // what all calls have in common
+  std::uint64_t calls_ = 0;
 };
 
 }  // namespace weft::coll::gpu

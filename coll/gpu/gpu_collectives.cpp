@@ -1,17 +1,18 @@
 #include "coll/gpu/gpu_collectives.h"
 
 #include <algorithm>
-#include <array>
 #include <list>
 #include <set>
 
+#include "coll/gpu/arrangement.h"
 #include "coll/gpu/connection.h"
 #include "device/cuda_space.h"
+#include "host/layout/cursor.h"
 
 namespace weft::coll::gpu {
 namespace {
 
-// No name means that the call is staged through the host.
+// No name means that no kernel has run.
 using Path = std::optional<std::string_view>;
 
 // What all teams of a lane share.
@@ -35,34 +36,30 @@ struct Commons {
 class GpuCollectives final : public ResidentCollectives {
  public:
   GpuCollectives(std::shared_ptr<Commons> commons, NodeRanks& ranks)
-      : commons_(std::move(commons)), ranks_(ranks) {}
+      : commons_(std::move(commons)), ranks_(ranks), offers_(ranks.size()) {}
 
-  Result<Path> allreduce(const Collective& call) override {
-    if (ranks_.size() > kMaxRanks) {
-      return stage(concat("the kernels take at most ", kMaxRanks, " ranks"));
-    }
-    if (!call.combination.is_plain() || !has_kernel(call.combination.reduction)) {
-      return Path();
-    }
+  Result<Path> run(const Collective& call) override {
     // Any rank may have moved to another GPU, or reset its own, since the last call.
     const device::Context* context = context_of(call);
-    const auto mine = reinterpret_cast<ContextName>(context);
-    ContextNames names{};
-    const std::span<ContextName> all = std::span(names).first(ranks_.size());
-    WEFT_TRY(ranks_.exchange(bytes_of(mine), std::as_writable_bytes(all)));
-    if (context == nullptr || std::find(all.begin(), all.end(), ContextName{0}) != all.end()) {
+    const Offer mine{reinterpret_cast<ContextName>(context), largest_part_bytes(call, ranks_.size())};
+    WEFT_TRY(ranks_.exchange(bytes_of(mine), std::as_writable_bytes(std::span(offers_))));
+    if (ranks_.size() > kMaxRanks) {
+      return decline(call, concat("the kernels take at most ", kMaxRanks, " ranks"));
+    }
+    if (context == nullptr || std::ranges::count(offers_, ContextName{0}, &Offer::context) != 0) {
       return Path();
     }
-    if (names != connected_) {
+    if (!std::ranges::equal(offers_, connected_, {}, &Offer::context, &Offer::context)) {
       connection_.emplace(ranks_, commons_->workspace_in(*context), *commons_->space.sharing(),
                           commons_->limits);
       WEFT_TRY(connection_->open());
-      connected_ = names;
+      connected_ = offers_;
     }
     if (!connection_->refusal().empty()) {
-      return stage(connection_->refusal());
+      return decline(call, connection_->refusal());
     }
-    Result<std::string_view> path = connection_->allreduce(call);
+    Result<std::string_view> path =
+        connection_->run(call, std::ranges::max(offers_, {}, &Offer::largest_bytes).largest_bytes);
     WEFT_TRY(path.status());
     return Path(*path);
   }
@@ -70,25 +67,40 @@ class GpuCollectives final : public ResidentCollectives {
  private:
   // Within a process it stands for one life of one context.
   using ContextName = std::uintptr_t;
-  using ContextNames = std::array<ContextName, kMaxRanks>;
 
-  // Null unless one kernel can reach both buffers. The staged path reports what is wrong with a buffer.
+  struct Offer {
+    ContextName context = 0;
+    std::size_t largest_bytes = 0;
+  };
+
+  // Null unless one kernel can reach all the data. The other paths report what is wrong with a buffer.
   const device::Context* context_of(const Collective& call) const {
-    Result<const device::Context*> input = commons_->space.context_of(call.input.data);
-    Result<const device::Context*> output = commons_->space.context_of(call.output.data);
-    return input.ok() && output.ok() && *input == *output ? *input : nullptr;
+    const device::Context* common = nullptr;
+    const auto is_there = [&](const void* address) {
+      Result<const device::Context*> context = commons_->space.context_of(address);
+      common = context.ok() && (common == nullptr || common == *context) ? *context : nullptr;
+      return common != nullptr;
+    };
+    const auto is_reached = [&](const View& view) {
+      const std::optional<Part> part = part_of(view);
+      return view.size == 0 || (part && is_there(part->data) &&
+                                (part->run_bytes == 0 || is_there(first_byte(view, view.size - 1))));
+    };
+    return call.all_data(is_reached) ? common : nullptr;
   }
 
-  Path stage(const std::string& cause) const {
-    if (ranks_.rank() == 0 && commons_->notes.insert(cause).second) {
-      report(concat("allreduce on GPU buffers goes through the host: ", cause));
+  // Messages keep the data of the other calls on the GPUs.
+  Path decline(const Collective& call, const std::string& cause) const {
+    if (reduces(call.kind) && ranks_.rank() == 0 && commons_->notes.insert(cause).second) {
+      report(concat(name_of(call.kind), " on GPU buffers goes through the host: ", cause));
     }
     return {};
   }
 
   std::shared_ptr<Commons> commons_;
   NodeRanks& ranks_;
-  ContextNames connected_{};
+  std::vector<Offer> offers_;
+  std::vector<Offer> connected_;
   std::optional<Connection> connection_;
 };
 

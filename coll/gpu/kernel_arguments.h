@@ -5,12 +5,14 @@
 // Each rank has a scratch area in its GPU's memory, which the other ranks map. Ranks only write to their
 // peers' scratch and only read their own, so no load crosses a link:
 //
-//   Control   counters, and the flags that peers set
-//   packets   [2 parities][sender][2 halves][vector]   one-shot
-//   inbox     [block][sender][vector]                  two-shot: the parts that this rank reduces
-//   outbox    [block][sender][vector]                  two-shot: the parts that the others have reduced
+//   Control                                          only this rank's kernels touch it
+//   [2 parities] Flags, [sender][2 halves][vector]   greetings, signals and packets
+//   [2 parities][2 boxes][block][sender][vector]     data that a signal follows
 //
-// Block b of a rank works with block b of the others, and with no other block.
+// Calls are numbered by their epoch, and alternate between the parities. A peer can be one call ahead but not
+// two, as it needs this rank's greeting to finish a call. So one call leaves nothing that the next relies on.
+//
+// Apart from the greetings, block b of a rank works with block b of the others, and with no other block.
 
 #include <cstddef>
 #include <cstdint>
@@ -24,49 +26,104 @@ constexpr int kMaxBlocks = 128;
 constexpr int kBlockThreads = 512;
 // Kernels see a buffer as vectors of this size, of which the last may be short.
 constexpr std::size_t kVectorBytes = 16;
-// The epochs in packets run from 1 to this, and then start again.
+// Epochs run from 1 to this, and then start again.
 constexpr std::uint32_t kEpochPeriod = 1U << 31;
+constexpr std::uint32_t kAllSteps = ~0U;
 
-// It starts as zeros. The kernels advance the counters themselves, so their arguments never hold one.
-struct Control {
-  // How many signals each sender has given to each block.
-  std::uint64_t signals_received[kMaxBlocks][kMaxRanks];
-  std::uint64_t signals_sent[kMaxBlocks];
-  // How many one-shot calls each block has finished, modulo kEpochPeriod.
-  std::uint32_t one_shot_calls[kMaxBlocks];
-  // Each sender's trial write: its rank plus one.
-  std::uint64_t trial[kMaxRanks];
+struct alignas(kVectorBytes) Vector {
+  std::uint64_t low;
+  std::uint64_t high;
 };
-static_assert(sizeof(Control) % 128 == 0, "the areas behind it start on a line of the GPU's cache");
+
+// The words with which each rank greets each other at the start of a call. The first three must be the same.
+enum GreetingWord { kSignatureLow, kSignatureHigh, kTicket, kBytesForYou, kLargestBytes, kGreetingWords };
+constexpr int kCommonWords = kBytesForYou;
+constexpr int kGreetingSlots = 8;
+
+// It starts as zeros. The kernels count their calls themselves, since a graph repeats their arguments.
+struct alignas(128) Control {
+  std::uint64_t holder;  // the ticket of the call that is running
+  std::uint32_t calls;   // modulo kEpochPeriod
+  std::uint32_t finished_blocks;
+  std::uint32_t is_shut;           // a wait has given up, so no later call touches a peer
+  std::uint64_t trial[kMaxRanks];  // each sender's trial write: its rank plus one
+};
+
+// Each word has the epoch in its upper half.
+struct Flags {
+  Vector greetings[kMaxRanks][kGreetingSlots];
+  std::uint64_t steps_done[kMaxBlocks][kMaxRanks];
+};
 
 // The same in all ranks of a team, and in all its calls.
 struct ScratchLayout {
   std::size_t packet_vectors = 0;  // for each sender
   std::size_t slot_vectors = 0;    // for each block and sender; a power of two
-  std::size_t inbox_offset = 0;
-  std::size_t outbox_offset = 0;
+  std::size_t parity_bytes = 0;    // of flags and packets
+  std::size_t box_bytes = 0;
+  std::size_t boxes_offset = 0;
   std::size_t size_bytes = 0;
+};
+
+enum class Fault : std::uint64_t { kNone, kGaveUp, kDisagreement, kTooLong };
+
+// In pinned memory. The host and a call's kernel speak through it.
+struct Bulletin {
+  std::uint64_t absent_ranks;  // a bit for each rank that is not to be waited for
+  std::uint64_t has_ended;
+  // The kernel releases a fault only if there is none, and the host releases kNone when it has read the rest.
+  std::uint64_t fault;
+  std::uint64_t culprit;
+  std::uint64_t greeting[kGreetingWords];  // the culprit's
+};
+
+// Some of a caller's memory, of any alignment.
+struct Part {
+  std::byte* data = nullptr;
+  std::size_t size_bytes = 0;
+  std::size_t run_bytes = 0;  // unless it is 0, the data lies in such runs, `stride` apart
+  std::int64_t stride = 0;
+};
+
+struct Arithmetic {
+  Reduction reduction;
+  NarrowFloat narrow = NarrowFloat::kNone;
+  std::uint8_t divisor = 1;
 };
 
 struct KernelArguments {
   std::byte* scratch[kMaxRanks] = {};  // by rank, as this process addresses them
   ScratchLayout layout;
-  const std::uint32_t* abort = nullptr;  // in pinned memory; when it is not zero, waits give up
+  Bulletin* bulletin = nullptr;
+  bool tells_its_end = false;
   int rank = 0;
   int ranks = 0;
 
-  const std::byte* input = nullptr;
-  std::byte* output = nullptr;
-  std::size_t size_bytes = 0;
-  Reduction reduction;
-  // Two-shot: in each round, each block of each rank reduces 2^chunk_shift vectors.
+  std::uint64_t common[kCommonWords] = {};
+  // Of the parts that any rank sends, or else of this rank's.
+  std::size_t largest_bytes = 0;
+  // In each round, a block moves 2^chunk_shift vectors of a part.
   std::uint32_t chunk_shift = 0;
-
-  // An algorithm is a row of steps. Each but the first begins by waiting for the peers' previous step, and
-  // nothing else waits. One launch runs [first_step, end_step).
-  std::uint32_t steps = 0;
+  // An algorithm is a row of steps. Each but the first begins by waiting for the peers' previous step. One
+  // launch runs [first_step, end_step), and the last ends at kAllSteps.
   std::uint32_t first_step = 0;
-  std::uint32_t end_step = 0;
+  std::uint32_t end_step = kAllSteps;
+
+  // The output is made of what the ranks in [first_operand, end_operand) send.
+  Arithmetic arithmetic;
+  int first_operand = 0;
+  int end_operand = 0;
+  Part output;
+
+  // In one shot, each rank's part goes straight to it. Without operands, what arrives has a place of its own.
+  Part to[kMaxRanks];
+  Part from[kMaxRanks];
+
+  // Otherwise the input is divided among `owners` ranks in a row, who pass their results on.
+  Part input;
+  int first_owner = 0;
+  int owners = 0;
+  std::uint32_t takers = 0;  // a bit for each rank that has an output
 };
 
 }  // namespace weft::coll::gpu

@@ -1,6 +1,6 @@
 #include "coll/gpu/kernels.h"
 
-extern "C" const unsigned char weft_allreduce_kernel_image[];
+extern "C" const unsigned char weft_collective_kernel_image[];
 
 namespace weft::coll::gpu {
 
@@ -9,24 +9,23 @@ using device::Driver;
 Result<std::unique_ptr<Kernels>> Kernels::load(const device::Context& context) {
   const Driver& driver = context.driver();
   std::unique_ptr<Kernels> kernels(new Kernels(driver));
-  WEFT_TRY(context.load(kernels->module_, weft_allreduce_kernel_image));
+  WEFT_TRY(context.load(kernels->module_, weft_collective_kernel_image));
   const auto find = [&](CUfunction& kernel, const char* name) {
     return driver.call(&Driver::module_get_function, &kernel, kernels->module_.get(), name);
   };
-  WEFT_TRY(find(kernels->one_shot_, "weft_allreduce_one_shot"));
-  WEFT_TRY(find(kernels->two_shot_, "weft_allreduce_two_shot"));
+  constexpr std::array<const char*, kAlgorithmCount> kNames{
+      "weft_collective_packets", "weft_collective_one_shot", "weft_collective_two_shot",
+      "weft_collective_ring"};
+  for (std::size_t index = 0; index < kAlgorithmCount; ++index) {
+    WEFT_TRY(find(kernels->algorithms_[index], kNames[index]));
+  }
   WEFT_TRY(find(kernels->trial_write_, "weft_trial_write"));
   return kernels;
 }
 
-Status Kernels::launch_allreduce(const Plan& plan, KernelArguments arguments, std::uint32_t first_step,
-                                 std::uint32_t end_step, CUstream stream) const {
-  arguments.chunk_shift = plan.chunk_shift;
-  arguments.steps = plan.steps;
-  arguments.first_step = first_step;
-  arguments.end_step = end_step;
-  return launch(plan.algorithm == Algorithm::kOneShot ? one_shot_ : two_shot_, plan.blocks, kBlockThreads,
-                arguments, stream);
+Status Kernels::launch(const Plan& plan, const KernelArguments& arguments, CUstream stream) const {
+  return launch(algorithms_[static_cast<std::size_t>(plan.algorithm)], plan.blocks, kBlockThreads, arguments,
+                stream);
 }
 
 Status Kernels::launch_trial_write(const KernelArguments& arguments, CUstream stream) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include "coll/gpu/plan.h"
@@ -13,9 +14,7 @@ class Kernels {
   // Loads them all now. CUDA would load each at its first launch, and may then wait for running kernels.
   static Result<std::unique_ptr<Kernels>> load(const device::Context& context);
 
-  // Runs steps [first_step, end_step) of the plan.
-  Status launch_allreduce(const Plan& plan, KernelArguments arguments, std::uint32_t first_step,
-                          std::uint32_t end_step, CUstream stream) const;
+  Status launch(const Plan& plan, const KernelArguments& arguments, CUstream stream) const;
   Status launch_trial_write(const KernelArguments& arguments, CUstream stream) const;
 
  private:
@@ -25,8 +24,7 @@ class Kernels {
 
   const device::Driver& driver_;
   device::Owned<CUmodule> module_;
-  CUfunction one_shot_ = nullptr;
-  CUfunction two_shot_ = nullptr;
+  std::array<CUfunction, kAlgorithmCount> algorithms_{};
   CUfunction trial_write_ = nullptr;
 };
 

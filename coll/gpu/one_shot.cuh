@@ -1,111 +1,112 @@
 #pragma once
 
-// One-shot allreduce: every rank sends its whole input to every other, and reduces all inputs itself.
+// One shot: each rank sends each other its part. What arrives is stored, or combined in rank order.
 //
-//   step 0   store packets in the peers' scratch
-//   step 1   poll the own scratch for the peers' packets, and reduce
-//
-// A packet is one 8-byte word: 4 bytes of data and the call's epoch. It arrives whole, so it needs no fence.
-// Each thread has one vector, the same in every call. Calls alternate between two areas: a peer can be one
-// call ahead but not two, as it needs this rank's packets to finish a call.
+// As packets, all goes in one round with no fence, at half the bandwidth. Through the boxes, step r receives
+// round r - 1 and sends round r. The rounds alternate between the two boxes, so the signal that says that a
+// round has been sent also frees the box of the next.
 
-#include "coll/gpu/combine.cuh"
-#include "coll/gpu/system_scope.cuh"
+#include "coll/gpu/batches.cuh"
+#include "coll/gpu/session.cuh"
 
 namespace weft::coll::gpu {
 
+template <bool kInPackets>
 class OneShot {
  public:
-  __device__ explicit OneShot(const KernelArguments& call)
-      : call_(call),
-        index_(blockIdx.x * kBlockThreads + threadIdx.x),
-        epoch_(control_of(call, call.rank).one_shot_calls[blockIdx.x] + 1) {}
+  static constexpr bool kSignals = !kInPackets;
 
-  __device__ void run() const {
-    const bool has_vector = in_buffer(call_, index_);
-    const Vector mine = has_vector ? load_input(call_, index_) : Vector{};
-    if (call_.first_step == 0 && has_vector) {
-      send(mine);
-    }
-    if (call_.end_step == 2) {
-      if (has_vector) {
-        reduce(mine);
+  __device__ OneShot(const KernelArguments& call, const Session& session) : call_(call), session_(session) {}
+
+  __device__ bool step(std::uint32_t step) const {
+    if (step != 0) {
+      if (call_.end_operand == 0) {
+        store_arrivals(step - 1);
+      } else {
+        combine_arrivals(step - 1);
       }
-      finish_call();
+      if (kInPackets || step == rounds()) {
+        return false;
+      }
     }
+    send(step);
+    return true;
   }
 
  private:
-  // The first two packets of this thread's vector. The other two are `packet_vectors` further on, so that a
-  // warp's stores are contiguous.
-  __device__ Vector* packets(int owner, int sender) const {
-    auto* area = reinterpret_cast<Vector*>(call_.scratch[owner] + sizeof(Control));
-    return area + (epoch_ % 2 * call_.ranks + sender) * 2 * call_.layout.packet_vectors + index_;
-  }
-
-  __device__ Vector pack(std::uint64_t data) const {
-    return {join(static_cast<std::uint32_t>(data), epoch_),
-            join(static_cast<std::uint32_t>(data >> 32), epoch_)};
-  }
-  __device__ bool current(Vector pair) const {
-    return (pair.low >> 32 == epoch_) & (pair.high >> 32 == epoch_);
-  }
-  __device__ static std::uint64_t unpack(Vector pair) {
-    return join(static_cast<std::uint32_t>(pair.low), static_cast<std::uint32_t>(pair.high));
-  }
-
-  __device__ void send(Vector mine) const {
-#pragma unroll 1
-    for (int distance = 1; distance < call_.ranks; ++distance) {
-      Vector* to = packets(rank_ahead(call_, distance), call_.rank);
-      store_relaxed(to, pack(mine.low));
-      store_relaxed(to + call_.layout.packet_vectors, pack(mine.high));
-    }
-  }
-
-  __device__ bool receive(int sender, Vector& data) const {
-    const Vector* from = packets(call_.rank, sender);
-    return spin_until(call_, [&] {
-      const Vector first = load_relaxed(from);
-      const Vector second = load_relaxed(from + call_.layout.packet_vectors);
-      data = {unpack(first), unpack(second)};
-      return current(first) && current(second);
-    });
-  }
-
-  __device__ void reduce(Vector mine) const {
-    Vector result{};
+  // No host needs to know how much the other ranks of an all-to-all send.
+  __device__ std::uint32_t rounds() const {
+    std::size_t largest_bytes = 0;
 #pragma unroll 1
     for (int sender = 0; sender < call_.ranks; ++sender) {
-      Vector operand = mine;
-      if (sender != call_.rank && !receive(sender, operand)) {
-        return;
-      }
-      result = sender == 0 ? operand : combine(result, operand, call_.reduction.type, call_.reduction.op);
+      largest_bytes = max(largest_bytes, session_.heard(sender, kLargestBytes));
     }
-    store_output(call_, index_, result);
+    return rounds_for(call_, largest_bytes, 1);
   }
 
-  __device__ void finish_call() const {
-    // The last two calls of a period each wipe their area, or a packet left by a long call would pass for new
-    // when its epoch comes round again.
-    if (epoch_ >= kEpochPeriod - 1) {
-#pragma unroll 1
-      for (int sender = 0; sender < call_.ranks; ++sender) {
-        store_relaxed(packets(call_.rank, sender), {});
-        store_relaxed(packets(call_.rank, sender) + call_.layout.packet_vectors, {});
+  __device__ Place place_in(std::size_t size_bytes, int rank, std::uint32_t round,
+                            std::uint32_t offset) const {
+    const std::size_t index = chunk_start(call_, round, 1, 0) + offset;
+    return {rank, offset, index, has_vector(size_bytes, index)};
+  }
+
+  __device__ void send(std::uint32_t round) const {
+    const auto locate = [&](int chunk, std::uint32_t offset) {
+      const int receiver = rank_ahead(call_, chunk + 1);
+      return place_in(call_.to[receiver].size_bytes, receiver, round, offset);
+    };
+    const auto deliver = [&](const Place& place, Vector value) {
+      if (place.rank == call_.rank) {
+        store(call_.from[place.rank], call_.to[place.rank].size_bytes, place.index, value);
+      } else if (kInPackets) {
+        session_.send_packets(place.rank, place.index, value);
+      } else {
+        session_.slot(place.rank, round % 2, call_.rank)[place.offset] = value;
       }
-      __threadfence_system();
-    }
-    __syncthreads();  // every thread has read the counter
-    if (threadIdx.x == 0) {
-      control_of(call_, call_.rank).one_shot_calls[blockIdx.x] = epoch_ % kEpochPeriod;
-    }
+    };
+    // The last of a whole lap is this rank's own part, which a reduction leaves where it is.
+    copy_chunks(
+        call_, call_.end_operand == 0 ? call_.ranks : call_.ranks - 1, locate,
+        [&](const Place& place) { return load(call_.to[place.rank], place.index); }, deliver);
+  }
+
+  __device__ Vector arrival(int sender, std::uint32_t round, const Place& place) const {
+    return kInPackets ? session_.receive_packets(sender, place.index)
+                      : session_.slot(call_.rank, round % 2, sender)[place.offset];
+  }
+
+  // What does not fit is dropped, and the session reports it.
+  __device__ std::size_t bytes_from(int sender) const {
+    return min(session_.heard(sender, kBytesForYou), call_.from[sender].size_bytes);
+  }
+
+  __device__ void store_arrivals(std::uint32_t round) const {
+    const auto locate = [&](int chunk, std::uint32_t offset) {
+      const int sender = rank_ahead(call_, call_.ranks - 1 - chunk);
+      return place_in(bytes_from(sender), sender, round, offset);
+    };
+    copy_chunks(
+        call_, call_.ranks - 1, locate, [&](const Place& place) { return arrival(place.rank, round, place); },
+        [&](const Place& place, Vector value) {
+          store(call_.from[place.rank], bytes_from(place.rank), place.index, value);
+        });
+  }
+
+  __device__ void combine_arrivals(std::uint32_t round) const {
+    const auto locate = [&](int /*chunk*/, std::uint32_t offset) {
+      return place_in(call_.output.size_bytes, call_.rank, round, offset);
+    };
+    const auto operand = [&](int sender, const Place& place) {
+      return sender == call_.rank ? load(call_.to[sender], place.index) : arrival(sender, round, place);
+    };
+    // A chunk of packets has at most one vector for each thread.
+    fold_chunk<kInPackets ? 1 : 4>(
+        call_, call_.first_operand, call_.end_operand, locate, operand,
+        [&](const Place& place, Vector value) { store_output(call_, place.index, value); });
   }
 
   const KernelArguments& call_;
-  std::uint32_t index_;
-  std::uint32_t epoch_;
+  const Session& session_;
 };
 
 }  // namespace weft::coll::gpu

@@ -1,6 +1,7 @@
 #include "coll/gpu/plan.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "host/base/bytes.h"
@@ -9,56 +10,94 @@ namespace weft::coll::gpu {
 namespace {
 
 constexpr std::size_t kBlockBytes = kBlockThreads * kVectorBytes;
+constexpr std::size_t kWarpThreads = 32;
 // CUDA packs smaller allocations into one page of this size, and exporting one would expose the others.
 constexpr std::size_t kGpuPageBytes = 2 * kMiB;
 
+// What a block does in one round of an algorithm.
+struct Round {
+  std::size_t chunks = 1;
+  std::size_t least_chunk_vectors = 4 * kWarpThreads;
+  std::size_t most_chunk_vectors = 0;
+  std::size_t steps = 1;
+};
+
+Round round_of(Algorithm algorithm, Collective::Kind kind, std::size_t ranks, std::size_t slot_vectors) {
+  switch (algorithm) {
+    case Algorithm::kPackets:
+      return {.least_chunk_vectors = kBlockThreads, .most_chunk_vectors = kBlockThreads};
+    case Algorithm::kOneShot:
+      return {.most_chunk_vectors = slot_vectors};
+    case Algorithm::kTwoShot:
+      return {.chunks = has_root(kind) ? ranks - 1 : ranks, .most_chunk_vectors = slot_vectors, .steps = 2};
+    default:
+      return {.chunks = ranks,
+              .most_chunk_vectors = std::bit_floor(slot_vectors * ranks),
+              .steps = 2 * (ranks - 1)};
+  }
+}
+
 }  // namespace
 
+std::string_view path_name(Algorithm algorithm, bool is_stepwise) {
+  constexpr std::array<std::string_view, kAlgorithmCount> kNames{
+      "GPU kernel, packets (shared GPU)", "GPU kernel, one-shot (shared GPU)",
+      "GPU kernel, two-shot (shared GPU)", "GPU kernel, ring (shared GPU)"};
+  const std::string_view name = kNames[static_cast<std::size_t>(algorithm)];
+  return is_stepwise ? name : name.substr(0, name.find(" ("));
+}
+
 Limits Limits::from(const Settings& settings) {
-  return {.one_shot_bytes = static_cast<std::size_t>(settings.gpu_one_shot_bytes),
+  const bool is_forced = settings.gpu_algorithm != 0;
+  return {.packet_bytes = static_cast<std::size_t>(settings.gpu_packet_bytes),
+          .one_shot_bytes = static_cast<std::size_t>(settings.gpu_one_shot_bytes),
           .round_bytes = static_cast<std::size_t>(settings.gpu_round_bytes),
           .blocks = static_cast<int>(settings.gpu_blocks),
+          .forced = is_forced ? std::optional(static_cast<Algorithm>(settings.gpu_algorithm)) : std::nullopt,
           .spins_on_a_shared_gpu = settings.gpu_shared_spin != 0};
 }
 
 Planner::Planner(const Limits& limits, int ranks, int multiprocessors)
-    : ranks_(ranks),
-      blocks_(std::min({limits.blocks, multiprocessors, kMaxBlocks})),
-      one_shot_bytes_(std::min(limits.one_shot_bytes, blocks_ * kBlockBytes)) {
-  const std::size_t packet_bytes = round_up(limits.one_shot_bytes, kBlockBytes);
-  const std::size_t box_bytes = round_up(limits.round_bytes, kMaxRanks * kMaxBlocks * kVectorBytes);
+    : limits_(limits), ranks_(ranks), blocks_(std::min({limits.blocks, multiprocessors, kMaxBlocks})) {
+  const std::size_t packet_bytes = round_up(limits.packet_bytes, kBlockBytes);
   layout_.packet_vectors = packet_bytes / kVectorBytes;
-  layout_.slot_vectors = std::bit_floor(box_bytes / kVectorBytes / (blocks_ * ranks_));
-  // Two parities, and packets are half epoch.
-  layout_.inbox_offset = sizeof(Control) + packet_bytes * kMaxRanks * 2 * 2;
-  layout_.outbox_offset = layout_.inbox_offset + box_bytes;
-  layout_.size_bytes = round_up(layout_.outbox_offset + box_bytes, kGpuPageBytes);
+  layout_.parity_bytes = sizeof(Flags) + kMaxRanks * packet_bytes * 2;  // a packet is half epoch
+  layout_.box_bytes = round_up(limits.round_bytes, kMaxRanks * kMaxBlocks * kVectorBytes);
+  layout_.slot_vectors = std::bit_floor(layout_.box_bytes / kVectorBytes / (blocks_ * ranks_));
+  layout_.boxes_offset = sizeof(Control) + 2 * layout_.parity_bytes;
+  layout_.size_bytes = round_up(layout_.boxes_offset + 4 * layout_.box_bytes, kGpuPageBytes);
 }
 
-Plan Planner::plan(std::size_t size_bytes) const {
-  if (size_bytes <= one_shot_bytes_) {
-    return {.algorithm = Algorithm::kOneShot,
-            .blocks = static_cast<unsigned int>(divide_up(size_bytes, kBlockBytes)),
-            .steps = 2};
+Algorithm Planner::choose(const Collective& call, std::size_t largest_bytes) const {
+  using enum Collective::Kind;
+  if (largest_bytes <= std::min(limits_.packet_bytes, blocks_ * kBlockBytes)) {
+    return Algorithm::kPackets;
   }
-  // Spread the buffer over all blocks, but keep a chunk long enough for a warp's access.
-  constexpr std::size_t kWarpThreads = 32;
-  const std::size_t vectors = divide_up(size_bytes, kVectorBytes);
-  const std::size_t even_share = std::max(divide_up(vectors, blocks_ * ranks_), kWarpThreads);
-  const std::size_t chunk_vectors = std::min(std::bit_ceil(even_share), layout_.slot_vectors);
-  const std::size_t stretches = divide_up(vectors, chunk_vectors * ranks_);
+  if (call.kind != kAllreduce && call.kind != kReduce && call.kind != kBroadcast) {
+    return Algorithm::kOneShot;
+  }
+  const bool fits_a_ring = call.kind == kAllreduce && !call.combination.averages;
+  if (limits_.forced && (limits_.forced != Algorithm::kRing || fits_a_ring)) {
+    return *limits_.forced;
+  }
+  // Two ranks send as much in one shot as in two.
+  return ranks_ == 2 || largest_bytes <= limits_.one_shot_bytes ? Algorithm::kOneShot : Algorithm::kTwoShot;
+}
+
+Plan Planner::plan(const Collective& call, std::size_t largest_bytes) const {
+  const Algorithm algorithm = choose(call, largest_bytes);
+  const Round round = round_of(algorithm, call.kind, ranks_, layout_.slot_vectors);
+  const std::size_t vectors = std::max<std::size_t>(divide_up(largest_bytes, kVectorBytes), 1);
+  // Spread the data over all blocks. A short chunk lets a block serve several peers at once.
+  const std::size_t least_vectors = std::min(round.least_chunk_vectors, std::max(vectors, kWarpThreads));
+  const std::size_t even_share = std::max(divide_up(vectors, blocks_ * round.chunks), least_vectors);
+  const std::size_t chunk_vectors = std::min(std::bit_ceil(even_share), round.most_chunk_vectors);
+  const std::size_t stretches = divide_up(vectors, chunk_vectors * round.chunks);
   const std::size_t blocks = std::min(stretches, blocks_);
-  return {.algorithm = Algorithm::kTwoShot,
+  return {.algorithm = algorithm,
           .blocks = static_cast<unsigned int>(blocks),
-          .steps = static_cast<std::uint32_t>(2 * divide_up(stretches, blocks) + 1),
+          .steps = static_cast<std::uint32_t>(round.steps * divide_up(stretches, blocks) + 1),
           .chunk_shift = static_cast<std::uint32_t>(std::countr_zero(chunk_vectors))};
-}
-
-bool has_kernel(Reduction reduction) {
-  if (reduction.type <= ElementType::kUint64) {
-    return reduction.op <= Operator::kBitwiseXor;
-  }
-  return reduction.type <= ElementType::kDouble && reduction.op <= Operator::kMax;
 }
 
 }  // namespace weft::coll::gpu

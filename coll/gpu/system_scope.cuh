@@ -1,6 +1,7 @@
 #pragma once
 
-// Accesses that another GPU, or the host, takes part in. There is no read-modify-write, which PCIe lacks.
+// Accesses that another block, another GPU or the host takes part in. A read-modify-write never leaves its
+// GPU, since PCIe lacks them.
 
 #include "coll/gpu/vector.cuh"
 #include "device/system_scope.cuh"
@@ -27,33 +28,34 @@ __device__ inline Vector load_relaxed(const Vector* from) {
   return words;
 }
 
+// ---- Within one GPU
+
 __device__ inline std::uint32_t load_relaxed(const std::uint32_t* from) {
   std::uint32_t value;
-  asm volatile("ld.relaxed.sys.u32 %0, [%1];" : "=r"(value) : "l"(from) : "memory");
+  asm volatile("ld.relaxed.gpu.u32 %0, [%1];" : "=r"(value) : "l"(from) : "memory");
   return value;
 }
 
-// Spins until `done()`. False if the host has given up: a trap would end CUDA for the whole process.
-template <class Done>
-__device__ inline bool spin_until(const KernelArguments& call, Done done) {
-  constexpr std::uint32_t kSpinsPerAbortCheck = 1024;  // the check crosses PCIe
-#pragma unroll 1
-  for (std::uint32_t spins = 1; !done(); ++spins) {
-    if (spins % kSpinsPerAbortCheck == 0 && load_relaxed(call.abort) != 0) {
-      return false;
-    }
-  }
-  return true;
+__device__ inline void store_relaxed(std::uint32_t* to, std::uint32_t value) {
+  asm volatile("st.relaxed.gpu.u32 [%0], %1;" : : "l"(to), "r"(value) : "memory");
 }
 
-__device__ inline Control& control_of(const KernelArguments& call, int rank) {
-  return *reinterpret_cast<Control*>(call.scratch[rank]);
+// Gives the old value.
+__device__ inline std::uint32_t count_in(std::uint32_t* counter) {
+  std::uint32_t old;
+  asm volatile("atom.acq_rel.gpu.add.u32 %0, [%1], 1;" : "=r"(old) : "l"(counter) : "memory");
+  return old;
 }
 
-// The rank `distance` places ahead. Ranks that all count up from 1 write to different peers at a time.
-__device__ inline int rank_ahead(const KernelArguments& call, int distance) {
-  const int rank = call.rank + distance;
-  return rank < call.ranks ? rank : rank - call.ranks;
+// A lock that all who have the same ticket hold together. A ticket is not 0.
+__device__ inline bool try_to_hold(std::uint64_t* holder, std::uint64_t ticket) {
+  std::uint64_t old;
+  asm volatile("atom.acquire.gpu.cas.b64 %0, [%1], 0, %2;" : "=l"(old) : "l"(holder), "l"(ticket) : "memory");
+  return old == 0 || old == ticket;
+}
+
+__device__ inline void let_go(std::uint64_t* holder) {
+  asm volatile("st.release.gpu.u64 [%0], %1;" : : "l"(holder), "l"(std::uint64_t{0}) : "memory");
 }
 
 }  // namespace weft::coll::gpu

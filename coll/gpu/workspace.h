@@ -12,7 +12,7 @@ namespace weft::coll::gpu {
 struct Scratch {
   // Pinned memory, through which the host and the kernels speak.
   struct Mailbox {
-    std::uint32_t abort;
+    Bulletin bulletin;
     std::uint64_t trial[kMaxRanks];
   };
 

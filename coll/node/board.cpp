@@ -60,6 +60,22 @@ Board::FailureNote& Board::failure_note() const {
   return {};
 }
 
+// A rank can only go on to a later proposal if this one has failed, since it needs the others' next round.
+Result<bool> Board::propose() {
+  const std::uint64_t next = round_ + 1;
+  proposal(rank_).store(next, std::memory_order_release);
+  ring_all();
+  for (int rank = 0; rank < size_; ++rank) {
+    const auto has_proposed = [&] { return proposal(rank).load(std::memory_order_acquire) == next; };
+    awaited_rank_ = rank;
+    WEFT_TRY(lane_.wait_until(*this, [&] { return has_proposed() || has_posted(rank, next); }));
+    if (!has_proposed()) {
+      return false;
+    }
+  }
+  return true;
+}
+
 Status Board::make_room(std::size_t size_bytes) {
   if (all_posted_ + kSlotCount < round_ + 2) {
     // Half a turn at once, so that one look at the others serves several rounds.
@@ -132,11 +148,14 @@ std::string Board::describe() const {
                 awaited_rank_ == kNobody ? "" : concat(", waiting for rank ", awaited_rank_));
 }
 
-Status Board::obstacle() {
+Status Board::published_failure() const {
   const FailureNote& note = failure_note();
-  if (const Code code = note.code.load(std::memory_order_acquire); code != Code::kOk) {
-    return {code, note.text.data()};
-  }
+  const Code code = note.code.load(std::memory_order_acquire);
+  return code == Code::kOk ? Status() : Status(code, note.text.data());
+}
+
+Status Board::obstacle() {
+  WEFT_TRY(published_failure());
   if (!lane_.saw_departure()) {
     return {};
   }

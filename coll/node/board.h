@@ -1,6 +1,6 @@
 // The shared memory of a team within one node:
 //
-//   | failure | rank 0: slots, buffers, cells | rank 1: slots, buffers, cells | ...
+//   | failure | rank 0: slots, proposal, buffers, cells | rank 1: slots, proposal, buffers, cells | ...
 //
 // Collectives proceed in rounds, which all ranks count alike. In each round every rank posts a slot, one
 // cache line with the round's number, the call and a small payload; a larger payload goes in a buffer. A rank
@@ -20,7 +20,7 @@
 namespace weft::coll {
 
 // Where a rank's buffers are.
-enum class Residence : std::uint8_t { kHost, kOffHost, kMixed };
+enum class Residence : std::uint8_t { kHost, kOffHost };
 
 struct alignas(kCacheLineBytes) Slot {
   static constexpr std::size_t kPayloadBytes = 40;
@@ -68,6 +68,9 @@ class Board final : private Awaited {
     call_ = call;
     residence_ = residence;
   }
+  // Whether every rank proposes something else for the call, before its first round. The ranks that do not
+  // propose know nothing of this, and pay nothing. All must then post that round.
+  Result<bool> propose();
   // Begins the next round, once its slot, and its buffer if the payload needs one, are free.
   Status post(Bytes payload);
   // The same in steps, for a payload that is written in place.
@@ -111,7 +114,6 @@ class Board final : private Awaited {
   // Waits for all ranks' last round, and compares their calls and their residences.
   Status compare_calls();
   Residence residence_of(int rank) const { return slot(rank, round_).residence; }
-  bool residences_differ() const { return residences_differ_; }
   bool are_all_on_host() const { return !residences_differ_ && residence_ == Residence::kHost; }
   Slot::Flags flags_of(int rank) const { return slot(rank, round_).flags; }
 
@@ -131,6 +133,7 @@ class Board final : private Awaited {
 
   // The ranks no longer count alike after a failure, so it ends the waits of all.
   void publish_failure(const Status& failure);
+  Status published_failure() const;
 
  private:
   static constexpr std::size_t kSlotCount = 16;
@@ -152,6 +155,11 @@ class Board final : private Awaited {
   std::byte* part_of(int rank) const { return parts_ + static_cast<std::size_t>(rank) * sizes_.part_bytes; }
   Slot& slot(int rank, std::uint64_t round) const {
     return reinterpret_cast<Slot*>(part_of(rank))[round % kSlotCount];
+  }
+  // The last round before which the rank has proposed. It is released by that rank, and acquired by the
+  // others.
+  std::atomic<std::uint64_t>& proposal(int rank) const {
+    return *reinterpret_cast<std::atomic<std::uint64_t>*>(part_of(rank) + kSlotCount * sizeof(Slot));
   }
   std::byte* buffers_of(int rank) const { return part_of(rank) + kSlotAreaBytes; }
   std::byte* buffer(int rank) const {

@@ -94,7 +94,38 @@ Status NodeCollectives::run(const Collective& call, std::string_view& path) {
   return status;
 }
 
+Status NodeCollectives::run_if_resident(const Collective& call, std::string_view& path) {
+  WEFT_TRY(board_.published_failure());
+  Result<bool> has_run = try_kernel(call);
+  WEFT_TRY(has_run.status());
+  path = *has_run ? path_ : std::string_view();
+  board_.begin(Signature::of(call), residence_of(call.on_host()));
+  return *has_run ? Status() : board_.post({});
+}
+
+Result<bool> NodeCollectives::try_kernel(const Collective& call) {
+  if (!is_resident(call) || !has_kernel(call) || !resources_.make_resident) {
+    return false;
+  }
+  board_.begin(Signature::of(call), Residence::kOffHost);
+  if (Result<bool> all_are_resident = board_.propose(); !all_are_resident.ok() || !*all_are_resident) {
+    return all_are_resident;
+  }
+  if (!resident_) {
+    resident_ = resources_.make_resident(*this);
+  }
+  Result<std::optional<std::string_view>> path = resident_->run(call);
+  WEFT_TRY(path.status());
+  path_ = path->value_or(path_);
+  return path->has_value();
+}
+
 inline Status NodeCollectives::run_any(const Collective& call) {
+  if (!call.on_host() || (call.kind == kAlltoallv && !call.blocks->are_on_host())) [[unlikely]] {
+    if (Result<bool> has_run = try_kernel(call); !has_run.ok() || *has_run) {
+      return has_run.status();
+    }
+  }
   if (call.kind == kBroadcast || call.kind == kGather || call.kind == kScatter) {
     return run_one_way(call);
   }
@@ -116,18 +147,13 @@ inline Status NodeCollectives::note_path(Result<bool> has_run) {
   return has_run.status();
 }
 
-Result<bool> NodeCollectives::are_all_on_host(const Collective& call) {
-  board_.begin(Signature::of(call), residence_of(call.on_host()));
-  WEFT_TRY(empty_round());
-  return board_.are_all_on_host();
-}
-
 // Some ranks do not wait for the others, and so learn nothing of where those have their data.
 Status NodeCollectives::run_one_way(const Collective& call) {
   if (call.size_bytes() >= kLargeOneWayBytes) {
-    Result<bool> all = are_all_on_host(call);
-    WEFT_TRY(all.status());
-    const bool is_near = call.kind == kBroadcast ? board_.residence_of(call.root) == Residence::kHost : *all;
+    board_.begin(Signature::of(call), residence_of(call.on_host()));
+    WEFT_TRY(empty_round());
+    const bool is_near = call.kind == kBroadcast ? board_.residence_of(call.root) == Residence::kHost
+                                                 : board_.are_all_on_host();
     if (!is_near) {
       return note_path(false);
     }
@@ -165,29 +191,10 @@ Status NodeCollectives::reduce_on_host(const Collective& call) {
     return shared_fold(board_, call);
   }
   path_ = in_one_shot ? "shared memory, one-shot" : "shared memory, two-shot";
-  do {  // a second time once the ranks that were off the host have staged their buffers
-    WEFT_TRY(in_one_shot ? one_shot_allreduce(board_, call) : two_shot_allreduce(board_, call));
-  } while (board_.residences_differ());
-  return {};
+  return in_one_shot ? one_shot_allreduce(board_, call) : two_shot_allreduce(board_, call);
 }
 
 Status NodeCollectives::run_off_host(const Collective& call) {
-  if (call.kind == kAllreduce) {
-    const bool is_resident = !call.input.on_host() && !call.output.on_host();
-    board_.begin(Signature::of(call), is_resident ? Residence::kOffHost : Residence::kMixed);
-    WEFT_TRY(empty_round());
-    if (is_resident && !board_.residences_differ() && resources_.make_resident && call.input.size != 0) {
-      if (!resident_) {
-        resident_ = resources_.make_resident(*this);
-      }
-      Result<std::optional<std::string_view>> path = resident_->allreduce(call);
-      WEFT_TRY(path.status());
-      if (*path) {
-        path_ = **path;
-        return {};
-      }
-    }
-  }
   Status status = run_staged(resources_.messenger.lane(), call, rank(),
                              [&](const Collective& staged, const Status& so_far) {
                                return so_far.ok() ? run_on_host(staged) : so_far;
@@ -203,7 +210,7 @@ Status NodeCollectives::empty_round() {
 
 Status NodeCollectives::exchange(Bytes mine, std::span<std::byte> all) {
   WEFT_TRY(board_.post(mine));
-  WEFT_TRY(board_.await_all(board_.round()));
+  WEFT_TRY(board_.compare_calls());
   for (int source = 0; source < size(); ++source) {
     copy_bytes(all.data() + static_cast<std::size_t>(source) * mine.size(),
                board_.payload(source, mine.size()), mine.size());

@@ -24,14 +24,15 @@ class NodeCollectives final : private NodeRanks {
   // An empty path, in all ranks, says that the call is left to messages, which go from GPU to GPU. A failure
   // is final: the team's other ranks get it too, and the caller must not come back.
   Status run(const Collective& call, std::string_view& path);
-  // Collective. It fails as run() does.
-  Result<bool> are_all_on_host(const Collective& call);
+  // The same, but only the GPUs' kernels may take the call. A rank on the host waits for no other.
+  Status run_if_resident(const Collective& call, std::string_view& path);
   void publish_failure(const Status& failure) { board_.publish_failure(failure); }
 
  private:
   static constexpr int kFewRanks = 4;
 
   bool is_faster_among_many(const Collective& call) const;
+  Result<bool> try_kernel(const Collective& call);
   Status run_any(const Collective& call);
   Status run_one_way(const Collective& call);
   Status run_on_host(const Collective& call);

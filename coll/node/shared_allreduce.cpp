@@ -32,9 +32,6 @@ class TwoShot {
     WEFT_TRY(board_.post({}));
     hand_out(1);
     WEFT_TRY(board_.compare_calls());
-    if (board_.residences_differ()) [[unlikely]] {
-      return {};
-    }
     for (std::size_t chunk = 0; chunk < chunks_; ++chunk) {
       reduce(chunk);
       WEFT_TRY(board_.post({}));
@@ -115,9 +112,6 @@ Status one_shot_allreduce(Board& board, const Collective& call) {
   WEFT_TRY(board.post(call.input.bytes()));
   const Combiner combiner(call.combination, board.size());
   WEFT_TRY(board.compare_calls());
-  if (board.residences_differ()) [[unlikely]] {
-    return {};
-  }
   const std::size_t size_bytes = call.input.size;
   // Our own copy may have moved to a reader's cache, but the input has not. In place it is overwritten too
   // soon.

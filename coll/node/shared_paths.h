@@ -30,8 +30,7 @@ Status shared_reduce_scatter(Board& board, const Collective& call);
 // Any kind with blocks, but for an exchange with neighbours.
 Result<bool> shared_blocks(Board& board, const Collective& call);
 
-// ---- Allreduce (shared_allreduce.cpp). Both return after one round, with the output untouched, if the board
-// finds that the ranks' residences differ.
+// ---- Allreduce (shared_allreduce.cpp)
 
 // Every rank reads every input. The input fits one of the board's buffers.
 Status one_shot_allreduce(Board& board, const Collective& call);

@@ -16,6 +16,7 @@ add_executable(gpu_scenarios
   driver_probes.cpp
   job.cpp
   job_scenarios.cpp
+  kernel_scenarios.cpp
   mapper_scenarios.cpp
   memory_scenarios.cpp
   scenarios_main.cpp
@@ -49,7 +50,7 @@ function(weft_add_gpu_test group)
 endfunction()
 
 if(WEFT_HAVE_GTEST)
-  foreach(group examples kernels allreduce memory transfers windows fallback failure driver hazards streams)
+  foreach(group examples kernels allreduce collectives memory transfers windows fallback failure driver hazards streams)
     weft_add_gpu_test(${group})
   endforeach()
   weft_add_gpu_test(in_kernel)

@@ -1,7 +1,6 @@
 // What allreduce computes, and at what cost.
 
 #include <array>
-#include <complex>
 
 #include "host/base/bytes.h"
 #include "tests/device/job.h"
@@ -21,14 +20,14 @@ void every_type_and_operator_matches_the_reference(const Job& job) {
       const Reduction reduction{static_cast<ElementType>(type), static_cast<Operator>(op)};
       const std::size_t element_bytes = Problem{reduction, 1}.size_bytes();
       check_allreduce(job, new_problem(kSmallCount, reduction));
-      check_allreduce(job, new_problem(one_shot_bytes() / element_bytes + 7, reduction));
+      check_allreduce(job, new_problem(packet_bytes() / element_bytes + 7, reduction));
     }
   }
 }
 
 // Long and short calls alternate, so that each finds what another left in the scratch.
 void any_count_works_in_place_or_not(const Job& job) {
-  const std::size_t limit = one_shot_bytes();
+  const std::size_t limit = packet_bytes();
   const std::array<std::size_t, 12> sizes{0,         limit, 1,  limit + 1, 15,     200003,
                                           limit - 1, 16,    17, 8193,      131072, 4099};
   bool in_place = false;
@@ -63,15 +62,13 @@ void a_large_buffer_is_reduced(const Job& job) {
 }
 
 void reductions_without_a_kernel_are_staged(const Job& job) {
-  const auto data_of = [](std::complex<double> value) {
-    return Data(bytes_of(value).begin(), bytes_of(value).end());
-  };
-  const TestBuffer buffer(Memory::kDevice, sizeof(std::complex<double>));
-  buffer.write(data_of({1, static_cast<double>(job.rank)}));
-  MPI_Allreduce(MPI_IN_PLACE, buffer.data(), 1, MPI_C_DOUBLE_COMPLEX, MPI_SUM, job.comm);
-  const double size = job.size;
-  expect_same(buffer.read(), data_of({size, size * (size - 1) / 2}), "the complex sum");
-  job.expecting_no_kernel().expect_path(sizeof(std::complex<double>));
+  const TestBuffer buffer(Memory::kDevice, sizeof(long double));
+  long double number = job.rank + 1;
+  buffer.write(Data(bytes_of(number).begin(), bytes_of(number).end()));
+  MPI_Allreduce(MPI_IN_PLACE, buffer.data(), 1, MPI_LONG_DOUBLE, MPI_SUM, job.comm);
+  number = read_as<long double>(buffer.read());
+  expect(2 * number == job.size * (job.size + 1), "the sum is ", static_cast<double>(number));
+  job.expecting_no_kernel().expect_path(sizeof(long double));
   check_both_algorithms(job);
 }
 
@@ -87,7 +84,7 @@ void a_warm_call_is_one_launch_and_no_copy(const Job& job) {
     };
     const gpusim::Counters before = allreduce();
     const gpusim::Counters after = allreduce();
-    const std::uint64_t steps = count == kSmallCount ? 2 : 3;
+    const std::uint64_t steps = job.last_path().find("two-shot") == std::string::npos ? 2 : 3;
     const std::uint64_t launches = after.launches - before.launches;
     expect(launches == (job.shares_a_gpu ? steps : 1), count, " ints took ", launches, " launches");
     expect(after.bytes_host_to_device == before.bytes_host_to_device &&
@@ -101,6 +98,18 @@ void a_warm_call_is_one_launch_and_no_copy(const Job& job) {
   }
 }
 
+// Only the simulator has counters.
+void a_rank_sends_little_more_than_it_must(const Job& job) {
+  const Problem problem = new_problem(100003);
+  check_allreduce(job, problem);
+  const std::uint64_t before = gpusim::read_counters().value().kernel_writes.peer;
+  check_allreduce(job, problem);
+  const auto sent_bytes = static_cast<double>(gpusim::read_counters().value().kernel_writes.peer - before);
+  const double least_bytes = 2.0 * (job.size - 1) / job.size * static_cast<double>(problem.size_bytes());
+  expect(sent_bytes > 0.95 * least_bytes && sent_bytes < 1.05 * least_bytes, "it sent ", sent_bytes,
+         " bytes, where ", least_bytes, " are needed");
+}
+
 }  // namespace
 
 std::span<const Scenario> allreduce_scenarios() {
@@ -112,6 +121,7 @@ std::span<const Scenario> allreduce_scenarios() {
       {"ALargeBufferIsReduced", a_large_buffer_is_reduced},
       {"ReductionsWithoutAKernelAreStaged", reductions_without_a_kernel_are_staged},
       {"AWarmCallIsOneLaunchAndNoCopy", a_warm_call_is_one_launch_and_no_copy},
+      {"ARankSendsLittleMoreThanItMust", a_rank_sends_little_more_than_it_must},
   };
   return kScenarios;
 }

@@ -59,7 +59,7 @@ WITHOUT_KERNELS = ("--staged", "AnyCountWorksInPlaceOrNot")
 def allreduce_jobs() -> list[Job]:
     group = "allreduce"
     layouts = [(2, 2), (3, 3), (5, 5), (8, 8), (2, 1), (5, 1), (8, 1), (4, 3)]
-    example_output = {**EXAMPLE_OUTPUT, "GPU kernel, two-shot": 1}
+    example_output = {**EXAMPLE_OUTPUT, "GPU kernel, one-shot": 1}
     return [
         *(Job(group, "counts and alignments", ranks, gpus, SHAPES) for ranks, gpus in layouts),
         Job(group, "types and operators", 3, 3, OPERATORS),
@@ -73,6 +73,31 @@ def allreduce_jobs() -> list[Job]:
         Job(group, "132 multiprocessors", 2, 2, SHAPES, simulator_options=H100),
         Job(group, "finalizing at once", 3, 3, ["ARankMayFinalizeWhileTheOthersFinish"]),
         Job(group, "the example", 2, 2, ["256K"], "examples/allreduce", settings={}, patterns=example_output),
+    ]
+
+
+def collective_jobs() -> list[Job]:
+    def job(title: str, ranks: int, gpus: int, *scenarios: str, **options: Any) -> Job:
+        return Job("collectives", title, ranks, gpus, scenarios, **options)
+
+    def forcing(algorithm: str) -> Mapping[str, str]:
+        return {**SHRUNK, "WEFT_GPU_ALGORITHM": algorithm}
+
+    kinds = "KernelsGiveWhatTheHostGives"
+    blocks = ("AnAlltoallTakesUnevenAndStridedBlocks", "ABlockThatIsTooLongOverwritesNothing")
+    logged = {**SHRUNK, "WEFT_COLL_LOG": "on"}
+    links = "ARankSendsLittleMoreThanItMust"
+    return [
+        *(job("every kind", ranks, gpus, kinds, *blocks) for ranks, gpus in ((2, 2), (3, 3), (5, 5), (3, 1))),
+        job("types", 3, 3, "KernelsTakeComplexPairsAndNarrowFloats", settings=logged, patterns={"GPU kernel": 68}),
+        job("different calls", 2, 2, "RanksThatDisagreeOnGpusAreTold"),
+        job("two shots", 2, 2, kinds, settings=forcing("two-shot")),
+        job("one shot", 3, 3, SHAPES[0], settings=forcing("one-shot")),
+        *(job("a ring", ranks, gpus, SHAPES[0], settings=forcing("ring")) for ranks, gpus in ((2, 1), (5, 5))),
+        *(
+            job(f"bytes of {algorithm}", 3, 3, links, settings=forcing(algorithm), simulator_options=[])
+            for algorithm in ("two-shot", "ring")
+        ),
     ]
 
 
@@ -189,7 +214,7 @@ def fallback_jobs() -> list[Job]:
         2,
         2,
         ["ARankWithoutRoomForScratchMakesAllStage"],
-        settings={"WEFT_GPU_ROUND_BYTES": "1G"},
+        settings={"WEFT_GPU_ROUND_BYTES": "512M"},
         simulator_options=[],
         patterns={NOTE: 1, "rank 1: cuMemAlloc.*out of memory": 1},
     )
@@ -408,6 +433,7 @@ JOBS = [
     *conformance_jobs(),
     *other_jobs(),
     *allreduce_jobs(),
+    *collective_jobs(),
     *memory_jobs(),
     *transfer_jobs(),
     *window_jobs(),

@@ -13,8 +13,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Optional
 
-# With these, small buffers reach both algorithms, take several rounds and fill the ring of pinned memory.
-SHRUNK = {"WEFT_GPU_ONE_SHOT_BYTES": "16384", "WEFT_GPU_ROUND_BYTES": "65536", "WEFT_GPU_COPY_BYTES": "16384"}
+# With these, small buffers reach each algorithm, take several rounds and fill the ring of pinned memory.
+SHRUNK = {
+    "WEFT_GPU_PACKET_BYTES": "16384",
+    "WEFT_GPU_ONE_SHOT_BYTES": "18000",
+    "WEFT_GPU_ROUND_BYTES": "65536",
+    "WEFT_GPU_COPY_BYTES": "16384",
+}
 NOTE = "goes through the host"
 
 

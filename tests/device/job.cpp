@@ -24,6 +24,26 @@ MPI_Op mpi_operator(Operator op) {
   return operators.at(static_cast<std::size_t>(op));
 }
 
+std::size_t size_setting(const char* name, std::int64_t by_default) {
+  const char* setting = std::getenv(name);
+  return setting != nullptr ? std::stoul(setting) : by_default;
+}
+
+std::string_view algorithm_for(std::size_t size_bytes, Division division, int ranks) {
+  if (size_bytes <= packet_bytes()) {
+    return "packets";
+  }
+  const char* forced = std::getenv("WEFT_GPU_ALGORITHM");
+  if (division == Division::kNone) {
+    return "one-shot";
+  }
+  if (forced != nullptr && (division == Division::kAny || std::string_view(forced) != "ring")) {
+    return forced;
+  }
+  const bool is_long = size_bytes > size_setting("WEFT_GPU_ONE_SHOT_BYTES", Settings().gpu_one_shot_bytes);
+  return is_long && ranks > 2 ? "two-shot" : "one-shot";
+}
+
 }  // namespace
 
 Job Job::over(MPI_Comm comm, bool staged) {
@@ -54,14 +74,13 @@ std::string Job::last_path() const {
   return path.data();
 }
 
-void Job::expect_path(std::size_t size_bytes) const {
+void Job::expect_path(std::size_t size_bytes, Division division) const {
   const std::string path = last_path();
   if (staged || size == 1) {
     expect(!path.starts_with("GPU kernel"), size_bytes, " bytes took the path ", quote(path));
   } else if (size_bytes != 0) {
-    const std::string expected =
-        concat("GPU kernel, ", size_bytes <= one_shot_bytes() ? "one-shot" : "two-shot",
-               shares_a_gpu ? " (shared GPU)" : "");
+    const std::string expected = concat("GPU kernel, ", algorithm_for(size_bytes, division, size),
+                                        shares_a_gpu ? " (shared GPU)" : "");
     expect(path == expected, size_bytes, " bytes took the path ", quote(path), ", not ", quote(expected));
   }
 }
@@ -82,9 +101,8 @@ int select_gpu(int shift) {
   return device;
 }
 
-std::size_t one_shot_bytes() {
-  const char* setting = std::getenv("WEFT_GPU_ONE_SHOT_BYTES");
-  const std::size_t asked_bytes = setting != nullptr ? std::stoul(setting) : Settings().gpu_one_shot_bytes;
+std::size_t packet_bytes() {
+  const std::size_t asked_bytes = size_setting("WEFT_GPU_PACKET_BYTES", Settings().gpu_packet_bytes);
   int multiprocessors = 0;
   check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0),
         "cudaDeviceGetAttribute");
@@ -92,7 +110,7 @@ std::size_t one_shot_bytes() {
 }
 
 std::size_t large_count() {
-  return one_shot_bytes() / sizeof(int) + 1001;
+  return packet_bytes() / sizeof(int) + 1001;
 }
 
 Problem new_problem(std::size_t count, Reduction reduction) {

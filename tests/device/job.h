@@ -11,6 +11,9 @@
 
 namespace weft::test {
 
+// The algorithms that can divide a call's data among the ranks.
+enum class Division { kNone, kTwoShot, kAny };
+
 // A communicator whose ranks have chosen their GPUs.
 struct Job {
   MPI_Comm comm = MPI_COMM_WORLD;
@@ -22,8 +25,8 @@ struct Job {
   // Collective.
   static Job over(MPI_Comm comm, bool staged);
   std::string last_path() const;
-  // The kernel for this size, or, in a staged job, none.
-  void expect_path(std::size_t size_bytes) const;
+  // The kernel for parts of this size, or, in a staged job, none.
+  void expect_path(std::size_t size_bytes, Division division = Division::kAny) const;
   Job expecting_no_kernel() const { return {comm, rank, size, shares_a_gpu, true}; }
 };
 
@@ -47,8 +50,8 @@ struct Placement {
 // Rank r takes GPU r + `shift`, modulo the number that it sees. Returns the device.
 int select_gpu(int shift = 0);
 
-// The largest size that runs in one shot, and a count of ints on each side of it.
-std::size_t one_shot_bytes();
+// The largest size that goes as packets, and a count of ints on each side of it.
+std::size_t packet_bytes();
 constexpr std::size_t kSmallCount = 133;
 std::size_t large_count();
 
@@ -74,6 +77,7 @@ struct Scenario {
 std::span<const Scenario> allreduce_scenarios();
 std::span<const Scenario> collective_scenarios();
 std::span<const Scenario> copy_scenarios();
+std::span<const Scenario> kernel_scenarios();
 std::span<const Scenario> mapper_scenarios();
 std::span<const Scenario> memory_scenarios();
 std::span<const Scenario> transfer_scenarios();

@@ -52,7 +52,7 @@ void scratch_is_bounded_and_passes_on(const Job& job) {
   }
 }
 
-// Needs WEFT_GPU_ROUND_BYTES=1G, and the simulator's cards of 4 GiB.
+// Needs WEFT_GPU_ROUND_BYTES=512M, and the simulator's cards of 4 GiB.
 void a_rank_without_room_for_scratch_makes_all_stage(const Job& job) {
   void* ballast = nullptr;
   check(cudaMalloc(&ballast, job.rank == 1 ? 3072 * kMiB : 1), "cudaMalloc");

@@ -15,6 +15,8 @@
 namespace weft::test {
 namespace {
 
+using coll::gpu::Algorithm;
+
 // The first round warms up.
 double microseconds_each(int repeats, FunctionRef<void()> enqueue, FunctionRef<void()> wait) {
   std::chrono::duration<double, std::micro> elapsed{};
@@ -55,9 +57,10 @@ void print_row(LocalTeam& team, std::size_t size_bytes, int repeats) {
     expect_same(output.read(), expected, problem.describe());
   }
   const coll::gpu::Plan plan = team.plan(size_bytes);
+  const std::string_view path = path_name(plan.algorithm);
   std::printf("%5d %10zu %9s %6u %14.2f %10.2f %12.2f\n", team.size(), size_bytes,
-              plan.algorithm == coll::gpu::Algorithm::kOneShot ? "one-shot" : "two-shot", plan.blocks,
-              allreduce_us, static_cast<double>(size_bytes) / allreduce_us / 1e3, copy_us);
+              std::string(path.substr(path.rfind(' ') + 1)).c_str(), plan.blocks, allreduce_us,
+              static_cast<double>(size_bytes) / allreduce_us / 1e3, copy_us);
   std::fflush(stdout);
 }
 
@@ -82,9 +85,14 @@ void run(std::size_t largest_bytes, int repeats) {
   check(cudaGetDeviceProperties(&properties, 0), "cudaGetDeviceProperties");
   std::printf("ranks      bytes algorithm blocks allreduce (us)  size/time    copy (us)\n%58s\n", "(GB/s)");
   for (int ranks = 2; ranks <= std::min(8, properties.multiProcessorCount); ranks *= 2) {
-    LocalTeam team(ranks, default_limits());
-    for (std::size_t size_bytes = 16; size_bytes <= largest_bytes; size_bytes *= 4) {
-      print_row(team, size_bytes, repeats);
+    // Packets come first in any case.
+    for (const Algorithm algorithm : {Algorithm::kOneShot, Algorithm::kTwoShot, Algorithm::kRing}) {
+      LocalTeam team(ranks, default_limits(algorithm));
+      for (std::size_t size_bytes = 16; size_bytes <= largest_bytes; size_bytes *= 4) {
+        if (algorithm == Algorithm::kOneShot || team.plan(size_bytes).algorithm == algorithm) {
+          print_row(team, size_bytes, repeats);
+        }
+      }
     }
   }
   print_bare_copies(8, repeats);

@@ -15,7 +15,8 @@ namespace {
 
 using coll::gpu::kEpochPeriod;
 
-constexpr coll::gpu::Limits kSmallLimits{.one_shot_bytes = 16 * kKiB, .round_bytes = 64 * kKiB, .blocks = 64};
+constexpr coll::gpu::Limits kSmallLimits{
+    .packet_bytes = 16 * kKiB, .one_shot_bytes = 32 * kKiB, .round_bytes = 64 * kKiB, .blocks = 64};
 constexpr Reduction kFloatSum{ElementType::kFloat, Operator::kSum};
 
 // The buffers of all ranks for one call, in place.
@@ -84,7 +85,7 @@ void old_packets_do_not_pass_for_new_when_the_epoch_wraps() {
   constexpr std::size_t kLong = 2000;
   run_alone(team, kLong);
   run_alone(team, kLong);
-  team.set_one_shot_calls(kEpochPeriod - 2);
+  team.set_calls(kEpochPeriod - 2);
   run_alone(team, 1);
   run_alone(team, 1);
   // The next two calls have the epochs of the first two.
@@ -101,9 +102,28 @@ void an_abort_ends_the_wait_for_a_missing_rank() {
     call.launch(0);
     team.abort();
     team.wait();
+    expect(team.take_fault(0).code() == Code::kAborted, "the kernel did not say that it gave up");
   }
   LocalTeam team(2, kSmallLimits);
   run_alone(team, 100);
+}
+
+// The sizes also make the ranks choose different algorithms and grids.
+void kernels_that_disagree_say_so_and_can_go_on() {
+  LocalTeam team(2, kSmallLimits);
+  const Call shorter(team, 100);
+  const Call longer(team, 50000);
+  shorter.launch(0);
+  longer.launch(1);
+  team.wait();
+  for (const int rank : {0, 1}) {
+    const Status fault = team.take_fault(rank);
+    for (const char* part : {"of 100 float", "of 50000 float"}) {
+      expect(fault.message().find(part) != std::string::npos, "rank ", rank, " says: ", fault.message());
+    }
+  }
+  run_alone(team, 50000);
+  check(team.take_fault(0));
 }
 
 struct Test {
@@ -116,6 +136,7 @@ constexpr std::array kTests{
     Test{"NoCallOfALongQueueReadsStaleData", no_call_of_a_long_queue_reads_stale_data},
     Test{"OldPacketsDoNotPassForNewWhenTheEpochWraps", old_packets_do_not_pass_for_new_when_the_epoch_wraps},
     Test{"AnAbortEndsTheWaitForAMissingRank", an_abort_ends_the_wait_for_a_missing_rank},
+    Test{"KernelsThatDisagreeSaySoAndCanGoOn", kernels_that_disagree_say_so_and_can_go_on},
 };
 
 }  // namespace

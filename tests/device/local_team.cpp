@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "coll/gpu/arrangement.h"
 #include "host/settings/settings.h"
 #include "tests/device/expect.h"
 
@@ -28,29 +29,30 @@ LocalTeam::LocalTeam(int ranks, const coll::gpu::Limits& limits)
     : driver_(device::Driver::open()),
       context_(adopt_current_context(*driver_)),
       planner_(limits, ranks, context_->multiprocessors() / ranks),
-      workspace_(*context_, ranks) {
+      workspace_(*context_, ranks),
+      last_calls_(ranks) {
   arguments_.layout = planner_.layout();
   arguments_.ranks = ranks;
   for (int rank = 0; rank < ranks; ++rank) {
     scratch_.push_back(checked(workspace_.take(arguments_.layout.size_bytes)));
     scratch_.back()->mailbox() = {};
     arguments_.scratch[rank] = device::as_pointer(scratch_.back()->memory.get());
-    check(cudaMemset(arguments_.scratch[rank], 0, arguments_.layout.inbox_offset), "cudaMemset");
+    check(cudaMemset(arguments_.scratch[rank], 0, arguments_.layout.boxes_offset), "cudaMemset");
   }
-  arguments_.abort = &scratch_[0]->mailbox().abort;
   check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
 }
 
 void LocalTeam::launch(int rank, const std::byte* input, std::byte* output, std::size_t size_bytes,
                        Reduction reduction) {
+  coll::Collective call = allreduce();
+  call.input = Buffer::host(Bytes(input, size_bytes));
+  call.output = Buffer::host(output, size_bytes);
+  call.combination.reduction = reduction;
   arguments_.rank = rank;
-  arguments_.input = input;
-  arguments_.output = output;
-  arguments_.size_bytes = size_bytes;
-  arguments_.reduction = reduction;
-  const coll::gpu::Plan whole = plan(size_bytes);
-  check(
-      workspace_.kernels().launch_allreduce(whole, arguments_, 0, whole.steps, scratch_[rank]->stream.get()));
+  arguments_.bulletin = &scratch_[rank]->mailbox().bulletin;
+  coll::gpu::KernelArguments& last = last_calls_[rank];
+  last = coll::gpu::arrange(arguments_, call, plan(size_bytes), last.common[coll::gpu::kTicket] + 1);
+  check(workspace_.kernels().launch(plan(size_bytes), last, scratch_[rank]->stream.get()));
 }
 
 void LocalTeam::wait() {
@@ -69,21 +71,27 @@ void LocalTeam::wait() {
 }
 
 void LocalTeam::abort() {
-  std::atomic_ref(scratch_[0]->mailbox().abort).store(1, std::memory_order_relaxed);
+  for (const auto& scratch : scratch_) {
+    std::atomic_ref(scratch->mailbox().bulletin.absent_ranks)
+        .store(~std::uint64_t{0}, std::memory_order_release);
+  }
 }
 
-void LocalTeam::set_one_shot_calls(std::uint32_t calls) {
-  const std::vector<std::uint32_t> counters(coll::gpu::kMaxBlocks, calls);
+Status LocalTeam::take_fault(int rank) {
+  return coll::gpu::take_fault(scratch_[rank]->mailbox().bulletin, last_calls_[rank]);
+}
+
+void LocalTeam::set_calls(std::uint32_t calls) {
   for (int rank = 0; rank < size(); ++rank) {
-    check(cudaMemcpy(arguments_.scratch[rank] + offsetof(Control, one_shot_calls), counters.data(),
-                     sizeof(Control::one_shot_calls), cudaMemcpyDefault),
+    check(cudaMemcpy(arguments_.scratch[rank] + offsetof(Control, calls), &calls, sizeof(calls),
+                     cudaMemcpyDefault),
           "cudaMemcpy");
   }
   check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
 }
 
 bool LocalTeam::packets_are_wiped() const {
-  const std::vector<std::byte> zeros(arguments_.layout.inbox_offset - sizeof(Control));
+  const std::vector<std::byte> zeros(arguments_.layout.boxes_offset - sizeof(Control));
   std::vector<std::byte> packets(zeros.size());
   return std::all_of(arguments_.scratch, arguments_.scratch + size(), [&](const std::byte* scratch) {
     check(cudaMemcpy(packets.data(), scratch + sizeof(Control), packets.size(), cudaMemcpyDefault),
@@ -98,8 +106,10 @@ void start_cuda_for_local_teams() {
   check(cudaFree(nullptr), "cudaFree");
 }
 
-coll::gpu::Limits default_limits() {
-  return coll::gpu::Limits::from(Settings());
+coll::gpu::Limits default_limits(std::optional<coll::gpu::Algorithm> forced) {
+  coll::gpu::Limits limits = coll::gpu::Limits::from(Settings());
+  limits.forced = forced;
+  return limits;
 }
 
 }  // namespace weft::test

@@ -55,9 +55,10 @@ void run_scenario(std::string_view name, bool staged) {
     return;
   }
   for (const auto scenarios :
-       {allreduce_scenarios(), collective_scenarios(), copy_scenarios(), memory_scenarios(),
-        transfer_scenarios(), ucx_scenarios(), window_scenarios(), job_scenarios(), stream_scenarios(),
-        stream_blame(), stream_collectives(), stream_failures(), mapper_scenarios(), driver_probes()}) {
+       {allreduce_scenarios(), collective_scenarios(), copy_scenarios(), kernel_scenarios(),
+        memory_scenarios(), transfer_scenarios(), ucx_scenarios(), window_scenarios(), job_scenarios(),
+        stream_scenarios(), stream_blame(), stream_collectives(), stream_failures(), mapper_scenarios(),
+        driver_probes()}) {
     for (const Scenario& scenario : scenarios) {
       if (scenario.name == name) {
         select_gpu();

@@ -12,30 +12,33 @@
 namespace weft::test {
 namespace {
 
+using coll::gpu::Algorithm;
 using coll::gpu::kVectorBytes;
 
 constexpr int kBlocks = 4;
 // Every thread then has a whole batch of loads in flight.
 constexpr std::size_t kChunkVectors = 2048;
 constexpr std::size_t kRounds = 3;
-constexpr std::size_t kOneShotBytes = 16 * kKiB;
+constexpr std::size_t kPacketBytes = 16 * kKiB;
 constexpr std::size_t kShifts = 4096;
 
 // Each call reduces another window of the same inputs, so it finds other values in the scratch than it needs,
 // and one reference serves all calls.
 class Stress {
  public:
-  Stress(int ranks, std::size_t queued_calls)
+  Stress(int ranks, Algorithm algorithm, std::size_t queued_calls)
       : round_bytes_(kChunkVectors * kVectorBytes * kBlocks * ranks),
-        team_(ranks, {.one_shot_bytes = kOneShotBytes, .round_bytes = round_bytes_, .blocks = kBlocks}),
+        team_(ranks, {.packet_bytes = kPacketBytes,
+                      .round_bytes = round_bytes_,
+                      .blocks = kBlocks,
+                      .forced = algorithm}),
         problem_{.count = (largest_bytes() + kShifts * kVectorBytes) / sizeof(int), .seed = 1},
         expected_(problem_.result(ranks)),
         seen_(Memory::kPinned, largest_bytes()),
         windows_(queued_calls),
         random_(ranks) {
     const coll::gpu::Plan plan = team_.plan(largest_bytes());
-    expect(plan.steps > 2 * kRounds && 1U << plan.chunk_shift >= kChunkVectors,
-           "the longest call is too short");
+    expect(plan.steps > kRounds && 1U << plan.chunk_shift >= kChunkVectors, "the longest call is too short");
     for (int rank = 0; rank < ranks; ++rank) {
       inputs_.emplace_back(Memory::kDevice, problem_.size_bytes()).write(problem_.input(rank));
       outputs_.emplace_back(Memory::kDevice, queued_calls * largest_bytes());
@@ -78,11 +81,11 @@ class Stress {
     return outputs_[rank].data() + call * largest_bytes();
   }
 
-  // Every third call has several rounds. The others, of either algorithm, are short enough to stay in a
+  // Every third call has several rounds. The others, as packets or not, are short enough to stay in a
   // cache.
   void choose_windows() {
     for (std::size_t call = 0; call < windows_.size(); ++call) {
-      const std::size_t short_count = 1 + random_() % (2 * kOneShotBytes / sizeof(int));
+      const std::size_t short_count = 1 + random_() % (2 * kPacketBytes / sizeof(int));
       windows_[call] = {.offset = random_() % kShifts * kVectorBytes,
                         .size_bytes = call % 3 == 0 ? largest_bytes() : short_count * sizeof(int)};
     }
@@ -112,9 +115,11 @@ class Stress {
 };
 
 void run_queues(int ranks, int queues, std::size_t queued_calls) {
-  Stress stress(ranks, queued_calls);
-  for (int number = 0; number < queues; ++number) {
-    stress.run_queue(number);
+  for (const Algorithm algorithm : {Algorithm::kOneShot, Algorithm::kTwoShot, Algorithm::kRing}) {
+    Stress stress(ranks, algorithm, queued_calls);
+    for (int number = 0; number < queues; ++number) {
+      stress.run_queue(number);
+    }
   }
 }
 
@@ -122,11 +127,11 @@ void run_queues(int ranks, int queues, std::size_t queued_calls) {
 
 void no_call_of_a_long_queue_reads_stale_data() {
   if (gpusim::read_counters()) {
-    run_queues(2, 2, 3);
+    run_queues(2, 1, 3);
     return;
   }
   for (const int ranks : {2, 4, 8}) {
-    run_queues(ranks, 200 / ranks, 60);
+    run_queues(ranks, 80 / ranks, 60);
   }
 }
 

@@ -73,7 +73,8 @@ weft_add_threads_run(threads_ucx 2 UCX WEFT_TRANSPORT=ucx)
 set(gpu_tests Collectives.* Datatypes.* InterCommunicators.* Modes.* Operations.* PointToPoint.* Requests.* Threads.*
   */WindowAccess.*)
 list(JOIN gpu_tests : gpu_filter)
-set(gpu_settings WEFT_GPU_COPY_BYTES=16384 WEFT_GPU_ONE_SHOT_BYTES=16384 WEFT_GPU_ROUND_BYTES=65536)
+set(gpu_settings WEFT_GPU_COPY_BYTES=16384 WEFT_GPU_PACKET_BYTES=16384 WEFT_GPU_ONE_SHOT_BYTES=18000
+  WEFT_GPU_ROUND_BYTES=65536)
 
 function(weft_add_gpu_run name ranks memory)
   cmake_parse_arguments(PARSE_ARGV 3 arg "" "UCX" "ARGUMENTS;SETTINGS")
