@@ -70,7 +70,6 @@ enum class Fault : std::uint64_t { kNone, kGaveUp, kDisagreement, kTooLong };
 // In pinned memory. The host and a call's kernel speak through it.
 struct Bulletin {
   std::uint64_t absent_ranks;  // a bit for each rank that is not to be waited for
-  std::uint64_t has_ended;
   // The kernel releases a fault only if there is none, and the host releases kNone when it has read the rest.
   std::uint64_t fault;
   std::uint64_t culprit;
@@ -95,7 +94,6 @@ struct KernelArguments {
   std::byte* scratch[kMaxRanks] = {};  // by rank, as this process addresses them
   ScratchLayout layout;
   Bulletin* bulletin = nullptr;
-  bool tells_its_end = false;
   int rank = 0;
   int ranks = 0;
 

@@ -242,9 +242,6 @@ class Session {
       control().finished_blocks = 0;
       control().calls = epoch_ % kEpochPeriod;
       let_go(&control().holder);
-      if (call_.tells_its_end) {
-        store_release(&call_.bulletin->has_ended, 1);
-      }
     }
   }
 
