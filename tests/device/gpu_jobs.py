@@ -89,11 +89,21 @@ def collective_jobs() -> list[Job]:
     links = "ARankSendsLittleMoreThanItMust"
     return [
         *(job("every kind", ranks, gpus, kinds, *blocks) for ranks, gpus in ((2, 2), (3, 3), (5, 5), (3, 1))),
-        job("types", 3, 3, "KernelsTakeComplexPairsAndNarrowFloats", settings=logged, patterns={"GPU kernel": 68}),
+        job(
+            "types",
+            3,
+            3,
+            "KernelsTakeComplexPairsAndNarrowFloats",
+            settings=logged,
+            patterns={"GPU kernel": 68},
+        ),
         job("different calls", 2, 2, "RanksThatDisagreeOnGpusAreTold"),
         job("two shots", 2, 2, kinds, settings=forcing("two-shot")),
         job("one shot", 3, 3, SHAPES[0], settings=forcing("one-shot")),
-        *(job("a ring", ranks, gpus, SHAPES[0], settings=forcing("ring")) for ranks, gpus in ((2, 1), (5, 5))),
+        *(
+            job("a ring", ranks, gpus, SHAPES[0], settings=forcing("ring"))
+            for ranks, gpus in ((2, 1), (5, 5))
+        ),
         *(
             job(f"bytes of {algorithm}", 3, 3, links, settings=forcing(algorithm), simulator_options=[])
             for algorithm in ("two-shot", "ring")
