@@ -53,9 +53,9 @@ Board::FailureNote& Board::failure_note() const {
   return *reinterpret_cast<FailureNote*>(segment_.data());
 }
 
-[[gnu::flatten]] Status Board::post(Bytes payload) {
+[[gnu::flatten]] Status Board::post(Bytes payload, Flow flow) {
   WEFT_TRY(make_room(payload.size()));
-  copy_shared(own_payload(payload.size()), payload.data(), payload.size());
+  copy_in(own_payload(payload.size()), payload, flow);
   publish();
   return {};
 }

@@ -16,11 +16,15 @@
 #include "coll/node/signature.h"
 #include "host/messaging/messenger.h"
 #include "host/shm/neighbourhood.h"
+#include "host/shm/payload_writer.h"
 
 namespace weft::coll {
 
 // Where a rank's buffers are.
 enum class Residence : std::uint8_t { kHost, kOffHost };
+
+// A rank that reads nothing in return for its payloads does not hold the cache lines that it writes.
+enum class Flow : std::uint8_t { kOneWay, kBothWays };
 
 struct alignas(kCacheLineBytes) Slot {
   static constexpr std::size_t kPayloadBytes = 40;
@@ -72,11 +76,18 @@ class Board final : private Awaited {
   // propose know nothing of this, and pay nothing. All must then post that round.
   Result<bool> propose();
   // Begins the next round, once its slot, and its buffer if the payload needs one, are free.
-  Status post(Bytes payload);
+  Status post(Bytes payload, Flow flow = Flow::kBothWays);
   // The same in steps, for a payload that is written in place.
   Status make_room(std::size_t size_bytes);
   std::byte* own_payload(std::size_t size_bytes) const {
     return size_bytes <= Slot::kPayloadBytes ? slot(rank_, round_ + 1).payload : buffer(rank_);
+  }
+  void copy_in(std::byte* to, Bytes from, Flow flow) {
+    if (flow == Flow::kOneWay) {
+      one_way_writer_(to, from.data(), from.size());
+    } else {
+      copy_shared(to, from.data(), from.size());
+    }
   }
   void publish(Slot::Flags flags = {});
 
@@ -187,6 +198,7 @@ class Board final : private Awaited {
   Sizes sizes_;
   std::vector<shm::Doorbell> doorbells_;  // of the others
   std::vector<std::size_t> progress_counters_;
+  shm::PayloadWriter one_way_writer_;
 
   std::uint64_t round_ = 0;
   std::uint64_t all_posted_ = 0;  // a round that every rank is known to have posted
@@ -207,10 +219,7 @@ class Board final : private Awaited {
     copy_shared(to, from, size_bytes);
     return;
   }
-  const std::size_t lead_bytes =
-      std::min(-reinterpret_cast<std::uintptr_t>(to) % kCacheLineBytes, size_bytes);
-  copy_bytes(to, from, lead_bytes);
-  kernels().stream(to + lead_bytes, from + lead_bytes, size_bytes - lead_bytes);
+  stream_bytes(to, from, size_bytes);
 }
 
 }  // namespace weft::coll

@@ -29,12 +29,12 @@ class Dealing {
   }
 
   template <class BlockFor>
-  Status post(BlockFor block_for) {
+  Status post(BlockFor block_for, Flow flow) {
     WEFT_TRY(board_.make_room(payload_bytes()));
     std::byte* const payload = board_.own_payload(payload_bytes());
     board_.for_each_other([&](int reader) {
       const Buffer piece = piece_of(block_for(reader));
-      copy_shared(payload + turn_of(board_, reader, board_.rank()) * stride_, piece.data, piece.size);
+      board_.copy_in(payload + turn_of(board_, reader, board_.rank()) * stride_, piece.bytes(), flow);
     });
     board_.publish();
     return {};
@@ -178,9 +178,11 @@ class BlockExchange {
     return {};
   }
 
-  static void pack_shared(const View& block, std::size_t offset, std::span<std::byte> to) {
+  void pack_shared(const View& block, std::size_t offset, std::span<std::byte> to) {
     if (block.is_contiguous()) {
-      copy_shared(to.data(), block.origin + offset, to.size());
+      const bool is_rooted = call_.kind == kGatherv || call_.kind == kScatterv;
+      board_.copy_in(to.data(), {block.origin + offset, to.size()},
+                     is_rooted ? Flow::kOneWay : Flow::kBothWays);
     } else {
       pack(block, offset, to);
     }
@@ -231,7 +233,7 @@ Status shared_scatter(Board& board, const Collective& call) {
   do {
     const Buffer piece = dealing.piece_of(call.output);
     if (board.rank() == call.root) {
-      WEFT_TRY(dealing.post(block_for));
+      WEFT_TRY(dealing.post(block_for, Flow::kOneWay));
       copy_own(piece, dealing.piece_of(block_for(call.root)), call.output.size);
     } else {
       WEFT_TRY(board.post({}));
@@ -250,7 +252,7 @@ Result<bool> shared_alltoall(Board& board, const Collective& call) {
     return dealing.piece_of(block_in(call.output, writer, block_bytes));
   };
   do {
-    WEFT_TRY(call.on_host() ? dealing.post(block_for) : board.post({}));
+    WEFT_TRY(call.on_host() ? dealing.post(block_for, Flow::kBothWays) : board.post({}));
     if (call.on_host()) {
       copy_own(place_of(board.rank()), dealing.piece_of(block_for(board.rank())), call.output.size);
     }
@@ -281,7 +283,7 @@ Status shared_reduce_scatter(Board& board, const Collective& call) {
 
   Dealing dealing(board, largest);
   do {
-    WEFT_TRY(dealing.post(share_of));
+    WEFT_TRY(dealing.post(share_of, Flow::kBothWays));
     WEFT_TRY(board.compare_calls());
     const Buffer result = dealing.piece_of(call.output);
     const auto operand = [&](int writer) -> const std::byte* {

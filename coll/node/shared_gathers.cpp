@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "coll/node/shared_paths.h"
 #include "host/reduce/combiner.h"
@@ -9,9 +10,14 @@ namespace {
 // Calls `round(offset, length)` for each piece, and once for no data.
 template <class Round>
 Status for_each_round(Board& board, std::size_t size_bytes, Round round) {
+  // Data that would fit one buffer is cut too, so that its reader and its writer work at the same time.
+  constexpr std::size_t kLeastPieceBytes = 8 * kKiB;
+  const std::size_t piece_bytes =
+      std::min(board.buffer_bytes(), std::max(kLeastPieceBytes, std::bit_ceil(size_bytes / 4)));
+
   std::size_t offset = 0;
   do {
-    const std::size_t length = std::min(board.buffer_bytes(), size_bytes - offset);
+    const std::size_t length = std::min(piece_bytes, size_bytes - offset);
     WEFT_TRY(round(offset, length));
     board.release_payloads(length);
     offset += length;
@@ -42,7 +48,7 @@ Status shared_broadcast(Board& board, const Collective& call) {
   const bool is_root = board.rank() == call.root;
   return for_each_round(board, call.output.size, [&](std::size_t offset, std::size_t length) {
     const Buffer piece = call.output.slice(offset, length);
-    WEFT_TRY(board.post(is_root ? piece.bytes() : Bytes()));
+    WEFT_TRY(board.post(is_root ? piece.bytes() : Bytes(), Flow::kOneWay));
     if (!is_root) {
       WEFT_TRY(board.await_call_of(call.root));
       copy_out(piece.data, board.payload(call.root, length), length, call.output.size);
@@ -54,7 +60,7 @@ Status shared_broadcast(Board& board, const Collective& call) {
 Status shared_gather(Board& board, const Collective& call) {
   const bool is_root = board.rank() == call.root;
   return for_each_round(board, call.input.size, [&](std::size_t offset, std::size_t length) {
-    WEFT_TRY(board.post(is_root ? Bytes() : call.input.slice(offset, length).bytes()));
+    WEFT_TRY(board.post(is_root ? Bytes() : call.input.slice(offset, length).bytes(), Flow::kOneWay));
     if (is_root) {
       keep_own_piece(board, call, offset, length);
       WEFT_TRY(board.compare_calls());
@@ -96,7 +102,7 @@ Status shared_fold(Board& board, const Collective& call) {
 
   return for_each_round(board, call.input.size, [&](std::size_t offset, std::size_t length) {
     const Buffer piece = call.input.slice(offset, length);
-    WEFT_TRY(board.post(posts ? piece.bytes() : Bytes()));
+    WEFT_TRY(board.post(posts ? piece.bytes() : Bytes(), Flow::kOneWay));
     for (int source = 0; source < operands; ++source) {
       WEFT_TRY(source == self ? Status() : board.await_call_of(source));
     }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string_view>
 
@@ -45,6 +47,14 @@ inline const CpuKernels& kernels() {
   } else {
     kernels().copy(to, from, size_bytes);
   }
+}
+
+// The same past the caches.
+inline void stream_bytes(std::byte* to, const std::byte* from, std::size_t size_bytes) {
+  const std::size_t lead_bytes =
+      std::min(-reinterpret_cast<std::uintptr_t>(to) % kCacheLineBytes, size_bytes);
+  copy_bytes(to, from, lead_bytes);
+  kernels().stream(to + lead_bytes, from + lead_bytes, size_bytes - lead_bytes);
 }
 
 }  // namespace weft

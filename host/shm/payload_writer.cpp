@@ -13,7 +13,7 @@ void PayloadWriter::copy_large(std::byte* to, const std::byte* from, std::size_t
   if (++copies_ % kCopiesPerTrial == 0) {
     copy_as_trial(to, from, size_bytes);
   } else {
-    (lead_of_streaming_ > 0 ? kernels().stream : kernels().copy)(to, from, size_bytes);
+    (lead_of_streaming_ > 0 ? stream_bytes : kernels().copy)(to, from, size_bytes);
   }
 }
 
@@ -29,7 +29,7 @@ void PayloadWriter::copy_as_trial(std::byte* to, const std::byte* from, std::siz
   };
   const std::size_t half = size_bytes / (2 * kCacheLineBytes) * kCacheLineBytes;
   const auto plain = time([&] { kernels().copy(to, from, half); });
-  const auto streamed = time([&] { kernels().stream(to + half, from + half, size_bytes - half); });
+  const auto streamed = time([&] { stream_bytes(to + half, from + half, size_bytes - half); });
   // The margin stands for the reader, who must then fetch from memory.
   const bool streaming_won = streamed * 5 < plain * 4;
   lead_of_streaming_ = std::clamp(lead_of_streaming_ + (streaming_won ? 1 : -1), -kMostLead, kMostLead);

@@ -12,7 +12,6 @@ namespace weft::shm {
 // against the clock.
 class PayloadWriter {
  public:
-  // From kLeastStreamedBytes up, `to` is the start of a cache line.
   void operator()(std::byte* to, const std::byte* from, std::size_t size_bytes) {
     if (size_bytes < kLeastStreamedBytes) [[likely]] {
       copy_shared(to, from, size_bytes);

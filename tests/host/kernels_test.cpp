@@ -10,6 +10,7 @@
 #include "host/base/bytes.h"
 #include "host/base/text.h"
 #include "host/reduce/elements.h"
+#include "host/shm/payload_writer.h"
 #include "tests/support/pattern.h"
 
 namespace weft {
@@ -208,6 +209,20 @@ INSTANTIATE_TEST_SUITE_P(ThatThisCpuCanRun, Variant,
                            std::erase(name, '-');
                            return name;
                          });
+
+// Every 32nd copy is a trial, which streams whatever this machine prefers.
+TEST(PayloadWriter, MovesExactlyItsRangeAtAnyAlignment) {
+  const std::string from = test::pattern(4 * kKiB + 5, 1);
+  shm::PayloadWriter write;
+  for (std::size_t lead = 0; lead < kCacheLineBytes; ++lead) {
+    for (int copy = 0; copy < 32; ++copy) {
+      alignas(kCacheLineBytes) std::array<std::byte, 5 * kKiB> to{};
+      write(to.data() + lead, bytes_of_text(from).data(), from.size());
+      ASSERT_EQ(text_of(to),
+                std::string(lead, '\0') + from + std::string(to.size() - lead - from.size(), '\0'));
+    }
+  }
+}
 
 }  // namespace
 }  // namespace weft
