@@ -23,7 +23,8 @@ namespace weft::coll {
 // Where a rank's buffers are.
 enum class Residence : std::uint8_t { kHost, kOffHost };
 
-// A rank that reads nothing in return for its payloads does not hold the cache lines that it writes.
+// A rank that reads nothing in return for its payloads does not hold the cache lines that it writes, so
+// another way of writing them may be best.
 enum class Flow : std::uint8_t { kOneWay, kBothWays };
 
 struct alignas(kCacheLineBytes) Slot {
@@ -83,11 +84,7 @@ class Board final : private Awaited {
     return size_bytes <= Slot::kPayloadBytes ? slot(rank_, round_ + 1).payload : buffer(rank_);
   }
   void copy_in(std::byte* to, Bytes from, Flow flow) {
-    if (flow == Flow::kOneWay) {
-      one_way_writer_(to, from.data(), from.size());
-    } else {
-      copy_shared(to, from.data(), from.size());
-    }
+    writers_[static_cast<std::size_t>(flow)](to, from.data(), from.size());
   }
   void publish(Slot::Flags flags = {});
 
@@ -198,7 +195,7 @@ class Board final : private Awaited {
   Sizes sizes_;
   std::vector<shm::Doorbell> doorbells_;  // of the others
   std::vector<std::size_t> progress_counters_;
-  shm::PayloadWriter one_way_writer_;
+  std::array<shm::PayloadWriter, 2> writers_;  // by flow
 
   std::uint64_t round_ = 0;
   std::uint64_t all_posted_ = 0;  // a round that every rank is known to have posted

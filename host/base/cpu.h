@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 namespace weft {
 
 // For each turn of a loop that polls memory.
@@ -26,6 +28,15 @@ inline void drain_stores() {
   asm volatile("mfence" : : : "memory");
 #elif defined(__aarch64__)
   asm volatile("dsb ishst" : : : "memory");
+#endif
+}
+
+// By the CPU's own copy instruction, which memcpy uses only for some sizes and CPUs.
+inline void copy_as_string(std::byte* to, const std::byte* from, std::size_t size_bytes) {
+#if defined(__x86_64__)
+  asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size_bytes) : : "memory");
+#else
+  __builtin_memcpy(to, from, size_bytes);
 #endif
 }
 

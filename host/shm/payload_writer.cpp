@@ -7,32 +7,54 @@
 
 namespace weft::shm {
 
-void PayloadWriter::copy_large(std::byte* to, const std::byte* from, std::size_t size_bytes) {
-  constexpr std::uint32_t kCopiesPerTrial = 32;
+void PayloadWriter::copy_by(Way way, std::byte* to, const std::byte* from, std::size_t size_bytes) {
+  if (way == kString) {
+    copy_as_string(to, from, size_bytes);
+  } else if (way == kStreaming) {
+    stream_bytes(to, from, size_bytes);
+  } else {
+    kernels().copy(to, from, size_bytes);
+  }
+}
 
-  if (++copies_ % kCopiesPerTrial == 0) {
+void PayloadWriter::copy_large(std::byte* to, const std::byte* from, std::size_t size_bytes) {
+  if (++copies_since_trial_ == copies_per_trial_) {
     copy_as_trial(to, from, size_bytes);
   } else {
-    (lead_of_streaming_ > 0 ? stream_bytes : kernels().copy)(to, from, size_bytes);
+    copy_by(way_, to, from, size_bytes);
   }
 }
 
 void PayloadWriter::copy_as_trial(std::byte* to, const std::byte* from, std::size_t size_bytes) {
   using Clock = std::chrono::steady_clock;
-  constexpr int kMostLead = 3;
+  constexpr int kWinsToTakeOver = 2;
+  constexpr std::uint16_t kMostCopiesPerTrial = 128;
 
-  const auto time = [](auto copy) {
-    const Clock::time_point start = Clock::now();
-    copy();
-    drain_stores();
-    return Clock::now() - start;
-  };
   const std::size_t half = size_bytes / (2 * kCacheLineBytes) * kCacheLineBytes;
-  const auto plain = time([&] { kernels().copy(to, from, half); });
-  const auto streamed = time([&] { stream_bytes(to + half, from + half, size_bytes - half); });
-  // The margin stands for the reader, who must then fetch from memory.
-  const bool streaming_won = streamed * 5 < plain * 4;
-  lead_of_streaming_ = std::clamp(lead_of_streaming_ + (streaming_won ? 1 : -1), -kMostLead, kMostLead);
+  const auto cost_of = [&](Way way, std::size_t offset, std::size_t length) {
+    const Clock::time_point start = Clock::now();
+    copy_by(way, to + offset, from + offset, length);
+    drain_stores();
+    // The surcharge stands for the reader, who must then fetch from memory.
+    return (Clock::now() - start) * (way == kStreaming ? 5 : 4);
+  };
+  do {
+    rival_ = static_cast<Way>((rival_ + 1) % kWays);
+  } while (rival_ == way_);
+  const auto present_cost = cost_of(way_, 0, half);
+  const auto rival_cost = cost_of(rival_, half, size_bytes - half);
+
+  copies_since_trial_ = 0;
+  if (rival_cost >= present_cost) {
+    wins_in_a_row_[rival_] = 0;
+    copies_per_trial_ = std::min<std::uint16_t>(2 * copies_per_trial_, kMostCopiesPerTrial);
+    return;
+  }
+  copies_per_trial_ = kLeastCopiesPerTrial;
+  if (++wins_in_a_row_[rival_] == kWinsToTakeOver) {
+    way_ = rival_;
+    wins_in_a_row_ = {};
+  }
 }
 
 }  // namespace weft::shm

@@ -1,19 +1,21 @@
 #pragma once
 
+#include <array>
+
 #include "host/kernels/kernels.h"
 
 namespace weft::shm {
 
-// Copies payloads into memory that one neighbour read last and will read next.
+// Copies payloads into memory that a neighbour read last and will read next.
 //
-// If the two cores share a cache, plain stores are best. If not, each store must first fetch its line from
-// the other core, and streaming stores, which go straight to memory, are over twice as fast. A virtual
-// machine hides which is the case, and it can change, so a payload now and then is written half in each way,
-// against the clock.
+// A vector store must first fetch its line from the neighbour. That is cheap if the two cores share a cache.
+// If not, streaming stores, which go straight to memory, are over twice as fast. The CPU's string copy beats
+// both where it skips the fetch, as on Zen 5, and is far slower on others. A virtual machine hides which is
+// the case, and it can change, so a payload now and then is written half in another way, against the clock.
 class PayloadWriter {
  public:
   void operator()(std::byte* to, const std::byte* from, std::size_t size_bytes) {
-    if (size_bytes < kLeastStreamedBytes) [[likely]] {
+    if (size_bytes < kLeastLargeBytes) [[likely]] {
       copy_shared(to, from, size_bytes);
     } else {
       copy_large(to, from, size_bytes);
@@ -21,13 +23,19 @@ class PayloadWriter {
   }
 
  private:
-  static constexpr std::size_t kLeastStreamedBytes = 4 * kKiB;
+  enum Way : std::uint8_t { kVectors, kString, kStreaming, kWays };
+  static constexpr std::size_t kLeastLargeBytes = 4 * kKiB;
+  static constexpr std::uint16_t kLeastCopiesPerTrial = 16;
 
+  static void copy_by(Way way, std::byte* to, const std::byte* from, std::size_t size_bytes);
   void copy_large(std::byte* to, const std::byte* from, std::size_t size_bytes);
   void copy_as_trial(std::byte* to, const std::byte* from, std::size_t size_bytes);
 
-  std::uint32_t copies_ = 0;
-  int lead_of_streaming_ = 0;  // trials won less trials lost, within bounds
+  std::uint16_t copies_since_trial_ = 0;
+  std::uint16_t copies_per_trial_ = kLeastCopiesPerTrial;  // it grows while the present way wins
+  Way way_ = kVectors;
+  Way rival_ = kVectors;                             // of the last trial
+  std::array<std::uint8_t, kWays> wins_in_a_row_{};  // against the present way
 };
 
 }  // namespace weft::shm

@@ -210,12 +210,12 @@ INSTANTIATE_TEST_SUITE_P(ThatThisCpuCanRun, Variant,
                            return name;
                          });
 
-// Every 32nd copy is a trial, which streams whatever this machine prefers.
+// A new writer's first two trials come within 48 copies, and use every way whatever this machine prefers.
 TEST(PayloadWriter, MovesExactlyItsRangeAtAnyAlignment) {
   const std::string from = test::pattern(4 * kKiB + 5, 1);
-  shm::PayloadWriter write;
   for (std::size_t lead = 0; lead < kCacheLineBytes; ++lead) {
-    for (int copy = 0; copy < 32; ++copy) {
+    shm::PayloadWriter write;
+    for (int copy = 0; copy < 48; ++copy) {
       alignas(kCacheLineBytes) std::array<std::byte, 5 * kKiB> to{};
       write(to.data() + lead, bytes_of_text(from).data(), from.size());
       ASSERT_EQ(text_of(to),
