@@ -10,7 +10,7 @@ namespace weft::shm {
 //
 // A vector store must first fetch its line from the neighbour. That is cheap if the two cores share a cache.
 // If not, streaming stores, which go straight to memory, are over twice as fast. The CPU's string copy beats
-// both where it skips the fetch, as on Zen 5, and is far slower on others. A virtual machine hides which is
+// both where it skips the fetch, as on Zen 5, but not every CPU's does so. A virtual machine hides which is
 // the case, and it can change, so a payload now and then is written half in another way, against the clock.
 class PayloadWriter {
  public:
