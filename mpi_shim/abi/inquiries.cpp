@@ -20,12 +20,6 @@ void get_abi_version(Integer& major, Integer& minor) {
   minor = MPI_ABI_SUBVERSION;
 }
 
-void get_abi_info(InfoHandle& info) {
-  info = make_info({{"mpi_aint_size", concat(sizeof(MPI_Aint))},
-                    {"mpi_count_size", concat(sizeof(MPI_Count))},
-                    {"mpi_offset_size", concat(sizeof(MPI_Offset))}});
-}
-
 #else
 
 void get_abi_version(Integer& major, Integer& minor) {
@@ -33,11 +27,13 @@ void get_abi_version(Integer& major, Integer& minor) {
   minor = -1;
 }
 
-void get_abi_info(InfoHandle& info) {
-  info = predefined::kInfoNull;
-}
-
 #endif
+
+void get_abi_info(InfoHandle& info) {
+  info = make_info({{"mpi_aint_size", concat(sizeof(MPI_Aint))},
+                    {"mpi_count_size", concat(sizeof(MPI_Count))},
+                    {"mpi_offset_size", concat(sizeof(MPI_Offset))}});
+}
 
 // The value of a predefined attribute is a pointer to an int that stays valid.
 void comm_get_attr(CommHandle comm, Integer keyval, void* attribute_val, Integer& flag) {

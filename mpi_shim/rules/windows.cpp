@@ -142,10 +142,10 @@ Buffer reachable_memory(const rma::Window& engine, int rank) {
   return memory.on_host() ? memory : Buffer{};
 }
 
-// The lowest rank with memory that this process can reach, or else 0.
+// The lowest rank with memory, whether this process can reach it or not, or else 0.
 int first_with_memory(const rma::Window& engine) {
   for (int rank = 0; rank < engine.size(); ++rank) {
-    if (reachable_memory(engine, rank).size != 0) {
+    if (engine.size_bytes(rank) != 0) {
       return rank;
     }
   }

@@ -246,6 +246,14 @@ TEST_F(Environment, VersionsNameWeftAndOnlyTheStandardAbiClaimsToBeIt) {
 #else
   EXPECT_EQ(std::pair(major, minor), std::pair(-1, -1));
 #endif
+
+  MPI_Info info = MPI_INFO_NULL;
+  int is_set = 0;
+  length = sizeof(text);
+  MPI_Abi_get_info(&info);
+  MPI_Info_get_string(info, "mpi_count_size", &length, text, &is_set);
+  EXPECT_STREQ(text, "8");
+  MPI_Info_free(&info);
 }
 
 TEST_F(Environment, ProfilingAndLargeCountFormsReachTheSameRules) {

@@ -122,6 +122,11 @@ TEST_F(Windows, SharedMemoryIsContiguousAndTakesLoadsAndStores) {
   }
 }
 
+TEST_F(Windows, AQueryOfNoRankMeansTheFirstWithMemoryEvenOutOfReach) {
+  const IntWindow win(MPI_WIN_FLAVOR_CREATE, rank + 1, comm);
+  EXPECT_EQ(memory_of(win, MPI_PROC_NULL).size(), memory_of(win, 0).size());
+}
+
 TEST_F(Windows, AnEmptyPartOfNoncontiguousMemoryHasNoAddress) {
   MPI_Info info = MPI_INFO_NULL;
   MPI_Info_create(&info);
