@@ -5,8 +5,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <charconv>
 #include <chrono>
 #include <cstring>
 
@@ -27,10 +29,13 @@ namespace {
 
 class Address {
  public:
+  // A rank that wakes another comes here, so this does not allocate.
   explicit Address(DoorName door) {
-    const std::string path = concat('\0', "weft-", static_cast<std::uint64_t>(door));
-    path.copy(address_.sun_path, path.size());
-    size_ = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());
+    constexpr std::string_view kPrefix("\0weft-", 6);
+    char* const number = std::ranges::copy(kPrefix, address_.sun_path).out;
+    const char* const end =
+        std::to_chars(number, std::end(address_.sun_path), static_cast<std::uint64_t>(door)).ptr;
+    size_ = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + (end - address_.sun_path));
   }
 
   sockaddr* get() { return reinterpret_cast<sockaddr*>(&address_); }

@@ -2,9 +2,11 @@
 
 #include <mpi.h>
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <new>
+#include <thread>
 
 namespace {
 
@@ -25,6 +27,9 @@ void exchange(int partner) {
 long allocations_in_rounds(int partner) {
   const long before = allocations;
   for (int round = 0; round < 500; ++round) {
+    if (round % 250 == partner) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(30));  // so that the partner must be woken
+    }
     exchange(partner);
   }
   return allocations - before;
