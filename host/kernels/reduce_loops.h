@@ -76,9 +76,9 @@ Complex<T> combine(Complex<T> left, Complex<T> right) {
 
 // Of equal values, the lower index wins (MPI 5.0, "MINLOC and MAXLOC").
 template <Operator kOp, class T>
-Indexed<T> combine(Indexed<T> left, Indexed<T> right) {
+bool right_wins(Indexed<T> left, Indexed<T> right) {
   const bool better = kOp == Operator::kMinLocation ? right.value < left.value : right.value > left.value;
-  return better || (right.value == left.value && right.index < left.index) ? right : left;
+  return better || (right.value == left.value && right.index < left.index);
 }
 
 struct Operands {
@@ -116,6 +116,22 @@ void reduce_elements(std::byte* result, std::byte* mirror, const std::byte* left
   }
 }
 
+// The winner goes as bytes: a copy of the struct may fill its padding with anything, and in each rank with
+// something else.
+template <Operator kOp, class Pair>
+void reduce_pairs(std::byte* result, std::byte* mirror, const std::byte* left, const std::byte* right,
+                  std::size_t size_bytes) {
+  struct Raw {
+    std::byte bytes[sizeof(Pair)];
+  };
+  for (std::size_t offset = 0; offset < size_bytes; offset += sizeof(Pair)) {
+    const bool takes_right = right_wins<kOp>(load<Pair>(left + offset), load<Pair>(right + offset));
+    const auto winner = load<Raw>((takes_right ? right : left) + offset);
+    store(result + offset, winner);
+    store(mirror + offset, winner);
+  }
+}
+
 template <Operator kOp, class T, std::size_t kVectorBytes>
 constexpr ReduceKernel kernel_for() {
   if constexpr (!is_defined<kOp, T>()) {
@@ -129,6 +145,8 @@ constexpr ReduceKernel kernel_for() {
   } else if constexpr (kOp == Operator::kSum &&
                        (std::is_same_v<T, Complex<float>> || std::is_same_v<T, Complex<double>>)) {
     return reduce_vectors<kOp, decltype(T::real), kVectorBytes>;
+  } else if constexpr (kIsIndexed<T>) {
+    return reduce_pairs<kOp, T>;
   } else {
     return reduce_elements<kOp, T>;
   }
