@@ -15,4 +15,5 @@ include(gpu_matrix.cmake)
 
 # What the tests with the label `threads` run.
 add_custom_target(thread_tests)
-add_dependencies(thread_tests api_mixing_test api_test coll_test host_test mpi_suite_abi mpiexec transport_test)
+add_dependencies(thread_tests
+  api_mixing_test api_test coll_test host_test mpi_suite_abi mpiexec proxy_test transport_test)
