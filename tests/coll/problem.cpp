@@ -6,6 +6,8 @@ namespace weft::coll {
 
 using enum Collective::Kind;
 
+constexpr int kSizePeriod = 4;  // in ranks, of uneven blocks
+
 bool Problem::sends_to_each() const {
   return kind == kScatter || kind == kScatterv || kind == kAlltoall || kind == kAlltoallv;
 }
@@ -16,7 +18,7 @@ std::size_t Problem::block_count(int from, int to) const {
     return count;
   }
   const int key = sends_to_each() ? from + (is_in_place ? 1 : 2) * to : from;
-  return count * static_cast<std::size_t>((key + 1) % 4) / 3;
+  return count * static_cast<std::size_t>((key + 1) % kSizePeriod) / (kSizePeriod - 1);
 }
 
 std::vector<std::size_t> Problem::input_blocks(int rank) const {
@@ -47,6 +49,15 @@ std::size_t Problem::input_offset(int from, int to) const {
   const int index = to - (to < border ? 0 : border);
   if (!has_blocks(kind) && kind != kReduceScatter) {
     return static_cast<std::size_t>(index) * count;
+  }
+  if (sends_to_each()) {
+    // Without a list of the blocks, which would make an all-to-all cubic in the ranks.
+    std::size_t offset = 0;
+    for (int phase = 0; phase < kSizePeriod; ++phase) {
+      const auto repeats = static_cast<std::size_t>((index + kSizePeriod - 1 - phase) / kSizePeriod);
+      offset += repeats * block_count(from, first_partner(from) + phase);
+    }
+    return offset;
   }
   const std::vector<std::size_t> blocks = input_blocks(from);
   return std::accumulate(blocks.begin(), blocks.begin() + index, std::size_t{0});
