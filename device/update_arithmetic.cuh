@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "device/product.cuh"
 #include "device/update_arguments.h"
 
 namespace weft::device {
@@ -31,15 +32,6 @@ __device__ inline std::uint64_t bits_of(Real real) {
 __device__ inline std::int64_t signed_of(std::uint64_t bits, std::uint32_t size_bytes) {
   const std::uint32_t unused_bits = 64 - 8 * size_bytes;
   return static_cast<std::int64_t>(bits << unused_bits) >> unused_bits;
-}
-
-// The compiler never fuses these with an addition, which would round differently from the host.
-__device__ inline float product(float left, float right) {
-  return __fmul_rn(left, right);
-}
-
-__device__ inline double product(double left, double right) {
-  return __dmul_rn(left, right);
 }
 
 // For kMin, kMax and their forms with a location.

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "coll/gpu/vector.cuh"
+#include "device/product.cuh"
 #include "host/reduce/elements.h"
 
 namespace weft::coll::gpu {
@@ -66,23 +67,14 @@ __device__ inline Vector combine_integers(Vector left, Vector right, Operator op
   }
 }
 
-// Each product is rounded by itself, as on the host.
-__device__ inline float times(float left, float right) {
-  return __fmul_rn(left, right);
-}
-
-__device__ inline double times(double left, double right) {
-  return __dmul_rn(left, right);
-}
-
 template <class T>
 __device__ inline Vector combine_complex(Vector left, Vector right, Operator op) {
   if (op == Operator::kSum) {
     return elementwise<T>(left, right, [](T a, T b) { return a + b; });
   }
   return elementwise<Complex<T>>(left, right, [](Complex<T> a, Complex<T> b) {
-    return Complex<T>{times(a.real, b.real) - times(a.imaginary, b.imaginary),
-                      times(a.real, b.imaginary) + times(a.imaginary, b.real)};
+    return Complex<T>{device::product(a.real, b.real) - device::product(a.imaginary, b.imaginary),
+                      device::product(a.real, b.imaginary) + device::product(a.imaginary, b.real)};
   });
 }
 

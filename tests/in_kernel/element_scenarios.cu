@@ -152,7 +152,7 @@ __global__ void take_tickets(Verdict, device::Window<u32> window, device::Span<u
   }
 }
 
-// Open MPI's issue 4688: two paths to one word lost updates.
+// Two paths to one word must lose no update.
 void kernels_and_hosts_share_a_counter(const Job& job) {
   constexpr u32 kByKernel = 96;
   constexpr u32 kByHost = 6;

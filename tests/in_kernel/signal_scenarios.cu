@@ -210,7 +210,7 @@ void a_signal_never_comes_before_its_data(const Job& job) {
   check_chunks(job, {Telling::kPutSignal, 6, 2201, true});
 }
 
-// NVSHMEM's issue 84: a later chunk's signal overtook an earlier chunk.
+// A later chunk's signal must not overtake an earlier chunk.
 void one_threads_signals_stay_in_order(const Job& job) {
   check_chunks(job, {Telling::kOneThreadsSignals, 64, 9});
 }
