@@ -32,6 +32,7 @@ struct Settings {
   std::int64_t coll_segment_bytes = 512 << 10;
   std::string tuning_file;
   std::uint64_t tuning_digest = 0;  // of what those two texts choose; whoever loads them sets it
+  std::int64_t deterministic = 0;
   std::int64_t ucx_rma = kRmaAuto;
   std::int64_t ucx_gpu = kUcxGpuAuto;
   std::int64_t gpu = 1;
@@ -52,6 +53,7 @@ struct Settings {
   std::int64_t gpu_stream_operations = 1024;
   std::int64_t gpu_stream_poll_us = 20;
   std::int64_t gpu_teams = 16;
+  std::string nccl;
   std::int64_t counters = 0;
   std::string trace;
   std::int64_t trace_events = 1'000'000;
