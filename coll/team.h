@@ -19,8 +19,14 @@ namespace weft::coll {
 class Hierarchy;
 class NodeCollectives;
 class ScheduleRun;
+class StreamCollectives;
+class Team;
 struct Placement;
 struct Shape;
+
+// For a team of processes, each with so many images. It needs no communication.
+using StreamFactory =
+    std::function<std::shared_ptr<StreamCollectives>(Team& processes, std::vector<int> counts)>;
 
 // What all teams of a lane share. It outlives them.
 struct TeamResources {
@@ -28,6 +34,7 @@ struct TeamResources {
   const Settings& settings;
   shm::Neighbourhood* neighbourhood = nullptr;  // null where nothing goes through shared memory
   ResidentFactory make_resident;                // empty without GPU support
+  StreamFactory make_stream_collectives;        // likewise
   Tuning tuning;
   int boards_in_use = 0;
   std::uint64_t contexts_made_up = 0;
@@ -71,6 +78,13 @@ class Team {
   void retract_persistent_plan() { --children_; }
   // How the last collective ran, such as "shared memory, one-shot".
   std::string_view last_path() const { return last_path_; }
+  // For a call that has run by other means. The path is static text.
+  void note_path(const Collective& call, std::string_view path) {
+    last_path_ = path;
+    log_choice(call);
+  }
+  // Null until the first stream-ordered call.
+  std::shared_ptr<StreamCollectives>& stream_collectives() { return stream_collectives_; }
 
   // These three are collective. Those that give a rank no team give it null.
   std::unique_ptr<Team> duplicate();
@@ -113,6 +127,7 @@ class Team {
   std::unique_ptr<const Placement> placement_;
   std::unique_ptr<NodeCollectives> node_;
   std::unique_ptr<Hierarchy> hierarchy_;
+  std::shared_ptr<StreamCollectives> stream_collectives_;
   std::unique_ptr<ScheduleRun> blocking_run_;  // keeps its schedule and its storage from call to call
 };
 
