@@ -8,6 +8,10 @@
 #include "host/layout/flat_layout.h"
 #include "host/reduce/combination.h"
 
+namespace weft::rma {
+class Window;
+}
+
 namespace weft::coll {
 
 // The parts of a call whose sizes differ from rank to rank. Each may have any layout, and lie in any space.
@@ -35,6 +39,22 @@ struct Blocks {
   }
 
   std::vector<LayoutPtr> layouts_;
+};
+
+// Whose arrival the first access to a buffer waits for, or whose data the call's end waits for. Giving more
+// than was asked for is always right.
+enum class Sync : std::uint8_t { kMine, kNone, kAll };
+
+// Where a call's buffers lie in every rank, also in those that have no use for one of them. The windows have
+// the team's ranks. In place, the smaller buffer's offset is this rank's own.
+struct Registration {
+  struct Place {
+    rma::Window* window = nullptr;  // null for a buffer of no bytes
+    std::size_t offset_bytes = 0;
+  };
+
+  Place input;
+  Place output;
 };
 
 // One rank's part in a collective call. The front door has checked it, and keeps what it points to alive.
@@ -85,6 +105,10 @@ struct Collective {
   // Unless it is 0, the ranks below it and the others are two groups, and each one's inputs go to the other.
   int border = 0;
   bool swaps = false;  // an all-to-all is in place, in all ranks
+  // These three are the same in all ranks, and only for a call within one group.
+  Sync entry = Sync::kMine;
+  Sync exit = Sync::kMine;
+  const Registration* registered = nullptr;  // only for the kinds without blocks
 
   // The size on which all ranks agree.
   std::size_t size_bytes() const {

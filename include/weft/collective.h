@@ -35,9 +35,25 @@ struct Average {};
 // Whether an operator of the program's lets operands change places. They are always regrouped.
 enum class Order : std::uint8_t { kOfRanks, kAny };
 
+// How far a collective synchronises its ranks, as in UPC and GASNet. All ranks choose the same.
+//
+//            entry: a rank's buffers may be touched    exit: the call ends in a rank
+//   kNone    once any rank has entered                 at any time; it is over when it has ended in all
+//   kMine    once that rank has entered                when its own buffers are done with
+//   kAll     once all ranks have entered               when the buffers of all ranks are done with
+struct Sync {
+  enum Mode : std::uint8_t { kMine, kNone, kAll };
+
+  Mode entry = kMine;
+  Mode exit = kMine;
+};
+
+class UntypedWindow;
+
 namespace detail {
 
 class PersistentState;
+class WindowState;
 struct CollectiveAccess;
 
 template <class T>
@@ -182,6 +198,15 @@ class Collective {
     return {Kind::kExclusiveScan, input, output, reducer.combining_};
   }
 
+  // ---- The same call, on other terms
+
+  [[nodiscard]] Collective with(Sync sync) const;
+  // Promises that the buffers lie in these windows, at the same offsets in every rank, so that ranks can
+  // reach each other's directly. Every rank then gives both buffers in full, even one that only the root
+  // uses. It is not for the calls with a list of blocks.
+  [[nodiscard]] Collective in(const UntypedWindow& of_input, const UntypedWindow& of_output) const;
+  [[nodiscard]] Collective in(const UntypedWindow& window) const { return in(window, window); }
+
  private:
   friend struct detail::CollectiveAccess;
 
@@ -214,6 +239,7 @@ class Collective {
         combining_(std::move(combining)) {}
 
   Kind kind_;
+  Sync sync_;
   Rank root_;
   std::span<const std::byte> input_;
   std::span<std::byte> output_;
@@ -221,6 +247,8 @@ class Collective {
   std::vector<std::size_t> counts_;
   std::vector<Outgoing> sources_;  // only an exchange with neighbours has ranks in these two
   std::vector<Incoming> destinations_;
+  std::shared_ptr<detail::WindowState> input_window_;  // there are both or none
+  std::shared_ptr<detail::WindowState> output_window_;
 };
 
 // A collective that has been checked and planned once, to run any number of times on the same buffers. Ranks

@@ -1,6 +1,7 @@
 #include "coll/fusion.h"
 #include "coll/schedule/schedule_run.h"
 #include "runtime/api/collective_arguments.h"
+#include "runtime/api/window_state.h"
 
 namespace weft {
 namespace detail {
@@ -114,6 +115,19 @@ Collective Collective::neighbours(std::span<const Outgoing> outgoing, std::span<
   Collective call(Kind::kNeighbours);
   call.sources_.assign(outgoing.begin(), outgoing.end());
   call.destinations_.assign(incoming.begin(), incoming.end());
+  return call;
+}
+
+Collective Collective::with(Sync sync) const {
+  Collective call = *this;
+  call.sync_ = sync;
+  return call;
+}
+
+Collective Collective::in(const UntypedWindow& of_input, const UntypedWindow& of_output) const {
+  Collective call = *this;
+  call.input_window_ = detail::WindowAccess::share(of_input);
+  call.output_window_ = detail::WindowAccess::share(of_output);
   return call;
 }
 

@@ -2,6 +2,7 @@
 
 #include "runtime/api/access_arguments.h"
 #include "runtime/api/numbers.h"
+#include "runtime/api/window_state.h"
 
 namespace weft::detail {
 namespace {
@@ -34,27 +35,40 @@ class FunctionOperator final : public UserOperator {
 
 class CollectiveAccess::Checker {
  public:
-  Checker(const Call& call, const Team& team, const Collective& given, Spaces spaces,
+  Checker(const Call& call, const coll::Team& team, const Collective& given, Spaces spaces,
           CheckedCollective& checked)
       : call_(call),
+        team_(team),
         given_(given),
         spaces_(spaces),
         checked_(checked),
         made_(checked.call),
-        rank_(static_cast<std::size_t>(team.rank().value)),
+        rank_(static_cast<std::size_t>(team.rank())),
         ranks_(static_cast<std::size_t>(team.size())),
-        is_root_(team.rank() == given.root_) {}
+        is_root_(team.rank() == given.root_.value) {}
 
   void check() {
     static_assert(static_cast<int>(Collective::Kind::kNeighbours) == static_cast<int>(kNeighbours));
+    static_assert(static_cast<int>(Sync::kNone) == static_cast<int>(coll::Sync::kNone) &&
+                  static_cast<int>(Sync::kAll) == static_cast<int>(coll::Sync::kAll));
 
     made_.kind = static_cast<coll::Collective::Kind>(given_.kind_);
     made_.root = given_.root_.value;
+    made_.entry = static_cast<coll::Sync>(given_.sync_.entry);
+    made_.exit = static_cast<coll::Sync>(given_.sync_.exit);
     call_.check_rank(given_.root_, static_cast<int>(ranks_));
     if (coll::has_blocks(made_.kind)) {
       check_blocks();
-      return;
+    } else {
+      check_buffers();
     }
+    if (given_.input_window_ != nullptr) [[unlikely]] {
+      check_registration();
+    }
+  }
+
+ private:
+  void check_buffers() const {
     if (coll::reduces(made_.kind)) {
       check_combination();
     }
@@ -64,11 +78,10 @@ class CollectiveAccess::Checker {
     made_.input = has_input ? classify(given_.input_) : Buffer();
     made_.output = has_output ? classify(given_.output_) : Buffer();
     if (has_input && has_output && made_.kind > kBroadcast) {
-      check_sizes();
+      check_sizes(made_.input, made_.output);
     }
   }
 
- private:
   template <class... Pieces>
   [[noreturn]] void reject(const Pieces&... pieces) const {
     call_.fail(Code::kInvalidArgument, name_of(made_.kind), ": ", pieces...);
@@ -109,9 +122,7 @@ class CollectiveAccess::Checker {
     }
   }
 
-  void check_sizes() const {
-    const Buffer& input = made_.input;
-    const Buffer& output = made_.output;
+  void check_sizes(const Buffer& input, const Buffer& output) const {
     if (made_.kind == kGather || made_.kind == kAllgather) {
       check_block(input, output, rank_ * input.size, ranks_ * input.size, "output");
     } else if (made_.kind == kReduceScatter && !given_.counts_.empty()) {
@@ -213,7 +224,43 @@ class CollectiveAccess::Checker {
     }
   }
 
+  void check_registration() const {
+    if (coll::has_blocks(made_.kind)) {
+      reject("a list of blocks cannot be in a window, since no rank knows the others' offsets");
+    }
+    // Here a buffer that this rank does not use still says where the others' are.
+    if (made_.kind == kExscan || (coll::has_root(made_.kind) && made_.kind != kBroadcast)) {
+      check_sizes(Buffer::host(given_.input_), Buffer::host(given_.output_));
+    }
+    checked_.registration = std::make_unique<HeldRegistration>();
+    HeldRegistration& held = *checked_.registration;
+    held.input_window = given_.input_window_;
+    held.output_window = given_.output_window_;
+    held.input = place_in(*held.input_window, given_.input_, "input");
+    held.output = place_in(*held.output_window, given_.output_, made_.kind == kBroadcast ? "data" : "output");
+    made_.registered = &held;
+  }
+
+  coll::Registration::Place place_in(const WindowState& state, Bytes buffer, const char* name) const {
+    rma::Window& window = state.engine(call_.name());
+    if (window.group() != team_.group() && *window.group() != *team_.group()) {
+      reject("the window of the ", name, " has other ranks than this team");
+    }
+    if (buffer.empty()) {
+      return {};
+    }
+    const Buffer part = window.local();
+    const std::size_t offset =
+        reinterpret_cast<std::uintptr_t>(buffer.data()) - reinterpret_cast<std::uintptr_t>(part.data);
+    if (offset > part.size || buffer.size() > part.size - offset) {
+      reject("the ", name, " of ", buffer.size(), " bytes does not lie within this rank's ", part.size,
+             " bytes of its window");
+    }
+    return {&window, offset};
+  }
+
   const Call& call_;
+  const coll::Team& team_;
   const Collective& given_;
   Spaces spaces_;
   CheckedCollective& checked_;
@@ -223,8 +270,8 @@ class CollectiveAccess::Checker {
   bool is_root_;
 };
 
-CheckedCollective CollectiveAccess::check(const Call& call, const Team& team, const Collective& collective,
-                                          Spaces spaces) {
+CheckedCollective CollectiveAccess::check(const Call& call, const coll::Team& team,
+                                          const Collective& collective, Spaces spaces) {
   CheckedCollective checked;
   Checker(call, team, collective, spaces, checked).check();
   return checked;

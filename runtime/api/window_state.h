@@ -45,6 +45,7 @@ class WindowState {
 
 struct WindowAccess {
   static WindowState& state(const UntypedWindow& window) { return *window.state_; }
+  static const std::shared_ptr<WindowState>& share(const UntypedWindow& window) { return window.state_; }
   static UntypedWindow make(const Team& team, std::unique_ptr<rma::Window> engine) {
     return UntypedWindow(std::make_shared<WindowState>(team, std::move(engine)));
   }
