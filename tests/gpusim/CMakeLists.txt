@@ -69,6 +69,7 @@ gpusim_add_library(driver cuda 1
   driver/ledger.cpp
   driver/memory.cpp
   driver/module.cpp
+  driver/multicast.cpp
   driver/ordering.cpp
   driver/pointer.cpp
   driver/pool.cpp
@@ -96,6 +97,7 @@ gpusim_add_library(driver cuda 1
   interpreter/instructions/integer.cpp
   interpreter/instructions/memory.cpp
   interpreter/instructions/move.cpp
+  interpreter/instructions/multimem.cpp
   interpreter/launch.cpp
   interpreter/register_packing.cpp
   interpreter/translation.cpp

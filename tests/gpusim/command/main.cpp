@@ -31,6 +31,11 @@ CUDA programs must be linked with -cudart shared and hold PTX for compute_90 or 
   --time-slices        kernels of different processes on one GPU take turns
   --no-peer-access     the GPUs cannot map each other's memory
   --lose-peer-writes   they can, but writes through an IPC mapping never reach the other GPU
+  --multicast          the GPUs have multicast objects, as behind an NVSwitch
+  --fail-multicast-binding
+                       they have, but the last GPU of an object cannot bind memory to it
+  --lose-multicast-writes
+                       they have, but multimem.st reaches only the GPU that runs it
   --no-native-atomics  a kernel's atomic on another GPU's memory, or on the host's, is an error
   --reorder-rdma-writes
                        running kernels see a network card's writes late and out of order, until a flush

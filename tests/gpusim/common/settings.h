@@ -17,6 +17,7 @@ struct Setting {
 };
 
 enum class PeerAccess : std::uint8_t { kNone, kWorking, kLosesWrites };
+enum class MulticastSupport : std::uint8_t { kNone, kWorking, kFailsToBind, kLosesWrites };
 
 inline constexpr Setting kDevicesSetting{"GPUSIM_DEVICES", 1, 1, kMostDevices};
 inline constexpr Setting kMultiprocessorsSetting{"GPUSIM_MULTIPROCESSORS", 4, 1, kMostMultiprocessors};
@@ -25,6 +26,8 @@ inline constexpr Setting kSeedSetting{"GPUSIM_SEED", 1, 0, std::numeric_limits<s
 inline constexpr Setting kPatienceSetting{"GPUSIM_PATIENCE", 120, 0, 1'000'000};
 inline constexpr Setting kPeerAccessSetting{"GPUSIM_PEER_ACCESS", static_cast<int>(PeerAccess::kWorking), 0,
                                             static_cast<int>(PeerAccess::kLosesWrites)};
+inline constexpr Setting kMulticastSetting{"GPUSIM_MULTICAST", 0, 0,
+                                           static_cast<int>(MulticastSupport::kLosesWrites)};
 inline constexpr Setting kTimeSlicesSetting{"GPUSIM_TIME_SLICES", 0, 0, 1};
 inline constexpr Setting kNativeAtomicsSetting{"GPUSIM_NATIVE_ATOMICS", 1, 0, 1};
 inline constexpr Setting kCheckOrderingSetting{"GPUSIM_CHECK_ORDERING", 0, 0, 1};
@@ -52,6 +55,9 @@ struct FlagOption {
 inline constexpr FlagOption kFlagOptions[] = {
     {"--no-peer-access", &kPeerAccessSetting, static_cast<int>(PeerAccess::kNone)},
     {"--lose-peer-writes", &kPeerAccessSetting, static_cast<int>(PeerAccess::kLosesWrites)},
+    {"--multicast", &kMulticastSetting, static_cast<int>(MulticastSupport::kWorking)},
+    {"--fail-multicast-binding", &kMulticastSetting, static_cast<int>(MulticastSupport::kFailsToBind)},
+    {"--lose-multicast-writes", &kMulticastSetting, static_cast<int>(MulticastSupport::kLosesWrites)},
     {"--no-native-atomics", &kNativeAtomicsSetting, 0},
     {"--check-ordering", &kCheckOrderingSetting, 1},
     {"--early-uploads", &kEarlyUploadsSetting, 1},

@@ -29,13 +29,16 @@ struct Pool {
   DeviceSet granted_devices;
 };
 
-// What cuMemCreate makes. It lasts while it has a handle or a mapping.
+class Multicast;
+
+// What cuMemCreate or cuMulticastCreate makes. It lasts while it has a handle or a mapping.
 struct PhysicalMemory {
   CUmemAllocationProp properties;
   Descriptor file;
   std::size_t size_bytes;
   std::shared_ptr<Charge> charge;
   int handles = 0;
+  std::shared_ptr<Multicast> multicast{};  // which has no bytes of its own
 };
 
 // Memory that the driver knows. Queued work shares ownership, so the bytes outlive a premature free.
@@ -60,6 +63,7 @@ struct Allocation {
   bool is_hidden_from_cpu() const { return !is_on_host() && kind != kManaged; }
   bool owns_address() const { return is_hidden_from_cpu() && kind != kMapped; }
   bool has_context() const { return kind != kPool && kind != kMapped; }
+  Multicast* multicast() const { return physical != nullptr ? physical->multicast.get() : nullptr; }
   std::byte* bytes_at(std::uint64_t address) const { return window.data + (address - window.base); }
   // The card that holds the bytes, unless they are on the host.
   int card() const;

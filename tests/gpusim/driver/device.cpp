@@ -124,6 +124,7 @@ std::vector<int> visible_cards(int count) {
 Machine read_machine() {
   return {.cards = visible_cards(read_setting(kDevicesSetting)),
           .peer_access = read_setting<PeerAccess>(kPeerAccessSetting),
+          .multicast = read_setting<MulticastSupport>(kMulticastSetting),
           .multiprocessors = read_setting(kMultiprocessorsSetting),
           .memory_bytes = read_setting<std::size_t>(kMemorySetting),
           .seed = read_setting<std::uint64_t>(kSeedSetting),
@@ -146,6 +147,9 @@ int attribute_of(int card, CUdevice_attribute attribute) {
   }
   if (attribute == CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) {
     return machine().has_native_atomics ? 1 : 0;
+  }
+  if (attribute == CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED) {
+    return machine().multicast != MulticastSupport::kNone ? 1 : 0;
   }
   if (attribute == CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) {
     return machine().reorders_rdma_writes ? CU_GPU_DIRECT_RDMA_WRITES_ORDERING_NONE

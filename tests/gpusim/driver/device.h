@@ -13,6 +13,7 @@ struct Machine {
   // The visible cards in the order of their ordinals. A card's number is the same in every process.
   std::vector<int> cards;
   PeerAccess peer_access = PeerAccess::kWorking;
+  MulticastSupport multicast = MulticastSupport::kNone;
   int multiprocessors = 0;
   std::size_t memory_bytes = 0;  // of each card
   std::uint64_t seed = 0;        // 0 delays nothing

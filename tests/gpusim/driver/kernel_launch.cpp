@@ -5,6 +5,7 @@
 #include "tests/gpusim/driver/call.h"
 #include "tests/gpusim/driver/device.h"
 #include "tests/gpusim/driver/module.h"
+#include "tests/gpusim/driver/multicast.h"
 #include "tests/gpusim/driver/ordering.h"
 #include "tests/gpusim/driver/rdma.h"
 #include "tests/gpusim/driver/stream.h"
@@ -67,7 +68,7 @@ class RunningKernel final : public Environment {
     }
     const std::lock_guard lock(driver().mutex);
     AllocationPointer allocation = allocations().find(address);
-    if (allocation == nullptr || !allocation->refusal_for(context_).empty()) {
+    if (!is_usable(allocation) || allocation->multicast() != nullptr) {
       return {};
     }
     land_rdma_writes(*allocation, earlier_rdma_writes_);
@@ -77,7 +78,32 @@ class RunningKernel final : public Environment {
     return memory;
   }
 
-  std::string explain(std::uint64_t address) override {
+  GlobalMemory find_replica(std::uint64_t address, int number) override {
+    for (const UsedReplica& used : used_replicas_) {
+      if (used.number == number && used.memory.window.holds(address, 1)) {
+        return used.memory;
+      }
+    }
+    const std::lock_guard lock(driver().mutex);
+    const AllocationPointer mapping = allocations().find(address);
+    if (!is_usable(mapping) || mapping->multicast() == nullptr) {
+      return {};
+    }
+    const std::vector<Replica> replicas =
+        mapping->multicast()->replicas_at(address - mapping->window.base, card_);
+    if (replicas.empty()) {
+      return {};
+    }
+    const Replica& replica = replicas[number];
+    const Window window{mapping->window.base + replica.offset, replica.size_bytes, replica.bytes.get()};
+    const MemoryIdentity identity = find_shared_file(window).value_or(MemoryIdentity());
+    const GlobalMemory memory{window, Link::kPeer, identity.memory, identity.offset,
+                              static_cast<int>(replicas.size())};
+    used_replicas_.push_back({number, replica.bytes, memory});
+    return memory;
+  }
+
+  std::string explain(std::uint64_t address, bool is_multicast) override {
     constexpr std::uint64_t kNearBytes = 1 << 20;
     const std::lock_guard lock(driver().mutex);
     const AllocationPointer below = allocations().find_below(address);
@@ -87,6 +113,13 @@ class RunningKernel final : public Environment {
     if (std::string refusal = below->refusal_for(context_);
         below->window.holds(address, 1) && !refusal.empty()) {
       return refusal;
+    }
+    if (below->window.holds(address, 1) && below->multicast() != nullptr) {
+      return is_multicast ? "a device of its multicast object has no memory bound there"
+                          : "it is a multicast address, which only multimem instructions may use";
+    }
+    if (below->window.holds(address, 1) && is_multicast) {
+      return "it is no multicast address";
     }
     return concat("it is at offset ", address - below->window.base, " from an allocation of ",
                   below->window.size_bytes, " bytes");
@@ -99,6 +132,16 @@ class RunningKernel final : public Environment {
     AllocationPointer allocation;
     GlobalMemory memory;
   };
+
+  struct UsedReplica {
+    int number;
+    std::shared_ptr<std::byte> bytes;
+    GlobalMemory memory;
+  };
+
+  bool is_usable(const AllocationPointer& allocation) const {
+    return allocation != nullptr && allocation->refusal_for(context_).empty();
+  }
 
   std::optional<Fault> execute_beside_rdma() {
     std::unique_lock lock(driver().mutex);
@@ -131,6 +174,7 @@ class RunningKernel final : public Environment {
   int card_;
   Launch& launch_;
   std::vector<UsedMemory> used_;
+  std::vector<UsedReplica> used_replicas_;
   std::uint64_t earlier_rdma_writes_ = 0;
 };
 

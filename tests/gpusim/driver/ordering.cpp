@@ -31,6 +31,12 @@ History* map_history() {
   return history;
 }
 
+struct Identities {
+  std::unordered_map<std::uint64_t, MemoryIdentity> by_allocation;
+};
+
+}  // namespace
+
 // Whichever call has mapped a file, the kernel's list of mappings knows of it.
 std::optional<MemoryIdentity> find_shared_file(const Window& window) {
   const auto first = reinterpret_cast<std::uint64_t>(window.data);
@@ -52,12 +58,6 @@ std::optional<MemoryIdentity> find_shared_file(const Window& window) {
   }
   return std::nullopt;
 }
-
-struct Identities {
-  std::unordered_map<std::uint64_t, MemoryIdentity> by_allocation;
-};
-
-}  // namespace
 
 History& machine_history() {
   static History* const history = map_history();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "tests/gpusim/driver/allocation.h"
 #include "tests/gpusim/ordering/history.h"
@@ -17,5 +18,7 @@ struct MemoryIdentity {
 };
 
 MemoryIdentity identify(const Allocation& allocation);
+// Empty unless the bytes are a shared mapping of a file.
+std::optional<MemoryIdentity> find_shared_file(const Window& window);
 
 }  // namespace weft::gpusim

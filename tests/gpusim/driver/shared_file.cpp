@@ -51,6 +51,10 @@ FileName publish(const Descriptor& file) {
 Descriptor open_published(const FileName& name) {
   require(name.process > 0);
   require(name.process != getpid(), CUDA_ERROR_INVALID_CONTEXT);
+  return open_file(name);
+}
+
+Descriptor open_file(const FileName& name) {
   // If the file is gone, the descriptor may now be some other one, which must not be opened.
   const Descriptor location(
       open(concat("/proc/", name.process, "/fd/", name.descriptor).c_str(), O_PATH | O_CLOEXEC));

@@ -18,6 +18,8 @@ struct FileName {
 Descriptor create_memory_file(std::size_t size_bytes);
 void* map_memory(int descriptor, std::size_t size_bytes, int flags);
 FileName publish(const Descriptor& file);
+Descriptor open_file(const FileName& name);
+// As open_file(), but not in the process that published it.
 Descriptor open_published(const FileName& name);
 
 }  // namespace weft::gpusim

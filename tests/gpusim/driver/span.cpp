@@ -56,6 +56,9 @@ Span resolve(const Place& place, const Box& box) {
                   " are not all in accessible memory: ", "the allocation has ", allocation->window.size_bytes,
                   " bytes at ", hex(allocation->window.base)));
   }
+  if (allocation->multicast() != nullptr) {
+    unsupported("a copy or a memset at a multicast address");
+  }
   require(place.side != Side::kHost || !allocation->is_hidden_from_cpu());
   std::byte* data = allocation->bytes_at(place.address);
   return {std::move(allocation), data, place};

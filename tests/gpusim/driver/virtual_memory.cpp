@@ -1,6 +1,8 @@
 // Virtual memory management. Each mapped piece is an allocation of its own, and the bytes
 // of a reservation's pieces lie side by side, so that a copy can span them.
 
+#include "tests/gpusim/driver/virtual_memory.h"
+
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -14,12 +16,11 @@
 #include "tests/gpusim/driver/arena.h"
 #include "tests/gpusim/driver/call.h"
 #include "tests/gpusim/driver/device.h"
+#include "tests/gpusim/driver/multicast.h"
 #include "tests/gpusim/driver/stream.h"
 
 namespace weft::gpusim {
 namespace {
-
-constexpr std::size_t kGranularity = 2 << 20;
 
 // Follows the bytes in the file of exported memory, since a descriptor is all that an importer gets.
 struct Trailer {
@@ -40,10 +41,6 @@ struct VirtualMemory {
 
 VirtualMemory& virtual_memory() {
   return instance<VirtualMemory>();
-}
-
-void require_granular(std::size_t size_bytes) {
-  require(size_bytes > 0 && size_bytes % kGranularity == 0);
 }
 
 CUmemGenericAllocationHandle add_handle(const std::shared_ptr<PhysicalMemory>& memory) {
@@ -101,7 +98,51 @@ void* map_nothing(void* data, std::size_t size_bytes) {
   return data;
 }
 
+int duplicate(const Descriptor& file) {
+  const int descriptor = fcntl(file.get(), F_DUPFD_CLOEXEC, 0);
+  require(descriptor >= 0, CUDA_ERROR_OPERATING_SYSTEM);
+  return descriptor;
+}
+
+int export_memory(const PhysicalMemory& memory) {
+  const Trailer trailer{memory.size_bytes, card_of(memory.properties.location.id),
+                        memory.charge != nullptr ? memory.charge->name() : ChargeName()};
+  require(pwrite(memory.file.get(), &trailer, sizeof trailer, static_cast<off_t>(memory.size_bytes)) ==
+              sizeof trailer,
+          CUDA_ERROR_OUT_OF_MEMORY);
+  return duplicate(memory.file);
+}
+
+// A multicast object has no device of its own, so its mappings count as the first member's.
+Context& owner_of(const PhysicalMemory& memory) {
+  if (memory.multicast == nullptr) {
+    return context_at(memory.properties.location);
+  }
+  memory.multicast->wait_for_all_cards();
+  const std::vector<int>& cards = machine().cards;
+  const auto member = std::ranges::find_if(cards, [&](int card) { return memory.multicast->has_card(card); });
+  require(member != cards.end(), CUDA_ERROR_INVALID_DEVICE);
+  return primary_context(static_cast<CUdevice>(member - cards.begin()));
+}
+
 }  // namespace
+
+void require_granular(std::size_t size_bytes) {
+  require(size_bytes > 0 && size_bytes % kGranularity == 0);
+}
+
+std::shared_ptr<PhysicalMemory> find_physical_memory(CUmemGenericAllocationHandle handle) {
+  return virtual_memory().handles.find(handle);
+}
+
+CUmemGenericAllocationHandle add_handle(const std::shared_ptr<Multicast>& multicast) {
+  const auto handle_types = static_cast<CUmemAllocationHandleType>(multicast->properties().handleTypes);
+  return add_handle(
+      std::make_shared<PhysicalMemory>(PhysicalMemory{.properties = {.requestedHandleTypes = handle_types},
+                                                      .size_bytes = multicast->properties().size,
+                                                      .multicast = multicast}));
+}
+
 }  // namespace weft::gpusim
 
 using namespace weft::gpusim;
@@ -151,13 +192,8 @@ CUresult cuMemExportToShareableHandle(void* result, CUmemGenericAllocationHandle
     const PhysicalMemory& memory = *virtual_memory().handles.find(handle);
     require(result != nullptr && flags == 0 && type != CU_MEM_HANDLE_TYPE_NONE &&
             type == memory.properties.requestedHandleTypes);
-    const Trailer trailer{memory.size_bytes, card_of(memory.properties.location.id),
-                          memory.charge != nullptr ? memory.charge->name() : ChargeName()};
-    require(pwrite(memory.file.get(), &trailer, sizeof trailer, static_cast<off_t>(memory.size_bytes)) ==
-                sizeof trailer,
-            CUDA_ERROR_OUT_OF_MEMORY);
-    const int descriptor = fcntl(memory.file.get(), F_DUPFD_CLOEXEC, 0);
-    require(descriptor >= 0, CUDA_ERROR_OPERATING_SYSTEM);
+    const int descriptor =
+        memory.multicast != nullptr ? duplicate(memory.multicast->file()) : export_memory(memory);
     note_sharing();
     give(static_cast<int*>(result), descriptor);
   });
@@ -168,7 +204,9 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, vo
   return call([&] {
     require(handle != nullptr);
     require(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, CUDA_ERROR_NOT_SUPPORTED);
-    *handle = add_handle(import_memory(static_cast<int>(reinterpret_cast<std::intptr_t>(descriptor))));
+    const auto number = static_cast<int>(reinterpret_cast<std::intptr_t>(descriptor));
+    const std::shared_ptr<Multicast> multicast = Multicast::import(number);
+    *handle = multicast != nullptr ? add_handle(multicast) : add_handle(import_memory(number));
   });
 }
 
@@ -198,16 +236,17 @@ CUresult cuMemAddressFree(CUdeviceptr pointer, std::size_t size_bytes) {
 CUresult cuMemMap(CUdeviceptr pointer, std::size_t size_bytes, std::size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags) {
   return call([&] {
-    const std::shared_ptr<PhysicalMemory>& memory = virtual_memory().handles.find(handle);
+    const std::shared_ptr<PhysicalMemory> memory = find_physical_memory(handle);
     require(offset == 0 && flags == 0 && size_bytes == memory->size_bytes && pointer % kGranularity == 0);
+    Context& owner = owner_of(*memory);
     const Window& reservation = reservation_around(pointer, size_bytes);
     require(allocations().find_overlap(pointer, size_bytes) == nullptr);
-    auto piece = std::make_shared<Allocation>(Allocation::kMapped, context_at(memory->properties.location));
+    auto piece = std::make_shared<Allocation>(Allocation::kMapped, owner);
     piece->physical = memory;
     piece->window = {pointer, size_bytes, reservation.data + (pointer - reservation.base)};
     piece->reservation = reservation;
-    require(mmap(piece->window.data, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                 memory->file.get(), 0) != MAP_FAILED,
+    require(memory->multicast != nullptr || mmap(piece->window.data, size_bytes, PROT_READ | PROT_WRITE,
+                                                 MAP_SHARED | MAP_FIXED, memory->file.get(), 0) != MAP_FAILED,
             CUDA_ERROR_OUT_OF_MEMORY);
     allocations().add(std::move(piece));
   });
@@ -219,6 +258,9 @@ CUresult cuMemSetAccess(CUdeviceptr pointer, std::size_t size_bytes, const CUmem
     require(grants != nullptr);
     for (const AllocationPointer& piece : pieces_of(pointer, size_bytes)) {
       for (const CUmemAccessDesc& grant : std::span(grants, count)) {
+        const Multicast* multicast = piece->multicast();
+        require(multicast == nullptr || multicast->has_card(card_of(grant.location.id)),
+                CUDA_ERROR_INVALID_DEVICE);
         apply_grant(grant, *piece->context, piece->granted_devices);
       }
     }

@@ -24,6 +24,9 @@ void Access::find_window(int lane, std::uint64_t address) {
   }
   const Space space = space_ == Space::kGeneric ? space_of(address) : space_;
   const std::uint64_t base = space_ == Space::kGeneric ? generic_base(space) : 0;
+  if (instruction_.is_multicast && space != Space::kGlobal) {
+    fail(Fault::kIllegalAddress, lane, address, "is not in global memory");
+  }
   leave_window();
   Block& block = warp_.block();
   Window window;
@@ -46,13 +49,14 @@ void Access::find_window(int lane, std::uint64_t address) {
     window = {base, block.launch().parameters.size(), block.launch().parameters.data()};
     name = "parameters";
   } else {
-    global_ = block.environment().find_global(address);
+    global_ = instruction_.is_multicast ? block.environment().find_replica(address, replica_)
+                                        : block.environment().find_global(address);
     window = global_.window;
   }
 
   if (!window.holds(address, bytes_)) {
     const std::string why = space == Space::kGlobal
-                                ? block.environment().explain(address)
+                                ? block.environment().explain(address, instruction_.is_multicast)
                                 : concat("there are ", window.size_bytes, " bytes of ", name);
     fail(Fault::kIllegalAddress, lane, address, concat("is out of bounds: ", why));
   }
@@ -84,8 +88,9 @@ void Access::enter_global(int lane, std::uint64_t address) {
 void Access::leave_window() {
   if (global_.window.size_bytes != 0) {
     Traffic& traffic = warp_.block().launch().traffic[static_cast<std::size_t>(global_.link)];
-    traffic.read_bytes += kind_ != kWrite ? located_ * bytes_ : 0;
-    traffic.written_bytes += kind_ != kRead ? located_ * bytes_ : 0;
+    const std::uint64_t moved_bytes = replica_ == 0 ? located_ * bytes_ : 0;  // the switch moves the others
+    traffic.read_bytes += kind_ != kWrite ? moved_bytes : 0;
+    traffic.written_bytes += kind_ != kRead ? moved_bytes : 0;
     global_ = {};
     race_check_.reset();
   }

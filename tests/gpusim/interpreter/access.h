@@ -30,13 +30,15 @@ class Access {
  public:
   enum Kind : std::uint8_t { kRead, kWrite, kUpdate };
 
-  // `bytes` is a power of two.
-  Access(Warp& warp, const Instruction& instruction, ptx::Space space, std::uint64_t bytes, Kind kind)
+  // `bytes` is a power of two. A multimem instruction makes one access for each `replica`.
+  Access(Warp& warp, const Instruction& instruction, ptx::Space space, std::uint64_t bytes, Kind kind,
+         int replica = 0)
       : warp_(warp),
         instruction_(instruction),
         space_(space),
         bytes_(bytes),
         kind_(kind),
+        replica_(replica),
         address_mask_(generic_base(space) == 0 ? ~std::uint64_t{0} : ~std::uint32_t{0}) {}
   Access(const Access&) = delete;
   Access& operator=(const Access&) = delete;
@@ -50,6 +52,9 @@ class Access {
     ++located_;
     return data_ + (address - base_) + lane * lane_stride_;
   }
+
+  // Of the address just located.
+  int replicas() const { return global_.replicas; }
 
   // If the bytes just located are checked for races, check() must hear of each piece of them.
   bool is_checked() const { return race_check_.has_value(); }
@@ -67,6 +72,7 @@ class Access {
   ptx::Space space_;
   std::uint64_t bytes_;
   Kind kind_;
+  int replica_;
   std::uint64_t address_mask_;  // offsets within a space may come in 32-bit registers
 
   // The window of the last lane, which is nearly always that of the next.

@@ -127,6 +127,14 @@ Slot emit_narrow(Translation& translation, ptx::Type type, int rounding, Slot va
                          : value;
 }
 
+float widen_short(ptx::Type::Kind kind, std::uint16_t bits) {
+  return static_cast<float>(kind == ptx::Type::kBfloat ? Bfloat::widen(bits) : Half::widen(bits));
+}
+
+std::uint64_t narrow_short(ptx::Type::Kind kind, float value) {
+  return kind == ptx::Type::kBfloat ? Bfloat::narrow(value, FE_TONEAREST) : Half::narrow(value, FE_TONEAREST);
+}
+
 PairSum choose_pair_sum(ptx::Type type) {
   return type.kind == ptx::Type::kBfloat ? Bfloat::add_pairs : Half::add_pairs;
 }

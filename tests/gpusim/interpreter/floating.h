@@ -23,6 +23,10 @@ Slot compute_rounded(Translation& translation, int rounding, Handler handler, Tr
 Slot emit_widen(Translation& translation, ptx::Type type, Slot value);
 Slot emit_narrow(Translation& translation, ptx::Type type, int rounding, Slot value);
 
+// Between f32 and the 16-bit type of that kind, rounding to nearest.
+float widen_short(ptx::Type::Kind kind, std::uint16_t bits);
+std::uint64_t narrow_short(ptx::Type::Kind kind, float value);
+
 // Adds pairs of a 16-bit type, for atomics.
 using PairSum = std::uint64_t (*)(std::uint64_t left, std::uint64_t right, std::uint64_t unused);
 PairSum choose_pair_sum(ptx::Type type);

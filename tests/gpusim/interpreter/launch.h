@@ -38,6 +38,7 @@ struct GlobalMemory {
   // The same for the same bytes, through whatever mapping in whatever process.
   std::uint64_t identity = 0;
   std::uint64_t offset = 0;
+  int replicas = 1;  // the devices behind a multicast address
 };
 
 // What a running kernel needs from the driver.
@@ -47,8 +48,10 @@ class Environment {
 
   // The allocation around `address`, valid until the kernel ends; empty if the kernel may not use it.
   virtual GlobalMemory find_global(std::uint64_t address) = 0;
+  // The same for a multicast address: the bytes of one of its devices, which count from the kernel's own.
+  virtual GlobalMemory find_replica(std::uint64_t address, int number) = 0;
   // Why an access at `address` was refused.
-  virtual std::string explain(std::uint64_t address) = 0;
+  virtual std::string explain(std::uint64_t address, bool is_multicast) = 0;
   virtual bool is_cancelled() = 0;
 };
 

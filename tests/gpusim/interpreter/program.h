@@ -43,6 +43,7 @@ struct Instruction {
   bool guard_negated = false;
   bool polls = false;  // a memory access that may be waiting for another thread's write
   bool is_noncoherent = false;
+  bool is_multicast = false;
   Reach reach = Reach::kWeak;
   ptx::Space space = ptx::Space::kGeneric;
   std::uint32_t target = kNoTarget;

@@ -125,11 +125,11 @@ std::vector<ptx::Operand> elements_of(const ptx::Operand& operand) {
 
 void translate(Builder& builder, const ptx::Statement& statement) {
   Translation translation(builder, statement);
-  const bool is_known = decode_move(translation) || decode_memory(translation) ||
-                        decode_atomic(translation) || decode_control(translation) ||
-                        decode_collective(translation) || decode_comparison(translation) ||
-                        decode_conversion(translation) || decode_floating(translation) ||
-                        decode_bitwise(translation) || decode_integer(translation);
+  const bool is_known =
+      decode_move(translation) || decode_memory(translation) || decode_atomic(translation) ||
+      decode_multimem(translation) || decode_control(translation) || decode_collective(translation) ||
+      decode_comparison(translation) || decode_conversion(translation) || decode_floating(translation) ||
+      decode_bitwise(translation) || decode_integer(translation);
   if (!is_known || translation.has_modifiers_left()) {
     translation.reject();
   }

@@ -71,6 +71,7 @@ std::vector<ptx::Operand> elements_of(const ptx::Operand& operand);
 bool decode_move(Translation& translation);
 bool decode_memory(Translation& translation);
 bool decode_atomic(Translation& translation);
+bool decode_multimem(Translation& translation);
 bool decode_control(Translation& translation);
 bool decode_collective(Translation& translation);
 bool decode_comparison(Translation& translation);

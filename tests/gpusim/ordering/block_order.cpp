@@ -21,6 +21,7 @@ LaunchOrder::LaunchOrder(History& history, int card, std::string_view kernel)
   const std::lock_guard lock(history);
   agent_ = history.begin_launch(kernel);
   VectorClock known = VectorClock::of_strong_writes(history.advance());
+  known.add(VectorClock::of_alias_fence(history.advance()));
   known.add(history.released_to_system());
   known.add(history.released_to_card(card));
   known_at_start_ = std::make_shared<const VectorClock>(known);
@@ -94,6 +95,10 @@ void BlockOrder::acquire(std::uint32_t warp, Reach reach) {
   if (reach == Reach::kSystem) {
     order.add(kKnown, *order.sets[kReceivedInSystem]);
   }
+}
+
+void BlockOrder::fence_aliases(std::uint32_t warp) {
+  warps_[warp].add(kKnown, VectorClock::of_alias_fence(launch_.history().advance()));
 }
 
 }  // namespace weft::gpusim

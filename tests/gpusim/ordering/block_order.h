@@ -16,6 +16,10 @@
 // The host and its copies are invisible, so they are taken to acquire every release and every kernel's end. A
 // new kernel knows all of that, and so does the message of a value that no kernel can be shown to have
 // written.
+//
+// A multicast address is an alias of the bytes behind it. An access through one address and a later one
+// through the other also need an alias fence in between. Any will do that came after the first and that the
+// second knows.
 
 #include <array>
 #include <memory>
@@ -74,6 +78,7 @@ class BlockOrder {
   void synchronize();
   void release(std::uint32_t warp, Reach reach);
   void acquire(std::uint32_t warp, Reach reach);
+  void fence_aliases(std::uint32_t warp);
 
   const LaunchOrder& launch() const { return launch_; }
   Agent agent() const { return agent_; }

@@ -25,6 +25,7 @@ struct Stamp {
   std::uint64_t bytes : kWordBytes;  // a bit for each; none if there was no access
   Reach reach : 2;
   bool is_observed : 1;  // a strong read has seen this write
+  bool is_multicast : 1;
 };
 
 // The latest accesses to a word.

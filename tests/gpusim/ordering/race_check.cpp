@@ -23,6 +23,7 @@ RaceCheck::RaceCheck(BlockOrder& block, std::uint32_t warp, const Instruction& i
       card_(block.launch().card()),
       reach_(instruction.reach),
       is_noncoherent_(instruction.is_noncoherent),
+      is_multicast_(instruction.is_multicast),
       time_(history_.now()) {}
 
 template <class Visitor>
@@ -100,6 +101,7 @@ void RaceCheck::record(Stamp& stamp, const Word& word) const {
   stamp.bytes = continues ? stamp.bytes | word.bytes : word.bytes;
   stamp.reach = reach_;
   stamp.is_observed = false;
+  stamp.is_multicast = is_multicast_;
 }
 
 void RaceCheck::record_write(const Word& word, std::uint32_t message) const {
@@ -130,8 +132,11 @@ bool RaceCheck::is_morally_strong(const Stamp& earlier) const {
 
 void RaceCheck::require_order(const Stamp& earlier, bool is_write, const Word& word) {
   // Whoever has observed a strong write may have told this warp so.
-  if ((earlier.bytes & word.bytes) == 0 || is_morally_strong(earlier) || earlier.is_observed ||
-      is_known(earlier, is_write)) {
+  if ((earlier.bytes & word.bytes) == 0 || is_morally_strong(earlier) || earlier.is_observed) {
+    return;
+  }
+  if (is_known(earlier, is_write)) {
+    require_alias_fence(earlier, is_write);
     return;
   }
   const std::string_view scope = static_cast<int>(earlier.card) == card_ ? ".gpu" : ".sys";
@@ -139,6 +144,14 @@ void RaceCheck::require_order(const Stamp& earlier, bool is_write, const Word& w
   report(earlier, is_write, "races with ",
          are_strong ? concat("needs both to have scope ", scope)
                     : concat("is not ordered before it by a release and an acquire of scope ", scope));
+}
+
+void RaceCheck::require_alias_fence(const Stamp& earlier, bool is_write) const {
+  if (earlier.is_multicast != is_multicast_ &&
+      !warp_.sets[BlockOrder::kKnown]->holds_alias_fence_after(earlier.time)) {
+    report(earlier, is_write, "races with ",
+           "used another address for these bytes, with no fence.proxy.alias since");
+  }
 }
 
 void RaceCheck::report(const Stamp& earlier, bool is_write, std::string_view before,

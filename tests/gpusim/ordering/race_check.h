@@ -59,6 +59,7 @@ class RaceCheck {
   bool is_known(const Stamp& earlier, bool is_write);
   bool is_morally_strong(const Stamp& earlier) const;
   void require_order(const Stamp& earlier, bool is_write, const Word& word);
+  void require_alias_fence(const Stamp& earlier, bool is_write) const;
   void report(const Stamp& earlier, bool is_write, std::string_view before, std::string_view after) const;
 
   Message message_of(Origin origin);
@@ -73,6 +74,7 @@ class RaceCheck {
   int card_;
   Reach reach_;
   bool is_noncoherent_;
+  bool is_multicast_;
   LogicalTime time_;
 
   // Most lanes find what the one before them found.

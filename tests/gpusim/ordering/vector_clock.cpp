@@ -1,6 +1,7 @@
 #include "tests/gpusim/ordering/vector_clock.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace weft::gpusim {
 
@@ -22,6 +23,12 @@ VectorClock VectorClock::of_strong_writes(LogicalTime time) {
   return clock;
 }
 
+VectorClock VectorClock::of_alias_fence(LogicalTime time) {
+  VectorClock clock;
+  clock.last_alias_fence_ = time;
+  return clock;
+}
+
 bool VectorClock::holds(Agent warp, LogicalTime time) const {
   return time <= everything_until_ ||
          std::any_of(entries().begin(), entries().end(), [&](const Entry& entry) {
@@ -30,9 +37,10 @@ bool VectorClock::holds(Agent warp, LogicalTime time) const {
 }
 
 bool VectorClock::add(const VectorClock& other) {
-  const std::pair old_times(everything_until_, strong_writes_until_);
+  const std::tuple old_times(everything_until_, strong_writes_until_, last_alias_fence_);
   everything_until_ = std::max(everything_until_, other.everything_until_);
   strong_writes_until_ = std::max(strong_writes_until_, other.strong_writes_until_);
+  last_alias_fence_ = std::max(last_alias_fence_, other.last_alias_fence_);
 
   std::array<Entry, 2 * kCapacity> storage;
   std::merge(entries().begin(), entries().end(), other.entries().begin(), other.entries().end(),
@@ -46,7 +54,7 @@ bool VectorClock::add(const VectorClock& other) {
     merged = drop_redundant(merged);
   }
   if (std::equal(merged.begin(), merged.end(), entries().begin(), entries().end())) {
-    return old_times != std::pair(everything_until_, strong_writes_until_);
+    return old_times != std::tuple(everything_until_, strong_writes_until_, last_alias_fence_);
   }
   size_ = merged.size();
   std::copy(merged.begin(), merged.end(), entries_.begin());

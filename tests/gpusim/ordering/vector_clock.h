@@ -57,9 +57,11 @@ class VectorClock {
   static VectorClock of(Agent agent, LogicalTime time);
   static VectorClock of_everything(LogicalTime time);
   static VectorClock of_strong_writes(LogicalTime time);
+  static VectorClock of_alias_fence(LogicalTime time);
 
   bool holds(Agent warp, LogicalTime time) const;
   bool holds_strong_writes(LogicalTime time) const { return time <= strong_writes_until_; }
+  bool holds_alias_fence_after(LogicalTime time) const { return time <= last_alias_fence_; }
 
   // True if this clock has changed.
   bool add(const VectorClock& other);
@@ -80,6 +82,7 @@ class VectorClock {
 
   LogicalTime everything_until_ = 0;
   LogicalTime strong_writes_until_ = 0;
+  LogicalTime last_alias_fence_ = 0;
   std::size_t size_ = 0;
   std::array<Entry, kCapacity> entries_{};  // sorted by agent
 };

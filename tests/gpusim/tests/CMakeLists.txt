@@ -45,6 +45,7 @@ add_executable(gpusim_programs
   programs/hangs.cu
   programs/main.cu
   programs/memory.cu
+  programs/multicast.cu
   programs/pairs.cu
   programs/per_thread.cu
   programs/rdma.cu)

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 DEADLOCK = 71
 CERTAIN = "deadlock in process .*nothing can write.*"
@@ -141,6 +141,32 @@ RDMA = [
 ]
 
 
+def on_a_switch(text: str, program: str, output: str, report: str = "^$", *options: str) -> Claim:
+    machine = ["--devices", "3", "--multicast", "--check-ordering", *options]
+    return Claim(text, f"multicast-{program}", output, report, options=machine)
+
+
+NO_ALIAS_FENCE = ("cudaErrorLaunchFailure", "races with a write .* no fence.proxy.alias")
+MULTICAST = [
+    Claim("there is no multicast by default", "multicast-support", "0 cudaErrorNotSupported"),
+    on_a_switch("the option gives it", "support", "1 cudaSuccess"),
+    on_a_switch("each device sums in its own order", "sum", "0 0 1"),
+    on_a_switch("a store reaches all devices", "store", "1 1 1"),
+    on_a_switch("unless writes get lost", "store", "0 1 0", "^$", "--lose-multicast-writes"),
+    on_a_switch("bad bindings are refused", "rules", "", "needs memory that can be shared"),
+    replace(
+        on_a_switch("binding waits for all devices", "too-early", "", "waits for 1 of", "--patience", "1"),
+        exit_code=DEADLOCK,
+    ),
+    on_a_switch("every device needs memory", "unbound", ILLEGAL, "no memory bound"),
+    on_a_switch("a multicast address needs multimem", "plain-store", ILLEGAL, "only multimem"),
+    on_a_switch("multimem needs a multicast address", "plain-address", ILLEGAL, "no multicast address"),
+    on_a_switch("aliases need a fence", "alias", *NO_ALIAS_FENCE),
+    on_a_switch("which comes between them", "fenced-alias", "cudaSuccess"),
+    on_a_switch("and not before", "early-fence", *NO_ALIAS_FENCE),
+]
+
+
 def run(claim: Claim) -> subprocess.CompletedProcess[str]:
     gpusim, program = sys.argv[1:]
     inherited = {
@@ -176,5 +202,5 @@ def the_seed_decides_the_delays() -> bool:
 
 
 if __name__ == "__main__":
-    verdicts = [*map(holds, HANGS + GRAPHS + MEMORY + RDMA), the_seed_decides_the_delays()]
+    verdicts = [*map(holds, HANGS + GRAPHS + MEMORY + RDMA + MULTICAST), the_seed_decides_the_delays()]
     sys.exit(0 if all(verdicts) else 1)

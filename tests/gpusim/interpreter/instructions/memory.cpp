@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "tests/gpusim/interpreter/access.h"
+#include "tests/gpusim/interpreter/block.h"
 #include "tests/gpusim/interpreter/lanewise.h"
 
 namespace weft::gpusim {
@@ -185,8 +186,18 @@ void fence(Warp&, const Instruction&, LaneMask) {
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
+void fence_aliases(Warp& warp, const Instruction&, LaneMask) {
+  if (BlockOrder* order = warp.block().order()) {
+    order->fence_aliases(warp.thread(0) / kWarpSize);
+  }
+}
+
 // What it acquires, it also releases.
 void decode_fence(Translation& translation) {
+  if (translation.take("proxy")) {
+    translation.emit(translation.take("alias") ? fence_aliases : nullptr, {}, {});
+    return;
+  }
   Ordering ordering = take_ordering(translation, Reach::kCard);
   if (!ordering.releases && !ordering.acquires) {
     ordering = {ordering.reach, true, true};

@@ -29,8 +29,8 @@ void load_kernels() {
 int main(int /*argc*/, char** argv) {
   using namespace weft::gpusim::programs;
   Programs all;
-  for (const auto group :
-       {graph_programs, hang_programs, memory_programs, pair_programs, per_thread_programs, rdma_programs}) {
+  for (const auto group : {graph_programs, hang_programs, memory_programs, multicast_programs, pair_programs,
+                           per_thread_programs, rdma_programs}) {
     all.merge(group());
   }
   all.at(argv[1])();

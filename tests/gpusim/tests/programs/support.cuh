@@ -17,6 +17,7 @@ using Programs = std::map<std::string, void (*)()>;
 Programs graph_programs();
 Programs hang_programs();
 Programs memory_programs();
+Programs multicast_programs();
 Programs pair_programs();
 Programs per_thread_programs();
 Programs rdma_programs();
