@@ -6,17 +6,19 @@ namespace {
 
 using enum coll::Collective::Kind;
 
-void add_inputs(coll::Blocks& blocks, const BlockList& list, int count) {
+void add_inputs(const CollectiveCall& call, coll::Blocks& blocks, const BlockList& list) {
+  const int count = call.partners();
   blocks.inputs.reserve(static_cast<std::size_t>(count));
   for (int index = 0; index < count; ++index) {
-    blocks.add_input(list[index]);
+    blocks.add_input(list.block(index, call.staging));
   }
 }
 
-void add_outputs(coll::Blocks& blocks, const BlockList& list, int count) {
+void add_outputs(const CollectiveCall& call, coll::Blocks& blocks, const BlockList& list) {
+  const int count = call.partners();
   blocks.outputs.reserve(static_cast<std::size_t>(count));
   for (int index = 0; index < count; ++index) {
-    blocks.add_output(list[index]);
+    blocks.add_output(list.block(index, call.staging));
   }
 }
 
@@ -38,7 +40,7 @@ void add_contribution(const CollectiveCall& call, coll::Blocks& blocks, const vo
   const bool keeps_own = !blocks.outputs.empty() && !call.is_inter();
   const bool is_in_place = keeps_own && call.is_in_place(sendbuf);
   blocks.add_input(is_in_place ? own_of(call, blocks.outputs)
-                               : checked_view(sendbuf, sendcount, sendtype, kSendBuffer));
+                               : call.staging.view(sendbuf, sendcount, sendtype, kSendBuffer));
   if (keeps_own && !is_in_place) {
     check_distinct(blocks.inputs.front(), own_of(call, blocks.outputs));
     check_own_block(blocks.inputs.front().size, own_of(call, blocks.outputs).size, true);
@@ -47,12 +49,12 @@ void add_contribution(const CollectiveCall& call, coll::Blocks& blocks, const vo
 
 void exchange(const void* sendbuf, const BlockList& sent, const BlockList& received, CommHandle comm,
               const Style& style) {
-  CollectiveCall call(kAlltoallv, comm);
+  CollectiveCall call(kAlltoallv, comm, style);
   coll::Blocks& blocks = call.make_blocks();
   call.swaps = call.is_in_place(sendbuf);
-  add_outputs(blocks, received, call.partners());
+  add_outputs(call, blocks, received);
   if (!call.swaps) {
-    add_inputs(blocks, sent, call.partners());
+    add_inputs(call, blocks, sent);
   }
   for (std::size_t partner = 0; partner < blocks.inputs.size(); ++partner) {
     check_distinct(blocks.inputs[partner], blocks.outputs[partner]);
@@ -60,7 +62,7 @@ void exchange(const void* sendbuf, const BlockList& sent, const BlockList& recei
   if (!call.swaps && !call.is_inter()) {
     check_own_block(own_of(call, blocks.inputs).size, own_of(call, blocks.outputs).size, true);
   }
-  call.finish(style);
+  call.finish();
 }
 
 }  // namespace
@@ -68,51 +70,48 @@ void exchange(const void* sendbuf, const BlockList& sent, const BlockList& recei
 void gatherv(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
              Integers recvcounts, Integers displs, DatatypeHandle recvtype, Integer root, CommHandle comm,
              const Style& style) {
-  CollectiveCall call(kGatherv, comm);
+  CollectiveCall call(kGatherv, comm, style);
   call.set_root(root);
   coll::Blocks& blocks = call.make_blocks();
   if (call.is_root()) {
-    add_outputs(blocks, BlockList::varying(recvbuf, recvcounts, displs, recvtype, kGatheredBlocks),
-                call.partners());
+    add_outputs(call, blocks, BlockList::varying(recvbuf, recvcounts, displs, recvtype, kGatheredBlocks));
   }
   if (call.is_member()) {
     add_contribution(call, blocks, sendbuf, sendcount, sendtype);
   }
-  call.finish(style);
+  call.finish();
 }
 
 void scatterv(const void* sendbuf, Integers sendcounts, Integers displs, DatatypeHandle sendtype,
               void* recvbuf, Integer recvcount, DatatypeHandle recvtype, Integer root, CommHandle comm,
               const Style& style) {
-  CollectiveCall call(kScatterv, comm);
+  CollectiveCall call(kScatterv, comm, style);
   call.set_root(root);
   coll::Blocks& blocks = call.make_blocks();
   const bool keeps_own = call.is_root() && call.is_member();
   if (call.is_root()) {
-    add_inputs(blocks, BlockList::varying(sendbuf, sendcounts, displs, sendtype, kScatteredBlocks),
-               call.partners());
+    add_inputs(call, blocks, BlockList::varying(sendbuf, sendcounts, displs, sendtype, kScatteredBlocks));
   }
   if (call.is_member()) {
     const bool is_in_place = keeps_own && call.is_in_place(recvbuf);
     blocks.add_output(is_in_place ? own_of(call, blocks.inputs)
-                                  : checked_view(recvbuf, recvcount, recvtype, kReceiveBuffer));
+                                  : call.staging.view(recvbuf, recvcount, recvtype, kReceiveBuffer));
   }
   if (keeps_own && !call.is_in_place(recvbuf)) {
     check_distinct(own_of(call, blocks.inputs), blocks.outputs.front());
     check_own_block(own_of(call, blocks.inputs).size, blocks.outputs.front().size, true);
   }
-  call.finish(style);
+  call.finish();
 }
 
 void allgatherv(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
                 Integers recvcounts, Integers displs, DatatypeHandle recvtype, CommHandle comm,
                 const Style& style) {
-  CollectiveCall call(kAllgatherv, comm);
+  CollectiveCall call(kAllgatherv, comm, style);
   coll::Blocks& blocks = call.make_blocks();
-  add_outputs(blocks, BlockList::varying(recvbuf, recvcounts, displs, recvtype, kGatheredBlocks),
-              call.partners());
+  add_outputs(call, blocks, BlockList::varying(recvbuf, recvcounts, displs, recvtype, kGatheredBlocks));
   add_contribution(call, blocks, sendbuf, sendcount, sendtype);
-  call.finish(style);
+  call.finish();
 }
 
 void alltoallv(const void* sendbuf, Integers sendcounts, Integers sdispls, DatatypeHandle sendtype,

@@ -37,7 +37,7 @@ BlockList BlockList::typed(const void* address, Integers counts, Integers displa
   return list;
 }
 
-View BlockList::operator[](int index) const {
+View BlockList::block(int index, const Staging& staging) const {
   const BufferNames& names = names_.buffer;
   const bool has_arrays = form_ >= Form::kVarying;
   const Integer count = has_arrays ? element_of(counts_, index, names.count) : count_;
@@ -62,7 +62,7 @@ View BlockList::operator[](int index) const {
     reject(ErrorClass::kArg, "by ", names_.displacements, ", block ", index, " of ", names.address,
            " lies outside any address space");
   }
-  return checked_view(displace(address_, offset), count, datatype, names);
+  return staging.view(displace(address_, offset), count, datatype, names);
 }
 
 }  // namespace weft::mpi

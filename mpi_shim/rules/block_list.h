@@ -1,7 +1,7 @@
 #pragma once
 
-#include "mpi_shim/rules/buffers.h"
 #include "mpi_shim/rules/collectives.h"
+#include "mpi_shim/rules/staging.h"
 
 namespace weft::mpi {
 
@@ -25,7 +25,7 @@ class BlockList {
                          const Names& names);
 
   // Checks that block's arguments.
-  View operator[](int index) const;
+  View block(int index, const Staging& staging) const;
 
  private:
   enum class Form : std::uint8_t { kRepeated, kFollowing, kVarying, kTyped };

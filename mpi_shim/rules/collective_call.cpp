@@ -3,6 +3,7 @@
 #include "coll/schedule/schedule_run.h"
 #include "mpi_shim/rules/info.h"
 #include "mpi_shim/rules/request_table.h"
+#include "mpi_shim/rules/streams.h"
 
 namespace weft::mpi {
 namespace {
@@ -58,21 +59,41 @@ void CollectiveCall::set_special_root(Integer given) {
   root = given == symbol::kRoot ? coll::Bridge::kThisProcess : coll::Bridge::kAnotherOfThisSide;
 }
 
-void CollectiveCall::hand_out(coll::Team& team, const Style& style) {
+void CollectiveCall::hand_out(coll::Team& team) {
   using Repetition = coll::Team::Repetition;
 
-  if (style.is_persistent) {
-    check_hints(style.info);
+  if (style_.is_persistent) {
+    check_hints(style_.info);
   }
   auto activity = std::make_unique<CollectiveActivity>(std::move(static_cast<Holdings&>(*this)));
   coll::ScheduleRun& run = activity->run();
-  team.plan(run, *this, style.is_persistent ? Repetition::kPersistent : Repetition::kOnce);
-  if (style.is_persistent) {
-    *style.request = open_persistent_request(comm_, std::move(activity));
+  team.plan(run, *this, style_.is_persistent ? Repetition::kPersistent : Repetition::kOnce);
+  if (style_.is_persistent) {
+    *style_.request = open_persistent_request(comm_, std::move(activity));
     return;
   }
-  *style.request = open_request(comm_, std::move(activity));
+  *style_.request = open_request(comm_, std::move(activity));
   run.start();
+}
+
+// A stream has no stand-ins, so there the rank's own share takes the result first.
+void CollectiveCall::move_output_aside(std::size_t own_share_offset) {
+  if (!style_.is_on_stream) {
+    output = staging.set_aside(output, Access::kWrite);
+    return;
+  }
+  if (own_share_offset < output.size) {
+    reject(ErrorClass::kBuffer, "with MPI_IN_PLACE on a stream, this rank's share of ", output.size,
+           " bytes must not be longer than the ", own_share_offset, " bytes before it");
+  }
+  final_place_ = std::exchange(output, input.slice(own_share_offset, output.size)).data;
+}
+
+void CollectiveCall::queue_on_stream(coll::Team& team) {
+  enqueue_collective(team, *this, std::move(owned_blocks), style_.stream);
+  if (final_place_ != nullptr) {
+    copy_on_stream(team, Buffer::host(final_place_, output.size), output, style_.stream);
+  }
 }
 
 void check_own_block(std::size_t sent_bytes, std::size_t room_bytes, bool may_be_shorter) {

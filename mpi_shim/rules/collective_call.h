@@ -16,9 +16,10 @@ struct Holdings {
 class CollectiveCall : public coll::Collective, public Holdings {
  public:
   // An initializer for the base would clear it with a string instruction, which is slow to start.
-  [[gnu::always_inline]] CollectiveCall(coll::Collective::Kind what, CommHandle comm)
-      : comm_(comm), on_(communicator(comm)) {
+  [[gnu::always_inline]] CollectiveCall(coll::Collective::Kind what, CommHandle comm, const Style& style)
+      : comm_(comm), on_(communicator(comm)), style_(style) {
     kind = what;
+    staging.set_on_stream(style.is_on_stream);
   }
 
   // In the local group.
@@ -47,26 +48,37 @@ class CollectiveCall : public coll::Collective, public Holdings {
     return *owned_blocks;
   }
 
-  [[gnu::always_inline]] void finish(const Style& style) {
+  [[gnu::always_inline]] void finish() {
     coll::Team* team = on_.team;
     if (is_inter()) [[unlikely]] {
       on_.bridge->address(*this);
       team = &on_.bridge->whole();
     }
-    if (style.request != nullptr) {
-      hand_out(*team, style);
+    if (style_.request != nullptr) {
+      hand_out(*team);
+      return;
+    }
+    if (style_.is_on_stream) [[unlikely]] {
+      queue_on_stream(*team);
       return;
     }
     check(team->run(*this));
     staging.deliver();
   }
 
+ protected:
+  // The output is a part of the input, and would overwrite others' shares while they are being read.
+  void move_output_aside(std::size_t own_share_offset);
+
  private:
   void set_special_root(Integer given);
-  void hand_out(coll::Team& team, const Style& style);
+  void hand_out(coll::Team& team);
+  void queue_on_stream(coll::Team& team);
 
   CommHandle comm_;
   const Communicator& on_;
+  const Style& style_;
+  std::byte* final_place_ = nullptr;  // to which a stream copies the output afterwards
 };
 
 // For the block that a rank sends to itself.

@@ -45,25 +45,25 @@ Side received(const void* address, Integer count, DatatypeHandle datatype, bool 
 }  // namespace
 
 void barrier(CommHandle comm, const Style& style) {
-  CollectiveCall(kBarrier, comm).finish(style);
+  CollectiveCall(kBarrier, comm, style).finish();
 }
 
 void bcast(void* buffer, Integer count, DatatypeHandle datatype, Integer root, CommHandle comm,
            const Style& style) {
   static constexpr BufferNames kNames{"buffer", "count", "datatype"};
 
-  CollectiveCall call(kBroadcast, comm);
+  CollectiveCall call(kBroadcast, comm, style);
   call.set_root(root);
   if (call.is_root() || call.is_member()) {
     call.output =
         call.staging.data(buffer, count, datatype, kNames, call.is_root() ? Access::kRead : Access::kWrite);
   }
-  call.finish(style);
+  call.finish();
 }
 
 void gather(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf, Integer recvcount,
             DatatypeHandle recvtype, Integer root, CommHandle comm, const Style& style) {
-  CollectiveCall call(kGather, comm);
+  CollectiveCall call(kGather, comm, style);
   call.set_root(root);
   const Side single = sent(sendbuf, sendcount, sendtype);
   if (call.is_root()) {
@@ -73,12 +73,12 @@ void gather(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, voi
   if (call.is_member()) {
     call.input = call.is_root() ? single_beside(call, single, call.output) : single.data(call, 1);
   }
-  call.finish(style);
+  call.finish();
 }
 
 void scatter(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
              Integer recvcount, DatatypeHandle recvtype, Integer root, CommHandle comm, const Style& style) {
-  CollectiveCall call(kScatter, comm);
+  CollectiveCall call(kScatter, comm, style);
   call.set_root(root);
   const Side single = received(recvbuf, recvcount, recvtype, false);
   if (call.is_root()) {
@@ -87,20 +87,20 @@ void scatter(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, vo
   if (call.is_member()) {
     call.output = call.is_root() ? single_beside(call, single, call.input) : single.data(call, 1);
   }
-  call.finish(style);
+  call.finish();
 }
 
 void allgather(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
                Integer recvcount, DatatypeHandle recvtype, CommHandle comm, const Style& style) {
-  CollectiveCall call(kAllgather, comm);
+  CollectiveCall call(kAllgather, comm, style);
   call.output = received(recvbuf, recvcount, recvtype, call.is_in_place(sendbuf)).data(call, call.partners());
   call.input = single_beside(call, sent(sendbuf, sendcount, sendtype), call.output);
-  call.finish(style);
+  call.finish();
 }
 
 void alltoall(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
               Integer recvcount, DatatypeHandle recvtype, CommHandle comm, const Style& style) {
-  CollectiveCall call(kAlltoall, comm);
+  CollectiveCall call(kAlltoall, comm, style);
   const auto blocks = static_cast<std::size_t>(call.partners());
   call.swaps = call.is_in_place(sendbuf);
   call.output = received(recvbuf, recvcount, recvtype, call.swaps).data(call, call.partners());
@@ -113,7 +113,7 @@ void alltoall(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, v
   if (!call.is_inter() && call.input.size != call.output.size) [[unlikely]] {
     check_own_block(call.input.size / blocks, call.output.size / blocks, false);
   }
-  call.finish(style);
+  call.finish();
 }
 
 }  // namespace weft::mpi

@@ -1,4 +1,4 @@
-// The collectives. One rule serves the blocking, the nonblocking and the persistent form.
+// The collectives. One rule serves the blocking, nonblocking, persistent and stream-ordered forms.
 
 #pragma once
 
@@ -12,10 +12,13 @@ struct Style {
   explicit Style(RequestHandle& nonblocking) : request(&nonblocking) {}
   Style(InfoHandle hints, RequestHandle& persistent)
       : request(&persistent), info(hints), is_persistent(true) {}
+  explicit Style(void* cuda_stream) : stream(cuda_stream), is_on_stream(true) {}
 
   RequestHandle* request = nullptr;
+  void* stream = nullptr;
   InfoHandle info;
   bool is_persistent = false;
+  bool is_on_stream = false;
 };
 
 // Arrays with an element for each rank or neighbour. They have no size, and may be null where they are

@@ -8,20 +8,20 @@ namespace {
 
 class Exchange {
  public:
-  Exchange(const BlockList& sent, const BlockList& received, CommHandle comm)
+  Exchange(const BlockList& sent, const BlockList& received, CommHandle comm, const Style& style)
       : sent_(sent),
         received_(received),
         comm_(comm),
-        call_(coll::Collective::Kind::kNeighbours, comm),
+        call_(coll::Collective::Kind::kNeighbours, comm, style),
         blocks_(call_.make_blocks()) {}
 
-  void run(const Style& style) {
+  void run() {
     const Topology* topology = communicator(comm_).topology.get();
     if (topology == nullptr) {
       reject(ErrorClass::kTopology, "comm has no topology");
     }
     std::visit([&](const auto& shape) { add_all(shape); }, topology->shape);
-    call_.finish(style);
+    call_.finish();
   }
 
  private:
@@ -62,14 +62,14 @@ class Exchange {
   void send(Integer rank, int block) {
     if (rank != symbol::kProcNull) {
       blocks_.destinations.push_back(static_cast<int>(rank));
-      blocks_.add_input(sent_[block]);
+      blocks_.add_input(sent_.block(block, call_.staging));
     }
   }
 
   void receive(Integer rank, int block) {
     if (rank != symbol::kProcNull) {
       blocks_.sources.push_back(static_cast<int>(rank));
-      blocks_.add_output(received_[block]);
+      blocks_.add_output(received_.block(block, call_.staging));
     }
   }
 
@@ -85,39 +85,39 @@ class Exchange {
 void neighbor_allgather(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
                         Integer recvcount, DatatypeHandle recvtype, CommHandle comm, const Style& style) {
   Exchange(BlockList::equal(sendbuf, sendcount, sendtype, kSendBuffer, false),
-           BlockList::equal(recvbuf, recvcount, recvtype, kReceiveBuffer, true), comm)
-      .run(style);
+           BlockList::equal(recvbuf, recvcount, recvtype, kReceiveBuffer, true), comm, style)
+      .run();
 }
 
 void neighbor_allgatherv(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
                          Integers recvcounts, Integers displs, DatatypeHandle recvtype, CommHandle comm,
                          const Style& style) {
   Exchange(BlockList::equal(sendbuf, sendcount, sendtype, kSendBuffer, false),
-           BlockList::varying(recvbuf, recvcounts, displs, recvtype, kGatheredBlocks), comm)
-      .run(style);
+           BlockList::varying(recvbuf, recvcounts, displs, recvtype, kGatheredBlocks), comm, style)
+      .run();
 }
 
 void neighbor_alltoall(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, void* recvbuf,
                        Integer recvcount, DatatypeHandle recvtype, CommHandle comm, const Style& style) {
   Exchange(BlockList::equal(sendbuf, sendcount, sendtype, kSendBuffer, true),
-           BlockList::equal(recvbuf, recvcount, recvtype, kReceiveBuffer, true), comm)
-      .run(style);
+           BlockList::equal(recvbuf, recvcount, recvtype, kReceiveBuffer, true), comm, style)
+      .run();
 }
 
 void neighbor_alltoallv(const void* sendbuf, Integers sendcounts, Integers sdispls, DatatypeHandle sendtype,
                         void* recvbuf, Integers recvcounts, Integers rdispls, DatatypeHandle recvtype,
                         CommHandle comm, const Style& style) {
   Exchange(BlockList::varying(sendbuf, sendcounts, sdispls, sendtype, kSentBlocks),
-           BlockList::varying(recvbuf, recvcounts, rdispls, recvtype, kReceivedBlocks), comm)
-      .run(style);
+           BlockList::varying(recvbuf, recvcounts, rdispls, recvtype, kReceivedBlocks), comm, style)
+      .run();
 }
 
 void neighbor_alltoallw(const void* sendbuf, Integers sendcounts, Integers sdispls, Datatypes sendtypes,
                         void* recvbuf, Integers recvcounts, Integers rdispls, Datatypes recvtypes,
                         CommHandle comm, const Style& style) {
   Exchange(BlockList::typed(sendbuf, sendcounts, sdispls, sendtypes, kSentTypedBlocks),
-           BlockList::typed(recvbuf, recvcounts, rdispls, recvtypes, kReceivedTypedBlocks), comm)
-      .run(style);
+           BlockList::typed(recvbuf, recvcounts, rdispls, recvtypes, kReceivedTypedBlocks), comm, style)
+      .run();
 }
 
 }  // namespace weft::mpi

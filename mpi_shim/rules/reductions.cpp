@@ -51,7 +51,8 @@ class ReductionCall : public CollectiveCall {
     input = operand(recvbuf, total_count, "recvbuf", Access::kRead);
     output = operand(recvbuf, own_count, "recvbuf", Access::kWrite);
     if (count_before != 0 && overlap(input, output)) {
-      output = staging.set_aside(output, Access::kWrite);
+      move_output_aside(input.size / static_cast<std::size_t>(total_count) *
+                        static_cast<std::size_t>(count_before));
     }
   }
 
@@ -69,15 +70,15 @@ class ReductionCall : public CollectiveCall {
 
 void allreduce(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle datatype, OpHandle op,
                CommHandle comm, const Style& style) {
-  ReductionCall call(kAllreduce, comm);
+  ReductionCall call(kAllreduce, comm, style);
   call.set_operation(op, datatype);
   call.set_both(sendbuf, recvbuf, count);
-  call.finish(style);
+  call.finish();
 }
 
 void reduce(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle datatype, OpHandle op,
             Integer root, CommHandle comm, const Style& style) {
-  ReductionCall call(kReduce, comm);
+  ReductionCall call(kReduce, comm, style);
   call.set_root(root);
   if (call.is_root() || call.is_member()) {
     call.set_operation(op, datatype);
@@ -89,22 +90,22 @@ void reduce(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle da
   } else if (call.is_member()) {
     call.input = call.operand(sendbuf, count, "sendbuf", Access::kRead);
   }
-  call.finish(style);
+  call.finish();
 }
 
 void reduce_scatter_block(const void* sendbuf, void* recvbuf, Integer recvcount, DatatypeHandle datatype,
                           OpHandle op, CommHandle comm, const Style& style) {
-  ReductionCall call(kReduceScatter, comm);
+  ReductionCall call(kReduceScatter, comm, style);
   call.set_operation(op, datatype);
   const auto total =
       static_cast<Integer>(checked_size(recvcount, static_cast<std::size_t>(call.local_size()), "recvcount"));
   call.set_shares(sendbuf, recvbuf, total, recvcount * call.rank(), recvcount);
-  call.finish(style);
+  call.finish();
 }
 
 void reduce_scatter(const void* sendbuf, void* recvbuf, Integers recvcounts, DatatypeHandle datatype,
                     OpHandle op, CommHandle comm, const Style& style) {
-  ReductionCall call(kReduceScatter, comm);
+  ReductionCall call(kReduceScatter, comm, style);
   call.set_operation(op, datatype);
   non_null(recvcounts.elements, "recvcounts");
   std::vector<std::size_t>& offsets = call.make_blocks().share_offsets;
@@ -124,21 +125,21 @@ void reduce_scatter(const void* sendbuf, void* recvbuf, Integers recvcounts, Dat
   for (std::size_t& offset : offsets) {
     offset *= unit_bytes;
   }
-  call.finish(style);
+  call.finish();
 }
 
 void scan(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle datatype, OpHandle op,
           CommHandle comm, const Style& style) {
-  ReductionCall call(kScan, comm);
+  ReductionCall call(kScan, comm, style);
   call.check_is_within_a_group();
   call.set_operation(op, datatype);
   call.set_both(sendbuf, recvbuf, count);
-  call.finish(style);
+  call.finish();
 }
 
 void exscan(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle datatype, OpHandle op,
             CommHandle comm, const Style& style) {
-  ReductionCall call(kExscan, comm);
+  ReductionCall call(kExscan, comm, style);
   call.check_is_within_a_group();
   call.set_operation(op, datatype);
   if (call.rank() != 0) {
@@ -150,7 +151,7 @@ void exscan(const void* sendbuf, void* recvbuf, Integer count, DatatypeHandle da
     // The other ranks refuse that, and this one must not go on alone.
     check_apart(call.input, sendbuf == recvbuf && sendbuf != nullptr ? call.input : Buffer());
   }
-  call.finish(style);
+  call.finish();
 }
 
 }  // namespace weft::mpi

@@ -14,16 +14,22 @@ struct Staging::StandIn {
 Buffer Staging::stage_data(const void* address, Integer count, DatatypeHandle datatype,
                            const BufferNames& names, Access access, int blocks) {
   const auto total = static_cast<Integer>(checked_size(count, blocks, names.count));
-  const View view = checked_derived_view(address, total, datatype, names);
-  return stage(view, *datatype_of(predefined::kByte).layout, access);
+  return stage(view(address, total, datatype, names), *datatype_of(predefined::kByte).layout, names.address,
+               access);
 }
 
 Buffer Staging::stage_operand(const void* address, Integer count, DatatypeHandle datatype, const char* name,
                               Access access) {
-  const View view = checked_derived_view(address, count, datatype, {name, "count", "datatype"});
+  if (is_on_stream_ && is_named(datatype) && kPredefinedTypes[datatype.id].extent_bytes != 0) {
+    const std::size_t size_bytes = checked_size(count, kPredefinedTypes[datatype.id].extent_bytes, "count");
+    check_address(address, size_bytes, name);
+    return Buffer::host(address, size_bytes);
+  }
+  const View data = view(address, count, datatype, {name, "count", "datatype"});
   const DatatypeHandle element = datatype_of(datatype).element;
   // checked_reduction rejects a type with several kinds of element.
-  return view.size == 0 || element.is_null() ? Buffer() : stage(view, *datatype_of(element).layout, access);
+  return data.size == 0 || element.is_null() ? Buffer()
+                                             : stage(data, *datatype_of(element).layout, name, access);
 }
 
 Buffer Staging::on_host(const Buffer& buffer, Access access) {
@@ -43,8 +49,15 @@ void Staging::refresh() const {
 }
 
 // Both give the view's data as an array of `element`, a named type.
-Buffer Staging::stage(const View& view, const FlatLayout& element, Access access) {
-  return view.is_contiguous() && element.is_dense() ? view.buffer() : stand_in_for(view, element, access);
+Buffer Staging::stage(const View& view, const FlatLayout& element, const char* name, Access access) {
+  if (view.is_contiguous() && element.is_dense()) {
+    return view.buffer();
+  }
+  if (is_on_stream_) {
+    reject(ErrorClass::kType, "the data of ", name,
+           " has gaps, which on a stream only the collectives with an array of counts can move");
+  }
+  return stand_in_for(view, element, access);
 }
 
 Buffer Staging::stand_in_for(const View& view, const FlatLayout& element, Access access) {

@@ -1,5 +1,6 @@
 #include "mpi_shim/rules/streams.h"
 
+#include "coll/stream_work.h"
 #include "host/stream/scheduler.h"
 #include "mpi_shim/rules/partners.h"
 #include "mpi_shim/rules/window_target.h"
@@ -90,6 +91,20 @@ void get_on_stream(void* origin_addr, Integer origin_count, DatatypeHandle origi
     enqueue(stream,
             stream::make_get(target->engine, first_bytes(destination, target->size_bytes), target->place));
   }
+}
+
+void enqueue_collective(coll::Team& team, const coll::Collective& call, std::unique_ptr<coll::Blocks> blocks,
+                        void* stream) {
+  check(coll::enqueue(team, call, std::move(blocks), scheduler(), stream::handle_of(stream),
+                      stream::Api::kMpi));
+}
+
+// A message to this rank, in a context that no receive of the program's can match.
+void copy_on_stream(const coll::Team& team, const Buffer& to, const Buffer& from, void* stream) {
+  Channel own = team.channel();
+  own.context = derive(own.context, UINT64_MAX);
+  enqueue_messages(stream, stream::Message{team.group(), own, own.rank, 0, from},
+                   stream::Message{team.group(), own, own.rank, 0, to});
 }
 
 }  // namespace weft::mpi

@@ -2,6 +2,7 @@
 
 // The stream-ordered calls, which are Weft's own. A stream is a cudaStream_t.
 
+#include "coll/team.h"
 #include "mpi_shim/rules/arguments.h"
 
 namespace weft::mpi {
@@ -23,5 +24,10 @@ void put_on_stream(const void* origin_addr, Integer origin_count, DatatypeHandle
 void get_on_stream(void* origin_addr, Integer origin_count, DatatypeHandle origin_datatype,
                    Integer target_rank, Integer target_disp, Integer target_count,
                    DatatypeHandle target_datatype, WinHandle win, void* stream);
+
+// For the rules of the collectives. The buffers' spaces are left open.
+void enqueue_collective(coll::Team& team, const coll::Collective& call, std::unique_ptr<coll::Blocks> blocks,
+                        void* stream);
+void copy_on_stream(const coll::Team& team, const Buffer& to, const Buffer& from, void* stream);
 
 }  // namespace weft::mpi

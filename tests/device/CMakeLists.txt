@@ -19,6 +19,7 @@ add_executable(gpu_scenarios
   kernel_scenarios.cpp
   mapper_scenarios.cpp
   memory_scenarios.cpp
+  mpi_stream_collectives.cpp
   scenarios_main.cpp
   stream_blame.cpp
   stream_collectives.cpp

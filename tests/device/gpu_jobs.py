@@ -9,6 +9,7 @@ from typing import Any
 
 from gpu_machine import NOTE, SHRUNK, Job, run_on_simulator
 from in_kernel_jobs import DIRECT, IN_KERNEL_JOBS, PROXIED, nodes_of
+from nccl_jobs import NCCL_JOBS
 
 UCX = {**SHRUNK, "WEFT_TRANSPORT": "ucx", "UCX_NET_DEVICES": "lo", "WEFT_UCX_GPU": "on"}
 SPINNING = {**SHRUNK, "WEFT_GPU_SHARED_SPIN": "on"}
@@ -449,6 +450,7 @@ JOBS = [
     *window_jobs(),
     *ucx_jobs(),
     *stream_jobs(),
+    *NCCL_JOBS,
     *fallback_jobs(),
     *example_jobs(),
     *IN_KERNEL_JOBS,

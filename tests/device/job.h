@@ -80,6 +80,7 @@ std::span<const Scenario> copy_scenarios();
 std::span<const Scenario> kernel_scenarios();
 std::span<const Scenario> mapper_scenarios();
 std::span<const Scenario> memory_scenarios();
+std::span<const Scenario> mpi_stream_collectives();
 std::span<const Scenario> transfer_scenarios();
 std::span<const Scenario> ucx_scenarios();
 std::span<const Scenario> job_scenarios();

@@ -58,7 +58,7 @@ void run_scenario(std::string_view name, bool staged) {
        {allreduce_scenarios(), collective_scenarios(), copy_scenarios(), kernel_scenarios(),
         memory_scenarios(), transfer_scenarios(), ucx_scenarios(), window_scenarios(), job_scenarios(),
         stream_scenarios(), stream_blame(), stream_collectives(), stream_failures(), mapper_scenarios(),
-        driver_probes()}) {
+        driver_probes(), mpi_stream_collectives()}) {
     for (const Scenario& scenario : scenarios) {
       if (scenario.name == name) {
         select_gpu();
