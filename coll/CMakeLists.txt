@@ -3,6 +3,7 @@ add_library(weft_coll STATIC
   collective.cpp
   fusion.cpp
   hierarchy.cpp
+  images.cpp
   meeting.cpp
   node/board.cpp
   node/node_collectives.cpp

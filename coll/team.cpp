@@ -16,6 +16,14 @@ Team::Team(TeamResources& resources, std::shared_ptr<const Group> group, Context
       channel_{group_.get(), group_->rank_of(PeerTable::self()).value(), context},
       collective_channel_{group_.get(), channel_.rank, derive(context, 0)} {}
 
+Team::Team(TeamResources& resources, std::shared_ptr<const Group> group, ContextId context, Image image)
+    : resources_(resources),
+      group_(std::move(group)),
+      channel_{group_.get(), image.rank, context},
+      collective_channel_{group_.get(), image.rank, derive(context, 0)},
+      route_(Route::kMessages),
+      is_image_(true) {}
+
 Team::~Team() = default;
 
 int Team::next_tag() {

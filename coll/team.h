@@ -46,9 +46,15 @@ class Team {
  public:
   // Ranks may start the runs of different persistent calls in different orders.
   enum class Repetition : std::uint8_t { kOnce, kPersistent };
+  struct Image {
+    int rank;
+  };
 
   // This process is a member of `group`.
   Team(TeamResources& resources, std::shared_ptr<const Group> group, ContextId context);
+  // For one of the ranks that this process has in `group`. Such a team runs only collectives, all as
+  // schedules.
+  Team(TeamResources& resources, std::shared_ptr<const Group> group, ContextId context, Image image);
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
   ~Team();
@@ -60,6 +66,9 @@ class Team {
   // For the program's own tagged messages.
   const Channel& channel() const { return channel_; }
   const Placement& placement();
+  bool is_image() const { return is_image_; }
+  // Whether this image has begun more calls than another of its team, not counting persistent ones.
+  bool is_ahead_of(const Team& other) const { return static_cast<std::int32_t>(tags_ - other.tags_) > 0; }
 
   Status run(const Collective& call) { return run_stage(call, {}); }
   // `so_far` is the outcome of a call's earlier stages. A failure there is passed on to the other members.
@@ -92,6 +101,8 @@ class Team {
   std::unique_ptr<Team> subteam(std::shared_ptr<const Group> group);
   // Ranks of one colour form a team, ordered by key and then by their rank here.
   Result<std::unique_ptr<Team>> split(std::optional<std::int64_t> colour, int key);
+  // One that nothing else uses. It counts as a collective call, but sends nothing.
+  ContextId next_child_context();
 
  private:
   // Where blocking calls find shared memory. The first that could use it decides.
@@ -113,7 +124,6 @@ class Team {
   void log_choice(const Collective& call) const;
 
   int next_tag();
-  ContextId next_child_context();
 
   TeamResources& resources_;
   std::shared_ptr<const Group> group_;
@@ -123,6 +133,7 @@ class Team {
   std::uint32_t tags_ = 0;
   std::string_view last_path_ = "none";
   Route route_ = Route::kUndecided;
+  bool is_image_ = false;
   Status breakdown_;
   std::unique_ptr<const Placement> placement_;
   std::unique_ptr<NodeCollectives> node_;

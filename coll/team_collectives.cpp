@@ -171,7 +171,8 @@ void Team::plan(ScheduleRun& run, const Collective& call, Method method, Repetit
   const Algorithm& algorithm = is_given ? *method.algorithm : default_algorithm(shape);
   const bool is_once = repetition == Repetition::kOnce;
   run.plan(call, algorithm, shape,
-           {group_, is_once ? collective_channel_.context : next_child_context(), is_once ? next_tag() : 0});
+           {group_, is_once ? collective_channel_.context : next_child_context(), is_once ? next_tag() : 0,
+            is_image_});
   last_path_ = algorithm.path;
 }
 

@@ -16,6 +16,7 @@ add_library(weft SHARED
   api/counters.cpp
   api/event.cpp
   api/handler.cpp
+  api/image_team.cpp
   api/kernels.cpp
   api/layout.cpp
   api/library.cpp

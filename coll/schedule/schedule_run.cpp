@@ -32,6 +32,7 @@ void ScheduleRun::plan(const Collective& call, const Algorithm& algorithm, const
   }
   channel_ = {group_.get(), shape.rank, address.context};
   tag_ = address.tag;
+  has_images_ = address.has_images;
   set_buffers(call, shape);
   if (algorithm_ == &algorithm && shape_ == shape && shape.blocks == nullptr) {
     return;
@@ -159,7 +160,7 @@ void ScheduleRun::begin(const Step& step) {
       if (!has_given_up_) {
         Receive& receive = next_free(receives_, receive_count_);
         receive.expected_bytes = step.target.size;
-        messenger_.receive(channel_, step.rank, tag_, view_of(step.target), receive.request);
+        messenger_.receive(channel_to(channel_.rank), step.rank, tag_, view_of(step.target), receive.request);
       }
       break;
     case Step::Kind::kCopy:
@@ -178,10 +179,11 @@ void ScheduleRun::begin(const Step& step) {
 
 void ScheduleRun::begin_send(const Step& step) {
   const View data = view_of(step.left);
+  const Channel channel = channel_to(step.rank);
   if (!outcome_.ok()) {
-    messenger_.send_failure(channel_, step.rank, tag_, outcome_);
-  } else if (!messenger_.try_send(channel_, step.rank, tag_, data)) {
-    messenger_.send(channel_, step.rank, tag_, data, next_free(sends_, send_count_));
+    messenger_.send_failure(channel, step.rank, tag_, outcome_);
+  } else if (!messenger_.try_send(channel, step.rank, tag_, data)) {
+    messenger_.send(channel, step.rank, tag_, data, next_free(sends_, send_count_));
   }
 }
 
@@ -245,6 +247,14 @@ void ScheduleRun::note(const Status& status) {
   if (!status.ok() && outcome_.ok()) {
     outcome_ = status;
   }
+}
+
+// An envelope names only its source, so the context tells a process's images apart.
+Channel ScheduleRun::channel_to(int rank) const {
+  if (!has_images_) {
+    return channel_;
+  }
+  return {channel_.group, channel_.rank, derive(channel_.context, static_cast<std::uint64_t>(rank))};
 }
 
 Spot ScheduleRun::locate(Slice slice) const {

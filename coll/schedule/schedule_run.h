@@ -24,6 +24,7 @@ class ScheduleRun : public Request, private Task {
     const std::shared_ptr<const Group>& group;
     ContextId context;
     int tag;
+    bool has_images = false;  // a process may have several of the ranks
   };
 
   // It is done until it is started.
@@ -62,6 +63,7 @@ class ScheduleRun : public Request, private Task {
   void check_size(const Receive& receive);
   void finish();
   void note(const Status& status);
+  Channel channel_to(int rank) const;
   Spot locate(Slice slice) const;
   View view_of(Slice slice) const;
 
@@ -69,6 +71,7 @@ class ScheduleRun : public Request, private Task {
   std::shared_ptr<const Group> group_;
   Channel channel_;
   int tag_ = 0;
+  bool has_images_ = false;
   Collective planned_;
   const Algorithm* algorithm_ = nullptr;
   Shape shape_;

@@ -6,6 +6,7 @@
 #include "weft/counters.h"
 #include "weft/error.h"
 #include "weft/event.h"
+#include "weft/image_team.h"
 #include "weft/kernels.h"
 #include "weft/layout.h"
 #include "weft/library.h"

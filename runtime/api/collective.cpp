@@ -1,38 +1,10 @@
 #include "coll/fusion.h"
-#include "coll/schedule/schedule_run.h"
-#include "runtime/api/collective_arguments.h"
+#include "runtime/api/execution.h"
 #include "runtime/api/window_state.h"
 
 namespace weft {
 namespace detail {
 namespace {
-
-// A collective that reports to an event. It keeps itself alive while it runs.
-class Execution final : public coll::ScheduleRun, public std::enable_shared_from_this<Execution> {
- public:
-  Execution(const Call& call, const Team& team, const Collective& collective,
-            coll::Team::Repetition repetition)
-      : ScheduleRun(call.instance().messenger()), checked_(CollectiveAccess::check(call, team, collective)) {
-    TeamAccess::state(team)->team().plan(*this, checked_.call, repetition);
-  }
-
-  void start_for(Completion& ended) {
-    ended_ = &ended;
-    self_ = shared_from_this();
-    start();
-  }
-
-  void complete(Status status) override {
-    const std::shared_ptr<Execution> kept = std::move(self_);
-    ScheduleRun::complete(status);
-    ended_->complete(std::move(status));
-  }
-
- private:
-  CheckedCollective checked_;
-  Completion* ended_ = nullptr;
-  std::shared_ptr<Execution> self_;
-};
 
 template <class Listed, class Block>
 std::vector<Listed> without_ranks(std::span<const Block> blocks) {
@@ -46,11 +18,9 @@ std::vector<Listed> without_ranks(std::span<const Block> blocks) {
 
 }  // namespace
 
-class PersistentState {
- public:
-  std::shared_ptr<Door> door;
-  std::shared_ptr<Execution> execution;
-};
+PersistentCollective CollectiveAccess::make(PersistentState state) {
+  return PersistentCollective(std::make_shared<PersistentState>(std::move(state)));
+}
 
 }  // namespace detail
 
@@ -155,28 +125,33 @@ void Team::run_together(std::span<const Collective> collectives) const {
 void Team::start(const Collective& collective, Event& event) const {
   const Call call(state_->door(), "Team::start");
   call.check_may_block();
-  const auto execution =
-      std::make_shared<detail::Execution>(call, *this, collective, coll::Team::Repetition::kOnce);
-  execution->start_for(call.add_to(event));
+  detail::start_once(call, state_->team(), CollectiveAccess::check(call, *this, collective), event);
 }
 
 PersistentCollective Team::prepare(const Collective& collective) const {
   const Call call(state_->door(), "Team::prepare");
   call.check_may_block();
-  auto state = std::make_shared<detail::PersistentState>();
-  state->door = state_->door();
-  state->execution =
-      std::make_shared<detail::Execution>(call, *this, collective, coll::Team::Repetition::kPersistent);
-  return CollectiveAccess::make(std::move(state));
+  detail::CheckedCollective checked = CollectiveAccess::check(call, *this, collective);
+  return CollectiveAccess::make(
+      {state_->door(), {detail::plan_persistent(state_->team(), std::move(checked))}});
 }
 
 void PersistentCollective::start(Event& event) const {
   const Call call(state_->door, "PersistentCollective::start");
   call.check_may_block();
-  if (!state_->execution->done()) {
-    call.fail(Code::kMisuse, "its last run has not ended");
+  for (const auto& execution : state_->executions) {
+    if (!execution->done()) {
+      call.fail(Code::kMisuse, "its last run has not ended");
+    }
+    if (const auto& held = execution->checked().registration) {
+      // These throw for a window that has been freed.
+      held->input_window->engine(call.name());
+      held->output_window->engine(call.name());
+    }
   }
-  state_->execution->start_for(call.add_to(event));
+  for (const auto& execution : state_->executions) {
+    execution->start_for(call.add_to(event));
+  }
 }
 
 }  // namespace weft

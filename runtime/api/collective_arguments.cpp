@@ -225,6 +225,9 @@ class CollectiveAccess::Checker {
   }
 
   void check_registration() const {
+    if (team_.is_image()) {
+      reject("a window has a part for each process, and so none for an image");
+    }
     if (coll::has_blocks(made_.kind)) {
       reject("a list of blocks cannot be in a window, since no rank knows the others' offsets");
     }

@@ -31,9 +31,7 @@ struct CollectiveAccess {
   // The team may be an image's.
   static CheckedCollective check(const Call& call, const coll::Team& team, const Collective& collective,
                                  Spaces spaces = Spaces::kFind);
-  static PersistentCollective make(std::shared_ptr<PersistentState> state) {
-    return PersistentCollective(std::move(state));
-  }
+  static PersistentCollective make(PersistentState state);
 };
 
 }  // namespace weft::detail

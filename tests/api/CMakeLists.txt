@@ -4,6 +4,7 @@ set(suite
   active_message_test.cpp
   counters_test.cpp  # first, since it starts with counting off
   collective_test.cpp
+  image_team_test.cpp
   layout_test.cpp
   team_test.cpp
   window_data_test.cpp
@@ -49,7 +50,7 @@ function(weft_add_api_gpu_run name ranks mode memory skipped)
   endif()
   set(test api.gpu.${name}.${ranks})
   add_test(NAME ${test} COMMAND gpusim --devices 2 ${PROJECT_BINARY_DIR}/bin/mpiexec -n ${ranks} $<TARGET_FILE:api_test>
-    ${ranks} ${mode} --memory=${memory} --gtest_filter=Collective*:EveryMemory.*:ThreadedWindows.*:Payloads.*:PublicLayouts.*-${skipped})
+    ${ranks} ${mode} --memory=${memory} --gtest_filter=Collective*:ImageTeams.Run*:EveryMemory.*:ThreadedWindows.*:Payloads.*:PublicLayouts.*-${skipped})
   set_tests_properties(${test} PROPERTIES TIMEOUT 300 ENVIRONMENT "WEFT_GPU_COPY_BYTES=64K;${ARGN}")
   if(ARGN)
     weft_tests_use_ucx(${test})
