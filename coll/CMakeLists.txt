@@ -21,8 +21,8 @@ add_library(weft_coll STATIC
   schedule/reductions.cpp
   schedule/schedule_run.cpp
   schedule/shape.cpp
+  schedule_work.cpp
   staging.cpp
-  stream_work.cpp
   team.cpp
   team_collectives.cpp
   tuning/tuning.cpp

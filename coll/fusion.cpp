@@ -13,20 +13,20 @@ using enum Collective::Kind;
 constexpr std::size_t kMostCallBytes = 4 * kKiB;
 constexpr std::size_t kMostBundleBytes = 256 * kKiB;
 
+bool is_fusable(const Collective& call) {
+  const bool is_simple =
+      call.kind == kBroadcast || call.kind == kAllreduce || call.kind == kReduce || call.kind == kAllgather;
+  return is_simple && call.combination.user == nullptr && call.size_bytes() <= kMostCallBytes &&
+         call.entry == Sync::kMine && call.exit == Sync::kMine && call.registered == nullptr;
+}
+
 // Calls whose data lies end to end in one.
 class Bundle {
  public:
   explicit Bundle(const Collective& first) : calls_{&first}, size_bytes_(first.size_bytes()) {}
 
   bool try_add(const Collective& call) {
-    const Collective& first = *calls_.front();
-    const Combination& one = first.combination;
-    const Combination& other = call.combination;
-    const bool is_alike = call.kind == first.kind && call.root == first.root && one.narrow == other.narrow &&
-                          one.averages == other.averages && one.reduction.type == other.reduction.type &&
-                          one.reduction.op == other.reduction.op;
-    if (!is_alike || !can_fuse(first) || !can_fuse(call) ||
-        size_bytes_ + call.size_bytes() > kMostBundleBytes) {
+    if (!can_fuse(*calls_.front(), call) || size_bytes_ + call.size_bytes() > kMostBundleBytes) {
       return false;
     }
     calls_.push_back(&call);
@@ -57,12 +57,6 @@ class Bundle {
   }
 
  private:
-  static bool can_fuse(const Collective& call) {
-    const bool is_simple =
-        call.kind == kBroadcast || call.kind == kAllreduce || call.kind == kReduce || call.kind == kAllgather;
-    return is_simple && call.combination.user == nullptr && call.size_bytes() <= kMostCallBytes;
-  }
-
   Status pack(Lane& lane, const Buffer& fused) const {
     std::size_t offset = 0;
     for (const Collective* call : calls_) {
@@ -91,6 +85,14 @@ class Bundle {
 };
 
 }  // namespace
+
+bool can_fuse(const Collective& one, const Collective& other) {
+  const Combination& first = one.combination;
+  const Combination& second = other.combination;
+  return is_fusable(one) && is_fusable(other) && one.kind == other.kind && one.root == other.root &&
+         first.narrow == second.narrow && first.averages == second.averages &&
+         first.reduction.type == second.reduction.type && first.reduction.op == second.reduction.op;
+}
 
 Status run_together(Team& team, std::span<const Collective> calls) {
   std::vector<Bundle> bundles;

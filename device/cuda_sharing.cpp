@@ -66,20 +66,10 @@ Result<LeasePtr> CudaSharing::map_in(const Context& context, Peer owner, const S
   return mappings_.lease(context, {owner, range.allocation, is_exempt}, range.offset, range.size_bytes);
 }
 
-Status CudaSharing::map_for_good(const Context& context, Owned<CUdeviceptr>& mapping,
-                                 const CUipcMemHandle& handle) {
-  if (Status status = context.map(mapping, handle); status.code() != Code::kOutOfResources) {
-    return status;
-  }
-  mappings_.close_idle();
-  return context.map(mapping, handle);
-}
-
-void CudaSharing::unmap(std::vector<Owned<CUdeviceptr>> mappings) {
+void CudaSharing::start_unmapping(std::vector<Owned<CUdeviceptr>> mappings) {
   for (Owned<CUdeviceptr>& mapping : mappings) {
     mappings_.mapper().close(std::make_unique<Owned<CUdeviceptr>>(std::move(mapping)));
   }
-  mappings_.mapper().wait();
 }
 
 std::uint64_t CudaSharing::link_of(const Share& share, const void* beside) {

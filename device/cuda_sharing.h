@@ -26,8 +26,11 @@ class CudaSharing final : public Sharing {
   void forget(Peer owner) override { mappings_.forget(owner); }
   void forget(Peer owner, const Share& share) override;
 
-  // For a mapping that is not the cache's, but may collide with what that holds of freed memory.
-  Status map_for_good(const Context& context, Owned<CUdeviceptr>& mapping, const CUipcMemHandle& handle);
+  // For mappings that are not the cache's. These wait only briefly for the program's kernels, one of which
+  // may be waiting for Weft.
+  void close_idle_mappings() { mappings_.close_idle(); }
+  void start_unmapping(std::vector<Owned<CUdeviceptr>> mappings);
+  void wait_for_unmapping() { mappings_.mapper().wait(); }
 
   // The second kind is outside the cache's bound, and its holder ends it with forget().
   enum class Hold : std::uint8_t { kForATransfer, kForAWindow };
@@ -38,8 +41,6 @@ class CudaSharing final : public Sharing {
   static std::uint64_t link_to(const Context& context, const Share& share);
   // The share of some memory, if that lies in the allocation of one of this process's shares.
   static std::optional<Share> share_beside(const Share& known, const Buffer& memory);
-  // Waits only briefly for the program's kernels, one of which may be waiting for Weft.
-  void unmap(std::vector<Owned<CUdeviceptr>> mappings);
 
  private:
   CudaSpace& space_;

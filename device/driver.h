@@ -70,6 +70,7 @@ class Driver {
   Function<decltype(cuDevicePrimaryCtxRetain)> device_primary_ctx_retain{library_,
                                                                          "cuDevicePrimaryCtxRetain"};
 
+  Function<decltype(cuCtxEnablePeerAccess)> ctx_enable_peer_access{library_, "cuCtxEnablePeerAccess"};
   Function<decltype(cuCtxGetCurrent)> ctx_get_current{library_, "cuCtxGetCurrent"};
   Function<decltype(cuCtxGetDevice)> ctx_get_device{library_, "cuCtxGetDevice"};
   Function<decltype(cuCtxGetFlags)> ctx_get_flags{library_, "cuCtxGetFlags"};
@@ -117,6 +118,8 @@ class Driver {
   Function<decltype(cuStreamGetId)> stream_get_id{library_, "cuStreamGetId"};
   Function<decltype(cuStreamQuery)> stream_query{library_, "cuStreamQuery"};
   Function<decltype(cuStreamSynchronize)> stream_synchronize{library_, "cuStreamSynchronize"};
+  Function<decltype(cuStreamWaitEvent)> stream_wait_event{library_, "cuStreamWaitEvent"};
+  Function<decltype(cuStreamWriteValue64_v2)> stream_write_value_64{library_, "cuStreamWriteValue64_v2"};
   Function<decltype(cuEventCreate)> event_create{library_, "cuEventCreate"};
   Function<decltype(cuEventDestroy_v2)> event_destroy{library_, "cuEventDestroy_v2"};
   Function<decltype(cuEventQuery)> event_query{library_, "cuEventQuery"};

@@ -1,6 +1,7 @@
 #include "runtime/gpu_support.h"
 
 #include "coll/gpu/gpu_collectives.h"
+#include "coll/gpu/stream/stream_collectives.h"
 #include "device/cuda_space.h"
 #include "device/endpoint/cuda_sides.h"
 #include "device/stream/cuda_scheduler.h"
@@ -20,10 +21,11 @@ GpuSupport open_gpu_support(const Settings& settings, Lane& lane) {
   auto space = std::make_unique<device::CudaSpace>(std::move(driver), lane.tasks(), settings.gpu_copy_bytes,
                                                    settings.gpu_mapped_bytes);
   space->adopt_current_context();
-  coll::ResidentFactory make_resident = coll::gpu::resident_factory(*space, settings);
-  std::unique_ptr<stream::Scheduler> streams = device::stream::make_scheduler(lane, *space, settings);
+  auto streams = std::make_unique<device::stream::CudaScheduler>(lane, *space, settings);
+  const auto commons = std::make_shared<coll::gpu::Commons>(lane, *space, *streams, settings);
   auto kernels = device::endpoint::make_cuda_sides(lane, *space, settings);
-  return {std::move(space), std::move(make_resident), std::move(streams), std::move(kernels)};
+  return {std::move(space), coll::gpu::resident_factory(commons), std::move(streams), std::move(kernels),
+          coll::gpu::stream_factory(commons)};
 }
 
 }  // namespace weft::runtime

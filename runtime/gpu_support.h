@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "coll/resident.h"
+#include "coll/team.h"
 #include "device/endpoint/gpu_side.h"
 #include "host/memory/memory_space.h"
 #include "host/settings/settings.h"
@@ -16,6 +16,7 @@ struct GpuSupport {
   coll::ResidentFactory make_resident;                  // borrows `space`
   std::unique_ptr<stream::Scheduler> streams;           // likewise
   std::unique_ptr<device::endpoint::GpuSides> kernels;  // likewise
+  coll::StreamFactory make_stream_collectives;          // borrows `streams` too
 };
 
 // Creates no CUDA context. Both arguments outlive the result.

@@ -172,6 +172,7 @@ Status Instance::join() {
   kernels_ = std::make_shared<KernelSupport>(messenger_, *active_messages_, *rma_, settings_,
                                              std::move(gpu.kernels));
   team_resources_.make_resident = std::move(gpu.make_resident);
+  team_resources_.make_stream_collectives = std::move(gpu.make_stream_collectives);
 
   world_ = make_world();
   self_ = std::make_unique<coll::Team>(team_resources_,

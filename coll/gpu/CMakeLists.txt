@@ -1,9 +1,19 @@
 add_library(weft_coll_gpu STATIC
   arrangement.cpp
+  commons.cpp
   connection.cpp
+  connection_calls.cpp
+  direct_arrangement.cpp
+  faults.cpp
   gpu_collectives.cpp
   kernels.cpp
+  mapped_window.cpp
   plan.cpp
+  stream/collective_kernel.cpp
+  stream/node_kernels.cpp
+  stream/pipeline.cpp
+  stream/stream_collectives.cpp
   workspace.cpp)
 weft_embed_kernels(weft_coll_gpu weft_collective_kernel_image kernels.cu)
-target_link_libraries(weft_coll_gpu PUBLIC weft_coll weft_device)
+weft_embed_kernels(weft_coll_gpu weft_images_kernel_image image_kernels.cu)
+target_link_libraries(weft_coll_gpu PUBLIC weft_coll weft_device weft_device_stream)

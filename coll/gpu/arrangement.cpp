@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <bit>
 
 #include "coll/node/signature.h"
+#include "host/base/bytes.h"
+#include "host/base/hash.h"
 #include "host/layout/cursor.h"
 
 namespace weft::coll::gpu {
@@ -111,28 +112,6 @@ void arrange_owners(KernelArguments& arguments, const Collective& call) {
   }
 }
 
-Signature signature_in(const std::uint64_t* greeting) {
-  return std::bit_cast<Signature>(SignatureWords{greeting[kSignatureLow], greeting[kSignatureHigh]});
-}
-
-Status describe_fault(Fault fault, const Bulletin& bulletin, const KernelArguments& call) {
-  if (fault == Fault::kGaveUp) {
-    return error(Code::kAborted, "the team's kernels have given up waiting for a rank");
-  }
-  const Signature mine = signature_in(call.common);
-  const Signature theirs = signature_in(bulletin.greeting);
-  const std::string start = concat("ranks disagree: rank ", call.rank, " called ", mine.describe());
-  if (fault == Fault::kTooLong) {
-    return error(Code::kMismatch, start, " with room for ", call.from[bulletin.culprit].size_bytes,
-                 " bytes from rank ", bulletin.culprit, ", which sends more");
-  }
-  if (mine == theirs) {
-    return error(Code::kMismatch, start, " as call ", call.common[kTicket], ", but the GPU of rank ",
-                 bulletin.culprit, " ran call ", bulletin.greeting[kTicket], " first");
-  }
-  return error(Code::kMismatch, start, ", but rank ", bulletin.culprit, " called ", theirs.describe());
-}
-
 }  // namespace
 
 std::optional<Part> part_of(const View& view) {
@@ -169,23 +148,49 @@ KernelArguments arrange(KernelArguments common, const Collective& call, const Pl
   if (reduces(call.kind)) {
     arrange_arithmetic(arguments, call);
   }
-  if (plan.algorithm == Algorithm::kPackets || plan.algorithm == Algorithm::kOneShot) {
+  if (plan.algorithm == Algorithm::kPackets || plan.algorithm == Algorithm::kOneShot ||
+      plan.algorithm == Algorithm::kBundle) {
     arrange_parts(arguments, call);
-  } else {
+  } else if (is_divided(call.kind)) {
     arrange_owners(arguments, call);
   }
   return arguments;
 }
 
-Status take_fault(Bulletin& bulletin, const KernelArguments& call) {
-  const std::atomic_ref word(bulletin.fault);
-  const auto fault = static_cast<Fault>(word.load(std::memory_order_acquire));
-  if (fault == Fault::kNone) {
-    return {};
+Bundle bundle_of(std::span<const Collective* const> calls) {
+  Bundle bundle;
+  bundle.has_a_block_per_sender = calls.front()->kind == kAllgather;
+  for (const Collective* call : calls) {
+    const std::size_t first_vector = size_bytes_of(bundle) / kVectorBytes;
+    bundle.pieces[bundle.count++] = {(call->kind == kBroadcast ? call->output : call->input).data,
+                                     call->output.data, static_cast<std::uint32_t>(call->size_bytes()),
+                                     static_cast<std::uint32_t>(first_vector)};
   }
-  Status failure = describe_fault(fault, bulletin, call);
-  word.store(static_cast<std::uint64_t>(Fault::kNone), std::memory_order_release);
-  return failure;
+  return bundle;
+}
+
+std::size_t size_bytes_of(const Bundle& bundle) {
+  if (bundle.count == 0) {
+    return 0;
+  }
+  const Bundle::Piece& last = bundle.pieces[bundle.count - 1];
+  return last.first_vector * kVectorBytes + round_up(last.size_bytes, kVectorBytes);
+}
+
+// The kernel takes only the sizes of the parts, so any address will do for the fused call's buffers.
+KernelArguments arrange(const KernelArguments& common, const Collective& first, const Bundle& bundle,
+                        const Plan& plan, std::uint64_t ticket) {
+  const std::size_t size_bytes = size_bytes_of(bundle);
+  Collective fused = first;
+  fused.input = fused.output = {common.scratch[common.rank], size_bytes};
+  KernelArguments arguments = arrange(common, fused, plan, ticket);
+  for (int rank = 0; rank < arguments.ranks && first.kind == kAllgather; ++rank) {
+    arguments.to[rank] = arguments.from[rank] = whole(fused.input);
+  }
+  for (const Bundle::Piece& piece : std::span(bundle.pieces, bundle.count)) {
+    arguments.common[kPlaces] = hash_combine(arguments.common[kPlaces], piece.size_bytes);
+  }
+  return arguments;
 }
 
 }  // namespace weft::coll::gpu

@@ -1,6 +1,8 @@
-// A collective in the kernels' terms, and their faults in the caller's.
+// A collective in the kernels' terms.
 
 #pragma once
+
+#include <span>
 
 #include "coll/gpu/plan.h"
 
@@ -16,7 +18,10 @@ std::size_t largest_part_bytes(const Collective& call, int ranks);
 KernelArguments arrange(KernelArguments common, const Collective& call, const Plan& plan,
                         std::uint64_t ticket);
 
-// What the kernel of that call has reported, if anything. The bulletin is then ready for the next fault.
-Status take_fault(Bulletin& bulletin, const KernelArguments& call);
+// Of alike calls.
+Bundle bundle_of(std::span<const Collective* const> calls);
+std::size_t size_bytes_of(const Bundle& bundle);
+KernelArguments arrange(const KernelArguments& common, const Collective& first, const Bundle& bundle,
+                        const Plan& plan, std::uint64_t ticket);
 
 }  // namespace weft::coll::gpu

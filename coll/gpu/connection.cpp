@@ -1,35 +1,42 @@
 #include "coll/gpu/connection.h"
 
 #include <algorithm>
-#include <array>
-#include <atomic>
 #include <cstring>
-
-#include "coll/gpu/arrangement.h"
+#include <numeric>
 
 namespace weft::coll::gpu {
-namespace {
 
-using device::CurrentContext;
 using device::Driver;
 
-Status barrier(NodeRanks& ranks) {
-  const std::byte mine{};
-  std::array<std::byte, kMaxRanks> all{};
-  return ranks.exchange(bytes_of(mine), std::span(all).first(ranks.size()));
+Connection::Connection(std::shared_ptr<Commons> commons, NodeRanks& processes,
+                       std::span<const device::Context* const> contexts, std::vector<int> counts)
+    : commons_(std::move(commons)),
+      processes_(processes),
+      counts_(std::move(counts)),
+      ranks_(std::accumulate(counts_.begin(), counts_.end(), 0)),
+      first_rank_(std::accumulate(counts_.begin(), counts_.begin() + processes.rank(), 0)) {
+  for (const device::Context* context : contexts) {
+    Image& image = images_.emplace_back(Image{&commons_->workspace_in(*context)});
+    image.arguments.rank = first_rank_ + static_cast<int>(images_.size()) - 1;
+    image.arguments.ranks = ranks_;
+  }
 }
 
-}  // namespace
-
 // Each stage is local and bounded. The exchange after it orders it before every rank's next stage.
-Status Connection::open() {
+Status Connection::open(Use use) {
+  if (ranks_ > kMaxRanks) {
+    refusal_ = concat("the kernels take at most ", kMaxRanks, " ranks");
+    return {};
+  }
+  WEFT_TRY(run_stage(&Connection::check_counts));
+  survey_gpus();
+  if (use == Use::kStreams && takes_turns()) {
+    refusal_ = "ranks share a GPU";
+  }
   peers_may_be_writing_ = true;
   for (const auto stage : {&Connection::prepare_scratch, &Connection::map_peers, &Connection::write_trial,
                            &Connection::read_trial}) {
-    WEFT_TRY(share_outcome((this->*stage)()));
-    if (!refusal_.empty()) {
-      break;
-    }
+    WEFT_TRY(refusal_.empty() ? run_stage(stage) : Status());
   }
   peers_may_be_writing_ = false;
   if (!refusal_.empty()) {
@@ -38,59 +45,137 @@ Status Connection::open() {
   return {};
 }
 
-Status Connection::prepare_scratch() {
-  const ScratchLayout layout = Planner(limits_, ranks_.size(), context_.multiprocessors()).layout();
-  Result<std::unique_ptr<Scratch>> scratch = workspace_.take(layout.size_bytes);
-  WEFT_TRY(scratch.status());
-  scratch_ = std::move(*scratch);
-  scratch_->mailbox() = {};
-  return run_on_stream([&](CUstream stream) {
-    return context_.driver().call(&Driver::memset_d8_async, scratch_->memory.get(), std::uint8_t{0},
-                                  layout.boxes_offset, stream);
-  });
+Status Connection::run_stage(Status (Connection::*stage)(Image&)) {
+  Status outcome;
+  for (auto image = images_.begin(); image != images_.end() && outcome.ok(); ++image) {
+    outcome = (this->*stage)(*image);
+  }
+  return share_outcome(outcome);
 }
 
-Status Connection::map_peers() {
-  const CurrentContext current = context_.enter();
-  WEFT_TRY(current.status());
-  int multiprocessors = context_.multiprocessors();
-  for (int rank = 0; rank < ranks_.size(); ++rank) {
-    const Report& peer = reports_[rank];
-    multiprocessors = std::min(multiprocessors, peer.multiprocessors);
-    shares_a_gpu_ |= std::any_of(reports_.begin(), reports_.begin() + rank, [&](const Report& earlier) {
-      return std::memcmp(&earlier.gpu, &peer.gpu, sizeof(CUuuid)) == 0;
-    });
-    if (rank == ranks_.rank()) {
-      arguments_.scratch[rank] = device::as_pointer(scratch_->memory.get());
-      continue;
+Status Connection::share_outcome(const Status& outcome) {
+  reports_.resize(ranks_);
+  std::vector<Report> heard(counts_.size());
+  for (int index = 0; index < std::ranges::max(counts_); ++index) {
+    const Image& image = images_[std::min<std::size_t>(index, images_.size() - 1)];
+    const device::Context& context = image.workspace->context();
+    Report mine{.scratch = image.scratch != nullptr ? image.scratch->exported : CUipcMemHandle(),
+                .gpu = context.gpu(),
+                .multiprocessors = context.multiprocessors(),
+                .images_in_context = images_in_context_of(image)};
+    outcome.message().copy(mine.failure, sizeof(mine.failure) - 1);
+    WEFT_TRY(processes_.exchange(bytes_of(mine), std::as_writable_bytes(std::span(heard))));
+    for (int process = 0, first = 0; process < processes_.size(); first += counts_[process++]) {
+      if (index < counts_[process]) {
+        reports_[first + index] = heard[process];
+      }
     }
-    if (Status mapped = sharing_.map_for_good(context_, mappings_.emplace_back(), peer.scratch);
-        !mapped.ok()) {
-      return mapped.within(concat("cannot map the GPU memory of rank ", rank));
-    }
-    arguments_.scratch[rank] = device::as_pointer(mappings_.back().get());
   }
-  planner_.emplace(limits_, ranks_.size(), multiprocessors);
-  arguments_.layout = planner_->layout();
-  arguments_.bulletin = &scratch_->mailbox().bulletin;
-  arguments_.rank = ranks_.rank();
-  arguments_.ranks = ranks_.size();
+  for (int rank = 0; rank < ranks_ && refusal_.empty(); ++rank) {
+    if (reports_[rank].failure[0] != '\0') {
+      refusal_ = concat("rank ", rank, ": ", static_cast<const char*>(reports_[rank].failure));
+    }
+  }
   return {};
 }
 
-// With PCIe access control or an IOMMU in the way, the driver grants peer access and the writes get lost.
-Status Connection::write_trial() {
-  return run_on_stream(
-      [&](CUstream stream) { return workspace_.kernels().launch_trial_write(arguments_, stream); });
+int Connection::images_in_context_of(const Image& image) const {
+  return static_cast<int>(std::ranges::count(images_, image.workspace, &Image::workspace));
 }
 
-Status Connection::read_trial() {
-  auto& trial = scratch_->mailbox().trial;
-  WEFT_TRY(run_on_stream([&](CUstream stream) {
-    return context_.driver().call(&Driver::memcpy_async, device::device_address(trial),
-                                  scratch_->memory.get() + offsetof(Control, trial), sizeof(trial), stream);
+Status Connection::check_counts(Image& image) {
+  if (images_in_context_of(image) > kMaxImagesPerLaunch) {
+    return error(Code::kUnsupported, "the kernels take at most ", kMaxImagesPerLaunch, " images on a GPU");
+  }
+  return {};
+}
+
+// The images of one context divide its multiprocessors. Any other two ranks on a GPU share it by turns.
+void Connection::survey_gpus() {
+  Limits limits = commons_->limits();
+  int blocks = limits.blocks;
+  for (const Report& report : reports_) {
+    const auto on_its_gpu = std::ranges::count_if(reports_, [&](const Report& other) {
+      return std::memcmp(&other.gpu, &report.gpu, sizeof(CUuuid)) == 0;
+    });
+    shares_a_gpu_ |= on_its_gpu > report.images_in_context;
+    blocks = std::min(blocks, std::min(limits.blocks, report.multiprocessors) / report.images_in_context);
+    if (report.images_in_context > 1 && limits.forced == Algorithm::kRing) {
+      limits.forced = Algorithm::kTwoShot;
+    }
+  }
+  planner_.emplace(limits, ranks_, std::max(blocks, 1));
+}
+
+Status Connection::prepare_scratch(Image& image) {
+  const ScratchLayout& layout = planner_->layout();
+  WEFT_TRY(images_in_context_of(image) > 1 ? image.workspace->load(Kernels::Set::kForImages) : Status());
+  Result<std::unique_ptr<Scratch>> scratch = image.workspace->take(layout.size_bytes);
+  WEFT_TRY(scratch.status());
+  image.scratch = std::move(*scratch);
+  image.scratch->mailbox() = {};
+  image.arguments.layout = layout;
+  image.arguments.bulletin = &image.scratch->mailbox().bulletin;
+  return run_on_stream(image, [&](CUstream stream) {
+    return commons_->space().driver().call(&Driver::memset_d8_async, image.scratch->memory.get(),
+                                           std::uint8_t{0}, layout.boxes_offset, stream);
+  });
+}
+
+Status Connection::map_peers(Image& image) {
+  const Image& first_here = *std::ranges::find(images_, image.workspace, &Image::workspace);
+  for (int rank = 0; rank < ranks_; ++rank) {
+    if (&first_here != &image) {
+      image.arguments.scratch[rank] = first_here.arguments.scratch[rank];
+    } else if (const Status mapped = map_peer(image, rank); !mapped.ok()) {
+      return mapped.within(concat("cannot map the GPU memory of rank ", rank));
+    }
+  }
+  return {};
+}
+
+Status Connection::map_peer(Image& image, int rank) {
+  const device::Context& context = image.workspace->context();
+  const Driver& driver = context.driver();
+  if (const auto local = static_cast<std::size_t>(rank - first_rank_); local < images_.size()) {
+    const Image& other = images_[local];
+    image.arguments.scratch[rank] = device::as_pointer(other.scratch->memory.get());
+    return image.workspace->call_driver([&] {
+      const CUresult result = other.workspace == image.workspace
+                                  ? CUDA_SUCCESS
+                                  : driver.ctx_enable_peer_access(other.workspace->context().handle(), 0);
+      return result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED
+                 ? Status()
+                 : driver.check(result, driver.ctx_enable_peer_access.name());
+    });
+  }
+  device::Owned<CUdeviceptr>& mapping = mappings_.emplace_back();
+  const auto map = [&] { return context.map(mapping, reports_[rank].scratch); };
+  Status mapped = image.workspace->call_driver(map);
+  if (mapped.code() == Code::kOutOfResources) {
+    // It may collide with what the cache holds of freed memory.
+    commons_->space().sharing()->close_idle_mappings();
+    mapped = image.workspace->call_driver(map);
+  }
+  image.arguments.scratch[rank] = device::as_pointer(mapping.get());
+  return mapped;
+}
+
+// With PCIe access control or an IOMMU in the way, the driver grants peer access and the writes get lost.
+Status Connection::write_trial(Image& image) {
+  const Kernels& kernels = image.workspace->kernels();
+  return run_on_stream(image,
+                       [&](CUstream stream) { return kernels.launch_trial_write(image.arguments, stream); });
+}
+
+Status Connection::read_trial(Image& image) {
+  auto& trial = image.scratch->mailbox().trial;
+  WEFT_TRY(run_on_stream(image, [&](CUstream stream) {
+    return commons_->space().driver().call(&Driver::memcpy_async, device::device_address(trial),
+                                           image.scratch->memory.get() + offsetof(Control, trial),
+                                           sizeof(trial), stream);
   }));
-  for (int rank = 0; rank < ranks_.size(); ++rank) {
+  for (int rank = 0; rank < ranks_; ++rank) {
     if (trial[rank] != static_cast<std::uint64_t>(rank) + 1) {
       return error(Code::kSystem, "a trial write from the GPU of rank ", rank,
                    " did not arrive; PCIe access control (ACS) or an IOMMU may be in the way");
@@ -99,74 +184,33 @@ Status Connection::read_trial() {
   return {};
 }
 
-Status Connection::share_outcome(const Status& outcome) {
-  Report mine{.gpu = context_.gpu(), .multiprocessors = context_.multiprocessors()};
-  if (scratch_ != nullptr) {
-    mine.scratch = scratch_->exported;
+void Connection::shut() {
+  taint();
+  if (std::exchange(is_shut_, true)) {
+    return;
   }
-  outcome.message().copy(mine.failure, sizeof(mine.failure) - 1);
-  reports_.resize(ranks_.size());
-  WEFT_TRY(ranks_.exchange(bytes_of(mine), std::as_writable_bytes(std::span(reports_))));
-  for (int rank = 0; rank < ranks_.size() && refusal_.empty(); ++rank) {
-    if (reports_[rank].failure[0] != '\0') {
-      refusal_ = concat("rank ", rank, ": ", static_cast<const char*>(reports_[rank].failure));
+  for (const Image& image : images_) {
+    const device::Context& context = image.workspace->context();
+    if (context.alive()) {
+      const device::CurrentContext current = context.enter();
+      CUstream stream = image.scratch->stream.get();
+      context.driver().memset_d8_async(image.scratch->memory.get() + offsetof(Control, is_shut), 1, 1,
+                                       stream);
+      context.driver().stream_synchronize(stream);
     }
   }
-  return {};
-}
-
-Result<std::string_view> Connection::run(const Collective& call, std::size_t largest_bytes) {
-  const Plan plan = planner_->plan(call, largest_bytes);
-  KernelArguments arguments = arrange(arguments_, call, plan, ++calls_);
-  const auto launch = [&](CUstream stream) { return workspace_.kernels().launch(plan, arguments, stream); };
-  // Processes on one GPU take turns, so a kernel that waited for another would spin away its time slice.
-  // With one step to a launch, and barriers between them, every wait in a kernel is over before it starts.
-  const bool is_stepwise = shares_a_gpu_ && !limits_.spins_on_a_shared_gpu;
-  peers_may_be_writing_ = true;
-  for (; is_stepwise && arguments.first_step + 1 < plan.steps; ++arguments.first_step) {
-    arguments.end_step = arguments.first_step + 1;
-    WEFT_TRY(run_on_stream(launch));
-    WEFT_TRY(barrier(ranks_));
-  }
-  arguments.end_step = kAllSteps;
-  WEFT_TRY(run_on_stream(launch));
-  WEFT_TRY(take_fault(*arguments.bulletin, arguments));
-  // The last step has waited for all that the peers write to this rank.
-  peers_may_be_writing_ = false;
-  return path_name(plan.algorithm, is_stepwise);
-}
-
-// Returns when the work has ended, even after a failure, as it uses the caller's buffers.
-Status Connection::run_on_stream(FunctionRef<Status(CUstream)> enqueue) {
-  const Driver& driver = context_.driver();
-  CUstream stream = scratch_->stream.get();
-  {
-    const CurrentContext current = context_.enter();
-    WEFT_TRY(current.status());
-    WEFT_TRY(enqueue(stream));
-  }
-  CUresult outcome = CUDA_ERROR_NOT_READY;
-  Status waited = ranks_.wait_until([&] {
-    const CurrentContext current = context_.enter();
-    outcome = driver.stream_query(stream);
-    return outcome != CUDA_ERROR_NOT_READY;
-  });
-  if (waited.ok()) {
-    return outcome == CUDA_SUCCESS ? Status()
-                                   : driver.check(outcome, concat("the GPU of rank ", ranks_.rank()));
-  }
-  // Pairs with the load in spin_until().
-  std::atomic_ref(scratch_->mailbox().bulletin.absent_ranks)
-      .store(~std::uint64_t{0}, std::memory_order_release);
-  const CurrentContext current = context_.enter();
-  driver.stream_synchronize(stream);
-  return waited;
 }
 
 void Connection::release() {
-  sharing_.unmap(std::exchange(mappings_, {}));
-  if (scratch_ != nullptr && !peers_may_be_writing_) {
-    workspace_.give_back(std::move(scratch_));
+  device::CudaSharing& sharing = *commons_->space().sharing();
+  sharing.start_unmapping(std::exchange(mappings_, {}));
+  if (!commons_->lane().in_progress()) {
+    sharing.wait_for_unmapping();
+  }
+  for (Image& image : images_) {
+    if (image.scratch != nullptr) {
+      image.workspace->give_back(std::move(image.scratch), !peers_may_be_writing_);
+    }
   }
 }
 

@@ -1,8 +1,6 @@
 #include "coll/gpu/gpu_collectives.h"
 
 #include <algorithm>
-#include <list>
-#include <set>
 
 #include "coll/gpu/arrangement.h"
 #include "coll/gpu/connection.h"
@@ -15,24 +13,6 @@ namespace {
 // No name means that no kernel has run.
 using Path = std::optional<std::string_view>;
 
-// What all teams of a lane share.
-struct Commons {
-  device::CudaSpace& space;
-  Limits limits;
-  int max_teams = 0;
-  std::list<Workspace> workspaces;
-  std::set<std::string> notes;
-
-  Workspace& workspace_in(const device::Context& context) {
-    for (Workspace& workspace : workspaces) {
-      if (&workspace.context() == &context) {
-        return workspace;
-      }
-    }
-    return workspaces.emplace_back(context, max_teams);
-  }
-};
-
 class GpuCollectives final : public ResidentCollectives {
  public:
   GpuCollectives(std::shared_ptr<Commons> commons, NodeRanks& ranks)
@@ -43,20 +23,19 @@ class GpuCollectives final : public ResidentCollectives {
     const device::Context* context = context_of(call);
     const Offer mine{reinterpret_cast<ContextName>(context), largest_part_bytes(call, ranks_.size())};
     WEFT_TRY(ranks_.exchange(bytes_of(mine), std::as_writable_bytes(std::span(offers_))));
-    if (ranks_.size() > kMaxRanks) {
-      return decline(call, concat("the kernels take at most ", kMaxRanks, " ranks"));
-    }
     if (context == nullptr || std::ranges::count(offers_, ContextName{0}, &Offer::context) != 0) {
       return Path();
     }
     if (!std::ranges::equal(offers_, connected_, {}, &Offer::context, &Offer::context)) {
-      connection_.emplace(ranks_, commons_->workspace_in(*context), *commons_->space.sharing(),
-                          commons_->limits);
-      WEFT_TRY(connection_->open());
+      connection_.emplace(commons_, ranks_, std::span(&context, 1), std::vector(offers_.size(), 1));
+      WEFT_TRY(connection_->open(Connection::Use::kBlockingCalls));
       connected_ = offers_;
     }
     if (!connection_->refusal().empty()) {
-      return decline(call, connection_->refusal());
+      if (ranks_.rank() == 0) {
+        commons_->explain_staging(call, connection_->refusal());
+      }
+      return Path();
     }
     Result<std::string_view> path =
         connection_->run(call, std::ranges::max(offers_, {}, &Offer::largest_bytes).largest_bytes);
@@ -77,7 +56,7 @@ class GpuCollectives final : public ResidentCollectives {
   const device::Context* context_of(const Collective& call) const {
     const device::Context* common = nullptr;
     const auto is_there = [&](const void* address) {
-      Result<const device::Context*> context = commons_->space.context_of(address);
+      Result<const device::Context*> context = commons_->space().context_of(address);
       common = context.ok() && (common == nullptr || common == *context) ? *context : nullptr;
       return common != nullptr;
     };
@@ -89,14 +68,6 @@ class GpuCollectives final : public ResidentCollectives {
     return call.all_data(is_reached) ? common : nullptr;
   }
 
-  // Messages keep the data of the other calls on the GPUs.
-  Path decline(const Collective& call, const std::string& cause) const {
-    if (reduces(call.kind) && ranks_.rank() == 0 && commons_->notes.insert(cause).second) {
-      report(concat(name_of(call.kind), " on GPU buffers goes through the host: ", cause));
-    }
-    return {};
-  }
-
   std::shared_ptr<Commons> commons_;
   NodeRanks& ranks_;
   std::vector<Offer> offers_;
@@ -106,10 +77,10 @@ class GpuCollectives final : public ResidentCollectives {
 
 }  // namespace
 
-ResidentFactory resident_factory(device::CudaSpace& space, const Settings& settings) {
-  auto commons = std::make_shared<Commons>(Commons{
-      .space = space, .limits = Limits::from(settings), .max_teams = static_cast<int>(settings.gpu_teams)});
-  return [commons](NodeRanks& ranks) { return std::make_unique<GpuCollectives>(commons, ranks); };
+ResidentFactory resident_factory(std::shared_ptr<Commons> commons) {
+  return [commons = std::move(commons)](NodeRanks& ranks) {
+    return std::make_unique<GpuCollectives>(commons, ranks);
+  };
 }
 
 }  // namespace weft::coll::gpu

@@ -1,15 +1,11 @@
 #pragma once
 
+#include "coll/gpu/commons.h"
 #include "coll/resident.h"
-#include "host/settings/settings.h"
-
-namespace weft::device {
-class CudaSpace;
-}
 
 namespace weft::coll::gpu {
 
-// Collectives as CUDA kernels. `space` outlives the factory and all that it makes.
-ResidentFactory resident_factory(device::CudaSpace& space, const Settings& settings);
+// Blocking collectives as CUDA kernels.
+ResidentFactory resident_factory(std::shared_ptr<Commons> commons);
 
 }  // namespace weft::coll::gpu

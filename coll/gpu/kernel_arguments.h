@@ -3,7 +3,7 @@
 // What the host and the kernels agree on. Both g++ and nvcc compile this.
 //
 // Each rank has a scratch area in its GPU's memory, which the other ranks map. Ranks only write to their
-// peers' scratch and only read their own, so no load crosses a link:
+// peers' scratch and only read their own, so no poll crosses a link:
 //
 //   Control                                          only this rank's kernels touch it
 //   [2 parities] Flags, [sender][2 halves][vector]   greetings, signals and packets
@@ -22,6 +22,7 @@
 namespace weft::coll::gpu {
 
 constexpr int kMaxRanks = 16;
+constexpr int kMaxImagesPerLaunch = 8;
 constexpr int kMaxBlocks = 128;
 constexpr int kBlockThreads = 512;
 // Kernels see a buffer as vectors of this size, of which the last may be short.
@@ -35,8 +36,18 @@ struct alignas(kVectorBytes) Vector {
   std::uint64_t high;
 };
 
-// The words with which each rank greets each other at the start of a call. The first three must be the same.
-enum GreetingWord { kSignatureLow, kSignatureHigh, kTicket, kBytesForYou, kLargestBytes, kGreetingWords };
+// The words with which each rank greets each other at the start of a call.
+enum GreetingWord {
+  kSignatureLow,
+  kSignatureHigh,
+  kTicket,
+  kPlaces,  // a hash of where registered buffers lie, or of the sizes in a bundle
+  // Those above must be the same in all ranks.
+  kBytesForYou,
+  kLargestBytes,
+  kTrouble,
+  kGreetingWords
+};
 constexpr int kCommonWords = kBytesForYou;
 constexpr int kGreetingSlots = 8;
 
@@ -65,11 +76,12 @@ struct ScratchLayout {
   std::size_t size_bytes = 0;
 };
 
-enum class Fault : std::uint64_t { kNone, kGaveUp, kDisagreement, kTooLong };
+enum class Fault : std::uint64_t { kNone, kGaveUp, kDisagreement, kTooLong, kTrouble };
 
 // In pinned memory. The host and a call's kernel speak through it.
 struct Bulletin {
   std::uint64_t absent_ranks;  // a bit for each rank that is not to be waited for
+  std::uint64_t trouble;       // unless it is 0, the stage before this call has failed in this rank
   // The kernel releases a fault only if there is none, and the host releases kNone when it has read the rest.
   std::uint64_t fault;
   std::uint64_t culprit;
@@ -94,6 +106,7 @@ struct KernelArguments {
   std::byte* scratch[kMaxRanks] = {};  // by rank, as this process addresses them
   ScratchLayout layout;
   Bulletin* bulletin = nullptr;
+  std::uint64_t* has_ended = nullptr;  // in pinned memory, for a host that does not wait for the stream
   int rank = 0;
   int ranks = 0;
 
@@ -106,6 +119,8 @@ struct KernelArguments {
   // launch runs [first_step, end_step), and the last ends at kAllSteps.
   std::uint32_t first_step = 0;
   std::uint32_t end_step = kAllSteps;
+  bool follows_a_stage = false;  // whose trouble the bulletin tells
+  bool is_direct = false;
 
   // The output is made of what the ranks in [first_operand, end_operand) send.
   Arithmetic arithmetic;
@@ -114,6 +129,7 @@ struct KernelArguments {
   Part output;
 
   // In one shot, each rank's part goes straight to it. Without operands, what arrives has a place of its own.
+  // In a direct call, `from` has the sources and `to` the destinations, in any rank's memory.
   Part to[kMaxRanks];
   Part from[kMaxRanks];
 
@@ -123,5 +139,27 @@ struct KernelArguments {
   int owners = 0;
   std::uint32_t takers = 0;  // a bit for each rank that has an output
 };
+
+// Longer than the 4 KiB that drivers before CUDA 12.1 take.
+struct ImageArguments {
+  KernelArguments calls[kMaxImagesPerLaunch];
+};
+
+// The buffers of calls that run as one. Each call's data starts a new vector.
+struct Bundle {
+  static constexpr int kMaxPieces = 96;
+
+  struct Piece {
+    std::byte* input = nullptr;
+    std::byte* output = nullptr;
+    std::uint32_t size_bytes = 0;
+    std::uint32_t first_vector = 0;
+  };
+
+  Piece pieces[kMaxPieces];
+  int count = 0;
+  bool has_a_block_per_sender = false;
+};
+static_assert(sizeof(KernelArguments) + sizeof(Bundle) <= 4096);
 
 }  // namespace weft::coll::gpu

@@ -2,28 +2,38 @@
 
 #include <array>
 #include <memory>
+#include <span>
 
 #include "coll/gpu/plan.h"
 #include "device/context.h"
 
 namespace weft::coll::gpu {
 
-// The embedded kernels, loaded into one context. Every call needs that context to be current.
+// The embedded kernels, loaded into one context. Every call needs that context to be current. They stay to
+// its end, since a graph may be launched at any time.
 class Kernels {
  public:
-  // Loads them all now. CUDA would load each at its first launch, and may then wait for running kernels.
-  static Result<std::unique_ptr<Kernels>> load(const device::Context& context);
+  enum class Set : std::uint8_t { kForOneRank, kForImages };
 
-  Status launch(const Plan& plan, const KernelArguments& arguments, CUstream stream) const;
-  Status launch_trial_write(const KernelArguments& arguments, CUstream stream) const;
+  // Loads them all now. CUDA would load each at its first launch, and may then wait for running kernels.
+  static Result<std::unique_ptr<Kernels>> load(const device::Context& context, Set set);
+
+  // ---- Of the set for one rank
+
+  Status launch(const Plan& plan, const KernelArguments& call, CUstream stream) const;
+  Status launch(const Plan& plan, const KernelArguments& call, const Bundle& bundle, CUstream stream) const;
+  Status launch_trial_write(const KernelArguments& call, CUstream stream) const;
+
+  // ---- Of the set for images, which has no ring
+
+  Status launch(const Plan& plan, std::span<const KernelArguments> images, CUstream stream) const;
 
  private:
   explicit Kernels(const device::Driver& driver) : driver_(driver) {}
-  Status launch(CUfunction kernel, unsigned int blocks, unsigned int threads, KernelArguments arguments,
+  Status launch(const Plan& plan, unsigned int rows, std::array<const void*, 2> parameters,
                 CUstream stream) const;
 
   const device::Driver& driver_;
-  device::Owned<CUmodule> module_;
   std::array<CUfunction, kAlgorithmCount> algorithms_{};
   CUfunction trial_write_ = nullptr;
 };

@@ -11,12 +11,30 @@
 
 namespace weft::coll::gpu {
 
-template <bool kInPackets>
+// The buffers of one call.
+class PlainBuffers {
+ public:
+  __device__ explicit PlainBuffers(const KernelArguments& call) : call_(call) {}
+
+  __device__ Vector load_for(int receiver, std::size_t index) const {
+    return load(call_.to[receiver], index);
+  }
+  __device__ void store_from(int sender, std::size_t size_bytes, std::size_t index, Vector vector) const {
+    store(call_.from[sender], size_bytes, index, vector);
+  }
+  __device__ void store_result(std::size_t index, Vector vector) const { store_output(call_, index, vector); }
+
+ private:
+  const KernelArguments& call_;
+};
+
+template <bool kInPackets, class Buffers = PlainBuffers>
 class OneShot {
  public:
   static constexpr bool kSignals = !kInPackets;
 
-  __device__ OneShot(const KernelArguments& call, const Session& session) : call_(call), session_(session) {}
+  __device__ OneShot(const KernelArguments& call, const Session& session, Buffers buffers)
+      : call_(call), session_(session), buffers_(buffers) {}
 
   __device__ bool step(std::uint32_t step) const {
     if (step != 0) {
@@ -57,7 +75,7 @@ class OneShot {
     };
     const auto deliver = [&](const Place& place, Vector value) {
       if (place.rank == call_.rank) {
-        store(call_.from[place.rank], call_.to[place.rank].size_bytes, place.index, value);
+        buffers_.store_from(place.rank, call_.to[place.rank].size_bytes, place.index, value);
       } else if (kInPackets) {
         session_.send_packets(place.rank, place.index, value);
       } else {
@@ -67,7 +85,7 @@ class OneShot {
     // The last of a whole lap is this rank's own part, which a reduction leaves where it is.
     copy_chunks(
         call_, call_.end_operand == 0 ? call_.ranks : call_.ranks - 1, locate,
-        [&](const Place& place) { return load(call_.to[place.rank], place.index); }, deliver);
+        [&](const Place& place) { return buffers_.load_for(place.rank, place.index); }, deliver);
   }
 
   __device__ Vector arrival(int sender, std::uint32_t round, const Place& place) const {
@@ -88,7 +106,7 @@ class OneShot {
     copy_chunks(
         call_, call_.ranks - 1, locate, [&](const Place& place) { return arrival(place.rank, round, place); },
         [&](const Place& place, Vector value) {
-          store(call_.from[place.rank], bytes_from(place.rank), place.index, value);
+          buffers_.store_from(place.rank, bytes_from(place.rank), place.index, value);
         });
   }
 
@@ -97,16 +115,17 @@ class OneShot {
       return place_in(call_.output.size_bytes, call_.rank, round, offset);
     };
     const auto operand = [&](int sender, const Place& place) {
-      return sender == call_.rank ? load(call_.to[sender], place.index) : arrival(sender, round, place);
+      return sender == call_.rank ? buffers_.load_for(sender, place.index) : arrival(sender, round, place);
     };
     // A chunk of packets has at most one vector for each thread.
     fold_chunk<kInPackets ? 1 : 4>(
         call_, call_.first_operand, call_.end_operand, locate, operand,
-        [&](const Place& place, Vector value) { store_output(call_, place.index, value); });
+        [&](const Place& place, Vector value) { buffers_.store_result(place.index, value); });
   }
 
   const KernelArguments& call_;
   const Session& session_;
+  Buffers buffers_;
 };
 
 }  // namespace weft::coll::gpu

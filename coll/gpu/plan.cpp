@@ -30,6 +30,8 @@ Round round_of(Algorithm algorithm, Collective::Kind kind, std::size_t ranks, st
       return {.most_chunk_vectors = slot_vectors};
     case Algorithm::kTwoShot:
       return {.chunks = has_root(kind) ? ranks - 1 : ranks, .most_chunk_vectors = slot_vectors, .steps = 2};
+    case Algorithm::kDirect:
+      return {.most_chunk_vectors = 8 * kBlockThreads};
     default:
       return {.chunks = ranks,
               .most_chunk_vectors = std::bit_floor(slot_vectors * ranks),
@@ -41,8 +43,9 @@ Round round_of(Algorithm algorithm, Collective::Kind kind, std::size_t ranks, st
 
 std::string_view path_name(Algorithm algorithm, bool is_stepwise) {
   constexpr std::array<std::string_view, kAlgorithmCount> kNames{
-      "GPU kernel, packets (shared GPU)", "GPU kernel, one-shot (shared GPU)",
-      "GPU kernel, two-shot (shared GPU)", "GPU kernel, ring (shared GPU)"};
+      "GPU kernel, packets (shared GPU)",  "GPU kernel, one-shot (shared GPU)",
+      "GPU kernel, two-shot (shared GPU)", "GPU kernel, ring (shared GPU)",
+      "GPU kernel, direct (shared GPU)",   "GPU kernel, fused packets (shared GPU)"};
   const std::string_view name = kNames[static_cast<std::size_t>(algorithm)];
   return is_stepwise ? name : name.substr(0, name.find(" ("));
 }
@@ -68,12 +71,16 @@ Planner::Planner(const Limits& limits, int ranks, int multiprocessors)
   layout_.size_bytes = round_up(layout_.boxes_offset + 4 * layout_.box_bytes, kGpuPageBytes);
 }
 
+std::size_t Planner::most_packet_bytes() const {
+  return std::min(limits_.packet_bytes, blocks_ * kBlockBytes);
+}
+
 Algorithm Planner::choose(const Collective& call, std::size_t largest_bytes) const {
   using enum Collective::Kind;
-  if (largest_bytes <= std::min(limits_.packet_bytes, blocks_ * kBlockBytes)) {
+  if (largest_bytes <= most_packet_bytes()) {
     return Algorithm::kPackets;
   }
-  if (call.kind != kAllreduce && call.kind != kReduce && call.kind != kBroadcast) {
+  if (!is_divided(call.kind) || ranks_ == 1) {
     return Algorithm::kOneShot;
   }
   const bool fits_a_ring = call.kind == kAllreduce && !call.combination.averages;
@@ -85,8 +92,26 @@ Algorithm Planner::choose(const Collective& call, std::size_t largest_bytes) con
 }
 
 Plan Planner::plan(const Collective& call, std::size_t largest_bytes) const {
-  const Algorithm algorithm = choose(call, largest_bytes);
-  const Round round = round_of(algorithm, call.kind, ranks_, layout_.slot_vectors);
+  return divide(choose(call, largest_bytes), call.kind, largest_bytes);
+}
+
+// In the others, a rank could overwrite what a peer has yet to read.
+bool Planner::prefers_direct(const Collective& call, std::size_t largest_bytes) const {
+  using enum Collective::Kind;
+  const bool has_a_direct_form =
+      call.kind != kScan && call.kind != kExscan && call.blocks == nullptr && !call.swaps;
+  return has_a_direct_form && ranks_ > 1 && !limits_.forced && largest_bytes > most_packet_bytes();
+}
+
+Plan Planner::plan_direct(const Collective& call, std::size_t largest_bytes) const {
+  const std::size_t slice_bytes = is_divided(call.kind) ? divide_up(largest_bytes, ranks_) : largest_bytes;
+  Plan plan = divide(Algorithm::kDirect, call.kind, slice_bytes);
+  plan.steps = 3;
+  return plan;
+}
+
+Plan Planner::divide(Algorithm algorithm, Collective::Kind kind, std::size_t largest_bytes) const {
+  const Round round = round_of(algorithm, kind, ranks_, layout_.slot_vectors);
   const std::size_t vectors = std::max<std::size_t>(divide_up(largest_bytes, kVectorBytes), 1);
   // Spread the data over all blocks. A short chunk lets a block serve several peers at once.
   const std::size_t least_vectors = std::min(round.least_chunk_vectors, std::max(vectors, kWarpThreads));

@@ -10,9 +10,18 @@
 
 namespace weft::coll::gpu {
 
-// After the first, in the order of WEFT_GPU_ALGORITHM's choices.
-enum class Algorithm { kPackets, kOneShot, kTwoShot, kRing };
-constexpr std::size_t kAlgorithmCount = 4;
+// The second to the fourth are in the order of WEFT_GPU_ALGORITHM's choices.
+enum class Algorithm { kPackets, kOneShot, kTwoShot, kRing, kDirect, kBundle };
+constexpr std::size_t kAlgorithmCount = 6;
+
+// Whether the ranks may each work on a slice of the whole, and pass their results on.
+constexpr bool is_divided(Collective::Kind kind) {
+  using enum Collective::Kind;
+  return kind == kAllreduce || kind == kReduce || kind == kBroadcast;
+}
+
+// For the largest part of an all-to-all whose ranks have not told each other their sizes.
+constexpr std::size_t kUnknownBytes = std::size_t{1} << 40;
 
 // Such as "GPU kernel, ring".
 std::string_view path_name(Algorithm algorithm, bool is_stepwise = false);
@@ -47,8 +56,13 @@ class Planner {
   const ScratchLayout& layout() const { return layout_; }
   // `largest_bytes` is the most that any rank has for another.
   Plan plan(const Collective& call, std::size_t largest_bytes) const;
+  // Whether the call is better off with no scratch, if the ranks can map each other's buffers.
+  bool prefers_direct(const Collective& call, std::size_t largest_bytes) const;
+  Plan plan_direct(const Collective& call, std::size_t largest_bytes) const;
+  std::size_t most_packet_bytes() const;
 
  private:
+  Plan divide(Algorithm algorithm, Collective::Kind kind, std::size_t largest_bytes) const;
   Algorithm choose(const Collective& call, std::size_t largest_bytes) const;
 
   Limits limits_;

@@ -30,18 +30,19 @@ class Session {
     std::uint64_t greetings[kMaxRanks][kGreetingSlots];
     std::uint32_t epoch;
     bool is_shut;
-    // The first rank with another call, and the first that sends more than there is room for; or kMaxRanks.
+    // The first rank with another call, that sends more than there is room for, and in trouble; or kMaxRanks.
     int dissenter;
     int oversender;
+    int troubled;
   };
 
   // Runs this launch's steps. Algorithm::step() is false for the last.
-  template <class Algorithm>
-  __device__ static void run(const KernelArguments& call) {
+  template <class Algorithm, class... Extras>
+  __device__ static void run(const KernelArguments& call, const Extras&... extras) {
     __shared__ Shared shared;
     const Session session(call, shared);
     if (!shared.is_shut) {
-      session.run_steps(Algorithm(call, session));
+      session.run_steps(Algorithm(call, session, extras...));
     }
     if (call.end_step == kAllSteps) {
       session.end();
@@ -87,6 +88,7 @@ class Session {
       shared.is_shut = load_relaxed(&control().is_shut) != 0;
       shared.dissenter = kMaxRanks;
       shared.oversender = kMaxRanks;
+      shared.troubled = kMaxRanks;
     }
     __syncthreads();
     epoch_ = shared.epoch;
@@ -146,7 +148,8 @@ class Session {
         return false;
       }
       if (spins % kSpinsPerLookAtTheHost == 0) {
-        is_absent = (load_acquire(&call_.bulletin->absent_ranks) >> sender & 1) != 0;
+        is_absent = (load_acquire(&call_.bulletin->absent_ranks) >> sender & 1) != 0 ||
+                    load_relaxed(&control().is_shut) != 0;
       }
     }
     return true;
@@ -167,6 +170,9 @@ class Session {
     if (greeted_word() < kCommonWords) {
       return call_.common[greeted_word()];
     }
+    if (greeted_word() == kTrouble) {
+      return call_.follows_a_stage ? load_acquire(&call_.bulletin->trouble) : 0;
+    }
     return greeted_word() == kBytesForYou ? call_.to[greeted_rank()].size_bytes : call_.largest_bytes;
   }
 
@@ -184,7 +190,7 @@ class Session {
   __device__ bool hear_word() const {
     const int sender = greeted_rank();
     const int word = greeted_word();
-    Vector pair = pack(own_word());
+    Vector pair = word == kTrouble ? Vector{} : pack(own_word());  // the host knows of its own
     const auto has_arrived = [&] {
       pair = load_relaxed(&flags(call_.rank).greetings[sender][word]);
       return is_current(pair);
@@ -198,8 +204,12 @@ class Session {
       atomicMin(&shared_.dissenter, sender);
       return false;
     }
-    if (word == kBytesForYou && call_.end_operand == 0 && value > call_.from[sender].size_bytes) {
+    const bool has_rooms = call_.end_operand == 0 && !call_.is_direct;
+    if (word == kBytesForYou && has_rooms && value > call_.from[sender].size_bytes) {
       atomicMin(&shared_.oversender, sender);
+    }
+    if (word == kTrouble && value != 0) {
+      atomicMin(&shared_.troubled, sender);
     }
     return true;
   }
@@ -242,6 +252,9 @@ class Session {
       control().finished_blocks = 0;
       control().calls = epoch_ % kEpochPeriod;
       let_go(&control().holder);
+      if (call_.has_ended != nullptr) {
+        store_release(call_.has_ended, 1);
+      }
     }
   }
 
@@ -258,16 +271,20 @@ class Session {
   }
 
   __device__ void report_fault() const {
-    const bool disagrees = shared_.dissenter != kMaxRanks;
-    const int culprit = disagrees ? shared_.dissenter : shared_.oversender;
+    Fault fault = Fault::kDisagreement;
+    int culprit = shared_.dissenter;
+    if (culprit == kMaxRanks) {
+      fault = shared_.troubled != kMaxRanks ? Fault::kTrouble : Fault::kTooLong;
+      culprit = fault == Fault::kTrouble ? shared_.troubled : shared_.oversender;
+    }
     const bool gave_up = load_relaxed(&control().is_shut) != 0;
     Bulletin& bulletin = *call_.bulletin;
     if ((culprit == kMaxRanks && !gave_up) || load_acquire(&bulletin.fault) != 0) {
       return;
     }
-    Fault fault = Fault::kGaveUp;
-    if (!gave_up) {
-      fault = disagrees ? Fault::kDisagreement : Fault::kTooLong;
+    if (gave_up) {
+      fault = Fault::kGaveUp;
+    } else {
       bulletin.culprit = culprit;
       for (int word = 0; word < kGreetingWords; ++word) {
         bulletin.greeting[word] = shared_.greetings[culprit][word];

@@ -2,35 +2,66 @@
 
 namespace weft::coll::gpu {
 
-Result<std::unique_ptr<Scratch>> Workspace::take(std::size_t size_bytes) {
+Status Workspace::call_driver(FunctionRef<Status()> calls) const {
+  std::optional<LaneLock::Pause> pause;
+  if (lock_ != nullptr) {
+    pause.emplace(*lock_);
+  }
   const device::CurrentContext current = context_.enter();
   WEFT_TRY(current.status());
-  if (kernels_ == nullptr) {
-    Result<std::unique_ptr<Kernels>> kernels = Kernels::load(context_);
-    WEFT_TRY(kernels.status());
-    kernels_ = std::move(*kernels);
-  }
-  if (spare_.empty()) {
-    return allocate(size_bytes);
-  }
-  std::unique_ptr<Scratch> scratch = std::move(spare_.back());
-  spare_.pop_back();
-  return scratch;
+  return calls();
 }
 
-Result<std::unique_ptr<Scratch>> Workspace::allocate(std::size_t size_bytes) {
+Status Workspace::load(Kernels::Set set) {
+  std::unique_ptr<Kernels>& known = kernels_[static_cast<std::size_t>(set)];
+  if (known != nullptr) {
+    return {};
+  }
+  std::unique_ptr<Kernels> loaded;
+  WEFT_TRY(call_driver([&] {
+    Result<std::unique_ptr<Kernels>> kernels = Kernels::load(context_, set);
+    WEFT_TRY(kernels.status());
+    loaded = std::move(*kernels);
+    return Status();
+  }));
+  if (known == nullptr) {  // another thread may have been faster
+    known = std::move(loaded);
+  }
+  return {};
+}
+
+Result<std::unique_ptr<Scratch>> Workspace::take(std::size_t size_bytes) {
+  WEFT_TRY(load(Kernels::Set::kForOneRank));
+  if (!spare_.empty()) {
+    std::unique_ptr<Scratch> scratch = std::move(spare_.back());
+    spare_.pop_back();
+    return scratch;
+  }
   if (allocated_ == max_teams_) {
     return error(Code::kOutOfResources, "all scratch areas are in use (WEFT_GPU_TEAMS=", max_teams_, ")");
   }
-  auto scratch = std::make_unique<Scratch>();
-  WEFT_TRY(context_.create(scratch->stream));
-  WEFT_TRY(context_.allocate_pinned(scratch->pinned, sizeof(Scratch::Mailbox)));
-  WEFT_TRY(context_.allocate(scratch->memory, size_bytes));
-  WEFT_TRY(
-      context_.driver().call(&device::Driver::ipc_get_mem_handle, &scratch->exported, scratch->memory.get()));
-  scratch->memory.abandon();
   ++allocated_;
+  auto scratch = std::make_unique<Scratch>();
+  const Status allocated = call_driver([&] {
+    Status outcome = allocate(*scratch, size_bytes);
+    if (!outcome.ok()) {
+      scratch.reset();
+    }
+    return outcome;
+  });
+  allocated_ -= allocated.ok() ? 0 : 1;
+  WEFT_TRY(allocated);
   return scratch;
+}
+
+Status Workspace::allocate(Scratch& scratch, std::size_t size_bytes) const {
+  WEFT_TRY(context_.create(scratch.stream));
+  WEFT_TRY(context_.allocate_pinned(scratch.pinned, sizeof(Scratch::Mailbox)));
+  WEFT_TRY(context_.allocate(scratch.memory, size_bytes));
+  WEFT_TRY(
+      context_.driver().call(&device::Driver::ipc_get_mem_handle, &scratch.exported, scratch.memory.get()));
+  scratch.memory.abandon();
+  return {};
 }
 
 }  // namespace weft::coll::gpu

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <vector>
 
 #include "coll/gpu/kernels.h"
 #include "device/context.h"
+#include "host/base/function_ref.h"
+#include "host/engine/lane_lock.h"
 
 namespace weft::coll::gpu {
 
@@ -30,25 +33,37 @@ struct Scratch {
 // has mapped, and a team is destroyed without waiting for its peers.
 class Workspace {
  public:
-  Workspace(const device::Context& context, int max_teams) : context_(context), max_teams_(max_teams) {}
+  // Without a lock, it is for one thread.
+  Workspace(const device::Context& context, int max_teams, LaneLock* lock = nullptr)
+      : context_(context), max_teams_(max_teams), lock_(lock) {}
 
   const device::Context& context() const { return context_; }
-  // There from the first successful take().
-  const Kernels& kernels() const { return *kernels_; }
+  // With the context current, and without the lock: the driver may wait for a kernel that waits for Weft.
+  Status call_driver(FunctionRef<Status()> calls) const;
+
+  Status load(Kernels::Set set);
+  // Once they are loaded, as take() does for the first set.
+  const Kernels& kernels(Kernels::Set set = Kernels::Set::kForOneRank) const {
+    return *kernels_[static_cast<std::size_t>(set)];
+  }
 
   // `size_bytes` is the same in every call.
   Result<std::unique_ptr<Scratch>> take(std::size_t size_bytes);
-  // Only for scratch to which no peer can still be writing.
-  void give_back(std::unique_ptr<Scratch> scratch) { spare_.push_back(std::move(scratch)); }
+  // It is clean if no peer can still be writing to it. This makes no call of the driver.
+  void give_back(std::unique_ptr<Scratch> scratch, bool is_clean) {
+    (is_clean ? spare_ : spoilt_).push_back(std::move(scratch));
+  }
 
  private:
-  Result<std::unique_ptr<Scratch>> allocate(std::size_t size_bytes);
+  Status allocate(Scratch& scratch, std::size_t size_bytes) const;
 
   const device::Context& context_;
   int max_teams_;
+  LaneLock* lock_;
   int allocated_ = 0;
-  std::unique_ptr<Kernels> kernels_;
+  std::array<std::unique_ptr<Kernels>, 2> kernels_;
   std::vector<std::unique_ptr<Scratch>> spare_;
+  std::vector<std::unique_ptr<Scratch>> spoilt_;
 };
 
 }  // namespace weft::coll::gpu

@@ -1,72 +1,22 @@
 #include "device/stream/cuda_scheduler.h"
 
 #include <algorithm>
-#include <list>
 
-#include "device/cuda_space.h"
-#include "device/stream/operation.h"
 #include "host/rma/waiting.h"
 
 namespace weft::device::stream {
 namespace {
 
+// No stream waits for such a look, unless a rank has gone.
+constexpr std::chrono::milliseconds kKernelPollTime{1};
+
 CUstream cuda_stream(Handle stream) {
   return reinterpret_cast<CUstream>(stream);
 }
 
-// It is among the lane's tasks while it has operations.
-class CudaScheduler final : public weft::stream::Scheduler, private Task {
- public:
-  CudaScheduler(Lane& lane, CudaSpace& space, const Settings& settings)
-      : lane_(lane), space_(space), settings_(settings) {}
-  CudaScheduler(const CudaScheduler&) = delete;
-  CudaScheduler& operator=(const CudaScheduler&) = delete;
-  ~CudaScheduler() override { std::ignore = close(); }
+}  // namespace
 
-  Status prepare(Handle stream) override;
-  Status enqueue(Handle stream, std::unique_ptr<Work> work, Api api) override;
-  Status take_failure(Handle stream) override;
-  void finish(const rma::Window* window) override;
-  void finish(Api api) override;
-  Status close() override;
-
- private:
-  struct Failure {
-    StreamName stream;
-    Status status;
-  };
-
-  // A driver call may block behind a waiting kernel, which the service thread needs the lock to end.
-  template <class Calls>
-  auto unlocked(Calls calls) {
-    const LaneLock::Pause pause(lane_.lock());
-    return calls();
-  }
-
-  Result<Station*> find_station(Handle stream);
-  Result<Station*> open_station(CUcontext handle);
-  Status find_gpu_views(Station& station, Operation::Call& call);
-  Status wait_for_room(const Station& station);
-  void fail_operations_of_dead_contexts();
-  void wait_for(FunctionRef<bool(const Operation&)> counts);
-  void wait_for_graphs(FunctionRef<bool(const Operation&)> counts);
-  StreamName identify(Handle stream);
-  void note_failure(const StreamName& stream, const Status& failure);
-  Status take_noted_failure(const StreamName& stream);
-  bool advance() override;
-
-  bool has_operation(FunctionRef<bool(const Operation&)> matches) const {
-    return std::any_of(operations_.begin(), operations_.end(), matches);
-  }
-
-  Lane& lane_;
-  CudaSpace& space_;
-  const Settings& settings_;
-  std::list<std::unique_ptr<Station>> stations_;  // newest first; none is ever removed
-  std::list<Operation> operations_;
-  std::list<Failure> failures_;  // the first of each stream
-  bool is_closed_ = false;
-};
+// ---- Set-up
 
 Status CudaScheduler::prepare(Handle stream) {
   identify(stream);
@@ -107,147 +57,225 @@ Result<Station*> CudaScheduler::open_station(CUcontext handle) {
   return stations_.emplace_front(std::move(*created)).get();
 }
 
-Status CudaScheduler::enqueue(Handle stream, std::unique_ptr<Work> work, Api api) {
-  const StreamName name = identify(stream);
-  WEFT_TRY(take_noted_failure(name));
-  Result<Station*> found = find_station(stream);
-  WEFT_TRY(found.status());
-  Station& station = **found;
+// ---- Queueing
 
-  Result<CUgraph> graph = unlocked([&] { return find_capture(station, cuda_stream(stream)); });
-  WEFT_TRY(graph.status());
-  Operation::Call call{.stream = name, .api = api, .work = std::move(work), .is_captured = *graph != nullptr};
-  WEFT_TRY(find_gpu_views(station, call));
-  WEFT_TRY(wait_for_room(station));
-  if (is_closed_) {
-    return error(Code::kMisuse, "another thread has finalized");
-  }
+Status CudaScheduler::enqueue(Handle stream, std::unique_ptr<Work> work, Api api) {
+  Result<Venue> venue = find_venue(stream, api);
+  WEFT_TRY(venue.status());
+  return enqueue_at(*venue, std::move(work));
+}
+
+Result<Venue> CudaScheduler::find_venue(Handle stream, Api api) {
+  const StreamName name = identify(stream);
+  advance_all(kernel_operations_);
+  WEFT_TRY(failures_.take(name));
+  Result<Station*> station = find_station(stream);
+  WEFT_TRY(station.status());
+  Result<Capture> capture = unlocked([&] { return find_capture(space_.driver(), cuda_stream(stream)); });
+  WEFT_TRY(capture.status());
+  return Venue{cuda_stream(stream), name, *station, *capture, api};
+}
+
+// What was captured on the stream learns its id now.
+StreamName CudaScheduler::identify(Handle stream) {
+  const StreamName name = unlocked([&] { return name_of(space_.driver(), cuda_stream(stream)); });
+  for_each_operation([&](Operation& operation) { operation.stream().complete_from(name); });
+  return name;
+}
+
+Result<bool> CudaScheduler::is_on_gpu(const Venue& venue, const View& view) {
+  Result<Buffer> memory =
+      unlocked([&] { return find_gpu_memory(*venue.station, view, venue.is_captured()); });
+  WEFT_TRY(memory.status());
+  return memory->size != 0;
+}
+
+Status CudaScheduler::enqueue_at(const Venue& venue, std::unique_ptr<Work> work) {
+  const Station& station = *venue.station;
+  HostOperation::Call call{.work = std::move(work)};
+  WEFT_TRY(find_gpu_views(venue, call));
+  WEFT_TRY(wait_for_room(station, host_operations_, [&] { return station.has_room(); }));
 
   // With CUDA_LAUNCH_BLOCKING, the operation has ended and gone when the launch returns.
-  const Operation& operation = operations_.emplace_back(station, std::move(call));
-  const Station::Grid grid = operation.mover().grid();
+  const HostOperation& operation = host_operations_.emplace_back(venue, std::move(call));
+  const Station::Grid grid = operation.grid();
   const Retirement retirement = operation.retirement();
-  if (!linked()) {
-    lane_.tasks().push_back(*this);
-    lane_.limit_sleep(Lane::Poller::kStreams, std::chrono::microseconds(settings_.gpu_stream_poll_us));
-  }
-  Status submitted = unlocked([&] { return submit(station, grid, cuda_stream(stream), *graph, retirement); });
+  adjust_polling();
+  Status submitted = unlocked([&] { return submit(venue, grid, retirement); });
   if (!submitted.ok()) {
     retirement->store(true, std::memory_order_release);
   }
   return submitted;
 }
 
-Status CudaScheduler::find_gpu_views(Station& station, Operation::Call& call) {
+Status CudaScheduler::launch_at(const Venue& venue, std::shared_ptr<KernelWork> work) {
+  const Station& station = *venue.station;
+  const std::size_t notepads = work->needs().notepads;
+  WEFT_TRY(wait_for_room(station, kernel_operations_, [&] { return station.spare_notepads() >= notepads; }));
+  kernel_operations_.emplace_back(venue, std::move(work));
+  const int most_blocks = std::min(static_cast<int>(settings_.gpu_blocks), venue.context().multiprocessors());
+  const KernelOperation::Launch launch = KernelOperation::plan_launch(kernel_operations_, most_blocks);
+  adjust_polling();
+  return unlocked([&] { return launch.submit(); });
+}
+
+Result<Venue> CudaScheduler::venue_beside(const Venue& venue) {
+  Owned<CUstream>& stream = side_streams_[{venue.station, venue.name.handle, venue.name.thread}];
+  if (stream.get() == nullptr) {
+    WEFT_TRY(unlocked([&] {
+      const CurrentContext current = venue.context().enter();
+      return venue.context().create(stream);
+    }));
+  }
+  Venue beside = venue;
+  beside.stream = stream.get();
+  return beside;
+}
+
+Result<std::shared_ptr<Turn>> CudaScheduler::mark(const Venue& venue) {
+  auto turn = std::make_shared<Turn>(*venue.station);
+  WEFT_TRY(unlocked([&] {
+    const CurrentContext current = venue.context().enter();
+    return turn->record(venue.stream);
+  }));
+  return turn;
+}
+
+Status CudaScheduler::hold_back(const Venue& venue, const Turn& turn) {
+  return unlocked([&] {
+    const CurrentContext current = venue.context().enter();
+    return turn.hold_back(venue.stream);
+  });
+}
+
+Status CudaScheduler::find_gpu_views(const Venue& venue, HostOperation::Call& call) {
   for (View* view : call.work->views()) {
-    Result<Buffer> memory = unlocked([&] { return find_gpu_memory(station, *view, call.is_captured); });
+    Result<Buffer> memory =
+        unlocked([&] { return find_gpu_memory(*venue.station, *view, venue.is_captured()); });
     WEFT_TRY(memory.status());
     if (memory->size == 0) {
       continue;
     }
     call.gpu_views.push_back(view);
     if (view == call.work->source()) {
-      call.source_share = station.try_share(*memory);
+      call.source_share = venue.station->try_share(*memory);
     }
   }
   return {};
 }
 
-Status CudaScheduler::wait_for_room(const Station& station) {
+template <class Operations>
+Status CudaScheduler::wait_for_room(const Station& station, const Operations& rivals,
+                                    FunctionRef<bool()> has_room) {
   const auto will_end = [&](const Operation& operation) {
-    return &operation.mover().station() == &station && (!operation.call().is_captured || operation.is_over());
+    return operation.venue().station == &station &&
+           (!operation.venue().is_captured() || operation.retirement()->load(std::memory_order_acquire));
   };
   const auto obstacle = [&] {
     fail_operations_of_dead_contexts();
-    return has_operation(will_end)
+    return has_room() || std::ranges::any_of(rivals, will_end)
                ? Status()
                : error(Code::kOutOfResources, "graphs hold all ", settings_.gpu_stream_operations,
                        " stream-ordered operations of this GPU; raise WEFT_GPU_STREAM_OPERATIONS");
   };
-  return rma::await(
-      lane_, "room for a stream-ordered operation", [&] { return station.has_room(); }, obstacle);
+  WEFT_TRY(rma::await(lane_, "room for a stream-ordered operation", has_room, obstacle));
+  return is_closed_ ? error(Code::kMisuse, "another thread has finalized") : Status();
 }
 
+// ---- Progress
+
 bool CudaScheduler::advance() {
+  bool happened = advance_all(host_operations_);
+  if (!kernel_operations_.empty()) {
+    if (const Clock::time_point now = Clock::now(); now >= next_look_at_kernels_) {
+      next_look_at_kernels_ = now + kKernelPollTime / 2;
+      happened |= advance_all(kernel_operations_);
+    }
+  }
+  adjust_polling();
+  return happened;
+}
+
+template <class Operations>
+bool CudaScheduler::advance_all(Operations& operations) {
   bool happened = false;
-  for (auto operation = operations_.begin(); operation != operations_.end();) {
+  for (auto operation = operations.begin(); operation != operations.end();) {
     Status failure;
     happened |= operation->advance(failure);
-    note_failure(operation->call().stream, failure);
+    failures_.note(operation->venue().name, failure);
     if (operation->is_over()) {
-      operation = operations_.erase(operation);
+      operation = operations.erase(operation);
       happened = true;
     } else {
       ++operation;
     }
   }
-  if (operations_.empty()) {
-    unlink();
-    lane_.limit_sleep(Lane::Poller::kStreams, Lane::kNoSleepLimit);
-  }
   return happened;
 }
 
+void CudaScheduler::adjust_polling() {
+  std::chrono::nanoseconds limit = Lane::kNoSleepLimit;
+  if (!is_closed_ && !kernel_operations_.empty()) {
+    limit = kKernelPollTime;
+  }
+  if (!is_closed_ && !host_operations_.empty()) {
+    limit =
+        std::min<std::chrono::nanoseconds>(limit, std::chrono::microseconds(settings_.gpu_stream_poll_us));
+  }
+  if (std::exchange(sleep_limit_, limit) == limit) {
+    return;
+  }
+  if (limit == Lane::kNoSleepLimit) {
+    unlink();
+  } else if (!linked()) {
+    lane_.tasks().push_back(*this);
+  }
+  lane_.limit_sleep(Lane::Poller::kStreams, limit);
+}
+
+void CudaScheduler::for_each_operation(FunctionRef<void(Operation&)> visit) {
+  std::ranges::for_each(host_operations_, visit);
+  std::ranges::for_each(kernel_operations_, visit);
+}
+
+bool CudaScheduler::has_operation(Filter matches) const {
+  return std::ranges::any_of(host_operations_, matches) || std::ranges::any_of(kernel_operations_, matches);
+}
+
+// ---- Failures and ends
+
 // Only the program's threads ask the driver about that, for the reason given at unlocked().
 void CudaScheduler::fail_operations_of_dead_contexts() {
+  advance_all(kernel_operations_);  // those that have ended are not to blame
   for (const std::unique_ptr<Station>& station : stations_) {
-    const auto is_there = [&](const Operation& each) { return &each.mover().station() == station.get(); };
+    const auto is_there = [&](const Operation& each) { return each.venue().station == station.get(); };
     const Status fault = has_operation(is_there) ? unlocked([&] { return station->find_fault(); }) : Status();
     if (fault.ok()) {
       continue;
     }
-    for (Operation& operation : operations_) {
+    for_each_operation([&](Operation& operation) {
       if (is_there(operation)) {
-        note_failure(operation.call().stream, operation.fail(fault));
+        failures_.note(operation.venue().name, operation.fail(fault));
       }
-    }
-  }
-}
-
-// What was captured on the stream learns its id now.
-StreamName CudaScheduler::identify(Handle stream) {
-  const StreamName name = unlocked([&] { return name_of(space_.driver(), cuda_stream(stream)); });
-  for (Operation& operation : operations_) {
-    operation.stream().complete_from(name);
-  }
-  return name;
-}
-
-void CudaScheduler::note_failure(const StreamName& stream, const Status& failure) {
-  const auto is_of_stream = [&](const Failure& each) {
-    return each.stream.id == stream.id && each.stream.may_be(stream);
-  };
-  if (!failure.ok() && std::none_of(failures_.begin(), failures_.end(), is_of_stream)) {
-    failures_.push_back({stream, {failure.code(), concat("an earlier stream-ordered ", failure.message())}});
+    });
   }
 }
 
 Status CudaScheduler::take_failure(Handle stream) {
   fail_operations_of_dead_contexts();
-  return operations_.empty() && failures_.empty() ? Status() : take_noted_failure(identify(stream));
-}
-
-// A stream that is being captured cannot be told from a destroyed one that had its handle.
-Status CudaScheduler::take_noted_failure(const StreamName& stream) {
-  const auto is_of_stream = [&](const Failure& each) { return each.stream.may_be(stream); };
-  const auto found = std::find_if(failures_.begin(), failures_.end(), is_of_stream);
-  if (found == failures_.end() || stream.is_capturing) {
-    return {};
-  }
-  Status failure = std::move(found->status);
-  failures_.remove_if(is_of_stream);
-  return failure;
+  const bool is_idle = host_operations_.empty() && kernel_operations_.empty() && failures_.empty();
+  return is_idle ? Status() : failures_.take(identify(stream));
 }
 
 void CudaScheduler::finish(const rma::Window* window) {
-  wait_for([&](const Operation& each) { return window == nullptr || each.call().work->uses(*window); });
+  wait_for([&](const Operation& each) { return window == nullptr || each.uses(*window); });
 }
 
 void CudaScheduler::finish(Api api) {
-  wait_for([&](const Operation& each) { return each.call().api == api; });
+  wait_for([&](const Operation& each) { return each.venue().api == api; });
 }
 
-void CudaScheduler::wait_for(FunctionRef<bool(const Operation&)> counts) {
+void CudaScheduler::wait_for(Filter counts) {
   wait_for_graphs(counts);
   const auto all_have_ended = [&] {
     return !has_operation([&](const Operation& each) { return counts(each) && each.is_due(); });
@@ -259,40 +287,35 @@ void CudaScheduler::wait_for(FunctionRef<bool(const Operation&)> counts) {
 }
 
 // Weft is not told of a graph's launches, nor of their streams.
-void CudaScheduler::wait_for_graphs(FunctionRef<bool(const Operation&)> counts) {
+void CudaScheduler::wait_for_graphs(Filter counts) {
+  advance_all(kernel_operations_);
   for (const std::unique_ptr<Station>& station : stations_) {
     const auto may_be_launched = [&](const Operation& each) {
-      return &each.mover().station() == station.get() && each.call().is_captured && !each.is_over() &&
+      return each.venue().station == station.get() && each.venue().is_captured() && !each.is_over() &&
              counts(each);
     };
     const Status waited =
         has_operation(may_be_launched) ? unlocked([&] { return station->synchronize(); }) : Status();
-    for (const Operation& operation : operations_) {
+    for_each_operation([&](const Operation& operation) {
       if (!waited.ok() && may_be_launched(operation)) {
-        const std::string what = concat(operation.call().work->describe(), ": waiting for its graph");
-        note_failure(operation.call().stream, waited.within(what));
+        const std::string what = concat(operation.describe(), ": waiting for its graph");
+        failures_.note(operation.venue().name, waited.within(what));
       }
-    }
+    });
   }
 }
 
 // Operations that are under way stay, as the engine may still point to them.
 Status CudaScheduler::close() {
   if (!std::exchange(is_closed_, true)) {
-    unlink();
-    lane_.limit_sleep(Lane::Poller::kStreams, Lane::kNoSleepLimit);
+    advance_all(kernel_operations_);
+    adjust_polling();
     for (const std::unique_ptr<Station>& station : stations_) {
       station->close();
     }
+    std::ranges::for_each(kernel_operations_, &KernelOperation::close);
   }
-  return failures_.empty() ? Status() : std::exchange(failures_, {}).front().status;
-}
-
-}  // namespace
-
-std::unique_ptr<weft::stream::Scheduler> make_scheduler(Lane& lane, CudaSpace& space,
-                                                        const Settings& settings) {
-  return std::make_unique<CudaScheduler>(lane, space, settings);
+  return failures_.take_all();
 }
 
 }  // namespace weft::device::stream

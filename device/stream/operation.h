@@ -1,57 +1,43 @@
 #pragma once
 
-#include <memory>
+#include <string>
 
-#include "device/stream/mover.h"
-#include "device/stream/stream_name.h"
 #include "device/stream/submission.h"
-#include "host/stream/scheduler.h"
+#include "device/stream/venue.h"
 
 namespace weft::device::stream {
 
-using weft::stream::Api;
-using weft::stream::Handle;
-using weft::stream::Work;
-
-// One call that is queued on a stream, or captured in a graph. It does its work at each launch of its kernel.
+// One call that is queued on a stream, or captured in a graph.
 class Operation {
  public:
-  struct Call {
-    StreamName stream;
-    Api api = Api::kNative;
-    std::unique_ptr<Work> work;
-    std::vector<View*> gpu_views;  // among the work's
-    std::optional<Share> source_share;
-    bool is_captured = false;
-  };
+  explicit Operation(const Venue& venue) : venue_(venue) {}
+  Operation(const Operation&) = delete;
+  Operation& operator=(const Operation&) = delete;
+  virtual ~Operation() = default;
 
-  // The station has room.
-  Operation(Station& station, Call call);
-
-  const Call& call() const { return call_; }
-  StreamName& stream() { return call_.stream; }
-  const Mover& mover() const { return mover_; }
+  const Venue& venue() const { return venue_; }
+  StreamName& stream() { return venue_.name; }
   const Retirement& retirement() const { return retirement_; }
 
-  // True if anything happened. A failure of the work is put in `failure` before the stream goes on.
-  bool advance(Status& failure);
+  virtual std::string describe() const = 0;
+  virtual bool uses(const rma::Window& window) const = 0;
+
+  // True if anything happened. A failure of the work is put in `failure`.
+  virtual bool advance(Status& failure) = 0;
   // For when the context has died. Gives the failure of the launch that this ends, if there is one.
-  Status fail(const Status& fault);
+  virtual Status fail(const Status& fault) = 0;
 
   // Whether a launch is known to be queued or under way.
-  bool is_due() const { return phase_ != Phase::kAwaitingKernel || !(call_.is_captured || is_retired()); }
-  bool is_over() const { return phase_ == Phase::kAwaitingKernel && is_retired(); }
+  virtual bool is_due() const = 0;
+  virtual bool is_over() const = 0;
 
- private:
-  enum class Phase : std::uint8_t { kAwaitingKernel, kWorking, kDismissing };
-
+ protected:
   bool is_retired() const { return retirement_->load(std::memory_order_acquire); }
   void retire() { retirement_->store(true, std::memory_order_release); }
 
-  Mover mover_;
-  Call call_;
+ private:
+  Venue venue_;
   Retirement retirement_ = std::make_shared<std::atomic<bool>>(false);
-  Phase phase_ = Phase::kAwaitingKernel;
 };
 
 }  // namespace weft::device::stream

@@ -62,8 +62,10 @@ Status Station::pin_memory(std::size_t operations) {
   const std::size_t mailbox_count = operations * kMostBlocks;
   const std::size_t slot_stride = round_up(slot_bytes_ + kVectorBytes, 4 * kKiB);
   const std::size_t data_bytes = kSlots * slot_stride;
-  const std::size_t size_bytes = round_up(
-      data_bytes + mailbox_count * sizeof(Mailbox) + kSlots * kSlotSegments * sizeof(Segment), 64 * kKiB);
+  const std::size_t notepads_offset = data_bytes + mailbox_count * sizeof(Mailbox);
+  const std::size_t segments_offset = notepads_offset + operations * sizeof(Notepad);
+  const std::size_t size_bytes =
+      round_up(segments_offset + kSlots * kSlotSegments * sizeof(Segment), 64 * kKiB);
   void* memory = mmap(nullptr, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) {
     return errno_error("mapping the memory of stream-ordered operations");
@@ -77,7 +79,10 @@ Status Station::pin_memory(std::size_t operations) {
 
   auto* const data = static_cast<std::byte*>(memory);
   mailboxes_ = {reinterpret_cast<Mailbox*>(data + data_bytes), mailbox_count};
-  slot_segments_ = reinterpret_cast<Segment*>(mailboxes_.data() + mailbox_count);
+  slot_segments_ = reinterpret_cast<Segment*>(data + segments_offset);
+  for (Notepad& notepad : std::span(reinterpret_cast<Notepad*>(data + notepads_offset), operations)) {
+    free_notepads_.push_back(&notepad);
+  }
   for (std::size_t first = 0; first < mailbox_count; first += kMostBlocks) {
     free_mailboxes_.push_back(&mailboxes_[first]);
   }
@@ -132,6 +137,22 @@ Slot Station::take_slot() {
   const Slot slot = free_slots_.back();
   free_slots_.pop_back();
   return slot;
+}
+
+Notepad* Station::take_notepad() {
+  Notepad* const notepad = free_notepads_.back();
+  free_notepads_.pop_back();
+  *notepad = {};
+  return notepad;
+}
+
+Station::Event Station::take_event() {
+  if (free_events_.empty()) {
+    return std::make_unique<Owned<CUevent>>();
+  }
+  Event event = std::move(free_events_.back());
+  free_events_.pop_back();
+  return event;
 }
 
 void Station::close() {

@@ -7,6 +7,7 @@
 
 #include "device/cuda_space.h"
 #include "device/stream/mailbox.h"
+#include "device/stream/notepad.h"
 
 namespace weft::device::stream {
 
@@ -17,7 +18,7 @@ struct Slot {
   std::byte* data = nullptr;  // for what comes from the host or goes there
 };
 
-// What the stream-ordered operations of one context share: the kernel, mailboxes and slots.
+// What the stream-ordered operations of one context share: the kernel, mailboxes, slots, notepads and events.
 //
 // The kernel and the pinned memory stay to the end of the process, since a graph may be launched at any time.
 // The memory is registered and not CUDA's own, so that the host can go on polling it after a reset.
@@ -29,6 +30,9 @@ class Station {
     unsigned int blocks = 1;
     unsigned int threads = kWarpThreads;
   };
+
+  // Its first user creates what it owns.
+  using Event = std::unique_ptr<Owned<CUevent>>;
 
   static Result<std::unique_ptr<Station>> create(CudaSpace& space, const CudaSpace::Home& home,
                                                  std::size_t operations, std::size_t slot_bytes);
@@ -61,6 +65,11 @@ class Station {
   bool has_slot() const { return !free_slots_.empty(); }
   Slot take_slot();
   void give_back(const Slot& slot) { free_slots_.push_back(slot); }
+  std::size_t spare_notepads() const { return free_notepads_.size(); }
+  Notepad* take_notepad();
+  void give_back(Notepad* notepad) { free_notepads_.push_back(notepad); }
+  Event take_event();
+  void give_back(Event event) { free_events_.push_back(std::move(event)); }
   // Ends the kernels that run, and all that will.
   void close();
 
@@ -84,6 +93,8 @@ class Station {
   Segment* slot_segments_ = nullptr;
   std::vector<Mailbox*> free_mailboxes_;
   std::vector<Slot> free_slots_;
+  std::vector<Notepad*> free_notepads_;
+  std::vector<Event> free_events_;
 };
 
 }  // namespace weft::device::stream

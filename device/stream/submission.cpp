@@ -13,20 +13,6 @@ void CUDA_CB on_graph_gone(void* holder) {
   (*retirement)->store(true, std::memory_order_release);
 }
 
-Status tie_to_graph(const Driver& driver, CUgraph graph, const Retirement& retirement) {
-  auto holder = std::make_unique<Retirement>(retirement);
-  CUuserObject object = nullptr;
-  WEFT_TRY(driver.call(&Driver::user_object_create, &object, holder.get(), &on_graph_gone, 1U,
-                       CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
-  std::ignore = holder.release();
-  Status retained =
-      driver.call(&Driver::graph_retain_user_object, graph, object, 1U, CU_GRAPH_USER_OBJECT_MOVE);
-  if (!retained.ok()) {
-    driver.user_object_release(object, 1);
-  }
-  return retained;
-}
-
 Status check_gpu(const Station& station, const void* address, const PointerFacts& facts) {
   if (facts.ordinal != station.ordinal() &&
       allocation_of(station.context().driver(), address).kind != MemoryKind::kManaged) {
@@ -95,15 +81,15 @@ class BlockCheck {
 
 }  // namespace
 
-Result<CUgraph> find_capture(const Station& station, CUstream stream) {
-  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  CUgraph graph = nullptr;
-  WEFT_TRY(station.context().driver().call(&Driver::stream_get_capture_info, stream, &capture, nullptr,
-                                           &graph, nullptr, nullptr, nullptr));
-  if (capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED) {
+Result<Capture> find_capture(const Driver& driver, CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  Capture capture;
+  WEFT_TRY(driver.call(&Driver::stream_get_capture_info, stream, &status, &capture.id, &capture.graph,
+                       nullptr, nullptr, nullptr));
+  if (status == CU_STREAM_CAPTURE_STATUS_INVALIDATED) {
     return error(Code::kMisuse, "the stream's capture has been invalidated");
   }
-  return capture == CU_STREAM_CAPTURE_STATUS_ACTIVE ? graph : nullptr;
+  return status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? capture : Capture();
 }
 
 Result<Buffer> find_gpu_memory(const Station& station, const View& view, bool is_captured) {
@@ -146,14 +132,27 @@ Result<Buffer> find_gpu_memory(const Station& station, const View& view, bool is
   return spanned;
 }
 
-Status submit(const Station& station, const Station::Grid& grid, CUstream stream, CUgraph graph,
-              const Retirement& retirement) {
-  const CurrentContext current = station.context().enter();
-  WEFT_TRY(current.status());
-  if (graph != nullptr) {
-    WEFT_TRY(tie_to_graph(station.context().driver(), graph, retirement));
+Status tie_to_graph(const Driver& driver, CUgraph graph, const Retirement& retirement) {
+  auto holder = std::make_unique<Retirement>(retirement);
+  CUuserObject object = nullptr;
+  WEFT_TRY(driver.call(&Driver::user_object_create, &object, holder.get(), &on_graph_gone, 1U,
+                       CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+  std::ignore = holder.release();
+  Status retained =
+      driver.call(&Driver::graph_retain_user_object, graph, object, 1U, CU_GRAPH_USER_OBJECT_MOVE);
+  if (!retained.ok()) {
+    driver.user_object_release(object, 1);
   }
-  return station.launch(grid, stream);
+  return retained;
+}
+
+Status submit(const Venue& venue, const Station::Grid& grid, const Retirement& retirement) {
+  const CurrentContext current = venue.context().enter();
+  WEFT_TRY(current.status());
+  if (venue.is_captured()) {
+    WEFT_TRY(tie_to_graph(venue.context().driver(), venue.capture.graph, retirement));
+  }
+  return venue.station->launch(grid, venue.stream);
 }
 
 }  // namespace weft::device::stream

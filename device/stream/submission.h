@@ -6,7 +6,7 @@
 #include <atomic>
 #include <memory>
 
-#include "device/stream/station.h"
+#include "device/stream/venue.h"
 #include "host/layout/view.h"
 
 namespace weft::device::stream {
@@ -14,15 +14,16 @@ namespace weft::device::stream {
 // Raised, by any thread, once no further launch of an operation's kernel can come.
 using Retirement = std::shared_ptr<std::atomic<bool>>;
 
-// Null unless the stream is being captured.
-Result<CUgraph> find_capture(const Station& station, CUstream stream);
+Result<Capture> find_capture(const Driver& driver, CUstream stream);
 
 // The GPU memory that a view spans, which is empty for one on the host. Fails if the station's kernel would
 // fault on it. Unlike MemorySpace::owns(), it never waits for the program's copies: the stream orders them.
 Result<Buffer> find_gpu_memory(const Station& station, const View& view, bool is_captured);
 
-// Launches the kernel. With a graph, `retirement` is raised when that and all its executables have gone.
-Status submit(const Station& station, const Station::Grid& grid, CUstream stream, CUgraph graph,
-              const Retirement& retirement);
+// `retirement` is raised when the graph and all its executables have gone.
+Status tie_to_graph(const Driver& driver, CUgraph graph, const Retirement& retirement);
+
+// Launches the kernel that waits for the host, and ties it to the venue's graph if there is one.
+Status submit(const Venue& venue, const Station::Grid& grid, const Retirement& retirement);
 
 }  // namespace weft::device::stream

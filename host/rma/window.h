@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "host/base/function_ref.h"
 #include "host/engine/completion.h"
@@ -81,6 +82,8 @@ class Window {
   Control& control() const;
   // Expires with this object.
   std::weak_ptr<Window*> watch() const { return self_; }
+  // For what another layer has made of the window's memory. It goes with this object.
+  void keep(std::shared_ptr<void> attachment) { attachments_.push_back(std::move(attachment)); }
 
   // ---- The network's RMA, for a caller that orders it by itself. Ranks are valid, and no epoch is needed.
 
@@ -190,6 +193,7 @@ class Window {
   Core& core_;
   std::unique_ptr<Epochs> epochs_;
   std::shared_ptr<Window*> self_ = std::make_shared<Window*>(this);
+  std::vector<std::shared_ptr<void>> attachments_;
 };
 
 }  // namespace weft::rma

@@ -50,8 +50,11 @@ class Stream {
   }
 
   // The call takes its place among the team's collectives now, unless it throws. All ranks make it on a
-  // stream. It takes no operator of the program's.
+  // stream, and the team's first waits for them. Its buffers are on the GPU or managed, and it takes no
+  // operator of the program's.
   void run(const Collective& collective) const;
+  // For collectives that do not depend on each other. Small ones of a kind share one launch.
+  void run_together(std::span<const Collective> collectives) const;
 
   // Throws the first failure that no call has thrown yet. It does not wait: synchronise the stream first.
   void check() const;

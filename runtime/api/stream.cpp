@@ -57,6 +57,24 @@ void enqueue_messages(const char* name, const Team& team, void* stream, const St
           stream::make_exchange(call.instance().messenger(), std::move(outgoing), std::move(incoming)));
 }
 
+// The collectives of one call in the engine's terms, with what they point to.
+class Parts {
+ public:
+  explicit Parts(const Call& call) : call_(call) { scheduler_of(call); }
+
+  void add(coll::Team& team, const Collective& collective, void* stream) {
+    detail::CheckedCollective& checked = checked_.emplace_back(
+        CollectiveAccess::check(call_, team, collective, CollectiveAccess::Spaces::kLeaveOpen));
+    calls_.push_back({&team, checked.call, std::move(checked.blocks), stream::handle_of(stream)});
+  }
+  std::span<coll::StreamCall> calls() { return calls_; }
+
+ private:
+  const Call& call_;
+  std::vector<detail::CheckedCollective> checked_;
+  std::vector<coll::StreamCall> calls_;
+};
+
 }  // namespace
 
 Stream::Stream(const Team& team, void* stream) : team_(team), stream_(stream) {
@@ -96,11 +114,20 @@ void Stream::get(const UntypedWindow& window, const Target& target, std::size_t 
 
 void Stream::run(const Collective& collective) const {
   const Call call(detail::door_of(team_), "Stream::run");
-  stream::Scheduler& scheduler = scheduler_of(call);
-  detail::CheckedCollective checked =
-      CollectiveAccess::check(call, team_, collective, CollectiveAccess::Spaces::kLeaveOpen);
-  call.check(coll::enqueue(detail::TeamAccess::state(team_)->team(), checked.call, std::move(checked.blocks),
-                           scheduler, stream::handle_of(stream_), stream::Api::kNative));
+  coll::Team& team = detail::TeamAccess::state(team_)->team();
+  Parts parts(call);
+  parts.add(team, collective, stream_);
+  call.check(coll::stream_collectives_of(team).enqueue(parts.calls(), stream::Api::kNative));
+}
+
+void Stream::run_together(std::span<const Collective> collectives) const {
+  const Call call(detail::door_of(team_), "Stream::run_together");
+  coll::Team& team = detail::TeamAccess::state(team_)->team();
+  Parts parts(call);
+  for (const Collective& collective : collectives) {
+    parts.add(team, collective, stream_);
+  }
+  call.check(coll::stream_collectives_of(team).enqueue_together(parts.calls(), stream::Api::kNative));
 }
 
 void Stream::check() const {

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "coll/gpu/arrangement.h"
+#include "coll/gpu/faults.h"
 #include "host/settings/settings.h"
 #include "tests/device/expect.h"
 

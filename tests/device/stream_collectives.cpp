@@ -200,7 +200,7 @@ void every_collective_runs_on_a_stream(const Job& job) {
   for (const std::size_t count : {0, 3, kLargeBytes}) {
     Batch(job, Memory::kDevice, count).run(queue);
   }
-  const std::array mix{Memory::kPool, Memory::kPageable, Memory::kManaged};
+  const std::array mix{Memory::kPool, Memory::kDevice, Memory::kManaged};
   Batch(job, mix[job.rank % mix.size()], kLargeBytes).run(queue);
 }
 
@@ -209,6 +209,9 @@ void a_queued_collective_is_one_launch_and_waits_for_nothing(const Job& job) {
   const Queue queue;
   const Filled buffer(input_of(job.rank, kLargeBytes));
   const auto data = numbers(buffer, kLargeBytes);
+  const Filled other(input_of(job.rank, 8));
+  queue.stream.run(Collective::allreduce(numbers(other, 8), numbers(other, 8), Op::kSum));
+  queue.finish();
   const Gate gate(queue.cuda);
   add_on_stream(buffer.data(), nullptr, kLargeBytes, queue.cuda.get());
   const auto before = gpusim::read_counters();

@@ -1,4 +1,4 @@
-#include "device/stream/operation.h"
+#include "device/stream/host_operation.h"
 
 namespace weft::device::stream {
 namespace {
@@ -13,15 +13,17 @@ std::size_t total_bytes(const std::vector<View*>& views) {
 
 }  // namespace
 
-Operation::Operation(Station& station, Call call)
-    : mover_(station, total_bytes(call.gpu_views), call.source_share), call_(std::move(call)) {
+HostOperation::HostOperation(const Venue& venue, Call call)
+    : Operation(venue),
+      mover_(*venue.station, total_bytes(call.gpu_views), call.source_share),
+      call_(std::move(call)) {
   for (View* view : call_.gpu_views) {
     view->space = &mover_;
   }
   call_.work->take_spaces();
 }
 
-bool Operation::advance(Status& failure) {
+bool HostOperation::advance(Status& failure) {
   bool happened = false;
   if (phase_ == Phase::kAwaitingKernel) {
     if (is_retired() || !mover_.has_arrived()) {
@@ -39,7 +41,7 @@ bool Operation::advance(Status& failure) {
   }
   if (phase_ == Phase::kDismissing && mover_.dismiss()) {
     phase_ = Phase::kAwaitingKernel;
-    if (!call_.is_captured) {
+    if (!venue().is_captured()) {
       retire();
     }
     happened = true;
@@ -47,7 +49,7 @@ bool Operation::advance(Status& failure) {
   return happened;
 }
 
-Status Operation::fail(const Status& fault) {
+Status HostOperation::fail(const Status& fault) {
   const bool ends_a_launch = mover_.fault().ok() && is_due();
   mover_.fail(fault);
   retire();

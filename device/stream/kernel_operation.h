@@ -1,0 +1,56 @@
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include "device/stream/kernel_work.h"
+#include "device/stream/operation.h"
+#include "device/stream/turn.h"
+
+namespace weft::device::stream {
+
+// Work of the GPU's. The host learns of its end and its failure only by looking.
+class KernelOperation final : public Operation {
+ public:
+  // What the calling thread needs without the lane's lock, when the operation may already have gone.
+  struct Launch {
+    Status submit() const;
+
+    Venue venue;
+    std::shared_ptr<KernelWork> work;
+    std::vector<Notepad*> notepads;
+    std::vector<std::shared_ptr<Turn>> waits_for;
+    std::shared_ptr<Turn> turn;
+    Retirement retirement;
+
+   private:
+    Status enqueue_work() const;
+  };
+
+  // The station has enough notepads.
+  KernelOperation(const Venue& venue, std::shared_ptr<KernelWork> work);
+  ~KernelOperation() override;
+
+  // For the last of `operations`. Together with those that it does not wait for it fits `most_blocks`.
+  static Launch plan_launch(const std::list<KernelOperation>& operations, int most_blocks);
+
+  std::string describe() const override { return work_->describe(); }
+  bool uses(const rma::Window& window) const override { return work_->uses(window); }
+  bool advance(Status& failure) override;
+  Status fail(const Status& fault) override;
+  bool is_due() const override { return !venue().is_captured() && !is_over_; }
+  bool is_over() const override { return is_over_; }
+
+  void close() { work_->close(); }
+
+ private:
+  bool has_ended() const;
+
+  std::shared_ptr<KernelWork> work_;
+  KernelWork::Needs needs_;
+  std::vector<Notepad*> notepads_;
+  std::shared_ptr<Turn> turn_;
+  bool is_over_ = false;
+};
+
+}  // namespace weft::device::stream
