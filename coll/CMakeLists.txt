@@ -19,9 +19,11 @@ add_library(weft_coll STATIC
   schedule/patterns.cpp
   schedule/ranks.cpp
   schedule/reductions.cpp
+  schedule/scans.cpp
   schedule/schedule_run.cpp
   schedule/shape.cpp
   schedule_work.cpp
+  schedule/tree.cpp
   staging.cpp
   team.cpp
   team_collectives.cpp

@@ -1,6 +1,7 @@
 #include "coll/schedule/algorithms.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace weft::coll {
 namespace {
@@ -14,6 +15,14 @@ constexpr int kFewRanks = 8;
 
 std::size_t ranks_of(const Shape& shape) {
   return static_cast<std::size_t>(shape.size);
+}
+
+bool has_levels(const Shape& shape) {
+  return shape.placement->node_count() > 1 && shape.placement->most_on_a_node > 1;
+}
+
+bool fills_a_chain(const Shape& shape) {
+  return shape.size > 2 && shape.size_bytes >= shape.segment_bytes * ranks_of(shape);
 }
 
 std::string_view for_broadcast(const Shape& shape) {
@@ -44,7 +53,6 @@ std::string_view for_alltoall(const Shape& shape) {
 }
 
 std::string_view on_one_level(const Shape& shape) {
-  const bool fills_a_chain = shape.size > 2 && shape.size_bytes >= shape.segment_bytes * ranks_of(shape);
   const bool are_few = shape.size <= kFewRanks;
   switch (shape.kind) {
     case kBroadcast:
@@ -52,12 +60,12 @@ std::string_view on_one_level(const Shape& shape) {
     case kAllreduce:
       return for_allreduce(shape);
     case kReduce:
-      return fills_a_chain ? "chain" : "binomial";
+      return fills_a_chain(shape) ? "chain" : "binomial";
     case kReduceScatter:
       return shape.size_bytes >= kWorthwhileBytes || shape.size == 2 ? "pairwise" : "doubling";
     case kScan:
     case kExscan:
-      return fills_a_chain || shape.size == 2 ? "chain" : "doubling";
+      return fills_a_chain(shape) || shape.size == 2 ? "chain" : "doubling";
     case kGather:
     case kScatter:
       return are_few || shape.size_bytes > 4 * kKiB ? "flat" : "binomial";
@@ -72,9 +80,44 @@ std::string_view on_one_level(const Shape& shape) {
   }
 }
 
+// A leader copies each block of its node's ranks twice, one by one. Then it sends a message to each other
+// node, where Bruck's has each of the node's ranks send one for each bit of their number.
+bool alltoall_gains_by_leaders(const Shape& shape) {
+  constexpr std::size_t kMostCopiedBlocks = 1024;
+  const std::size_t on_a_node = shape.placement->most_on_a_node;
+  if (on_a_node * ranks_of(shape) > kMostCopiedBlocks ||
+      on_a_node * shape.size_bytes > 4 * kWorthwhileBytes) {
+    return false;
+  }
+  const auto rounds = static_cast<std::size_t>(std::bit_width(ranks_of(shape) - 1));
+  return for_alltoall(shape) != "bruck" || shape.placement->members.size() <= on_a_node * rounds;
+}
+
 // With large blocks, the leaders' copies cost more than their fewer messages save.
 bool gains_by_leaders(const Shape& shape) {
-  return shape.kind <= kReduce || shape.size_bytes < kWorthwhileBytes;
+  if (!has_levels(shape)) {
+    return false;
+  }
+  switch (shape.kind) {
+    case kBarrier:
+    case kBroadcast:
+    case kAllreduce:
+    case kReduce:
+      return true;
+    case kReduceScatter:
+      // The whole input climbs the node's tree, so it moves several times.
+      return shape.size_bytes / ranks_of(shape) <= kWorthwhileBytes / 8;
+    case kScan:
+    case kExscan:
+      // A chain, too, leaves each node only once.
+      return !fills_a_chain(shape);
+    case kAlltoall:
+      return alltoall_gains_by_leaders(shape);
+    case kAllgatherv:
+      return shape.whole_bytes() / ranks_of(shape) < kWorthwhileBytes;
+    default:
+      return shape.size_bytes < kWorthwhileBytes;
+  }
 }
 
 const Algorithm* fitting(const Shape& shape, std::string_view name) {
@@ -85,16 +128,19 @@ const Algorithm* fitting(const Shape& shape, std::string_view name) {
 }  // namespace
 
 bool Algorithm::fits(const Shape& shape) const {
-  const int nodes = shape.placement->node_count();
-  const std::size_t whole_bytes = shape.size_bytes * (kind == kAlltoall ? 1 : ranks_of(shape));
-  return ((needs & kCommuting) == 0 || shape.commutes) &&
-         ((needs & kNodes) == 0 || (nodes > 1 && nodes < shape.size)) &&
-         ((needs & kSmallWhole) == 0 || whole_bytes <= Shape::kMostScratchSegments / 2 * shape.segment_bytes);
+  const Placement& placement = *shape.placement;
+  const std::size_t half_scratch = Shape::kMostScratchSegments / 2 * shape.segment_bytes;
+  const auto wants = [&](Needs need) { return (needs & need) != 0; };
+  return (!wants(kCommuting) || shape.commutes) && (!wants(kNodes) || has_levels(shape)) &&
+         (!wants(kSmallWhole) || shape.whole_bytes() <= half_scratch) &&
+         (!wants(kSmallNode) || placement.most_on_a_node * shape.size_bytes <= half_scratch) &&
+         (!wants(kRankOrder) || placement.is_in_rank_order) &&
+         (!wants(kCommutingOrRankOrder) || shape.commutes || placement.is_in_rank_order);
 }
 
 std::span<const Algorithm> algorithms_for(Collective::Kind kind) {
-  for (const auto table :
-       {broadcast_algorithms, reduction_algorithms, gather_algorithms, exchange_algorithms}) {
+  for (const auto table : {broadcast_algorithms, reduction_algorithms, scan_algorithms, gather_algorithms,
+                           exchange_algorithms}) {
     const std::span<const Algorithm> all = table();
     const auto first = std::ranges::find(all, kind, &Algorithm::kind);
     if (first != all.end()) {

@@ -13,8 +13,11 @@ struct Algorithm {
   enum Needs : unsigned {
     kNothing = 0,
     kCommuting = 1,
-    kNodes = 2,      // several, and several ranks on one of them
-    kSmallWhole = 4  // all ranks' blocks together fit half of the scratch
+    kNodes = 2,                  // several, and several ranks on one of them
+    kSmallWhole = 4,             // all ranks' blocks together fit half of the scratch
+    kSmallNode = 8,              // so do the inputs of any node's ranks
+    kRankOrder = 16,             // each node's ranks are consecutive
+    kCommutingOrRankOrder = 32,  // either of these
   };
 
   static constexpr std::string_view kPathPrefix = "messages, ";
@@ -40,6 +43,7 @@ const Algorithm& default_algorithm(const Shape& shape);
 
 std::span<const Algorithm> broadcast_algorithms();  // and the barrier's
 std::span<const Algorithm> reduction_algorithms();
+std::span<const Algorithm> scan_algorithms();
 std::span<const Algorithm> gather_algorithms();  // and the scatters' and all-gathers'
 std::span<const Algorithm> exchange_algorithms();
 // It takes any kind but a scan or an exchange with neighbours.

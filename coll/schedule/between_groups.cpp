@@ -19,7 +19,7 @@ class Sides {
         own_(Ranks::range(shape.rank < shape.border ? 0 : shape.border, shape.size - shape.partners(),
                           shape.rank)),
         first_other_(shape.rank < shape.border ? shape.border : 0),
-        tree_(Tree::binomial(own_)) {}
+        tree_(shape.tree(Tree::Form::kBinomial, own_)) {}
 
   void broadcast() const {
     if (is_root()) {

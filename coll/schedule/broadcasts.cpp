@@ -8,19 +8,21 @@
 namespace weft::coll {
 namespace {
 
+using enum Tree::Form;
+
 void dissemination_barrier(Schedule& schedule, const Shape& shape) {
   disseminate(schedule, all_ranks(shape));
 }
 
 void tree_barrier(Schedule& schedule, const Shape& shape) {
-  const Tree tree = Tree::quadnomial(all_ranks(shape));
+  const Tree tree = shape.tree(kQuadnomial, all_ranks(shape));
   report_up(schedule, tree);
   broadcast_down(schedule, tree, {});
 }
 
 void leaders_barrier(Schedule& schedule, const Shape& shape) {
   const Levels levels(shape, 0);
-  const Tree within = Tree::quadnomial(levels.node());
+  const Tree within = shape.tree(kQuadnomial, levels.node());
   report_up(schedule, within);
   if (levels.leads()) {
     disseminate(schedule, levels.leaders());
@@ -28,13 +30,13 @@ void leaders_barrier(Schedule& schedule, const Shape& shape) {
   broadcast_down(schedule, within, {});
 }
 
-template <MakeTree kTree>
+template <Tree::Form kForm>
 void tree_broadcast(Schedule& schedule, const Shape& shape) {
-  broadcast_down(schedule, kTree(all_ranks(shape).from(shape.root)), shape.output());
+  broadcast_down(schedule, shape.tree(kForm, all_ranks(shape).from(shape.root)), shape.output());
 }
 
 void chain_broadcast(Schedule& schedule, const Shape& shape) {
-  const Tree chain = Tree::chain(all_ranks(shape).from(shape.root));
+  const Tree chain = shape.tree(kChain, all_ranks(shape).from(shape.root));
   for_each_piece(shape.size_bytes, shape.segment(), [&](std::size_t offset, std::size_t length) {
     broadcast_down(schedule, chain, shape.output().part(offset, length));
   });
@@ -64,8 +66,8 @@ void scatter_ring_broadcast(Schedule& schedule, const Shape& shape) {
 void leaders_broadcast(Schedule& schedule, const Shape& shape) {
   const Levels levels(shape, shape.root);
   const bool fills_a_chain = shape.size_bytes / shape.segment() >= shape.placement->members.size();
-  const Tree across = (fills_a_chain ? Tree::chain : Tree::binomial)(levels.leaders());
-  const Tree within = Tree::binomial(levels.node());
+  const Tree across = shape.tree(fills_a_chain ? kChain : kBinomial, levels.leaders());
+  const Tree within = shape.tree(kBinomial, levels.node());
   for_each_piece(shape.size_bytes, shape.segment(), [&](std::size_t offset, std::size_t length) {
     if (levels.leads()) {
       broadcast_down(schedule, across, shape.output().part(offset, length));
@@ -80,9 +82,9 @@ constexpr Algorithm kAlgorithms[] = {
     {kBarrier, "messages, dissemination", dissemination_barrier},
     {kBarrier, "messages, knomial", tree_barrier},
     {kBarrier, "messages, leaders", leaders_barrier, Algorithm::kNodes},
-    {kBroadcast, "messages, binomial", tree_broadcast<Tree::binomial>},
-    {kBroadcast, "messages, knomial", tree_broadcast<Tree::quadnomial>},
-    {kBroadcast, "messages, flat", tree_broadcast<Tree::flat>},
+    {kBroadcast, "messages, binomial", tree_broadcast<kBinomial>},
+    {kBroadcast, "messages, knomial", tree_broadcast<kQuadnomial>},
+    {kBroadcast, "messages, flat", tree_broadcast<kFlat>},
     {kBroadcast, "messages, chain", chain_broadcast},
     {kBroadcast, "messages, scatter-ring", scatter_ring_broadcast},
     {kBroadcast, "messages, leaders", leaders_broadcast, Algorithm::kNodes},

@@ -8,6 +8,8 @@
 namespace weft::coll {
 namespace {
 
+using enum Tree::Form;
+
 void flat_gather(Schedule& schedule, const Shape& shape) {
   if (shape.rank != shape.root) {
     schedule.send(shape.root, shape.input());
@@ -92,7 +94,7 @@ Subtree subtree_in(const Shape& shape, const Tree& tree) {
 }
 
 Subtree binomial_subtree(const Shape& shape) {
-  return subtree_in(shape, Tree::binomial(all_ranks(shape).from(shape.root)));
+  return subtree_in(shape, shape.tree(kBinomial, all_ranks(shape).from(shape.root)));
 }
 
 void append_nodes(std::vector<int>& list, const Levels& levels, int begin, int end) {
@@ -104,9 +106,9 @@ void append_nodes(std::vector<int>& list, const Levels& levels, int begin, int e
 
 Subtree leaders_subtree(const Shape& shape) {
   const Levels levels(shape, shape.root);
-  Subtree subtree = subtree_in(shape, Tree::flat(levels.node()));
+  Subtree subtree = subtree_in(shape, shape.tree(kFlat, levels.node()));
   if (levels.leads()) {
-    add_links(subtree, Tree::binomial(levels.leaders()),
+    add_links(subtree, shape.tree(kBinomial, levels.leaders()),
               [&](std::vector<int>& list, int begin, int end) { append_nodes(list, levels, begin, end); });
   }
   return subtree;
@@ -175,9 +177,9 @@ void ring_allgather(Schedule& schedule, const Shape& shape) {
 }
 
 // Bruck's, with every block in its final place: after each round a rank has those of twice as many places
-// ahead. `append` is as above, for one place.
-template <class Append>
-void double_blocks(Schedule& schedule, const Shape& shape, const Ranks& ranks, Append append) {
+// ahead. `append(list, place)` adds the numbers of a place's blocks, and `slice_of` finds a run of them.
+template <class Append, class SliceOf>
+void double_blocks(Schedule& schedule, const Ranks& ranks, Append append, SliceOf slice_of) {
   const auto runs_from = [&](int distance, int count) {
     std::vector<int> list;
     for (int step = 0; step < count; ++step) {
@@ -188,37 +190,69 @@ void double_blocks(Schedule& schedule, const Shape& shape, const Ranks& ranks, A
   for (int distance = 1; distance < ranks.size(); distance *= 2) {
     const int count = std::min(distance, ranks.size() - distance);
     for (const Run& run : runs_from(distance, count)) {
-      schedule.receive(ranks.ahead(distance), shape.output_block(run.rank, run.count));
+      schedule.receive(ranks.ahead(distance), slice_of(run));
     }
     for (const Run& run : runs_from(0, count)) {
-      schedule.send(ranks.ahead(-distance), shape.output_block(run.rank, run.count));
+      schedule.send(ranks.ahead(-distance), slice_of(run));
     }
     schedule.wait();
   }
 }
 
+void append_place(std::vector<int>& list, int place) {
+  list.push_back(place);
+}
+
 void bruck_allgather(Schedule& schedule, const Shape& shape) {
   schedule.copy(shape.input(), shape.output_block(shape.rank));
-  double_blocks(schedule, shape, all_ranks(shape),
-                [](std::vector<int>& list, int place) { list.push_back(place); });
+  double_blocks(schedule, all_ranks(shape), append_place,
+                [&](const Run& run) { return shape.output_block(run.rank, run.count); });
 }
 
 void leaders_allgather(Schedule& schedule, const Shape& shape) {
   const Levels levels(shape, 0);
   const Ranks& node = levels.node();
+  gather_inputs(schedule, node, shape.input(), [&](int place) { return shape.output_block(node[place]); });
   if (levels.leads()) {
-    for (int place = 1; place < node.size(); ++place) {
-      schedule.receive(node[place], shape.output_block(node[place]));
-    }
-    schedule.copy(shape.input(), shape.output_block(shape.rank));
-    schedule.wait();
-    double_blocks(schedule, shape, levels.leaders(),
-                  [&](std::vector<int>& list, int place) { append_nodes(list, levels, place, place + 1); });
-  } else {
-    schedule.send(node[0], shape.input());
-    schedule.wait();
+    double_blocks(
+        schedule, levels.leaders(),
+        [&](std::vector<int>& list, int place) { append_nodes(list, levels, place, place + 1); },
+        [&](const Run& run) { return shape.output_block(run.rank, run.count); });
   }
-  broadcast_down(schedule, Tree::binomial(node), shape.output());
+  broadcast_down(schedule, shape.tree(kBinomial, node), shape.output());
+}
+
+// Uneven blocks may lie anywhere, so they travel packed, node after node.
+void leaders_allgatherv(Schedule& schedule, const Shape& shape) {
+  const Slice packed = schedule.scratch(shape.whole_bytes());
+  std::vector<Slice> slots(static_cast<std::size_t>(shape.size));  // by rank
+  std::vector<std::size_t> starts = {0};                           // by node, and then the end
+  for (const std::vector<int>& members : shape.placement->members) {
+    std::size_t offset = starts.back();
+    for (const int rank : members) {
+      slots[rank] = packed.part(offset, shape.output_block(rank).size);
+      offset += slots[rank].size;
+    }
+    starts.push_back(offset);
+  }
+
+  const Levels levels(shape, 0);
+  const Ranks& node = levels.node();
+  // MPI lets an input be shorter than its block, and no stale scratch may fill the rest.
+  const Slice own = shape.output_block(shape.rank);
+  schedule.copy(shape.input(), own);
+  gather_inputs(schedule, node, own, [&](int place) { return slots[node[place]]; });
+  if (levels.leads()) {
+    double_blocks(schedule, levels.leaders(), append_place, [&](const Run& nodes) {
+      return packed.part(starts[nodes.rank], starts[nodes.rank + nodes.count] - starts[nodes.rank]);
+    });
+  }
+  broadcast_down(schedule, shape.tree(kBinomial, node), packed);
+  for (int rank = 0; rank < shape.size; ++rank) {
+    if (rank != shape.rank) {
+      schedule.copy(slots[rank], shape.output_block(rank));
+    }
+  }
 }
 
 using enum Collective::Kind;
@@ -239,6 +273,7 @@ constexpr Algorithm kAlgorithms[] = {
     {kScatterv, "messages, flat", flat_scatter},
     {kAllgatherv, "messages, ring", ring_allgather},
     {kAllgatherv, "messages, flat", flat_allgather},
+    {kAllgatherv, "messages, leaders", leaders_allgatherv, Algorithm::kSmallWhole | Algorithm::kNodes},
 };
 
 }  // namespace

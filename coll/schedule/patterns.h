@@ -49,6 +49,20 @@ void pass_around(Schedule& schedule, const Ranks& ranks, Block block) {
   }
 }
 
+// Place 0 gets the input of each place in `slot(place)`. It leaves no message pending.
+template <class Slot>
+void gather_inputs(Schedule& schedule, const Ranks& ranks, Slice input, Slot slot) {
+  if (ranks.self() == 0) {
+    for (int place = 1; place < ranks.size(); ++place) {
+      schedule.receive(ranks[place], slot(place));
+    }
+    schedule.copy(input, slot(0));
+  } else {
+    schedule.send(ranks[0], input);
+  }
+  schedule.wait();
+}
+
 // The two levels of a team on several nodes. A node's leader is the root if it is there, and else its first
 // rank.
 class Levels {

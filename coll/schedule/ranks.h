@@ -42,26 +42,6 @@ class Ranks {
   int start_ = 0;
 };
 
-// One place's links in a tree whose top is place 0. Each subtree is a range of places, so a reduction that
-// follows it keeps their order.
-struct Tree {
-  static constexpr int kNoParent = -1;
-
-  // Radix 2 is the binomial tree, and the number of ranks a flat one.
-  static Tree knomial(const Ranks& ranks, int radix);
-  static Tree binomial(const Ranks& ranks) { return knomial(ranks, 2); }
-  static Tree quadnomial(const Ranks& ranks) { return knomial(ranks, 4); }
-  static Tree flat(const Ranks& ranks) { return knomial(ranks, ranks.size() + 1); }
-  static Tree chain(const Ranks& ranks);
-
-  Ranks ranks;
-  int parent = kNoParent;
-  std::vector<int> children;  // ascending
-  int end = 0;                // of this place's subtree
-};
-
-using MakeTree = Tree (*)(const Ranks& ranks);
-
 // Consecutive ranks in a list, whose equal blocks can travel as one message.
 struct Run {
   int index;

@@ -1,24 +1,14 @@
-// All that combines. Each works through its data in segments, which bounds the scratch.
+// Allreduces, reduces and reduce-scatters.
 
 #include <algorithm>
 
 #include "coll/schedule/algorithms.h"
-#include "coll/schedule/patterns.h"
+#include "coll/schedule/segments.h"
 
 namespace weft::coll {
 namespace {
 
-Slice scratch_segment(Schedule& schedule, const Shape& shape, std::size_t multiple = 1) {
-  return schedule.scratch(std::min(shape.size_bytes, shape.segment(multiple)));
-}
-
-// Calls `write(operands)` for each segment, with the result in the output.
-template <class Write>
-void for_each_segment(const Shape& shape, std::size_t multiple, Slice incoming, Write write) {
-  for_each_piece(shape.size_bytes, shape.segment(multiple), [&](std::size_t offset, std::size_t length) {
-    write(Operands{shape.input().part(offset, length), shape.output().part(offset, length), incoming});
-  });
-}
+using enum Tree::Form;
 
 // ---- Allreduce
 
@@ -57,19 +47,23 @@ void allreduce_through(Schedule& schedule, const Shape& shape, const Tree& tree,
 }
 
 void tree_allreduce(Schedule& schedule, const Shape& shape) {
-  allreduce_through(schedule, shape, Tree::binomial(all_ranks(shape)),
+  allreduce_through(schedule, shape, shape.tree(kBinomial, all_ranks(shape)),
                     [&](const Operands& top) { schedule.copy(top.input, top.result); });
+}
+
+void allreduce_among_leaders(Schedule& schedule, const Shape& shape, const Levels& levels,
+                             const Operands& operands) {
+  if (shape.size_bytes >= shape.segment_bytes / 8) {
+    allreduce_by_halving(schedule, levels.leaders(), operands, shape.element_bytes);
+  } else {
+    allreduce_by_doubling(schedule, levels.leaders(), operands);
+  }
 }
 
 void leaders_allreduce(Schedule& schedule, const Shape& shape) {
   const Levels levels(shape, 0);
-  allreduce_through(schedule, shape, Tree::binomial(levels.node()), [&](const Operands& top) {
-    if (shape.size_bytes >= shape.segment_bytes / 8) {
-      allreduce_by_halving(schedule, levels.leaders(), top, shape.element_bytes);
-    } else {
-      allreduce_by_doubling(schedule, levels.leaders(), top);
-    }
-  });
+  allreduce_through(schedule, shape, shape.tree(kBinomial, levels.node()),
+                    [&](const Operands& top) { allreduce_among_leaders(schedule, shape, levels, top); });
 }
 
 // ---- Reduce
@@ -98,34 +92,79 @@ void reduce_through(Schedule& schedule, const Shape& shape, std::span<const Tree
 }
 
 // Only a tree from rank 0 keeps the ranks' order.
-template <MakeTree kTree>
+template <Tree::Form kForm>
 void tree_reduce(Schedule& schedule, const Shape& shape) {
   const int top = shape.commutes ? shape.root : 0;
-  const Tree trees[] = {kTree(all_ranks(shape).from(top))};
+  const Tree trees[] = {shape.tree(kForm, all_ranks(shape).from(top))};
   reduce_through(schedule, shape, trees, top);
 }
 
 void leaders_reduce(Schedule& schedule, const Shape& shape) {
   const Levels levels(shape, shape.root);
-  const Tree trees[] = {Tree::binomial(levels.node()), Tree::binomial(levels.leaders())};
+  const Tree trees[] = {shape.tree(kBinomial, levels.node()), shape.tree(kBinomial, levels.leaders())};
   reduce_through(schedule, shape, std::span(trees).first(levels.leads() ? 2 : 1), shape.root);
 }
 
 // ---- Reduce-scatter
 
+// The part of a rank's share that lies in one segment of the input. It may be empty.
+struct Portion {
+  Portion(const Shape& shape, int owner, Slice segment, Slice sums) {
+    const Slice share = shape.share(owner, shape.size);
+    if (const Slice common = share.within(segment); common.size != 0) {
+      in_sums = sums.part(common.offset - segment.offset, common.size);
+      in_output = shape.output().part(common.offset - share.offset, common.size);
+    }
+  }
+
+  Slice in_sums;    // which holds that segment's sums
+  Slice in_output;  // of the owner
+};
+
 // An allreduce of each segment, of which a rank keeps its own part.
 void doubling_reduce_scatter(Schedule& schedule, const Shape& shape) {
   const Slice incoming = scratch_segment(schedule, shape);
   const Slice sums = scratch_segment(schedule, shape);
-  const Slice own = shape.share(shape.rank, shape.size);
   for_each_piece(shape.size_bytes, shape.segment(), [&](std::size_t offset, std::size_t length) {
     const Slice input = shape.input().part(offset, length);
     allreduce_by_doubling(schedule, all_ranks(shape), {input, sums.part(0, length), incoming});
     schedule.wait();
-    if (const Slice kept = own.within(input); kept.size != 0) {
-      schedule.copy(sums.part(kept.offset - offset, kept.size),
-                    shape.output().part(kept.offset - own.offset, kept.size));
+    const Portion own(shape, shape.rank, input, sums);
+    schedule.copy(own.in_sums, own.in_output);
+  });
+}
+
+// The leader gives each rank of its node that rank's part of a segment's sums.
+void deal_out(Schedule& schedule, const Shape& shape, const Ranks& node, Slice segment, Slice sums) {
+  const Portion own(shape, shape.rank, segment, sums);
+  if (node.self() != 0) {
+    if (own.in_output.size != 0) {
+      schedule.receive(node[0], own.in_output);
     }
+    return;
+  }
+  for (int place = 1; place < node.size(); ++place) {
+    if (const Portion theirs(shape, node[place], segment, sums); theirs.in_sums.size != 0) {
+      schedule.send(node[place], theirs.in_sums);
+    }
+  }
+  schedule.copy(own.in_sums, own.in_output);
+}
+
+void leaders_reduce_scatter(Schedule& schedule, const Shape& shape) {
+  const Levels levels(shape, 0);
+  const Tree within = shape.tree(kBinomial, levels.node());
+  const Slice incoming = scratch_segment(schedule, shape, 2);
+  const Slice room = scratch_segment(schedule, shape, 2);
+  for_each_piece(shape.size_bytes, shape.segment(2), [&](std::size_t offset, std::size_t length) {
+    const Slice input = shape.input().part(offset, length);
+    const Slice sums = room.part(0, length);
+    const Slice so_far = reduce_up(schedule, within, {input, sums, incoming});
+    if (levels.leads()) {
+      allreduce_among_leaders(schedule, shape, levels, {so_far, sums, incoming});
+    }
+    schedule.wait();
+    deal_out(schedule, shape, levels.node(), input, sums);
   });
 }
 
@@ -177,65 +216,6 @@ void ring_reduce_scatter(Schedule& schedule, const Shape& shape) {
   });
 }
 
-// ---- Scans
-
-// Hillis and Steele's. After each round a rank's sum reaches twice as far back.
-void doubling_scan(Schedule& schedule, const Shape& shape) {
-  const bool is_exclusive = shape.kind == Collective::Kind::kExscan;
-  const Slice room = scratch_segment(schedule, shape);
-  const Slice partial = is_exclusive ? scratch_segment(schedule, shape) : Slice();
-  for_each_segment(shape, 1, room, [&](const Operands& operands) {
-    const Slice incoming = room.part(0, operands.input.size);
-    const Slice inclusive = is_exclusive ? partial.part(0, incoming.size) : operands.result;
-    Slice so_far = operands.input;
-    for (int distance = 1; distance < shape.size; distance *= 2) {
-      if (shape.rank + distance < shape.size) {
-        schedule.send(shape.rank + distance, so_far);
-      }
-      if (shape.rank < distance) {
-        continue;
-      }
-      schedule.receive(shape.rank - distance, incoming);
-      schedule.wait();
-      schedule.reduce(incoming, so_far, inclusive);
-      so_far = inclusive;
-      if (is_exclusive && distance == 1) {
-        schedule.copy(incoming, operands.result);
-      } else if (is_exclusive) {
-        schedule.reduce(incoming, operands.result, operands.result);
-      }
-    }
-    if (!is_exclusive) {
-      schedule.copy(so_far, operands.result);
-    }
-  });
-}
-
-void chain_scan(Schedule& schedule, const Shape& shape) {
-  const bool is_exclusive = shape.kind == Collective::Kind::kExscan;
-  const bool is_last = shape.rank == shape.size - 1;
-  const Slice room = scratch_segment(schedule, shape);
-  const Slice partial = is_exclusive ? scratch_segment(schedule, shape) : Slice();
-  for_each_segment(shape, 1, room, [&](const Operands& operands) {
-    const Slice incoming = room.part(0, operands.input.size);
-    Slice so_far = operands.input;
-    if (shape.rank != 0) {
-      schedule.receive(shape.rank - 1, incoming);
-      schedule.wait();
-      so_far = is_exclusive ? partial.part(0, incoming.size) : operands.result;
-      if (!is_exclusive || !is_last) {
-        schedule.reduce(incoming, operands.input, so_far);
-      }
-    }
-    if (!is_last) {
-      schedule.send(shape.rank + 1, so_far);
-    }
-    if (!is_exclusive || shape.rank != 0) {
-      schedule.copy(is_exclusive ? incoming : so_far, operands.result);
-    }
-  });
-}
-
 using enum Collective::Kind;
 
 constexpr Algorithm kAlgorithms[] = {
@@ -243,19 +223,18 @@ constexpr Algorithm kAlgorithms[] = {
     {kAllreduce, "messages, halving", halving_allreduce},
     {kAllreduce, "messages, ring", ring_allreduce, Algorithm::kCommuting},
     {kAllreduce, "messages, binomial", tree_allreduce},
-    {kAllreduce, "messages, leaders", leaders_allreduce, Algorithm::kCommuting | Algorithm::kNodes},
-    {kReduce, "messages, binomial", tree_reduce<Tree::binomial>},
-    {kReduce, "messages, knomial", tree_reduce<Tree::quadnomial>},
-    {kReduce, "messages, flat", tree_reduce<Tree::flat>},
-    {kReduce, "messages, chain", tree_reduce<Tree::chain>},
+    {kAllreduce, "messages, leaders", leaders_allreduce,
+     Algorithm::kCommutingOrRankOrder | Algorithm::kNodes},
+    {kReduce, "messages, binomial", tree_reduce<kBinomial>},
+    {kReduce, "messages, knomial", tree_reduce<kQuadnomial>},
+    {kReduce, "messages, flat", tree_reduce<kFlat>},
+    {kReduce, "messages, chain", tree_reduce<kChain>},
     {kReduce, "messages, leaders", leaders_reduce, Algorithm::kCommuting | Algorithm::kNodes},
     {kReduceScatter, "messages, doubling", doubling_reduce_scatter},
     {kReduceScatter, "messages, pairwise", pairwise_reduce_scatter, Algorithm::kCommuting},
     {kReduceScatter, "messages, ring", ring_reduce_scatter, Algorithm::kCommuting},
-    {kScan, "messages, doubling", doubling_scan},
-    {kScan, "messages, chain", chain_scan},
-    {kExscan, "messages, doubling", doubling_scan},
-    {kExscan, "messages, chain", chain_scan},
+    {kReduceScatter, "messages, leaders", leaders_reduce_scatter,
+     Algorithm::kCommutingOrRankOrder | Algorithm::kNodes},
 };
 
 }  // namespace

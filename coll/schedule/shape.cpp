@@ -29,6 +29,10 @@ Placement::Placement(std::span<const std::uint64_t> nodes) {
     members[static_cast<std::size_t>(entry->second)].push_back(static_cast<int>(node_of.size()));
     node_of.push_back(entry->second);
   }
+  for (const std::vector<int>& node : members) {
+    most_on_a_node = std::max(most_on_a_node, node.size());
+  }
+  is_in_rank_order = std::ranges::is_sorted(node_of);
 }
 
 std::vector<int> Placement::first_ranks() const {
@@ -83,6 +87,17 @@ Slice Shape::share(int owner, int ranks) const {
 
 std::size_t Shape::segment(std::size_t multiple) const {
   return std::max<std::size_t>(segment_bytes * multiple / element_bytes, 1) * element_bytes;
+}
+
+std::size_t Shape::whole_bytes() const {
+  if (kind == Collective::Kind::kAllgatherv) {
+    std::size_t sum = 0;
+    for (const View& block : blocks->outputs) {
+      sum += block.size;
+    }
+    return sum;
+  }
+  return kind == Collective::Kind::kAlltoall ? size_bytes : size_bytes * static_cast<std::size_t>(size);
 }
 
 }  // namespace weft::coll

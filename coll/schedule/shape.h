@@ -5,6 +5,7 @@
 
 #include "coll/collective.h"
 #include "coll/schedule/schedule.h"
+#include "coll/schedule/tree.h"
 #include "host/base/bytes.h"
 
 namespace weft::coll {
@@ -24,6 +25,9 @@ struct Placement {
 
   std::vector<std::vector<int>> members;  // by node
   std::vector<int> node_of;               // by rank
+  std::size_t most_on_a_node = 0;
+  bool is_in_rank_order = true;  // each node's ranks are consecutive
+  mutable TreeCache trees;       // a team writes one schedule at a time
 };
 
 // All that an algorithm may depend on. Its choice depends only on what is the same in all ranks.
@@ -72,6 +76,9 @@ struct Shape {
   Slice share(int owner, int ranks) const;
   // Of whole elements, and at least one.
   std::size_t segment(std::size_t multiple = 1) const;
+  // All ranks' blocks together, in a kind where every rank knows that.
+  std::size_t whole_bytes() const;
+  Tree tree(Tree::Form form, const Ranks& ranks) const { return placement->trees.tree(form, ranks); }
 };
 
 // Calls `visit(offset, length)` for pieces of that size, and once for no bytes.

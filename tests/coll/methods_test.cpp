@@ -75,12 +75,15 @@ class Sweep {
         if (only_shared && !method.is_shared) {
           continue;
         }
+        bool has_moved_data = false;
         const int roots = has_root(kind) ? team_.size() : 1;
         for (int call = 0; call < std::max(roots, only_shared ? 24 : 6); ++call, ++turn_) {
           const std::size_t count =
               std::array<std::size_t, 7>{0, 1, 3, 131, 17, 1, only_shared ? 1201U : 67U}[turn_ % 7];
-          check({kind, team_.size(), call % roots, count, turn_ % 2 == 0, turn_ % 11 < 5}, method);
+          const Problem problem{kind, team_.size(), call % roots, count, turn_ % 2 == 0, turn_ % 11 < 5};
+          has_moved_data |= check(problem, method) && count != 0;
         }
+        EXPECT_TRUE(has_moved_data) << method.name() << ' ' << name_of(kind);
         if (kind == kAllreduce) {
           check_same_bits(method);
         }
@@ -94,7 +97,8 @@ class Sweep {
     return Buffer::host(values.data(), values.size() * sizeof(T));
   }
 
-  void check(const Problem& problem, Method method) {
+  // False if the call was too large for the method, so that another took its place.
+  bool check(const Problem& problem, Method method) {
     const Problem::Memory where = problem.memory(team_.rank());
     Words words(where.size + 1, 7);
     for (std::size_t index = 0; index < where.input_count; ++index) {
@@ -120,9 +124,13 @@ class Sweep {
       FarSpace::invert(array);
     }
     EXPECT_TRUE(words == expected) << method.name() << ' ' << problem.describe() << ", turn " << turn_;
-    if (method.algorithm != nullptr && (method.algorithm->needs & Algorithm::kSmallWhole) == 0) {
-      EXPECT_EQ(team_.last_path(), method.algorithm->path);
+    if (method.algorithm == nullptr) {
+      return true;
     }
+    const bool has_run = team_.last_path() == method.algorithm->path;
+    EXPECT_TRUE(has_run || (method.algorithm->needs & (Algorithm::kSmallWhole | Algorithm::kSmallNode)) != 0)
+        << method.name() << ' ' << problem.describe();
+    return has_run;
   }
 
   void check_same_bits(Method method) {

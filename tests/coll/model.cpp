@@ -58,6 +58,9 @@ struct Rank {
   std::size_t arriving_hops = 0;  // counts from the next wait
   std::size_t sent = 0;
   std::size_t received = 0;
+  std::size_t network_messages = 0;  // sent
+  std::size_t network_bytes = 0;
+  bool uses_the_network = false;
 };
 
 template <class... Pieces>
@@ -74,7 +77,10 @@ Buffer pretend_array() {
 class Model {
  public:
   Model(const Algorithm& algorithm, const Problem& problem, const Setting& setting)
-      : problem_(problem), commutes_(setting.commutes), ranks_(static_cast<std::size_t>(problem.size)) {
+      : problem_(problem),
+        placement_(setting.placement),
+        commutes_(setting.commutes),
+        ranks_(static_cast<std::size_t>(problem.size)) {
     for (int rank = 0; rank < problem.size; ++rank) {
       Blocks blocks;
       schedule_.clear();
@@ -100,11 +106,26 @@ class Model {
       cost_.hops = std::max(cost_.hops, rank.hops);
       cost_.bytes = std::max({cost_.bytes, rank.sent, rank.received});
     }
+    for (const std::vector<int>& node : placement_.members) {
+      count_network_use(node);
+    }
     return cost_;
   }
 
  private:
   Rank& at(int rank) { return ranks_.at(static_cast<std::size_t>(rank)); }
+
+  void count_network_use(const std::vector<int>& node) {
+    Cost sum;
+    for (const int number : node) {
+      sum.network_messages += at(number).network_messages;
+      sum.network_bytes += at(number).network_bytes;
+      sum.network_ranks += at(number).uses_the_network ? 1 : 0;
+    }
+    cost_.network_messages = std::max(cost_.network_messages, sum.network_messages);
+    cost_.network_bytes = std::max(cost_.network_bytes, sum.network_bytes);
+    cost_.network_ranks = std::max(cost_.network_ranks, sum.network_ranks);
+  }
 
   void load(int number, const Blocks& blocks) {
     Rank& rank = at(number);
@@ -198,6 +219,11 @@ class Model {
     std::copy_n(sender->memory.begin() + send.first, send.size, receiver->memory.begin() + receive.first);
     sender->sent += send.size;
     receiver->received += send.size;
+    if (placement_.node_at(number) != placement_.node_at(mine.rank)) {
+      ++sender->network_messages;
+      sender->network_bytes += send.size;
+      sender->uses_the_network = receiver->uses_the_network = true;
+    }
     receiver->arriving_hops = std::max(receiver->arriving_hops, send.hops);
     partner.pending.erase(theirs);
     if (partner.pending.empty()) {
@@ -241,6 +267,7 @@ class Model {
   }
 
   const Problem& problem_;
+  const Placement& placement_;
   bool commutes_;
   Schedule schedule_;
   std::vector<Rank> ranks_;

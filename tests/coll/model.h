@@ -22,6 +22,11 @@ struct Cost {
   std::size_t hops = 0;   // the longest chain of messages
   std::size_t bytes = 0;  // the most that one rank sends, or receives
   std::size_t scratch_bytes = 0;
+  // The most that the ranks of one node send to other nodes.
+  std::size_t network_messages = 0;
+  std::size_t network_bytes = 0;
+  // The most ranks of one node that send to other nodes, or receive from them.
+  std::size_t network_ranks = 0;
 };
 
 // Fails with the first fault.
