@@ -17,6 +17,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # GCC 12 reports overlapping copies in ordinary std::string code.
   list(APPEND weft_host_flags -Wno-restrict)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND WEFT_SANITIZE)
+  # GCC then seldom stops to collect its garbage, which the instrumented code makes plentiful.
+  list(APPEND weft_host_flags --param=ggc-min-heapsize=786432)
+endif()
 if(WEFT_SANITIZE)
   list(APPEND weft_host_flags -fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
   add_link_options(-fsanitize=${WEFT_SANITIZE})

@@ -15,6 +15,13 @@ find_package(CUDAToolkit REQUIRED)
 add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:SHELL:-Werror all-warnings>")
 set(WEFT_HAVE_CUDA ON)
 
+# No sanitizer reaches what nvcc compiles, so a sanitizer's build may take that from a finished build of the same
+# sources. It is not cached, since it is right only while that build is up to date.
+if(NOT "$ENV{WEFT_CUDA_OBJECTS_FROM}" STREQUAL "")
+  set(CMAKE_CUDA_COMPILER_LAUNCHER
+    bash ${CMAKE_CURRENT_LIST_DIR}/borrow_cuda.sh "$ENV{WEFT_CUDA_OBJECTS_FROM}" ${PROJECT_BINARY_DIR})
+endif()
+
 # Compiles the kernels of `source` into `image`, for cuModuleLoadData. The machine code spares users the
 # driver's compiler, and makes a spill an error of the build; the PTX serves newer GPUs and the simulator.
 function(weft_add_kernel_image image source)
@@ -23,8 +30,8 @@ function(weft_add_kernel_image image source)
     list(APPEND targets "-gencode=arch=compute_${architecture},code=[compute_${architecture},sm_${architecture}]")
   endforeach()
   add_custom_command(OUTPUT ${image}
-    COMMAND ${CMAKE_CUDA_COMPILER} -fatbin --no-compress -std=c++20 ${targets} -I${PROJECT_SOURCE_DIR}
-            -I${PROJECT_SOURCE_DIR}/include --expt-relaxed-constexpr
+    COMMAND ${CMAKE_CUDA_COMPILER_LAUNCHER} ${CMAKE_CUDA_COMPILER} -fatbin --no-compress -std=c++20 ${targets}
+            -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include --expt-relaxed-constexpr
             -Werror all-warnings -Xptxas --warn-on-spills,--warn-on-local-memory-usage,--warning-as-error
             -MD -MF ${image}.d -o ${image} ${source}
     DEPENDS ${source}

@@ -1,12 +1,14 @@
 """usage: tidy.py CLANG_TIDY BUILD_FOLDER < FILES
 
 Runs clang-tidy on those of the files that the build compiles. Most of its time goes to the same system
-headers, so it reads files with equal flags as one. A batch that fails is halved until it passes or is a
-single file, whose findings are printed. Names that clash between files thus only cost time.
+headers, so it reads files with equal flags as one, and keeps apart those that seem to define the same name.
+A batch that fails is halved until it passes or is a single file, whose findings are printed. A clash that
+was not foreseen thus only costs time.
 """
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -17,7 +19,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
-MOST_FILES_IN_A_BATCH = 16
+MOST_FILES_IN_A_BATCH = 32
+# These matter only to the compiler's output, and would keep targets apart.
+IGNORED_FLAG = re.compile(r"-O\d|-fPI[CE]|-fno-plt|-fno-semantic-interposition|-Winvalid-pch|-D\w+_EXPORTS")
+# What stands in a namespace is not indented.
+DEFINED_NAME = re.compile(r"^(?:class|struct|enum class|enum) (\w+)|^\w[^=({\n]* (\w+)(?: =|[({\[;])", re.MULTILINE)
 
 
 class Batch(NamedTuple):
@@ -33,22 +39,41 @@ def flags_of(command: str) -> tuple[str, ...]:
     for word in words:
         if word in ("-o", "-c", "-include"):
             next(words)
-        elif word != "-Winvalid-pch":
+        elif not IGNORED_FLAG.fullmatch(word):
             flags.append(word)
     return tuple(flags)
 
 
+def names_in(file: Path) -> set[str]:
+    return {type_name or other for type_name, other in DEFINED_NAME.findall(file.read_text())}
+
+
+def without_clashes(files: list[Path]) -> list[list[Path]]:
+    """Puts each file in the first group that has room, and none of its names."""
+    groups: list[tuple[list[Path], set[str]]] = []
+    for file in sorted(files):
+        names = names_in(file)
+        for members, taken in groups:
+            if len(members) < MOST_FILES_IN_A_BATCH and taken.isdisjoint(names):
+                members.append(file)
+                taken.update(names)
+                break
+        else:
+            groups.append(([file], names))
+    return [members for members, _ in groups]
+
+
 def make_batches(build: Path, wanted: set[Path]) -> list[Batch]:
-    groups: dict[tuple[str, tuple[str, ...], Path], list[Path]] = defaultdict(list)
+    by_flags: dict[tuple[str, tuple[str, ...]], list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file = Path(entry["directory"], entry["file"]).resolve()
         if file in wanted:
             wanted.remove(file)  # several targets may compile it
-            groups[entry["directory"], flags_of(entry["command"]), file.parent].append(file)
+            by_flags[entry["directory"], flags_of(entry["command"])].append(file)
     return [
-        Batch(folder, flags, files[start : start + MOST_FILES_IN_A_BATCH])
-        for (folder, flags, _), files in groups.items()
-        for start in range(0, len(files), MOST_FILES_IN_A_BATCH)
+        Batch(folder, flags, group)
+        for (folder, flags), files in by_flags.items()
+        for group in without_clashes(files)
     ]
 
 
