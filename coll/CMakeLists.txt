@@ -1,6 +1,8 @@
 add_library(weft_coll STATIC
   bridge.cpp
   collective.cpp
+  direct/direct_algorithms.cpp
+  direct/direct_run.cpp
   fusion.cpp
   hierarchy.cpp
   images.cpp

@@ -55,6 +55,8 @@ struct Registration {
 
   Place input;
   Place output;
+  bool is_on_host = false;   // of both windows, in all ranks
+  std::uint64_t digest = 0;  // of all that must be the same in all ranks
 };
 
 // One rank's part in a collective call. The front door has checked it, and keeps what it points to alive.
@@ -113,6 +115,15 @@ struct Collective {
   // The size on which all ranks agree.
   std::size_t size_bytes() const {
     return kind == Kind::kBroadcast || kind == Kind::kScatter ? output.size : input.size;
+  }
+  bool has_plain_terms() const {
+    return entry == Sync::kMine && exit == Sync::kMine && registered == nullptr;
+  }
+  Collective on_plain_terms() const {
+    Collective plain = *this;
+    plain.entry = plain.exit = Sync::kMine;
+    plain.registered = nullptr;
+    return plain;
   }
   // Of the two buffers.
   bool on_host() const { return input.on_host() && output.on_host(); }

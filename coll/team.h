@@ -110,12 +110,19 @@ class Team {
 
   // ---- Collectives (team_collectives.cpp)
 
+  Status run_on_terms(const Collective& call, const Status& so_far);
+  Status meet(const Collective& call, const Status& so_far);
+  Status run_data(const Collective& call, const Status& so_far);
   Status run_by(const Collective& call, Method method, const Status& so_far);
   Status run_tuned(const Collective& call, Method method, const Status& so_far);
   Status run_kernel_or_schedule(const Collective& call, Method method, const Status& so_far);
   Status run_on_board(const Collective& call, const Status& so_far);
   Status run_schedule(const Collective& call, Method method, const Status& so_far);
   void plan(ScheduleRun& run, const Collective& call, Method method, Repetition repetition);
+  void plan_directly(ScheduleRun& run, const Collective& call, Repetition repetition);
+  void plan_on_terms(ScheduleRun& run, const Collective& call, Repetition repetition);
+  ScheduleRun& blocking_run();
+  Status run_planned(const Status& so_far);
   Method tuned_method(const Collective& call);
   bool can_share_memory(const Collective& call);
   Shape shape_of(const Collective& call);

@@ -1,5 +1,6 @@
 // How a team runs a collective. The choice uses only what all ranks know.
 
+#include "coll/direct/direct_algorithms.h"
 #include "coll/hierarchy.h"
 #include "coll/node/node_collectives.h"
 #include "coll/schedule/schedule_run.h"
@@ -92,12 +93,48 @@ void Team::log_choice(const Collective& call) const {
 
 // ---- Blocking calls
 
-Status Team::run_stage(const Collective& call, const Status& so_far) {
+inline Status Team::run_data(const Collective& call, const Status& so_far) {
   const Method method = tuned_method(call);
-  Status status =
-      method.algorithm != nullptr ? run_tuned(call, method, so_far) : run_by(call, method, so_far);
+  return method.algorithm != nullptr ? run_tuned(call, method, so_far) : run_by(call, method, so_far);
+}
+
+Status Team::run_stage(const Collective& call, const Status& so_far) {
+  Status status = call.has_plain_terms() ? run_data(call, so_far) : run_on_terms(call, so_far);
   log_choice(call);
   return status;
+}
+
+// Every stage runs even after a failure, and so passes it on.
+Status Team::run_on_terms(const Collective& call, const Status& so_far) {
+  const bool is_direct = goes_directly(call, placement());
+  if (!is_direct && !can_share_memory(call)) {
+    plan_on_terms(blocking_run(), call, Repetition::kOnce);
+    return run_planned(so_far);
+  }
+  const Barriers barriers = Barriers::of(call, is_direct);
+  Status status = barriers.before ? meet(call, so_far) : so_far;
+  if (status.code() == Code::kMismatch && route_ == Route::kBroken) {
+    return status;  // the others are in another call, and would not answer
+  }
+  if (is_direct) {
+    plan_directly(blocking_run(), call, Repetition::kOnce);
+    status = run_planned(status);
+  } else {
+    status = run_data(call, status);
+  }
+  const std::string_view path = last_path_;
+  status = barriers.after ? meet(call, status) : status;
+  last_path_ = path;
+  return status;
+}
+
+Status Team::meet(const Collective& call, const Status& so_far) {
+  const Collective barrier{.kind = Collective::Kind::kBarrier};
+  if (!can_share_memory(barrier) || route_ != Route::kSharedMemory) {
+    return run_data(barrier, so_far);
+  }
+  const Status status = so_far.ok() ? node_->meet(call) : so_far;
+  return status.ok() ? status : break_down(status);
 }
 
 // A tuning file was measured on host memory, and says nothing of the GPUs' kernels.
@@ -134,7 +171,7 @@ inline Status Team::run_by(const Collective& call, Method method, const Status& 
   }
   last_path_ = call.on_host() ? "within nodes, then messages between them"
                               : "within nodes, then messages between them, staged through the host";
-  return hierarchy_->run(call, so_far);
+  return hierarchy_->run(call.on_plain_terms(), so_far);
 }
 
 inline Status Team::run_on_board(const Collective& call, const Status& so_far) {
@@ -154,11 +191,19 @@ Status Team::break_down(const Status& failure) {
 
 // ---- Schedules
 
-Status Team::run_schedule(const Collective& call, Method method, const Status& so_far) {
+ScheduleRun& Team::blocking_run() {
   if (!blocking_run_) {
     blocking_run_ = std::make_unique<ScheduleRun>(resources_.messenger);
   }
-  plan(*blocking_run_, call, method, Repetition::kOnce);
+  return *blocking_run_;
+}
+
+Status Team::run_schedule(const Collective& call, Method method, const Status& so_far) {
+  plan(blocking_run(), call, method, Repetition::kOnce);
+  return run_planned(so_far);
+}
+
+Status Team::run_planned(const Status& so_far) {
   blocking_run_->start(so_far);
   Status outcome = resources_.messenger.lane().wait(*blocking_run_);
   blocking_run_->free_copies();
@@ -176,8 +221,33 @@ void Team::plan(ScheduleRun& run, const Collective& call, Method method, Repetit
   last_path_ = algorithm.path;
 }
 
+void Team::plan_directly(ScheduleRun& run, const Collective& call, Repetition repetition) {
+  // A fold sums narrow floats in float by itself, so their average needs no wider shape.
+  Collective sum = call;
+  sum.combination.averages = false;
+  const bool is_once = repetition == Repetition::kOnce;
+  run.plan_directly(
+      call, shape_of(sum),
+      {group_, is_once ? collective_channel_.context : next_child_context(), is_once ? next_tag() : 0});
+  last_path_ = "direct puts and gets";
+}
+
+void Team::plan_on_terms(ScheduleRun& run, const Collective& call, Repetition repetition) {
+  const bool is_direct = goes_directly(call, placement());
+  if (is_direct) {
+    plan_directly(run, call, repetition);
+  } else {
+    plan(run, call, tuned_method(call), repetition);
+  }
+  run.surround(Barriers::of(call, is_direct), shape_of({.kind = Collective::Kind::kBarrier}));
+}
+
 void Team::plan(ScheduleRun& run, const Collective& call, Repetition repetition) {
-  plan(run, call, tuned_method(call), repetition);
+  if (call.has_plain_terms()) {
+    plan(run, call, tuned_method(call), repetition);
+  } else {
+    plan_on_terms(run, call, repetition);
+  }
   log_choice(call);
 }
 

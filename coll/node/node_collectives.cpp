@@ -103,6 +103,11 @@ Status NodeCollectives::run_if_resident(const Collective& call, std::string_view
   return *has_run ? Status() : board_.post({});
 }
 
+Status NodeCollectives::meet(const Collective& call) {
+  board_.begin(Signature::of(call), Residence::kHost);
+  return empty_round();
+}
+
 Result<bool> NodeCollectives::try_kernel(const Collective& call) {
   if (!is_resident(call) || !has_kernel(call) || !resources_.make_resident) {
     return false;

@@ -13,7 +13,8 @@ struct Signature {
   static constexpr std::uint8_t kSwaps = 0x20;
   static constexpr std::uint8_t kNarrowMask = 0xf;
 
-  std::uint64_t size_bytes = 0;
+  // The size, and above it the synchronisation and a hash of the registration.
+  std::uint64_t size_and_terms = 0;
   std::int32_t root = 0;  // or a hash of a reduce-scatter's uneven shares
   Collective::Kind kind = Collective::Kind::kBarrier;
   ElementType type = ElementType::kUint8;
@@ -25,7 +26,7 @@ struct Signature {
     const int details = static_cast<int>(combination.narrow) | (combination.averages ? kAverages : 0) |
                         (call.swaps ? kSwaps : 0);
     const bool has_shares = call.kind == Collective::Kind::kReduceScatter && call.blocks != nullptr;
-    return {call.size_bytes(),
+    return {call.size_bytes() | (call.has_plain_terms() ? 0 : terms_of(call)),
             has_shares ? hash_of_shares(*call.blocks) : call.root,
             call.kind,
             combination.reduction.type,
@@ -39,6 +40,7 @@ struct Signature {
   std::string describe() const;
 
  private:
+  static std::uint64_t terms_of(const Collective& call);
   static std::int32_t hash_of_shares(const Blocks& blocks);
 };
 static_assert(sizeof(Signature) == 16);

@@ -1,5 +1,7 @@
 #include "coll/schedule/schedule_run.h"
 
+#include "coll/direct/direct_run.h"
+
 namespace weft::coll {
 namespace {
 
@@ -25,14 +27,22 @@ ScheduleRun::ScheduleRun(Messenger& messenger) : messenger_(messenger) {
   complete_as_before();
 }
 
-void ScheduleRun::plan(const Collective& call, const Algorithm& algorithm, const Shape& shape,
-                       const Address& address) {
+ScheduleRun::~ScheduleRun() = default;
+
+void ScheduleRun::set_address(const Address& address, int rank) {
   if (group_ != address.group) {
     group_ = address.group;
   }
-  channel_ = {group_.get(), shape.rank, address.context};
+  channel_ = {group_.get(), rank, address.context};
   tag_ = address.tag;
   has_images_ = address.has_images;
+  barriers_ = {};
+}
+
+void ScheduleRun::plan(const Collective& call, const Algorithm& algorithm, const Shape& shape,
+                       const Address& address) {
+  set_address(address, shape.rank);
+  is_direct_ = false;
   set_buffers(call, shape);
   if (algorithm_ == &algorithm && shape_ == shape && shape.blocks == nullptr) {
     return;
@@ -46,6 +56,26 @@ void ScheduleRun::plan(const Collective& call, const Algorithm& algorithm, const
   }
   algorithm_ = &algorithm;
   shape_ = shape;
+}
+
+void ScheduleRun::plan_directly(const Collective& call, const Shape& shape, const Address& address) {
+  set_address(address, shape.rank);
+  is_direct_ = true;
+  planned_ = call;
+  call_ = &planned_;
+  free_copies();
+  if (!direct_) {
+    direct_ = std::make_unique<DirectRun>();
+  }
+  direct_->plan(call, shape);
+}
+
+void ScheduleRun::surround(Barriers barriers, const Shape& shape) {
+  barriers_ = barriers;
+  if (barriers.before || barriers.after) {
+    barrier_.clear();
+    default_algorithm(shape).write(barrier_, shape);
+  }
 }
 
 void ScheduleRun::set_buffers(const Collective& call) {
@@ -71,16 +101,40 @@ void ScheduleRun::free_copies() {
 
 void ScheduleRun::start(const Status& so_far) {
   outcome_ = so_far;
+  rearm();
+  messenger_.lane().tasks().push_back(*this);
+  begin_phase(barriers_.before ? Phase::kEntry : Phase::kData);
+}
+
+// The copies to and from the host touch the buffers too, so they lie between the barriers.
+void ScheduleRun::begin_phase(Phase phase) {
+  phase_ = phase;
   next_step_ = 0;
   stage_ = Stage::kStepping;
-  if (staging_) {
+  if (phase == Phase::kData && is_direct_) {
+    if (!outcome_.ok()) {
+      end_phase();
+      return;
+    }
+    stage_ = Stage::kDirect;
+    direct_->start();
+  } else if (phase == Phase::kData && staging_) {
     stage_ = Stage::kCopying;
     copy_.rearm();
     staging_->copy_in(copy_);
   }
-  rearm();
-  messenger_.lane().tasks().push_back(*this);
   advance();
+}
+
+void ScheduleRun::end_phase() {
+  if (phase_ == Phase::kEntry) {
+    begin_phase(Phase::kData);
+  } else if (phase_ == Phase::kData && barriers_.after) {
+    begin_phase(Phase::kExit);
+  } else {
+    unlink();
+    complete(std::move(outcome_));
+  }
 }
 
 void ScheduleRun::give_up(const Status& cause) {
@@ -101,6 +155,9 @@ std::string ScheduleRun::describe() const {
 }
 
 bool ScheduleRun::advance() {
+  if (stage_ == Stage::kDirect) {
+    return advance_directly();
+  }
   if (stage_ == Stage::kStepping ? !messages_are_done() : !copy_.done()) {
     return false;
   }
@@ -113,7 +170,7 @@ bool ScheduleRun::advance() {
     note(copy_.status());
   }
   if (stage_ == Stage::kCopyingOut) {
-    finish();
+    end_phase();
   } else {
     stage_ = Stage::kStepping;
     step_on();
@@ -121,9 +178,20 @@ bool ScheduleRun::advance() {
   return true;
 }
 
+bool ScheduleRun::advance_directly() {
+  const bool happened = direct_->advance();
+  if (!direct_->done()) {
+    return happened;
+  }
+  note(direct_->outcome());
+  end_phase();
+  return true;
+}
+
 void ScheduleRun::step_on() {
-  const std::span<const Step> steps = schedule_.steps();
-  if (widening_ && next_step_ == 0 && outcome_.ok()) {
+  const bool is_barrier = phase_ != Phase::kData;
+  const std::span<const Step> steps = is_barrier ? barrier_.steps() : schedule_.steps();
+  if (!is_barrier && widening_ && next_step_ == 0 && outcome_.ok()) {
     widening_->widen_input();
   }
   while (next_step_ < steps.size()) {
@@ -134,6 +202,10 @@ void ScheduleRun::step_on() {
     }
   }
   if (!messages_are_done()) {
+    return;
+  }
+  if (is_barrier) {
+    end_phase();
     return;
   }
   if (reduces(planned_.kind) && outcome_.ok()) {
@@ -147,7 +219,7 @@ void ScheduleRun::step_on() {
     copy_.rearm();
     staging_->copy_out(copy_);
   } else {
-    finish();
+    end_phase();
   }
 }
 
@@ -236,11 +308,6 @@ void ScheduleRun::check_size(const Receive& receive) {
                ", but the message from rank ", arrival.source, " has another size than ",
                receive.expected_bytes, " bytes"));
   }
-}
-
-void ScheduleRun::finish() {
-  unlink();
-  complete(std::move(outcome_));
 }
 
 void ScheduleRun::note(const Status& status) {

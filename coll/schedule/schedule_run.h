@@ -12,6 +12,23 @@
 
 namespace weft::coll {
 
+class DirectRun;
+
+// The barriers that a call's synchronisation puts around its data.
+struct Barriers {
+  // Messages touch a rank's buffers only within its own call. Puts and gets do not wait for that.
+  static Barriers of(const Collective& call, bool is_direct) {
+    const auto needs_one = [&](Sync sync) {
+      return call.kind != Collective::Kind::kBarrier &&
+             (is_direct ? sync != Sync::kNone : sync == Sync::kAll);
+    };
+    return {needs_one(call.entry), needs_one(call.exit)};
+  }
+
+  bool before = false;
+  bool after = false;
+};
+
 // Runs a collective as a schedule of messages, advanced by the lane's progress. It needs nothing of its team.
 //
 // After a failure it goes on to the end, and sends the failure in place of each message. So every rank that
@@ -29,9 +46,14 @@ class ScheduleRun : public Request, private Task {
 
   // It is done until it is started.
   explicit ScheduleRun(Messenger& messenger);
+  ~ScheduleRun() override;
 
   // Allocates all that the run needs. It keeps the last schedule if that is the same.
   void plan(const Collective& call, const Algorithm& algorithm, const Shape& shape, const Address& address);
+  // The same, for a call that runs by puts and gets.
+  void plan_directly(const Collective& call, const Shape& shape, const Address& address);
+  // Adds them to the plan. The shape is a barrier's.
+  void surround(Barriers barriers, const Shape& shape);
   // For the planned call, once it is known in which spaces its buffers lie.
   void set_buffers(const Collective& call);
   // Any number of times, one after the other. `so_far` is the outcome of the call's earlier stages. The call
@@ -46,7 +68,8 @@ class ScheduleRun : public Request, private Task {
   bool may_be_over() const override { return done() || needs_the_programs_thread_; }
 
  private:
-  enum class Stage : std::uint8_t { kCopying, kStepping, kCopyingOut };
+  enum class Phase : std::uint8_t { kEntry, kData, kExit };
+  enum class Stage : std::uint8_t { kCopying, kStepping, kCopyingOut, kDirect };
 
   struct Receive {
     ReceiveRequest request;
@@ -54,14 +77,17 @@ class ScheduleRun : public Request, private Task {
   };
 
   void set_buffers(const Collective& call, const Shape& shape);
+  void set_address(const Address& address, int rank);
+  void begin_phase(Phase phase);
+  void end_phase();
   bool advance() override;
+  bool advance_directly();
   void step_on();
   void begin(const Step& step);
   void begin_send(const Step& step);
   void begin_copy(const Step& step);
   bool messages_are_done();
   void check_size(const Receive& receive);
-  void finish();
   void note(const Status& status);
   Channel channel_to(int rank) const;
   Spot locate(Slice slice) const;
@@ -77,9 +103,14 @@ class ScheduleRun : public Request, private Task {
   Shape shape_;
   Schedule schedule_;
   std::optional<Combiner> combiner_;
+  Barriers barriers_;
+  Schedule barrier_;
+  bool is_direct_ = false;
+  std::unique_ptr<DirectRun> direct_;
 
   const Collective* call_ = &planned_;  // or its form on copies
   std::size_t next_step_ = 0;
+  Phase phase_ = Phase::kData;
   Stage stage_ = Stage::kStepping;
   Status outcome_;
   bool needs_the_programs_thread_ = false;

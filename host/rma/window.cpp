@@ -132,6 +132,15 @@ std::size_t Window::unit_bytes(int rank) const {
   return core_.region(rank).unit_bytes;
 }
 
+bool Window::is_on_host_everywhere() const {
+  for (int rank = 0; rank < size(); ++rank) {
+    if (!core_.region(rank).is_on_host) {
+      return false;
+    }
+  }
+  return true;
+}
+
 std::optional<Buffer> Window::mapped(int rank) const {
   const Region& region = core_.region(rank);
   return region.control == nullptr ? std::nullopt : std::optional(region.buffer());

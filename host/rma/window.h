@@ -74,6 +74,7 @@ class Window {
   const std::shared_ptr<const Group>& group() const;
   std::size_t size_bytes(int rank) const;  // 0 in a dynamic window
   std::size_t unit_bytes(int rank) const;
+  bool is_on_host_everywhere() const;
   // A rank's memory, if this process reaches it by loads and stores. It always has its own, which may be in
   // another space.
   std::optional<Buffer> mapped(int rank) const;

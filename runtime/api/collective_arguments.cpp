@@ -241,7 +241,33 @@ class CollectiveAccess::Checker {
     held.output_window = given_.output_window_;
     held.input = place_in(*held.input_window, given_.input_, "input");
     held.output = place_in(*held.output_window, given_.output_, made_.kind == kBroadcast ? "data" : "output");
+    held.is_on_host = held.input_window->engine(call_.name()).is_on_host_everywhere() &&
+                      held.output_window->engine(call_.name()).is_on_host_everywhere();
+    // In place, a rank's own block lies elsewhere in each rank.
+    if (made_.kind != kGather && made_.kind != kAllgather) {
+      check_in_all_ranks(held.input, given_.input_.size(), held.digest);
+    }
+    if (made_.kind != kScatter && made_.kind != kReduceScatter) {
+      check_in_all_ranks(held.output, given_.output_.size(), held.digest);
+    }
     made_.registered = &held;
+  }
+
+  // Also adds the place to the digest, by which ranks can compare theirs.
+  void check_in_all_ranks(const coll::Registration::Place& place, std::size_t size_bytes,
+                          std::uint64_t& digest) const {
+    if (place.window == nullptr) {
+      return;
+    }
+    const std::size_t end = place.offset_bytes + size_bytes;
+    for (int rank = 0; rank < team_.size(); ++rank) {
+      if (place.window->size_bytes(rank) < end) {
+        reject("bytes ", place.offset_bytes, "..", end - 1, " of the window lie outside rank ", rank, "'s ",
+               place.window->size_bytes(rank), " bytes");
+      }
+    }
+    digest = hash_combine(hash_combine(digest, static_cast<std::uint64_t>(place.window->id())),
+                          place.offset_bytes);
   }
 
   coll::Registration::Place place_in(const WindowState& state, Bytes buffer, const char* name) const {

@@ -3,6 +3,7 @@ set(suite
   active_message_misuse_test.cpp
   active_message_test.cpp
   counters_test.cpp  # first, since it starts with counting off
+  collective_terms_test.cpp
   collective_test.cpp
   image_team_test.cpp
   layout_test.cpp

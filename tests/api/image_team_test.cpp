@@ -131,5 +131,19 @@ TEST_F(ThreadedImageTeams, BlockInTheirOwnCallsAtTheSameTime) {
   });
 }
 
+TEST_F(ThreadedImageTeams, OneImagesFailureEndsTheCallsOfAll) {
+  on_threads(images.local_count(), [&](int local) {
+    const ImageTeam::Image image = images.image(local);
+    const auto add = [&](int left, int right) {
+      return image.rank() == Rank{1} ? throw std::runtime_error("no luck") : left + right;
+    };
+    std::vector<int> data{1};
+    const Collective call = Collective::scan(data, data, {add, Order::kAny}).with({.exit = Sync::kAll});
+    EXPECT_TRUE(throws(Error::Kind::kAborted, "no luck", [&] { image.run(call); }));
+    image.run(Collective::allreduce(std::vector{1}, data, Op::kSum));
+    EXPECT_EQ(data[0], images.size());
+  });
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "coll/fusion.h"
+#include "coll/images.h"
 #include "coll/schedule/schedule_run.h"
 #include "host/observe/recorder.h"
 #include "tests/support/cluster.h"
@@ -253,6 +254,28 @@ TEST_P(Teams, ADeathIsEverySurvivorsErrorAgainAndAgain) {
       });
     }
   }
+}
+
+TEST_P(Teams, ADeathEndsTheCallsOfAllImages) {
+  run_mortal(3, [&](Member& member, Team& team) {
+    const Result<std::unique_ptr<Images>> made = Images::create(team, 3 - team.rank());
+    EXPECT_TRUE(succeeds(made.status()));
+    member.meet();
+    if (team.rank() == 1 || !made.ok()) {
+      return false;
+    }
+    const Images& images = **made;
+    const std::vector<Numbers> data(images.local_count(), Numbers(5));
+    std::vector<std::unique_ptr<Request>> runs;
+    runs.reserve(data.size());
+    for (int local = 0; local < images.local_count(); ++local) {
+      runs.push_back(start(images.image(local), sum_of(data[local], data[local])));
+    }
+    for (const std::unique_ptr<Request>& run : runs) {
+      EXPECT_TRUE(fails_with(member.lane().wait(*run), Code::kPeerDied, "rank 1 has died"));
+    }
+    return true;
+  });
 }
 
 TEST_P(Teams, ARankThatFinalizesIsTheErrorOfThoseThatWaitForIt) {
