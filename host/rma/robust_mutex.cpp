@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "host/base/cpu.h"
+#include "host/base/robust_lock.h"
 
 namespace weft::rma {
 
@@ -30,7 +31,7 @@ void RobustMutex::contend(int outcome) {
     outcome = pthread_mutex_trylock(&mutex_);
   }
   if (outcome == EBUSY) {
-    outcome = pthread_mutex_lock(&mutex_);
+    outcome = lock_robustly(mutex_);
   }
   if (outcome == EOWNERDEAD) {
     pthread_mutex_consistent(&mutex_);

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <thread>
 
+#include "host/base/robust_lock.h"
 #include "host/base/text.h"
 
 namespace weft::gpusim {
@@ -36,7 +37,7 @@ void History::initialize_once() {
 }
 
 void History::lock() {
-  if (pthread_mutex_lock(&mutex_) == EOWNERDEAD) {
+  if (lock_robustly(mutex_) == EOWNERDEAD) {
     // Anything may be half written, so all is forgotten.
     tags_.fill({});
     message_count_ += kMessages;

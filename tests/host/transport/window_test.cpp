@@ -5,6 +5,8 @@
 
 #include <array>
 #include <csignal>
+#include <mutex>
+#include <thread>
 
 #include "host/layout/builders.h"
 #include "host/observe/recorder.h"
@@ -341,6 +343,26 @@ TEST(FairLock, TellsOfAWaiterThatPassesTheQueue) {
   EXPECT_TRUE(lock.release(0));
   EXPECT_EQ(lock.poll(writer), rma::FairLock::Outcome::kGranted);
   EXPECT_FALSE(lock.release(1));
+}
+
+// A sleeper that is woken and then killed leaves the futex with no sign of the others.
+TEST(RobustMutex, IsTakenByASleeperThatNobodyWakes) {
+  constexpr unsigned kHasSleepers = 0x80000000;
+  rma::RobustMutex mutex;
+  const std::atomic_ref futex(*reinterpret_cast<unsigned*>(&mutex));
+  bool has_been_taken = false;
+  mutex.lock();
+  std::thread sleeper([&] {
+    const std::lock_guard lock(mutex);
+    has_been_taken = true;
+  });
+  while ((futex.load() & kHasSleepers) == 0) {
+    std::this_thread::yield();
+  }
+  futex.fetch_and(~kHasSleepers);
+  mutex.unlock();
+  sleeper.join();
+  EXPECT_TRUE(has_been_taken);
 }
 
 TEST(RobustMutex, OutlivesAHolderThatIsKilled) {
