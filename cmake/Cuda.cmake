@@ -24,9 +24,14 @@ endif()
 
 # Compiles the kernels of `source` into `image`, for cuModuleLoadData. The machine code spares users the
 # driver's compiler, and makes a spill an error of the build; the PTX serves newer GPUs and the simulator.
+# Further arguments name the architectures, for kernels that need more than sm_80.
 function(weft_add_kernel_image image source)
+  set(architectures 80 90)
+  if(ARGN)
+    set(architectures ${ARGN})
+  endif()
   set(targets)
-  foreach(architecture 80 90)
+  foreach(architecture ${architectures})
     list(APPEND targets "-gencode=arch=compute_${architecture},code=[compute_${architecture},sm_${architecture}]")
   endforeach()
   add_custom_command(OUTPUT ${image}
@@ -44,7 +49,7 @@ endfunction()
 function(weft_embed_kernels target symbol source)
   set(image ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.fatbin)
   set(holder ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.cpp)
-  weft_add_kernel_image(${image} ${CMAKE_CURRENT_SOURCE_DIR}/${source})
+  weft_add_kernel_image(${image} ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${ARGN})
   file(CONFIGURE OUTPUT ${holder} @ONLY CONTENT [[
 asm(R"(
   .pushsection .rodata

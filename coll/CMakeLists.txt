@@ -24,8 +24,8 @@ add_library(weft_coll STATIC
   schedule/scans.cpp
   schedule/schedule_run.cpp
   schedule/shape.cpp
-  schedule_work.cpp
   schedule/tree.cpp
+  schedule_work.cpp
   staging.cpp
   team.cpp
   team_collectives.cpp
@@ -36,4 +36,5 @@ target_link_libraries(weft_coll PUBLIC weft_host)
 
 if(WEFT_HAVE_CUDA)
   add_subdirectory(gpu)
+  add_subdirectory(nccl)
 endif()

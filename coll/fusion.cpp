@@ -17,7 +17,7 @@ bool is_fusable(const Collective& call) {
   const bool is_simple =
       call.kind == kBroadcast || call.kind == kAllreduce || call.kind == kReduce || call.kind == kAllgather;
   return is_simple && call.combination.user == nullptr && call.size_bytes() <= kMostCallBytes &&
-         call.entry == Sync::kMine && call.exit == Sync::kMine && call.registered == nullptr;
+         call.has_plain_terms();
 }
 
 // Calls whose data lies end to end in one.

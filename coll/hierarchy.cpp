@@ -7,7 +7,10 @@
 namespace weft::coll {
 
 Hierarchy::Hierarchy(TeamResources& resources, const Channel& channel, const Placement& placement)
-    : lane_(resources.messenger.lane()), rank_(channel.rank), placement_(placement) {
+    : lane_(resources.messenger.lane()),
+      rank_(channel.rank),
+      placement_(placement),
+      most_staged_bytes_(static_cast<std::size_t>(resources.settings.gpu_packet_bytes)) {
   const auto team_of = [&](const std::vector<int>& ranks, std::uint64_t number) {
     return std::make_unique<Team>(resources, std::make_shared<const Group>(channel.group->subset(ranks)),
                                   derive(channel.context, number));
@@ -18,17 +21,27 @@ Hierarchy::Hierarchy(TeamResources& resources, const Channel& channel, const Pla
   }
 }
 
-Status Hierarchy::run(const Collective& call, const Status& so_far) {
+// A rank that stages the whole call is one on the host to the others, so each may choose for itself.
+Status Hierarchy::run(const Collective& call, const Status& so_far, std::string_view& path) {
+  path = "within nodes, then messages between them";
   if (call.on_host()) {
-    return run_on_host(call, so_far);
+    return run_stages(call, so_far);
   }
-  return run_staged(lane_, call, rank_, [&](const Collective& staged, const Status& copied) {
-    return run_on_host(staged, so_far.ok() ? copied : so_far);
-  });
+  path = "within nodes, then messages between them, staged through the host";
+  if (call.size_bytes() <= most_staged_bytes_ || !is_resident(call) || node_->size() == 1) {
+    return run_staged(lane_, call, rank_, [&](const Collective& staged, const Status& copied) {
+      return run_stages(staged, so_far.ok() ? copied : so_far);
+    });
+  }
+  Status status = run_stages(call, so_far);
+  if (node_->last_path().starts_with("GPU kernel")) {
+    path = "GPU kernels within nodes, then messages between them";
+  }
+  return status;
 }
 
 // Every stage runs even after a failure, and so passes it on.
-Status Hierarchy::run_on_host(const Collective& call, const Status& so_far) {
+Status Hierarchy::run_stages(const Collective& call, const Status& so_far) {
   const Collective from_leader{.kind = Collective::Kind::kBroadcast, .output = call.output};
   if (call.kind != Collective::Kind::kBroadcast) {
     Collective in_place = call;

@@ -17,15 +17,17 @@ class Hierarchy {
   static bool fits(const Collective& call) {
     return call.kind <= Collective::Kind::kAllreduce && !call.combination.averages;
   }
-  Status run(const Collective& call, const Status& so_far);
+  // The path is static text.
+  Status run(const Collective& call, const Status& so_far, std::string_view& path);
 
  private:
-  Status run_on_host(const Collective& call, const Status& so_far);
+  Status run_stages(const Collective& call, const Status& so_far);
   Status among_leaders(const Collective& call, const Status& so_far);
 
   Lane& lane_;
   int rank_;
   const Placement& placement_;
+  std::size_t most_staged_bytes_;  // up to here, two copies cost less than a node's two kernels
   std::unique_ptr<Team> node_;
   std::unique_ptr<Team> leaders_;  // null in the other ranks
 };

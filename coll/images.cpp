@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "coll/node/signature.h"
+#include "host/rma/waiting.h"
 
 namespace weft::coll {
 
@@ -68,6 +69,29 @@ Status Images::run(std::span<const Collective> calls) {
     run.free_copies();
   }
   return first_failure;
+}
+
+Status Images::enqueue(std::span<StreamCall> parts) {
+  return stream_collectives_of(*processes_, counts_).enqueue(parts, stream::Api::kNative);
+}
+
+Status Images::enqueue_with_the_others(int local, StreamCall part) {
+  if (gathering_ == nullptr) {
+    gathering_ = std::make_shared<Gathering>(Gathering{std::vector<StreamCall>(images_.size())});
+  }
+  const std::shared_ptr<Gathering> gathering = gathering_;
+  part.is_handed_over = local_count() > 1;
+  gathering->parts[static_cast<std::size_t>(local)] = std::move(part);
+  if (++gathering->arrivals == local_count()) {
+    gathering_.reset();
+    std::vector<Collective> calls(images_.size());
+    std::ranges::transform(gathering->parts, calls.begin(), &StreamCall::call);
+    const Status agreed = check_agreement(calls);
+    gathering->outcome = agreed.ok() ? enqueue(gathering->parts) : agreed;
+  }
+  rma::await(processes_->resources().messenger.lane(), "the other images of this process",
+             [&] { return gathering->outcome.has_value(); });
+  return gathering->outcome.value_or(Status());
 }
 
 }  // namespace weft::coll

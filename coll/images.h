@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "coll/schedule/schedule_run.h"
-#include "coll/team.h"
+#include "coll/stream_work.h"
 
 namespace weft::coll {
 
@@ -39,12 +39,26 @@ class Images {
   // Returns when all have ended, with the first failure.
   Status run(std::span<const Collective> calls);
 
+  // ---- On streams, for which there is a scheduler
+
+  // The parts of all local images agree.
+  Status enqueue(std::span<StreamCall> parts);
+  // Waits until each local image's thread has come with its part. The last queues them all.
+  Status enqueue_with_the_others(int local, StreamCall part);
+
  private:
+  struct Gathering {
+    std::vector<StreamCall> parts;
+    int arrivals = 0;
+    std::optional<Status> outcome;
+  };
+
   std::unique_ptr<Team> processes_;
   std::vector<int> counts_;
   std::vector<int> first_ranks_;  // by process, and then the size
   std::vector<std::unique_ptr<Team>> images_;
   std::deque<ScheduleRun> runs_;  // by local image; they keep their schedules from call to call
+  std::shared_ptr<Gathering> gathering_;
 };
 
 }  // namespace weft::coll

@@ -16,6 +16,9 @@ namespace weft::coll {
 inline bool has_kernel(const Collective& call) {
   using enum Collective::Kind;
   using enum ElementType;
+  if (call.border != 0) {
+    return false;
+  }
   if (reduces(call.kind)) {
     const ElementType type = call.combination.reduction.type;
     return call.combination.user == nullptr && type != kLongDouble && type != kComplexLongDouble &&

@@ -13,6 +13,7 @@ struct StreamCall {
   Collective call;
   std::unique_ptr<Blocks> blocks;  // the call's
   stream::Handle stream{};
+  bool is_handed_over = false;  // by its thread, to one that queues all images' parts
 };
 
 // The stream-ordered collectives of one team of processes. A call that is refused does not count as one of
@@ -38,7 +39,7 @@ inline StreamCollectives& stream_collectives_of(Team& processes, std::span<const
 }
 
 inline Status enqueue(Team& team, const Collective& call, std::unique_ptr<Blocks> blocks,
-                      stream::Scheduler& /*scheduler*/, stream::Handle stream, stream::Api api) {
+                      stream::Handle stream, stream::Api api) {
   StreamCall part{&team, call, std::move(blocks), stream};
   return stream_collectives_of(team).enqueue({&part, 1}, api);
 }

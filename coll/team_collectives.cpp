@@ -146,8 +146,10 @@ Status Team::run_tuned(const Collective& call, Method method, const Status& so_f
   return route_ == Route::kBroken ? breakdown_ : run_kernel_or_schedule(call, method, so_far);
 }
 
-// Only a stage on the host comes here with a failure.
 Status Team::run_kernel_or_schedule(const Collective& call, Method method, const Status& so_far) {
+  if (!so_far.ok() && !call.on_host()) {
+    return break_down(so_far);  // a kernel would not pass it on
+  }
   if (const Status status = node_->run_if_resident(call, last_path_); !status.ok()) {
     return break_down(status);
   }
@@ -169,9 +171,7 @@ inline Status Team::run_by(const Collective& call, Method method, const Status& 
   if (route_ == Route::kBroken) {
     return breakdown_;
   }
-  last_path_ = call.on_host() ? "within nodes, then messages between them"
-                              : "within nodes, then messages between them, staged through the host";
-  return hierarchy_->run(call.on_plain_terms(), so_far);
+  return hierarchy_->run(call.on_plain_terms(), so_far, last_path_);
 }
 
 inline Status Team::run_on_board(const Collective& call, const Status& so_far) {

@@ -41,6 +41,8 @@ class CudaSharing final : public Sharing {
   static std::uint64_t link_to(const Context& context, const Share& share);
   // The share of some memory, if that lies in the allocation of one of this process's shares.
   static std::optional<Share> share_beside(const Share& known, const Buffer& memory);
+  // Destroys it on another thread, where it may wait for them.
+  void dispose(std::shared_ptr<void> garbage) { mappings_.mapper().dispose(std::move(garbage)); }
 
  private:
   CudaSpace& space_;

@@ -106,6 +106,20 @@ class Driver {
   Function<decltype(cuMemRelease)> mem_release{library_, "cuMemRelease"};
   Function<decltype(cuMemSetAccess)> mem_set_access{library_, "cuMemSetAccess"};
 
+  // For switch reduction. Multicast objects are from CUDA 12.1.
+  Function<decltype(cuMemAddressFree)> mem_address_free{library_, "cuMemAddressFree"};
+  Function<decltype(cuMemExportToShareableHandle)> mem_export_to_shareable_handle{
+      library_, "cuMemExportToShareableHandle"};
+  Function<decltype(cuMemImportFromShareableHandle)> mem_import_from_shareable_handle{
+      library_, "cuMemImportFromShareableHandle"};
+  Function<decltype(cuMemUnmap)> mem_unmap{library_, "cuMemUnmap"};
+  Function<decltype(cuMulticastAddDevice)> multicast_add_device{library_, "cuMulticastAddDevice"};
+  Function<decltype(cuMulticastBindMem)> multicast_bind_mem{library_, "cuMulticastBindMem"};
+  Function<decltype(cuMulticastCreate)> multicast_create{library_, "cuMulticastCreate"};
+  Function<decltype(cuMulticastGetGranularity)> multicast_get_granularity{library_,
+                                                                          "cuMulticastGetGranularity"};
+  Function<decltype(cuMulticastUnbind)> multicast_unbind{library_, "cuMulticastUnbind"};
+
   Function<decltype(cuIpcCloseMemHandle)> ipc_close_mem_handle{library_, "cuIpcCloseMemHandle"};
   Function<decltype(cuIpcGetMemHandle)> ipc_get_mem_handle{library_, "cuIpcGetMemHandle"};
   Function<decltype(cuIpcOpenMemHandle_v2)> ipc_open_mem_handle{library_, "cuIpcOpenMemHandle_v2"};

@@ -35,7 +35,7 @@ Result<Mapping> Mapper::open(const Context& context, const CUipcMemHandle& handl
   }
   std::shared_ptr<Job> job = std::exchange(late_, nullptr);
   if (job != nullptr && !job->opens(context, handle)) {
-    jobs_.push_back(std::make_shared<Job>(Job{.mapping = std::move(job->mapping)}));
+    jobs_.push_back(std::make_shared<Job>(Job{.garbage = std::move(job->mapping)}));
     job = nullptr;
   }
   if (job == nullptr) {
@@ -62,12 +62,12 @@ Status Mapper::start() {
   return {};
 }
 
-void Mapper::close(Mapping mapping) {
+void Mapper::dispose(std::shared_ptr<void> garbage) {
   if (!start().ok()) {
     return;  // which closes it here
   }
   const std::lock_guard<std::mutex> held(mutex_);
-  jobs_.push_back(std::make_shared<Job>(Job{.mapping = std::move(mapping)}));
+  jobs_.push_back(std::make_shared<Job>(Job{.garbage = std::move(garbage)}));
   changed_.notify_all();
 }
 
@@ -90,7 +90,7 @@ void Mapper::run() {
     is_working_ = true;
     held.unlock();
     if (job->context == nullptr) {
-      job->mapping.reset();
+      job->garbage.reset();
     } else {
       const CurrentContext current = job->context->enter();
       job->mapping = std::make_unique<Owned<CUdeviceptr>>();

@@ -27,7 +27,9 @@ class Mapper {
   // Gives up with Code::kOutOfResources if the thread is held up. Asking again later may find it open.
   Result<Mapping> open(const Context& context, const CUipcMemHandle& handle);
   // Returns at once.
-  void close(Mapping mapping);
+  void close(Mapping mapping) { dispose(std::move(mapping)); }
+  // The same for anything else whose destructor may wait.
+  void dispose(std::shared_ptr<void> garbage);
   // For all that was asked, unless the thread is held up.
   void wait();
 
@@ -38,6 +40,7 @@ class Mapper {
     const Context* context = nullptr;  // null to close
     CUipcMemHandle handle{};
     Mapping mapping;
+    std::shared_ptr<void> garbage;
     Status status;
     bool is_done = false;
 

@@ -23,6 +23,7 @@ add_library(weft SHARED
   api/payload.cpp
   api/runtime.cpp
   api/stream.cpp
+  api/stream_collectives.cpp
   api/team.cpp
   api/window.cpp
   api/window_access.cpp

@@ -112,6 +112,12 @@ void arrange_owners(KernelArguments& arguments, const Collective& call) {
   }
 }
 
+bool moves_whole_parts(Algorithm algorithm, Collective::Kind kind) {
+  using enum Algorithm;
+  return algorithm == kPackets || algorithm == kOneShot || algorithm == kBundle ||
+         (algorithm == kSwitch && !is_divided(kind));
+}
+
 }  // namespace
 
 std::optional<Part> part_of(const View& view) {
@@ -148,8 +154,7 @@ KernelArguments arrange(KernelArguments common, const Collective& call, const Pl
   if (reduces(call.kind)) {
     arrange_arithmetic(arguments, call);
   }
-  if (plan.algorithm == Algorithm::kPackets || plan.algorithm == Algorithm::kOneShot ||
-      plan.algorithm == Algorithm::kBundle) {
+  if (moves_whole_parts(plan.algorithm, call.kind)) {
     arrange_parts(arguments, call);
   } else if (is_divided(call.kind)) {
     arrange_owners(arguments, call);

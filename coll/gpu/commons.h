@@ -27,6 +27,7 @@ class Commons {
   const Limits& limits() const { return limits_; }
 
   Workspace& workspace_in(const device::Context& context);
+  void note_once(const std::string& note);
   // Says once for each cause why a call is no kernel. Messages keep all but a reduction's data on the GPUs.
   void explain_staging(const Collective& call, const std::string& cause);
 
@@ -37,7 +38,7 @@ class Commons {
   const Settings& settings_;
   Limits limits_;
   std::list<Workspace> workspaces_;
-  std::set<std::string> causes_;
+  std::set<std::string> notes_;
 };
 
 }  // namespace weft::coll::gpu

@@ -38,9 +38,25 @@ Status Connection::open(Use use) {
                            &Connection::read_trial}) {
     WEFT_TRY(refusal_.empty() ? run_stage(stage) : Status());
   }
+  WEFT_TRY(refusal_.empty() ? open_switch() : Status());
   peers_may_be_writing_ = false;
   if (!refusal_.empty()) {
     release();
+  }
+  return {};
+}
+
+Status Connection::open_switch() {
+  if (!commons_->limits().wants_switch || ranks_ == 1 || ranks_ != processes_.size()) {
+    return {};
+  }
+  const Image& image = images_.front();
+  switch_.emplace(*commons_->space().sharing(), planner_->layout().box_bytes);
+  WEFT_TRY(switch_->open(processes_, *image.workspace, *image.scratch));
+  if (switch_->refusal().empty()) {
+    planner_->use_switch();
+  } else if (first_rank_ == 0) {
+    commons_->note_once(concat("GPU collectives do without the switch: ", switch_->refusal()));
   }
   return {};
 }
@@ -202,6 +218,9 @@ void Connection::shut() {
 }
 
 void Connection::release() {
+  if (switch_ && !peers_may_be_writing_) {
+    switch_->release();
+  }
   device::CudaSharing& sharing = *commons_->space().sharing();
   sharing.start_unmapping(std::exchange(mappings_, {}));
   if (!commons_->lane().in_progress()) {

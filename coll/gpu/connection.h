@@ -10,6 +10,7 @@
 #include "coll/gpu/commons.h"
 #include "coll/gpu/direct_arrangement.h"
 #include "coll/gpu/launch.h"
+#include "coll/gpu/switch/switch_team.h"
 
 namespace weft::coll::gpu {
 
@@ -78,6 +79,7 @@ class Connection {
   Status map_peer(Image& image, int rank);
   Status write_trial(Image& image);
   Status read_trial(Image& image);
+  Status open_switch();
   Status run_stage(Status (Connection::*stage)(Image&));
   Status share_outcome(const Status& outcome);
   void survey_gpus();
@@ -102,6 +104,7 @@ class Connection {
   std::vector<device::Owned<CUdeviceptr>> mappings_;
   std::map<rma::WindowId, std::weak_ptr<MappedWindow>> windows_;  // each window keeps its own
   std::optional<Planner> planner_;
+  std::optional<SwitchTeam> switch_;
   bool shares_a_gpu_ = false;
   std::uint64_t calls_ = 0;
 };

@@ -41,6 +41,9 @@ Result<std::vector<Launch>> Connection::prepare(std::span<const Collective> imag
                                                                         : Kernels::Set::kForOneRank);
     if (*starts) {
       arrange_direct(launch.images.back(), images[index], **starts);
+    } else if (plan.algorithm == Algorithm::kSwitch) {
+      launch.kernels = &image.workspace->kernels(Kernels::Set::kForASwitch);
+      launch.switch_area = switch_->arguments_for(call);
     }
   }
   return launches;

@@ -15,6 +15,9 @@ struct Launch {
     if (images.size() > 1) {
       return kernels->launch(plan, images, stream);
     }
+    if (plan.algorithm == Algorithm::kSwitch) {
+      return kernels->launch(plan, images.front(), switch_area, stream);
+    }
     return bundle ? kernels->launch(plan, images.front(), *bundle, stream)
                   : kernels->launch(plan, images.front(), stream);
   }
@@ -24,6 +27,7 @@ struct Launch {
   Plan plan;
   std::vector<KernelArguments> images;  // this process's in that context
   std::unique_ptr<Bundle> bundle;
+  SwitchArguments switch_area;
   std::vector<std::shared_ptr<MappedWindow>> windows;  // that the arguments point into
 };
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "coll/gpu/switch/operation.h"
 #include "host/base/bytes.h"
 
 namespace weft::coll::gpu {
@@ -30,6 +31,8 @@ Round round_of(Algorithm algorithm, Collective::Kind kind, std::size_t ranks, st
       return {.most_chunk_vectors = slot_vectors};
     case Algorithm::kTwoShot:
       return {.chunks = has_root(kind) ? ranks - 1 : ranks, .most_chunk_vectors = slot_vectors, .steps = 2};
+    case Algorithm::kSwitch:
+      return {.chunks = is_divided(kind) ? ranks : 1, .most_chunk_vectors = slot_vectors, .steps = 2};
     case Algorithm::kDirect:
       return {.most_chunk_vectors = 8 * kBlockThreads};
     default:
@@ -42,21 +45,26 @@ Round round_of(Algorithm algorithm, Collective::Kind kind, std::size_t ranks, st
 }  // namespace
 
 std::string_view path_name(Algorithm algorithm, bool is_stepwise) {
-  constexpr std::array<std::string_view, kAlgorithmCount> kNames{
-      "GPU kernel, packets (shared GPU)",  "GPU kernel, one-shot (shared GPU)",
-      "GPU kernel, two-shot (shared GPU)", "GPU kernel, ring (shared GPU)",
-      "GPU kernel, direct (shared GPU)",   "GPU kernel, fused packets (shared GPU)"};
+  constexpr std::array<std::string_view, kAlgorithmCount> kNames{"GPU kernel, packets (shared GPU)",
+                                                                 "GPU kernel, one-shot (shared GPU)",
+                                                                 "GPU kernel, two-shot (shared GPU)",
+                                                                 "GPU kernel, ring (shared GPU)",
+                                                                 "GPU kernel, switch",
+                                                                 "GPU kernel, direct (shared GPU)",
+                                                                 "GPU kernel, fused packets (shared GPU)"};
   const std::string_view name = kNames[static_cast<std::size_t>(algorithm)];
   return is_stepwise ? name : name.substr(0, name.find(" ("));
 }
 
 Limits Limits::from(const Settings& settings) {
-  const bool is_forced = settings.gpu_algorithm != 0;
+  const auto named = static_cast<Algorithm>(settings.gpu_algorithm);
+  const bool is_forced = settings.gpu_algorithm != 0 && named != Algorithm::kSwitch;
   return {.packet_bytes = static_cast<std::size_t>(settings.gpu_packet_bytes),
           .one_shot_bytes = static_cast<std::size_t>(settings.gpu_one_shot_bytes),
           .round_bytes = static_cast<std::size_t>(settings.gpu_round_bytes),
           .blocks = static_cast<int>(settings.gpu_blocks),
-          .forced = is_forced ? std::optional(static_cast<Algorithm>(settings.gpu_algorithm)) : std::nullopt,
+          .forced = is_forced ? std::optional(named) : std::nullopt,
+          .wants_switch = named == Algorithm::kSwitch && settings.deterministic == 0,
           .spins_on_a_shared_gpu = settings.gpu_shared_spin != 0};
 }
 
@@ -80,6 +88,9 @@ Algorithm Planner::choose(const Collective& call, std::size_t largest_bytes) con
   if (largest_bytes <= most_packet_bytes()) {
     return Algorithm::kPackets;
   }
+  if (has_switch_ && fits_a_switch(call)) {
+    return Algorithm::kSwitch;
+  }
   if (!is_divided(call.kind) || ranks_ == 1) {
     return Algorithm::kOneShot;
   }
@@ -100,7 +111,8 @@ bool Planner::prefers_direct(const Collective& call, std::size_t largest_bytes) 
   using enum Collective::Kind;
   const bool has_a_direct_form =
       call.kind != kScan && call.kind != kExscan && call.blocks == nullptr && !call.swaps;
-  return has_a_direct_form && ranks_ > 1 && !limits_.forced && largest_bytes > most_packet_bytes();
+  const bool is_forced = limits_.forced || (has_switch_ && fits_a_switch(call));
+  return has_a_direct_form && ranks_ > 1 && !is_forced && largest_bytes > most_packet_bytes();
 }
 
 Plan Planner::plan_direct(const Collective& call, std::size_t largest_bytes) const {

@@ -10,9 +10,9 @@
 
 namespace weft::coll::gpu {
 
-// The second to the fourth are in the order of WEFT_GPU_ALGORITHM's choices.
-enum class Algorithm { kPackets, kOneShot, kTwoShot, kRing, kDirect, kBundle };
-constexpr std::size_t kAlgorithmCount = 6;
+// The second to the fifth are in the order of WEFT_GPU_ALGORITHM's choices.
+enum class Algorithm { kPackets, kOneShot, kTwoShot, kRing, kSwitch, kDirect, kBundle };
+constexpr std::size_t kAlgorithmCount = 7;
 
 // Whether the ranks may each work on a slice of the whole, and pass their results on.
 constexpr bool is_divided(Collective::Kind kind) {
@@ -32,7 +32,8 @@ struct Limits {
   std::size_t one_shot_bytes = 0;  // the largest call that goes in one shot, if it could be divided
   std::size_t round_bytes = 0;     // the most that one round takes
   int blocks = 0;
-  std::optional<Algorithm> forced;
+  std::optional<Algorithm> forced;  // never the switch, which a team may not get
+  bool wants_switch = false;
   bool spins_on_a_shared_gpu = false;
 
   static Limits from(const Settings& settings);
@@ -54,6 +55,7 @@ class Planner {
 
   // Its offsets and size depend on the limits alone, so a scratch area can pass from team to team.
   const ScratchLayout& layout() const { return layout_; }
+  void use_switch() { has_switch_ = true; }
   // `largest_bytes` is the most that any rank has for another.
   Plan plan(const Collective& call, std::size_t largest_bytes) const;
   // Whether the call is better off with no scratch, if the ranks can map each other's buffers.
@@ -69,6 +71,7 @@ class Planner {
   std::size_t ranks_;
   std::size_t blocks_;
   ScratchLayout layout_;
+  bool has_switch_ = false;
 };
 
 }  // namespace weft::coll::gpu

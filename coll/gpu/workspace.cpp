@@ -20,9 +20,8 @@ Status Workspace::load(Kernels::Set set) {
   std::unique_ptr<Kernels> loaded;
   WEFT_TRY(call_driver([&] {
     Result<std::unique_ptr<Kernels>> kernels = Kernels::load(context_, set);
-    WEFT_TRY(kernels.status());
-    loaded = std::move(*kernels);
-    return Status();
+    loaded = kernels.ok() ? std::move(*kernels) : nullptr;
+    return kernels.status();
   }));
   if (known == nullptr) {  // another thread may have been faster
     known = std::move(loaded);

@@ -61,7 +61,7 @@ class Workspace {
   int max_teams_;
   LaneLock* lock_;
   int allocated_ = 0;
-  std::array<std::unique_ptr<Kernels>, 2> kernels_;
+  std::array<std::unique_ptr<Kernels>, Kernels::kSetCount> kernels_;
   std::vector<std::unique_ptr<Scratch>> spare_;
   std::vector<std::unique_ptr<Scratch>> spoilt_;
 };

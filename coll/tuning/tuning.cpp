@@ -32,7 +32,20 @@ Result<Method> Method::named(Collective::Kind kind, std::string_view name) {
                names);
 }
 
+Result<Method> Method::named_for_streams(std::string_view name) {
+  for (const Delegation delegation : {Delegation::kBuiltIn, Delegation::kWeft, Delegation::kNccl}) {
+    if (const Method method{.delegation = delegation}; method.name() == name) {
+      return method;
+    }
+  }
+  return error(Code::kInvalidArgument, quote(name),
+               " is no choice for a stream, which has default, weft, nccl");
+}
+
 std::string_view Method::name() const {
+  if (delegation != Delegation::kBuiltIn) {
+    return delegation == Delegation::kNccl ? "nccl" : "weft";
+  }
   if (algorithm != nullptr) {
     return algorithm->name();
   }
@@ -63,14 +76,33 @@ Method Tuning::find(Collective::Kind kind, TeamSize team, std::size_t size_bytes
   return rule->first.team == team && rule->first.kind == kind ? rule->second : Method();
 }
 
+Delegation Tuning::find_delegation(Collective::Kind kind, int ranks, int nodes,
+                                   std::size_t size_bytes) const {
+  if (is_delegation_forced(kind)) {
+    return delegations_[static_cast<std::size_t>(kind)];
+  }
+  return is_forced(kind) ? Delegation::kWeft : find(kind, {ranks, nodes, true}, size_bytes).delegation;
+}
+
+Status Tuning::check_gpu(std::string_view name) const {
+  if (gpu_.name.empty() || name.empty() || gpu_.name == name) {
+    return {};
+  }
+  return error(Code::kMismatch, "line ", gpu_.line, ": its rules for streams were measured on ",
+               quote(gpu_.name), ", but this GPU is ", quote(name));
+}
+
 std::uint64_t Tuning::digest() const {
   std::string all;
   for (const auto& [key, method] : rules_) {
-    all += concat(key.team.ranks, ' ', key.team.nodes, ' ', name_of(key.kind), ' ', key.from_bytes,
-                  method.name(), '\n');
+    all += concat(key.team.ranks, ' ', key.team.nodes, key.team.on_streams ? " on streams " : " ",
+                  name_of(key.kind), ' ', key.from_bytes, method.name(), '\n');
   }
   for (const Method& method : forced_) {
     all += concat(method.name(), '\n');
+  }
+  for (const Delegation delegation : delegations_) {
+    all += concat(static_cast<int>(delegation));
   }
   return hash_text(all);
 }
@@ -81,6 +113,9 @@ bool Tuning::add(const Key& key, Method method) {
 }
 
 void Tuning::overlay(const Tuning& measured) {
+  if (!measured.gpu_.name.empty()) {
+    gpu_ = measured.gpu_;
+  }
   const auto find_at = [&](const Key& key) { return find(key.kind, key.team, key.from_bytes); };
   for (auto first = measured.rules_.begin(); first != measured.rules_.end();) {
     const auto end = measured.rules_.upper_bound({first->first.team, first->first.kind, SIZE_MAX});
@@ -100,17 +135,37 @@ Status Tuning::force(std::string_view choices) {
   while (!trimmed(choices).empty()) {
     const std::string_view choice = choices.substr(0, choices.find(','));
     choices.remove_prefix(std::min(choice.size() + 1, choices.size()));
-    const std::size_t equals = choice.find('=');
-    if (equals == std::string_view::npos) {
-      return error(Code::kInvalidArgument, quote(choice), " is not like allreduce=ring");
-    }
-    Result<Collective::Kind> kind = kind_named(trimmed(choice.substr(0, equals)));
-    WEFT_TRY(kind.status());
-    Result<Method> method = Method::named(*kind, trimmed(choice.substr(equals + 1)));
-    WEFT_TRY(method.status());
-    forced_[static_cast<std::size_t>(*kind)] = *method;
-    is_empty_ &= *method == Method();
+    WEFT_TRY(force_one(trimmed(choice)));
   }
+  return {};
+}
+
+Status Tuning::force_one(std::string_view choice) {
+  const std::size_t equals = choice.find('=');
+  const bool is_for_all = equals == std::string_view::npos;
+  const std::string_view name = is_for_all ? choice : trimmed(choice.substr(equals + 1));
+  Result<Method> for_streams = Method::named_for_streams(name);
+  const bool is_delegation = for_streams.ok() && *for_streams != Method();
+  if (is_for_all && !is_delegation) {
+    return error(Code::kInvalidArgument, quote(choice), " is not like allreduce=ring, nor nccl or weft");
+  }
+  if (is_for_all) {
+    delegations_.fill(for_streams->delegation);
+    return {};
+  }
+  Result<Collective::Kind> kind = kind_named(trimmed(choice.substr(0, equals)));
+  WEFT_TRY(kind.status());
+  const auto index = static_cast<std::size_t>(*kind);
+  if (is_delegation) {
+    delegations_[index] = for_streams->delegation;
+    return {};
+  }
+  Result<Method> method = Method::named(*kind, name);
+  if (!method.ok()) {
+    return error(Code::kInvalidArgument, method.status().message(), "; on streams also nccl and weft");
+  }
+  forced_[index] = *method;
+  is_empty_ &= *method == Method();
   return {};
 }
 

@@ -19,7 +19,8 @@ namespace {
 constexpr std::int64_t kVersion = 1;
 constexpr std::size_t kMostFileBytes = 16 * kMiB;
 
-constexpr std::string_view kHeading = "# ranks nodes collective      from bytes  algorithm";
+constexpr std::string_view kHeading = "# ranks nodes collective             from bytes  algorithm";
+constexpr std::string_view kStreamPrefix = "stream-";
 
 using Words = std::vector<std::string>;
 
@@ -55,7 +56,7 @@ class Parser {
  public:
   explicit Parser(std::string_view processor) : processor_(processor) {}
 
-  Status take(const Words& words) {
+  Status take(const Words& words, int line) {
     switch (
         std::exchange(next_, next_ < Next::kRule ? static_cast<Next>(static_cast<int>(next_) + 1) : next_)) {
       case Next::kHeader:
@@ -63,7 +64,7 @@ class Parser {
       case Next::kProcessor:
         return take_processor(words);
       case Next::kRule:
-        return take_rule(words);
+        return words[0] == "gpu" ? take_gpu(words, line) : take_rule(words);
       default:
         return error(Code::kInvalidArgument, "there is more after the line 'end'");
     }
@@ -102,6 +103,15 @@ class Parser {
     return {};
   }
 
+  // No GPU is known yet, so the first stream-ordered call that a rule decides checks it.
+  Status take_gpu(const Words& words, int line) {
+    if (words.size() == 1 || !tuning_.gpu().name.empty()) {
+      return error(Code::kInvalidArgument, "there can be one line 'gpu', with the GPU's name");
+    }
+    tuning_.set_gpu({joined(std::span(words).subspan(1)), line});
+    return {};
+  }
+
   Status take_rule(const Words& words) {
     if (words == Words{"end"}) {
       next_ = Next::kNothing;
@@ -115,14 +125,16 @@ class Parser {
     WEFT_TRY(ranks.status());
     Result<std::int64_t> nodes = number_in(words[1], "the count of nodes", 1, *ranks);
     WEFT_TRY(nodes.status());
-    Result<Collective::Kind> kind = kind_named(words[2]);
+    const bool on_streams = words[2].starts_with(kStreamPrefix);
+    Result<Collective::Kind> kind = kind_named(words[2].substr(on_streams ? kStreamPrefix.size() : 0));
     WEFT_TRY(kind.status());
     Result<std::int64_t> from_bytes = number_in(words[3], "the size", 0, INT64_MAX);
     WEFT_TRY(from_bytes.status());
-    Result<Method> method = Method::named(*kind, words[4]);
+    Result<Method> method = on_streams ? Method::named_for_streams(words[4]) : Method::named(*kind, words[4]);
     WEFT_TRY(method.status());
-    const Tuning::Key key{
-        {static_cast<int>(*ranks), static_cast<int>(*nodes)}, *kind, static_cast<std::size_t>(*from_bytes)};
+    const Tuning::Key key{{static_cast<int>(*ranks), static_cast<int>(*nodes), on_streams},
+                          *kind,
+                          static_cast<std::size_t>(*from_bytes)};
     return tuning_.add(key, *method) ? Status()
                                      : error(Code::kInvalidArgument, "an earlier rule is for the same calls");
   }
@@ -176,7 +188,9 @@ std::string comments_in(const std::string& text) {
   std::string comments;
   std::istringstream lines(text);
   for (std::string line; std::getline(lines, line);) {
-    if (const std::size_t start = line.find('#'); start != std::string::npos && !line.starts_with(kHeading)) {
+    if (const std::size_t start = line.find('#');
+        start != std::string::npos &&
+        words_of(line.substr(start + 1)) != words_of(std::string(kHeading.substr(1)))) {
       comments += line.substr(start) + '\n';
     }
   }
@@ -201,6 +215,9 @@ Result<Draft> write_draft(const std::string& path, const Tuning& measured) {
   if (!tuning.ok() || !old_text.ok()) {
     const Status& cause = tuning.ok() ? old_text.status() : tuning.status();
     return error(cause.code(), cause.message(), "; it is left as it is, so name another file");
+  }
+  if (const Status same = tuning->check_gpu(measured.gpu().name); !same.ok()) {
+    return error(same.code(), name_of_file(path), ": ", same.message(), "; name another file");
   }
   tuning->overlay(measured);
   Draft draft{.target = exists ? resolved.data() : path};
@@ -230,12 +247,13 @@ std::string this_processor() {
 }
 
 std::string format_tuning(const Tuning& tuning, std::string_view processor, std::string_view comments) {
+  const std::string gpu = tuning.gpu().name.empty() ? "" : concat("gpu ", tuning.gpu().name, '\n');
   std::string text =
-      concat("weft-tuning ", kVersion, "\nprocessor ", processor, '\n', comments, '\n', kHeading, '\n');
+      concat("weft-tuning ", kVersion, "\nprocessor ", processor, '\n', gpu, comments, '\n', kHeading, '\n');
   for (const auto& [key, method] : tuning.rules()) {
     text += concat("  ", padded(concat(key.team.ranks), 6), padded(concat(key.team.nodes), 6),
-                   padded(concat(name_of(key.kind)), 16), padded(concat(key.from_bytes), 12), method.name(),
-                   '\n');
+                   padded(concat(key.team.on_streams ? kStreamPrefix : "", name_of(key.kind)), 23),
+                   padded(concat(key.from_bytes), 12), method.name(), '\n');
   }
   return text + "end\n";
 }
@@ -249,7 +267,7 @@ Result<Tuning> parse_tuning(std::string_view text, std::string_view processor) {
   for (std::string line; std::getline(lines, line);) {
     ++number;
     const Words words = words_of(line);
-    if (const Status taken = words.empty() ? Status() : parser.take(words); !taken.ok()) {
+    if (const Status taken = words.empty() ? Status() : parser.take(words, number); !taken.ok()) {
       return taken.within(concat("line ", number));
     }
   }
@@ -273,8 +291,8 @@ Status update_tuning_file(const std::string& path, const Tuning& measured) {
   return {};
 }
 
-Status check_tuning_file_can_change(const std::string& path) {
-  Result<Draft> draft = write_draft(path, {});
+Status check_tuning_file_can_change(const std::string& path, const Tuning& measured) {
+  Result<Draft> draft = write_draft(path, measured);
   if (draft.ok()) {
     unlink(draft->path.c_str());
   }

@@ -18,7 +18,7 @@ Result<Tuning> read_tuning_file(const std::string& path);
 // Lays measured rules over those of the file, if there is one, and gathers its comments at the top. A reader
 // sees the old file or the new one, and a failure leaves the old.
 Status update_tuning_file(const std::string& path, const Tuning& measured);
-Status check_tuning_file_can_change(const std::string& path);
+Status check_tuning_file_can_change(const std::string& path, const Tuning& measured);
 
 // From WEFT_TUNING_FILE and WEFT_COLL_ALGORITHM.
 Result<Tuning> load_tuning(const Settings& settings);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "weft/collective.h"
+#include "weft/image_team.h"
 #include "weft/payload.h"
 #include "weft/window.h"
 
@@ -55,6 +56,15 @@ class Stream {
   void run(const Collective& collective) const;
   // For collectives that do not depend on each other. Small ones of a kind share one launch.
   void run_together(std::span<const Collective> collectives) const;
+
+  // ---- The same among images, whatever the Stream's team. Those on one GPU use one stream, and one launch.
+
+  // With a collective for each local image, and this stream for all, or a stream for each.
+  void run(const ImageTeam& images, std::span<const Collective> by_image) const;
+  static void run(const ImageTeam& images, std::span<const Collective> by_image,
+                  std::span<const Stream> streams);
+  // Each local image calls from a thread of its own, and not on a default stream. It returns when all have.
+  void run(const ImageTeam::Image& image, const Collective& collective) const;
 
   // Throws the first failure that no call has thrown yet. It does not wait: synchronise the stream first.
   void check() const;

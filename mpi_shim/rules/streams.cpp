@@ -95,8 +95,8 @@ void get_on_stream(void* origin_addr, Integer origin_count, DatatypeHandle origi
 
 void enqueue_collective(coll::Team& team, const coll::Collective& call, std::unique_ptr<coll::Blocks> blocks,
                         void* stream) {
-  check(coll::enqueue(team, call, std::move(blocks), scheduler(), stream::handle_of(stream),
-                      stream::Api::kMpi));
+  scheduler();  // fails without GPU support
+  check(coll::enqueue(team, call, std::move(blocks), stream::handle_of(stream), stream::Api::kMpi));
 }
 
 // A message to this rank, in a context that no receive of the program's can match.

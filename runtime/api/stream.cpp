@@ -1,25 +1,17 @@
 #include "weft/stream.h"
 
-#include "coll/stream_work.h"
 #include "host/stream/scheduler.h"
 #include "runtime/api/access_arguments.h"
-#include "runtime/api/collective_arguments.h"
+#include "runtime/api/stream_scheduler.h"
 #include "runtime/api/window_state.h"
 
 namespace weft {
 namespace {
 
 using detail::Call;
-using detail::CollectiveAccess;
 using detail::LocalBytes;
+using detail::scheduler_of;
 using detail::WindowCall;
-
-stream::Scheduler& scheduler_of(const Call& call) {
-  call.check_may_block();
-  Result<stream::Scheduler*> scheduler = call.instance().streams();
-  call.check(scheduler.status());
-  return **scheduler;
-}
 
 void enqueue(const Call& call, void* stream, std::unique_ptr<stream::Work> work) {
   call.check(scheduler_of(call).enqueue(stream::handle_of(stream), std::move(work), stream::Api::kNative));
@@ -57,24 +49,6 @@ void enqueue_messages(const char* name, const Team& team, void* stream, const St
           stream::make_exchange(call.instance().messenger(), std::move(outgoing), std::move(incoming)));
 }
 
-// The collectives of one call in the engine's terms, with what they point to.
-class Parts {
- public:
-  explicit Parts(const Call& call) : call_(call) { scheduler_of(call); }
-
-  void add(coll::Team& team, const Collective& collective, void* stream) {
-    detail::CheckedCollective& checked = checked_.emplace_back(
-        CollectiveAccess::check(call_, team, collective, CollectiveAccess::Spaces::kLeaveOpen));
-    calls_.push_back({&team, checked.call, std::move(checked.blocks), stream::handle_of(stream)});
-  }
-  std::span<coll::StreamCall> calls() { return calls_; }
-
- private:
-  const Call& call_;
-  std::vector<detail::CheckedCollective> checked_;
-  std::vector<coll::StreamCall> calls_;
-};
-
 }  // namespace
 
 Stream::Stream(const Team& team, void* stream) : team_(team), stream_(stream) {
@@ -110,24 +84,6 @@ void Stream::get(const UntypedWindow& window, const Target& target, std::size_t 
   enqueue(call, stream_,
           stream::make_get(call.engine(), unclassified_view(call, destination),
                            detail::place_of(call, target, unit_bytes)));
-}
-
-void Stream::run(const Collective& collective) const {
-  const Call call(detail::door_of(team_), "Stream::run");
-  coll::Team& team = detail::TeamAccess::state(team_)->team();
-  Parts parts(call);
-  parts.add(team, collective, stream_);
-  call.check(coll::stream_collectives_of(team).enqueue(parts.calls(), stream::Api::kNative));
-}
-
-void Stream::run_together(std::span<const Collective> collectives) const {
-  const Call call(detail::door_of(team_), "Stream::run_together");
-  coll::Team& team = detail::TeamAccess::state(team_)->team();
-  Parts parts(call);
-  for (const Collective& collective : collectives) {
-    parts.add(team, collective, stream_);
-  }
-  call.check(coll::stream_collectives_of(team).enqueue_together(parts.calls(), stream::Api::kNative));
 }
 
 void Stream::check() const {

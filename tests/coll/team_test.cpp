@@ -258,7 +258,7 @@ TEST_P(Teams, ADeathIsEverySurvivorsErrorAgainAndAgain) {
 
 TEST_P(Teams, ADeathEndsTheCallsOfAllImages) {
   run_mortal(3, [&](Member& member, Team& team) {
-    const Result<std::unique_ptr<Images>> made = Images::create(team, 3 - team.rank());
+    Result<std::unique_ptr<Images>> made = Images::create(team, 3 - team.rank());
     EXPECT_TRUE(succeeds(made.status()));
     member.meet();
     if (team.rank() == 1 || !made.ok()) {

@@ -45,6 +45,33 @@ TEST(TuningFile, AMeasurementReplacesOnlyTheSizesThatItCovers) {
   EXPECT_EQ(old->rules().size(), 3U);
 }
 
+TEST(TuningFile, StreamsHaveRulesOfTheirOwn) {
+  using enum Delegation;
+  Result<Tuning> read = parse_tuning(concat(kHead,
+                                            "gpu Some  GPU\n4 1 allreduce 0 ring\n4 1 stream-allreduce 64 "
+                                            "nccl\n4 1 stream-allreduce 999 weft\nend"),
+                                     kProcessor);
+  ASSERT_TRUE(succeeds(read.status()));
+  Result<Tuning> tuning = parse_tuning(format_tuning(*read, kProcessor), kProcessor);
+  ASSERT_TRUE(succeeds(tuning.status()));
+  EXPECT_EQ(tuning->find(kAllreduce, {4, 1}, 64).name(), "ring");
+  for (const auto& [size_bytes, delegation] : {std::pair{63, kBuiltIn}, {64, kNccl}, {999, kWeft}}) {
+    EXPECT_EQ(tuning->find_delegation(kAllreduce, 4, 1, size_bytes), delegation) << size_bytes;
+  }
+  EXPECT_TRUE(succeeds(tuning->check_gpu("Some GPU")));
+  EXPECT_TRUE(tuning->check_gpu("Other").message().starts_with("line 3: its rules for streams"));
+
+  EXPECT_TRUE(succeeds(tuning->force("allreduce=halving")));
+  EXPECT_EQ(tuning->find_delegation(kAllreduce, 4, 1, 64), kWeft);
+  const std::uint64_t before = tuning->digest();
+  EXPECT_TRUE(succeeds(tuning->force("nccl,gather=weft")));
+  EXPECT_NE(tuning->digest(), before);
+  EXPECT_EQ(tuning->find_delegation(kAllreduce, 4, 1, 999), kNccl);
+  EXPECT_EQ(tuning->find_delegation(kGather, 4, 1, 8), kWeft);
+  EXPECT_EQ(tuning->find(kAllreduce, {4, 1}, 64).name(), "halving");
+  EXPECT_FALSE(tuning->force("ring").ok());
+}
+
 TEST(TuningFile, MayComeFromAnyEditor) {
   Result<Tuning> read = parse_tuning(
       "\xef\xbb\xbf# ours\r\n\r\nweft-tuning\t1\r\nprocessor  Some CPU 9 \r\n\t2\t1 reduce 0 flat # "
@@ -70,6 +97,9 @@ TEST(TuningFile, DamageIsNamedWithItsLine) {
       {concat(kHead, "\n2 1 scan 0 ring\n"),
        "line 4: 'ring' is no algorithm for scan, which has default, shared, doubling, chain"},
       {concat(kHead, "2 1 scan 0 chain\n2 1 scan 0 shared\n"), "line 4: an earlier rule"},
+      {concat(kHead, "2 1 stream-scan 0 chain\n"), "line 3: 'chain' is no choice for a stream"},
+      {concat(kHead, "2 1 reduce 0 nccl\n"), "line 3: 'nccl' is no algorithm for reduce"},
+      {concat(kHead, "gpu A\ngpu B\n"), "line 4: there can be one line 'gpu'"},
       {concat(kHead, "end\n2 1 scan 0 chain\n"), "line 4: there is more"},
   };
   for (const auto& [text, words] : cases) {

@@ -14,18 +14,22 @@ add_executable(gpu_scenarios
   collective_scenarios.cpp
   copy_scenarios.cpp
   driver_probes.cpp
+  image_scenarios.cpp
   job.cpp
   job_scenarios.cpp
   kernel_scenarios.cpp
   mapper_scenarios.cpp
   memory_scenarios.cpp
   mpi_stream_collectives.cpp
+  nccl_scenarios.cpp
   scenarios_main.cpp
   stream_blame.cpp
   stream_collectives.cpp
   stream_failures.cpp
+  stream_kernel_scenarios.cpp
   stream_kernels.cu
   stream_scenarios.cpp
+  switch_scenarios.cpp
   transfer_scenarios.cpp
   ucx_scenarios.cpp
   window_scenarios.cpp)
@@ -44,6 +48,8 @@ target_link_libraries(gpu_shared_runtime PRIVATE gpu_own_runtime CUDA::cudart)
 target_link_libraries(gpu_static_runtime PRIVATE gpu_own_runtime CUDA::cudart_static)
 set_target_properties(gpu_static_runtime PROPERTIES CUDA_RUNTIME_LIBRARY Static)
 
+add_subdirectory(nccl_stand_in)
+
 function(weft_add_gpu_test group)
   add_test(NAME device.${group}
     COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/gpu_jobs.py ${PROJECT_BINARY_DIR} ${group})
@@ -51,11 +57,10 @@ function(weft_add_gpu_test group)
 endfunction()
 
 if(WEFT_HAVE_GTEST)
-  foreach(group examples kernels allreduce collectives memory transfers windows fallback failure driver hazards streams)
+  foreach(group examples kernels allreduce collectives memory transfers windows fallback failure driver hazards
+                streams stream_kernels stream_bench nccl switch in_kernel in_kernel_failures)
     weft_add_gpu_test(${group})
   endforeach()
-  weft_add_gpu_test(in_kernel)
-  weft_add_gpu_test(in_kernel_failures)
   if(NOT GPUSIM_FROM)
     weft_add_gpu_test(conformance)
   endif()

@@ -10,6 +10,8 @@ from typing import Any
 from gpu_machine import NOTE, SHRUNK, Job, run_on_simulator
 from in_kernel_jobs import DIRECT, IN_KERNEL_JOBS, PROXIED, nodes_of
 from nccl_jobs import NCCL_JOBS
+from stream_kernel_jobs import STREAM_KERNEL_JOBS
+from switch_jobs import SWITCH_JOBS
 
 UCX = {**SHRUNK, "WEFT_TRANSPORT": "ucx", "UCX_NET_DEVICES": "lo", "WEFT_UCX_GPU": "on"}
 SPINNING = {**SHRUNK, "WEFT_GPU_SHARED_SPIN": "on"}
@@ -450,7 +452,9 @@ JOBS = [
     *window_jobs(),
     *ucx_jobs(),
     *stream_jobs(),
+    *STREAM_KERNEL_JOBS,
     *NCCL_JOBS,
+    *SWITCH_JOBS,
     *fallback_jobs(),
     *example_jobs(),
     *IN_KERNEL_JOBS,

@@ -29,7 +29,7 @@ class Job:
     title: str
     ranks: int  # 0 for a program that is not started by mpiexec
     gpus: int  # a machine may have fewer, and then more ranks share one
-    arguments: Sequence[str]
+    arguments: Sequence[str]  # here and in settings, {programs} and {nccl} stand for the machine's
     program: str = "tests/bin/gpu_scenarios"
     settings: Mapping[str, str] = field(default_factory=SHRUNK.copy)
     simulator_options: Optional[Sequence[str]] = None  # a job that has them runs on the simulator only
@@ -38,6 +38,8 @@ class Job:
     launcher_options: Sequence[str] = ()
     succeeds: bool = True
     needs_hardware: bool = False
+    needs_nccl: bool = False
+    needs_multicast: bool = False
     least_capability: float = 0
     least_gpus: int = 1
     # How often each pattern must be found in the output.
@@ -85,6 +87,7 @@ class Machine:
     gpus: Sequence[str]  # as CUDA_VISIBLE_DEVICES names them
     simulator: Sequence[str] = ()  # its command, if the cards are simulated
     managed_memory: bool = True
+    nccl: str = "off"  # as WEFT_NCCL names it
 
     def gpus_for(self, job: Job) -> Sequence[str]:
         return self.gpus[: job.gpus]
@@ -93,9 +96,12 @@ class Machine:
         ranks = f"ranks: {job.ranks}, " if job.ranks else ""
         return f"{job.group}: {job.title} ({ranks}GPUs: {len(self.gpus_for(job))})"
 
+    def fill_in(self, text: str) -> str:
+        return text.replace("{programs}", str(self.programs.resolve())).replace("{nccl}", self.nccl)
+
     def run(self, job: Job, limit_seconds: float) -> Outcome:
         gpus = self.gpus_for(job)
-        command = [str(self.programs / job.program), *job.arguments]
+        command = [str(self.programs / job.program), *map(self.fill_in, job.arguments)]
         if job.visible:
             lists = [",".join(dict.fromkeys(gpus[index % len(gpus)] for index in own)) for own in job.visible]
             choose = f"lists=({shlex.join(lists)}); CUDA_VISIBLE_DEVICES=${{lists[PMI_RANK]}}"
@@ -108,9 +114,13 @@ class Machine:
             options = ["--devices", str(len(gpus)), *(job.simulator_options or ())]
             if not job.native_atomics:
                 options.append("--no-native-atomics")
+            if job.needs_multicast:
+                options.append("--multicast")
             command = [*self.simulator, *options, *command]
         cards = {"CUDA_VISIBLE_DEVICES": ",".join(gpus), "GPU_TEST_MANAGED": str(int(self.managed_memory))}
-        return run(command, limit_seconds, {**job.settings, **cards})
+        # Between nodes an installed NCCL would take the place of what a job is meant to test.
+        settings = {name: self.fill_in(value) for name, value in {"WEFT_NCCL": "off", **job.settings}.items()}
+        return run(command, limit_seconds, {**settings, **cards})
 
 
 def fault_in(job: Job, outcome: Outcome) -> Optional[str]:

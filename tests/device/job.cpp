@@ -77,7 +77,7 @@ std::string Job::last_path() const {
 void Job::expect_path(std::size_t size_bytes, Division division) const {
   const std::string path = last_path();
   if (staged || size == 1) {
-    expect(!path.starts_with("GPU kernel"), size_bytes, " bytes took the path ", quote(path));
+    expect(!path.starts_with("GPU kernel,"), size_bytes, " bytes took the path ", quote(path));
   } else if (size_bytes != 0) {
     const std::string expected = concat("GPU kernel, ", algorithm_for(size_bytes, division, size),
                                         shares_a_gpu ? " (shared GPU)" : "");

@@ -77,10 +77,12 @@ struct Scenario {
 std::span<const Scenario> allreduce_scenarios();
 std::span<const Scenario> collective_scenarios();
 std::span<const Scenario> copy_scenarios();
+std::span<const Scenario> image_scenarios();
 std::span<const Scenario> kernel_scenarios();
 std::span<const Scenario> mapper_scenarios();
 std::span<const Scenario> memory_scenarios();
 std::span<const Scenario> mpi_stream_collectives();
+std::span<const Scenario> nccl_scenarios();
 std::span<const Scenario> transfer_scenarios();
 std::span<const Scenario> ucx_scenarios();
 std::span<const Scenario> job_scenarios();
@@ -88,6 +90,8 @@ std::span<const Scenario> stream_scenarios();
 std::span<const Scenario> stream_blame();
 std::span<const Scenario> stream_collectives();
 std::span<const Scenario> stream_failures();
+std::span<const Scenario> stream_kernel_scenarios();
+std::span<const Scenario> switch_scenarios();
 std::span<const Scenario> driver_probes();
 std::span<const Scenario> window_scenarios();
 

@@ -54,11 +54,13 @@ void run_scenario(std::string_view name, bool staged) {
     a_rank_may_have_no_gpu();
     return;
   }
-  for (const auto scenarios :
-       {allreduce_scenarios(), collective_scenarios(), copy_scenarios(), kernel_scenarios(),
-        memory_scenarios(), transfer_scenarios(), ucx_scenarios(), window_scenarios(), job_scenarios(),
-        stream_scenarios(), stream_blame(), stream_collectives(), stream_failures(), mapper_scenarios(),
-        driver_probes(), mpi_stream_collectives()}) {
+  for (const auto scenarios : {allreduce_scenarios(),     collective_scenarios(), copy_scenarios(),
+                               kernel_scenarios(),        memory_scenarios(),     transfer_scenarios(),
+                               ucx_scenarios(),           window_scenarios(),     job_scenarios(),
+                               stream_scenarios(),        stream_blame(),         stream_collectives(),
+                               stream_failures(),         mapper_scenarios(),     driver_probes(),
+                               mpi_stream_collectives(),  nccl_scenarios(),       switch_scenarios(),
+                               stream_kernel_scenarios(), image_scenarios()}) {
     for (const Scenario& scenario : scenarios) {
       if (scenario.name == name) {
         select_gpu();

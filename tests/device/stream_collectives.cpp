@@ -2,10 +2,8 @@
 
 #include <list>
 
-#include "tests/device/test_stream.h"
+#include "tests/device/native_stream.h"
 #include "tests/gpusim/counters.h"
-#include "weft/runtime.h"
-#include "weft/stream.h"
 
 namespace weft::test {
 namespace {
@@ -48,29 +46,6 @@ Data blocks_of(int ranks, std::size_t count, std::size_t first = 0) {
 std::span<std::uint8_t> numbers(const TestBuffer& buffer, std::size_t count) {
   return {reinterpret_cast<std::uint8_t*>(buffer.data()), count};
 }
-
-void expect_thrown(const std::function<void()>& call, std::initializer_list<std::string_view> parts) {
-  std::string message = "nothing was thrown";
-  try {
-    call();
-  } catch (const Error& failure) {
-    message = failure.what();
-  }
-  for (const std::string_view part : parts) {
-    expect(message.find(part) != std::string::npos, "expected '", part, "' in: ", message);
-  }
-}
-
-struct Queue {
-  Runtime runtime;
-  TestStream cuda;
-  Stream stream{runtime.world(), cuda.get()};
-
-  void finish() const {
-    check(cudaStreamSynchronize(cuda.get()), "cudaStreamSynchronize");
-    stream.check();
-  }
-};
 
 // Collectives that are all queued before any is waited for.
 class Batch {

@@ -7,6 +7,7 @@
 #include "coll/fusion.h"
 #include "coll/gpu/arrangement.h"
 #include "coll/gpu/stream/pipeline.h"
+#include "coll/nccl/delegate.h"
 #include "coll/schedule_work.h"
 
 namespace weft::coll::gpu {
@@ -14,37 +15,42 @@ namespace {
 
 using enum Collective::Kind;
 
-// Calls that share one launch.
+bool is_default_stream(stream::Handle handle) {
+  auto* const stream = reinterpret_cast<CUstream>(handle);
+  return stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
+// Calls that share one launch, or a single one.
 struct Batch {
+  Carrier* carrier = nullptr;
   std::vector<StreamCall*> calls;
   std::size_t size_bytes = 0;
 };
 
-std::vector<Batch> batches_of(std::span<StreamCall> calls, std::size_t most_bytes) {
-  std::vector<Batch> batches;
-  for (StreamCall& part : calls) {
-    const std::size_t size_bytes = round_up(part.call.size_bytes(), kVectorBytes);
-    const auto has_room = [&](const Batch& batch) {
-      return has_kernel(part.call) && can_fuse(batch.calls.front()->call, part.call) && most_bytes != 0 &&
-             batch.size_bytes + size_bytes <= most_bytes && batch.calls.size() < Bundle::kMaxPieces;
-    };
-    const auto found = std::ranges::find_if(batches, has_room);
-    Batch& batch = found != batches.end() ? *found : batches.emplace_back();
-    batch.calls.push_back(&part);
-    batch.size_bytes += size_bytes;
-  }
-  return batches;
+// `most_bytes` is 0 for a call that shares no launch.
+void add_to(std::vector<Batch>& batches, StreamCall& part, Carrier* carrier, std::size_t most_bytes) {
+  const std::size_t size_bytes = round_up(part.call.size_bytes(), kVectorBytes);
+  const auto has_room = [&](const Batch& batch) {
+    return most_bytes != 0 && batch.carrier == carrier && can_fuse(batch.calls.front()->call, part.call) &&
+           batch.size_bytes + size_bytes <= most_bytes && batch.calls.size() < Bundle::kMaxPieces;
+  };
+  const auto found = std::ranges::find_if(batches, has_room);
+  Batch& batch = found != batches.end() ? *found : batches.emplace_back(Batch{carrier});
+  batch.calls.push_back(&part);
+  batch.size_bytes += size_bytes;
 }
 
 class GpuStreamCollectives final : public StreamCollectives {
  public:
-  GpuStreamCollectives(std::shared_ptr<Commons> commons, Team& processes, std::vector<int> counts)
+  GpuStreamCollectives(std::shared_ptr<Commons> commons, std::shared_ptr<nccl::Service> nccl, Team& processes,
+                       std::vector<int> counts)
       : commons_(std::move(commons)),
         scheduler_(commons_->scheduler()),
         processes_(processes),
         has_images_(!counts.empty()),
         counts_(has_images_ ? std::move(counts) : std::vector(static_cast<std::size_t>(processes.size()), 1)),
-        context_(derive(processes.channel().context, hash_text("stream-ordered collectives"))) {}
+        context_(derive(processes.channel().context, hash_text("stream-ordered collectives"))),
+        nccl_(std::move(nccl), scheduler_, processes) {}
 
   Status enqueue(std::span<StreamCall> images, stream::Api api) override;
   Status enqueue_together(std::span<StreamCall> calls, stream::Api api) override;
@@ -59,6 +65,7 @@ class GpuStreamCollectives final : public StreamCollectives {
   Status open_pipeline(const Venue& venue);
 
   Status enqueue_checked(std::span<StreamCall> images, std::span<const Venue> venues);
+  Status enqueue_by(Carrier* carrier, std::span<StreamCall> images, std::span<const Venue> venues);
   Status enqueue_barrier(std::span<const StreamCall> images, std::span<const Venue> venues);
   Status enqueue_schedules(std::span<StreamCall> images, std::span<const Venue> venues);
   Status enqueue_batch(const Batch& batch, const Venue& venue);
@@ -69,6 +76,7 @@ class GpuStreamCollectives final : public StreamCollectives {
   bool has_images_;
   std::vector<int> counts_;
   ContextId context_;
+  nccl::Delegate nccl_;
 
   // The first call that could use one of these two decides whether there is any.
   bool is_undecided_ = true;
@@ -84,6 +92,10 @@ Result<std::vector<Venue>> GpuStreamCollectives::find_venues(std::span<const Str
                                                              stream::Api api) {
   std::vector<Venue> venues;
   for (const StreamCall& image : images) {
+    if (image.is_handed_over && is_default_stream(image.stream)) {
+      return error(Code::kInvalidArgument, "the local image ", venues.size(),
+                   " has a default stream, which means another one in each thread");
+    }
     const auto first = std::ranges::find(images, image.stream, &StreamCall::stream) - images.begin();
     if (&images[first] != &image) {
       venues.push_back(venues[first]);
@@ -131,10 +143,12 @@ Status GpuStreamCollectives::check(const Collective& call, const Venue& venue) {
 // ---- The choice. Null stands for a schedule.
 
 Result<Carrier*> GpuStreamCollectives::choose(const Collective& call, std::span<const Venue> venues) {
-  if (processes_.resources().tuning.is_forced(call.kind)) {
-    return nullptr;
+  Result<bool> is_for_nccl = has_images_ ? false : nccl_.takes(call, venues.front());
+  WEFT_TRY(is_for_nccl.status());
+  if (*is_for_nccl) {
+    return &nccl_;
   }
-  return choose_own(call, venues);
+  return processes_.resources().tuning.is_forced(call.kind) ? nullptr : choose_own(call, venues);
 }
 
 Result<Carrier*> GpuStreamCollectives::choose_own(const Collective& call, std::span<const Venue> venues) {
@@ -191,16 +205,20 @@ Status GpuStreamCollectives::enqueue(std::span<StreamCall> images, stream::Api a
 }
 
 Status GpuStreamCollectives::enqueue_checked(std::span<StreamCall> images, std::span<const Venue> venues) {
-  const Collective& call = images.front().call;
-  Result<Carrier*> carrier = choose(call, venues);
-  WEFT_TRY(carrier.status());
-  if (*carrier == nullptr) {
+  Result<Carrier*> carrier = choose(images.front().call, venues);
+  return carrier.ok() ? enqueue_by(*carrier, images, venues) : carrier.status();
+}
+
+Status GpuStreamCollectives::enqueue_by(Carrier* carrier, std::span<StreamCall> images,
+                                        std::span<const Venue> venues) {
+  if (carrier == nullptr) {
     return enqueue_schedules(images, venues);
   }
+  const Collective& call = images.front().call;
   std::vector<Collective> parts(images.size());
   std::ranges::transform(images, parts.begin(), &StreamCall::call);
   WEFT_TRY(call.entry == Sync::kAll ? enqueue_barrier(images, venues) : Status());
-  Result<std::string_view> path = (*carrier)->enqueue(parts, venues);
+  Result<std::string_view> path = carrier->enqueue(parts, venues);
   WEFT_TRY(path.status());
   WEFT_TRY(call.exit == Sync::kAll ? enqueue_barrier(images, venues) : Status());
   images.front().team->note_path(call, *path);
@@ -247,37 +265,37 @@ Status GpuStreamCollectives::enqueue_together(std::span<StreamCall> calls, strea
   for (const StreamCall& part : calls) {
     WEFT_TRY(check(part.call, *venue));
   }
-  for (const StreamCall& part : calls) {
-    WEFT_TRY(choose(part.call, {&*venue, 1}).status());
+  std::vector<Batch> batches;
+  for (StreamCall& part : calls) {
+    Result<Carrier*> carrier = choose(part.call, {&*venue, 1});
+    WEFT_TRY(carrier.status());
+    const bool is_own_kernel = *carrier != nullptr && *carrier == node_kernels_.get();
+    add_to(batches, part, *carrier, is_own_kernel ? node_kernels_->connection().most_packet_bytes() : 0);
   }
-  const std::size_t most_bytes = node_kernels_ ? node_kernels_->connection().most_packet_bytes() : 0;
-  for (const Batch& batch : batches_of(calls, most_bytes)) {
+  for (const Batch& batch : batches) {
     WEFT_TRY(enqueue_batch(batch, *venue));
   }
   return {};
 }
 
 Status GpuStreamCollectives::enqueue_batch(const Batch& batch, const Venue& venue) {
-  const Collective& first = batch.calls.front()->call;
-  if (batch.calls.size() == 1 || processes_.resources().tuning.is_forced(first.kind)) {
-    for (StreamCall* part : batch.calls) {
-      WEFT_TRY(enqueue_checked({part, 1}, {&venue, 1}));
-    }
-    return {};
+  if (batch.calls.size() == 1) {
+    return enqueue_by(batch.carrier, {batch.calls.front(), 1}, {&venue, 1});
   }
   std::vector<const Collective*> calls(batch.calls.size());
   std::ranges::transform(batch.calls, calls.begin(), [](const StreamCall* part) { return &part->call; });
   Result<std::string_view> path = node_kernels_->enqueue_bundle(calls, venue);
   WEFT_TRY(path.status());
-  processes_.note_path(first, *path);
+  processes_.note_path(*calls.front(), *path);
   return {};
 }
 
 }  // namespace
 
 StreamFactory stream_factory(std::shared_ptr<Commons> commons) {
-  return [commons = std::move(commons)](Team& processes, std::vector<int> counts) {
-    return std::make_shared<GpuStreamCollectives>(commons, processes, std::move(counts));
+  auto nccl = std::make_shared<nccl::Service>(commons->settings());
+  return [commons = std::move(commons), nccl = std::move(nccl)](Team& processes, std::vector<int> counts) {
+    return std::make_shared<GpuStreamCollectives>(commons, nccl, processes, std::move(counts));
   };
 }
 
