@@ -24,3 +24,4 @@ set_target_properties(proxy_rate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 target_link_libraries(proxy_rate PRIVATE weft_host)
 
 add_subdirectory(in_kernel)
+add_subdirectory(on_stream)

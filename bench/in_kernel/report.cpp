@@ -1,10 +1,9 @@
 #include "bench/in_kernel/report.h"
 
-#include <algorithm>
-#include <array>
 #include <cmath>
-#include <cstdio>
 #include <optional>
+
+#include "bench/statistics.h"
 
 namespace weft::bench {
 namespace {
@@ -15,21 +14,6 @@ constexpr std::size_t kWordBytes = 8;
 constexpr double kMostOfBare = 1.05;
 constexpr double kProxiedMicroseconds = 5;
 constexpr double kProxiedMillionPuts = 10;
-
-std::string decimals(double value, int places) {
-  std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), "%.*f", places, value);
-  return text.data();
-}
-
-double quartile(std::vector<double> values, std::size_t which) {
-  std::sort(values.begin(), values.end());
-  return values[(values.size() - 1) * which / 4];
-}
-
-double median(const std::vector<double>& values) {
-  return quartile(values, 2);
-}
 
 struct Figure {
   double value;
@@ -50,21 +34,14 @@ Figure figure_of(const Row& row, double seconds) {
 }
 
 std::string result_of(const Row& row, const Series& series) {
-  const double middle = median(series.seconds);
-  const double spread = (quartile(series.seconds, 3) - quartile(series.seconds, 1)) / 2 / middle;
-  const Figure figure = figure_of(row, middle);
-  return decimals(figure.value, 2) + " " + figure.unit + " ±" + decimals(spread * 100, 0) + "%";
+  const Figure figure = figure_of(row, median(series.seconds));
+  return decimals(figure.value, 2) + " " + figure.unit + " " + spread_of(series.seconds);
 }
 
-// Round by round, so that noise which both have met cancels.
 std::optional<double> time_over(Library other, const Series& series, const Results& results) {
   for (const Series& candidate : results.series) {
     if (candidate.identity.library == other && &candidate != &series) {
-      std::vector<double> ratios;
-      for (std::size_t round = 0; round < series.seconds.size(); ++round) {
-        ratios.push_back(series.seconds[round] / candidate.seconds[round]);
-      }
-      return median(ratios);
+      return median_ratio(series.seconds, candidate.seconds);
     }
   }
   return std::nullopt;
@@ -73,10 +50,6 @@ std::optional<double> time_over(Library other, const Series& series, const Resul
 // Rounded up, so that a ratio just past its aim does not look equal to it.
 std::string ratio_cell(std::optional<double> ratio) {
   return ratio ? decimals(std::ceil(*ratio * 100) / 100, 2) : "-";
-}
-
-std::string verdict(const std::string& aim, bool is_met) {
-  return aim + (is_met ? " | met" : " | **missed**");
 }
 
 std::string aim_cells(const Series& series, const Results& results) {

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kUsageError = 2;
 constexpr std::string_view kUsage = R"(usage: weft info [--machine | --markdown]
-       weft tune [-n RANKS] [--largest SIZE] FILE
+       weft tune [-n RANKS] [--gpu] [--largest SIZE] FILE
 
 info shows what this build of Weft can do, the machine, the path of each kind of transfer,
 and every setting with its present value. To find the paths of GPU memory it runs a
@@ -29,6 +29,7 @@ tune times the algorithms of the collectives on host memory, and writes the fast
 FILE, for WEFT_TUNING_FILE. It keeps the file's rules for teams of other sizes.
 
   -n RANKS        run so many ranks on this machine; leave it out under a launcher
+  --gpu           time stream-ordered calls instead, Weft's against NCCL's, with a GPU for each rank
   --largest SIZE  the most bytes in one rank's buffer (default 16M)
 
 examples: WEFT_TRANSPORT=ucx weft info

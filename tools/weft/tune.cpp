@@ -21,6 +21,7 @@ constexpr int kUsageError = 2;
 struct Options {
   std::optional<std::int64_t> ranks;
   std::int64_t largest_bytes = 16 << 20;
+  bool on_gpus = false;
   std::string path;
 };
 
@@ -28,6 +29,10 @@ Result<Options> parse(std::span<const std::string_view> arguments) {
   Options options;
   for (std::size_t index = 0; index < arguments.size(); ++index) {
     const std::string_view argument = arguments[index];
+    if (argument == "--gpu") {
+      options.on_gpus = true;
+      continue;
+    }
     if (argument != "-n" && argument != "--largest") {
       if (argument.starts_with('-') || !options.path.empty()) {
         return error(Code::kInvalidArgument, "unexpected argument ", quote(argument));
@@ -54,19 +59,26 @@ Result<Options> parse(std::span<const std::string_view> arguments) {
 Status launch(const Options& options) {
   Result<std::string> prefix = installation_prefix();
   WEFT_TRY(prefix.status());
-  const std::vector<std::string> command = {
-      *prefix + "/bin/mpiexec",      "-n",        concat(*options.ranks),
-      *prefix + "/bin/weft",         "tune",      "--largest",
-      concat(options.largest_bytes), options.path};
+  std::vector<std::string> command = {*prefix + "/bin/mpiexec",      "-n",        concat(*options.ranks),
+                                      *prefix + "/bin/weft",         "tune",      "--largest",
+                                      concat(options.largest_bytes), options.path};
+  if (options.on_gpus) {
+    command.emplace_back("--gpu");
+  }
   execv(command.front().c_str(), argument_vector(command).data());
   return errno_error(command.front());
 }
 
-Status measure_and_write(coll::Team& team, const Options& options) {
-  // First, so that no measurement is in vain.
-  WEFT_TRY(team.rank() == 0 ? coll::check_tuning_file_can_change(options.path) : Status());
+Status measure_and_write(runtime::Instance& instance, const Options& options) {
+  coll::Team& team = instance.world();
+  Result<std::unique_ptr<Arena>> arena =
+      options.on_gpus ? open_stream_arena(instance) : open_host_arena(team);
+  WEFT_TRY(arena.status());
   coll::Tuning measured;
-  WEFT_TRY(measure_collectives(team, static_cast<std::size_t>(options.largest_bytes), measured));
+  measured.set_gpu({(*arena)->gpu_name()});
+  // First, so that no measurement is in vain.
+  WEFT_TRY(team.rank() == 0 ? coll::check_tuning_file_can_change(options.path, measured) : Status());
+  WEFT_TRY(measure_collectives(team, **arena, static_cast<std::size_t>(options.largest_bytes), measured));
   if (team.rank() == 0) {
     WEFT_TRY(coll::update_tuning_file(options.path, measured));
     print(concat("\nWrote ", quote(options.path), " for teams of ", team.size(), " ranks on ",
@@ -83,7 +95,7 @@ Status run_rank(const Options& options) {
   WEFT_TRY(instance.status());
   {
     const LaneGuard guard((*instance)->lane());
-    if (const Status status = measure_and_write((*instance)->world(), options); !status.ok()) {
+    if (const Status status = measure_and_write(**instance, options); !status.ok()) {
       report(status.message());
       (*instance)->abort(EXIT_FAILURE);
     }
