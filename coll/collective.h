@@ -19,7 +19,17 @@ struct Blocks {
   void add_input(const View& view) { inputs.push_back(retained(view)); }
   void add_output(const View& view) { outputs.push_back(retained(view)); }
   bool are_on_host() const {
-    return std::ranges::all_of(inputs, &View::on_host) && std::ranges::all_of(outputs, &View::on_host);
+    const auto is_on_host = [](const View& view) { return view.on_host(); };
+    return std::ranges::all_of(inputs, is_on_host) && std::ranges::all_of(outputs, is_on_host);
+  }
+  // It keeps its storage.
+  void clear() {
+    inputs.clear();
+    outputs.clear();
+    destinations.clear();
+    sources.clear();
+    share_offsets.clear();
+    layouts_.clear();
   }
 
   std::vector<View> inputs;
@@ -32,11 +42,12 @@ struct Blocks {
 
  private:
   const View& retained(const View& view) {
-    if (!view.is_contiguous()) {
-      layouts_.push_back(retain_layout(view));
+    if (!view.is_contiguous()) [[unlikely]] {
+      retain(view);
     }
     return view;
   }
+  [[gnu::noinline]] void retain(const View& view) { layouts_.push_back(retain_layout(view)); }
 
   std::vector<LayoutPtr> layouts_;
 };

@@ -70,7 +70,7 @@ class Team {
   // Whether this image has begun more calls than another of its team, not counting persistent ones.
   bool is_ahead_of(const Team& other) const { return static_cast<std::int32_t>(tags_ - other.tags_) > 0; }
 
-  Status run(const Collective& call) { return run_stage(call, {}); }
+  Status run(const Collective& call);
   // `so_far` is the outcome of a call's earlier stages. A failure there is passed on to the other members.
   Status run_stage(const Collective& call, const Status& so_far);
   // The same, but it sets up no shared memory.

@@ -27,7 +27,7 @@ Shape Team::shape_of(const Collective& call) {
 
 // ---- The choice
 
-Method Team::tuned_method(const Collective& call) {
+[[gnu::always_inline]] inline Method Team::tuned_method(const Collective& call) {
   if (resources_.tuning.empty() || call.border != 0) [[likely]] {
     return {};
   }
@@ -35,7 +35,7 @@ Method Team::tuned_method(const Collective& call) {
 }
 
 // The CPU runs the program's operators only on its own aligned memory.
-bool Team::can_share_memory(const Collective& call) {
+[[gnu::always_inline]] inline bool Team::can_share_memory(const Collective& call) {
   if (call.border != 0 || call.combination.user != nullptr || !has_shared_path(call.kind)) {
     return false;
   }
@@ -93,9 +93,18 @@ void Team::log_choice(const Collective& call) const {
 
 // ---- Blocking calls
 
-inline Status Team::run_data(const Collective& call, const Status& so_far) {
+[[gnu::always_inline]] inline Status Team::run_data(const Collective& call, const Status& so_far) {
   const Method method = tuned_method(call);
   return method.algorithm != nullptr ? run_tuned(call, method, so_far) : run_by(call, method, so_far);
+}
+
+// The common case needs no choice.
+Status Team::run(const Collective& call) {
+  if (route_ == Route::kSharedMemory && resources_.tuning.empty() && resources_.settings.coll_log == 0 &&
+      call.has_plain_terms() && can_share_memory(call) && node_->is_faster(call)) [[likely]] {
+    return run_on_board(call, {});
+  }
+  return run_stage(call, {});
 }
 
 Status Team::run_stage(const Collective& call, const Status& so_far) {
@@ -174,7 +183,7 @@ inline Status Team::run_by(const Collective& call, Method method, const Status& 
   return hierarchy_->run(call.on_plain_terms(), so_far, last_path_);
 }
 
-inline Status Team::run_on_board(const Collective& call, const Status& so_far) {
+[[gnu::always_inline]] inline Status Team::run_on_board(const Collective& call, const Status& so_far) {
   const Status status = so_far.ok() ? node_->run(call, last_path_) : so_far;
   if (!status.ok()) [[unlikely]] {
     return break_down(status);

@@ -9,6 +9,16 @@
 
 namespace weft::coll {
 
+namespace {
+
+void prefetch_lines(const std::byte* start, std::size_t size_bytes) {
+  for (std::size_t offset = 0; offset < size_bytes; offset += kCacheLineBytes) {
+    __builtin_prefetch(start + offset);
+  }
+}
+
+}  // namespace
+
 struct alignas(4096) Board::FailureNote {
   std::atomic<bool> claimed;
   std::atomic<Code> code;  // released by the rank that claimed the note, after the text
@@ -25,7 +35,8 @@ Board::Sizes::Sizes(int ranks, const Settings& settings) {
   buffer_bytes = std::max(std::bit_floor(scratch_bytes / 4 / kBufferCount), NodeRanks::kMaxExchangeBytes);
   cell_bytes = std::clamp(std::bit_floor(scratch_bytes * 3 / 4 / cells), kCacheLineBytes, kMostCellBytes);
   // Whole pages, so that each part lies in the memory next to its rank.
-  part_bytes = round_up(kSlotAreaBytes + kBufferCount * buffer_bytes + cells * cell_bytes, 4 * kKiB);
+  part_bytes =
+      round_up(kSlotAreaBytes + kTrayAreaBytes + kBufferCount * buffer_bytes + cells * cell_bytes, 4 * kKiB);
 }
 
 std::size_t Board::footprint(int ranks, const Settings& settings) {
@@ -53,13 +64,6 @@ Board::FailureNote& Board::failure_note() const {
   return *reinterpret_cast<FailureNote*>(segment_.data());
 }
 
-[[gnu::flatten]] Status Board::post(Bytes payload, Flow flow) {
-  WEFT_TRY(make_room(payload.size()));
-  copy_in(own_payload(payload.size()), payload, flow);
-  publish();
-  return {};
-}
-
 // A rank can only go on to a later proposal if this one has failed, since it needs the others' next round.
 Result<bool> Board::propose() {
   const std::uint64_t next = round_ + 1;
@@ -76,16 +80,29 @@ Result<bool> Board::propose() {
   return true;
 }
 
-Status Board::make_room(std::size_t size_bytes) {
-  if (all_posted_ + kSlotCount < round_ + 2) {
+Status Board::wait_for_room(std::size_t size_bytes) {
+  if (!is_free(round_ + 1)) {
     // Half a turn at once, so that one look at the others serves several rounds.
     WEFT_TRY(await_all(round_ + 2 - kSlotCount / 2));
   }
   const std::uint64_t free_from = buffer_free_from_[buffer_turn_ % kBufferCount];
-  return size_bytes > Slot::kPayloadBytes && all_posted_ < free_from ? await_all(free_from) : Status();
+  return size_bytes > kTrayBytes && all_posted_ < free_from ? await_all(free_from) : Status();
 }
 
-void Board::publish(Slot::Flags flags) {
+void Board::claim_tray(std::uint64_t round, std::size_t size_bytes) const {
+  for (std::size_t offset = 0; offset < size_bytes; offset += kCacheLineBytes) {
+    prefetch_for_writing(tray(rank_, round) + offset);
+  }
+}
+
+void Board::fetch_ahead(int rank, std::size_t size_bytes) const {
+  __builtin_prefetch(&slot(rank, round_ + kLeadRounds));
+  if (takes_a_tray(size_bytes)) {
+    prefetch_lines(tray(rank, round_ + kLeadRounds), size_bytes);
+  }
+}
+
+void Board::publish(std::size_t size_bytes, Slot::Flags flags) {
   constexpr std::uint64_t kRoundsPerProgress = 4;
 
   Slot& mine = slot(rank_, round_ + 1);
@@ -94,13 +111,19 @@ void Board::publish(Slot::Flags flags) {
   mine.call = call_;
   mine.round.store(static_cast<std::uint32_t>(++round_), std::memory_order_release);
   ring_all();
+  if (const std::uint64_t later = round_ + 1 + kLeadRounds;
+      last_read_ + kLeadRounds < round_ && is_free(later)) {
+    prefetch_for_writing(&slot(rank_, later));
+    claim_tray(later, takes_a_tray(size_bytes) ? size_bytes : 0);
+  }
   // A rank that always comes last never waits, but its pending messages must still advance.
   if (round_ % kRoundsPerProgress == 0) {
     lane_.progress();
   }
 }
 
-Status Board::compare_calls() {
+Status Board::compare_calls(std::size_t size_bytes) {
+  prepare_to_read(size_bytes);
   WEFT_TRY(await_all(round_));
   prefetch_for_writing(&slot(rank_, round_ + 1));  // the others hold it from its last turn
   residences_differ_ = false;
@@ -115,7 +138,14 @@ Status Board::compare_calls() {
 
 Status Board::wait_for(int rank, std::uint64_t round) {
   awaited_rank_ = rank;
-  return lane_.wait_until(*this, [&] { return has_posted(rank, round); });
+  last_wait_ = round_;
+  // Polling a short payload too brings it along with its slot. A long one would be torn from its writer.
+  const bool is_short = takes_a_tray(expected_bytes_) && expected_bytes_ <= 2 * kCacheLineBytes;
+  const std::size_t polled_bytes = is_short && round == last_read_ ? expected_bytes_ : 0;
+  return lane_.wait_until(*this, [&] {
+    prefetch_lines(tray(rank, round), polled_bytes);
+    return has_posted(rank, round);
+  });
 }
 
 Status Board::wait_until(FunctionRef<bool()> done) {

@@ -1,11 +1,11 @@
 // The shared memory of a team within one node:
 //
-//   | failure | rank 0: slots, proposal, buffers, cells | rank 1: slots, proposal, buffers, cells | ...
+//   | failure | rank 0: slots, proposal, trays, buffers, cells | rank 1: the same | ...
 //
 // Collectives proceed in rounds, which all ranks count alike. In each round every rank posts a slot, one
-// cache line with the round's number, the call and a small payload; a larger payload goes in a buffer. A rank
-// that has posted round r has finished reading round r - 1, and that alone frees slots and buffers for their
-// next turn. Cells are for data that goes to one other rank and back.
+// cache line with the round's number, the call and a small payload. A larger payload goes in the slot's tray,
+// and a still larger one in a buffer. A rank that has posted round r has finished reading round r - 1, and
+// that alone frees all three for their next turn. Cells are for data that goes to one other rank and back.
 
 #pragma once
 
@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "coll/node/signature.h"
+#include "host/base/cpu.h"
 #include "host/messaging/messenger.h"
 #include "host/shm/neighbourhood.h"
 #include "host/shm/payload_writer.h"
@@ -32,7 +33,9 @@ struct alignas(kCacheLineBytes) Slot {
 
   // For payloads whose size only their writer knows.
   struct Flags {
-    bool is_inline = false;
+    enum Place : std::uint8_t { kSlot, kTray, kBuffer };
+
+    Place place = kSlot;
     bool has_more = false;
   };
 
@@ -47,6 +50,7 @@ static_assert(sizeof(Slot) == kCacheLineBytes);
 class Board final : private Awaited {
  public:
   static constexpr std::size_t kCellsPerPair = 3;
+  static constexpr std::size_t kTrayBytes = 512;
 
   static std::size_t footprint(int ranks, const Settings& settings);
 
@@ -77,16 +81,23 @@ class Board final : private Awaited {
   // propose know nothing of this, and pay nothing. All must then post that round.
   Result<bool> propose();
   // Begins the next round, once its slot, and its buffer if the payload needs one, are free.
-  Status post(Bytes payload, Flow flow = Flow::kBothWays);
-  // The same in steps, for a payload that is written in place.
-  Status make_room(std::size_t size_bytes);
-  std::byte* own_payload(std::size_t size_bytes) const {
-    return size_bytes <= Slot::kPayloadBytes ? slot(rank_, round_ + 1).payload : buffer(rank_);
+  [[gnu::always_inline]] Status post(Bytes payload, Flow flow = Flow::kBothWays) {
+    WEFT_TRY(make_room(payload.size()));
+    if (!payload.empty()) {
+      copy_in(own_payload(payload.size()), payload, flow);
+    }
+    publish(payload.size());
+    return {};
   }
+  // The same in steps, for a payload that is written in place.
+  [[gnu::always_inline]] Status make_room(std::size_t size_bytes) {
+    return size_bytes <= kTrayBytes && is_free(round_ + 1) ? Status() : wait_for_room(size_bytes);
+  }
+  std::byte* own_payload(std::size_t size_bytes) const { return place(rank_, round_ + 1, size_bytes); }
   void copy_in(std::byte* to, Bytes from, Flow flow) {
     writers_[static_cast<std::size_t>(flow)](to, from.data(), from.size());
   }
-  void publish(Slot::Flags flags = {});
+  void publish(std::size_t size_bytes, Slot::Flags flags = {});
 
   // Each rank starts with a different one, so that they do not all read from one core at once.
   template <class Visit>
@@ -115,23 +126,26 @@ class Board final : private Awaited {
   Status compare_call_of(int rank) const {
     return slot(rank, round_).call == call_ ? Status() : disagreement(rank);
   }
-  Status await_call_of(int rank) {
+  // In these two, `size_bytes` is the likely size of a payload, and only a hint.
+  [[gnu::always_inline]] Status await_call_of(int rank, std::size_t size_bytes) {
+    prepare_to_read(size_bytes);
+    if (last_wait_ + kLeadRounds < round_) {
+      fetch_ahead(rank, size_bytes);
+    }
     WEFT_TRY(await(rank, round_));
     return compare_call_of(rank);
   }
   // Waits for all ranks' last round, and compares their calls and their residences.
-  Status compare_calls();
+  Status compare_calls(std::size_t size_bytes = 0);
   Residence residence_of(int rank) const { return slot(rank, round_).residence; }
   bool are_all_on_host() const { return !residences_differ_ && residence_ == Residence::kHost; }
   Slot::Flags flags_of(int rank) const { return slot(rank, round_).flags; }
 
   // What a rank posted in the last round.
-  const std::byte* payload(int rank, std::size_t size_bytes) const {
-    return size_bytes <= Slot::kPayloadBytes ? slot(rank, round_).payload : buffer(rank);
-  }
+  const std::byte* payload(int rank, std::size_t size_bytes) const { return place(rank, round_, size_bytes); }
   // Every rank calls it after a round with payloads, whether it posted or read any or not.
   void release_payloads(std::size_t size_bytes) {
-    if (size_bytes > Slot::kPayloadBytes) {
+    if (size_bytes > kTrayBytes) {
       buffer_free_from_[buffer_turn_++ % kBufferCount] = round_ + 1;
     }
   }
@@ -144,8 +158,12 @@ class Board final : private Awaited {
   Status published_failure() const;
 
  private:
-  static constexpr std::size_t kSlotCount = 16;
+  static constexpr std::size_t kSlotCount = 32;
   static constexpr std::size_t kSlotAreaBytes = 4 * kKiB;
+  static constexpr std::size_t kTrayAreaBytes = kSlotCount * kTrayBytes;
+  // A rank that has not had to read, or to wait, for so many rounds takes the calls for a stream in one
+  // direction. It then fetches its lines this far ahead, so that their transfers overlap.
+  static constexpr std::uint64_t kLeadRounds = 2;
   static constexpr std::size_t kBufferCount = 4;
   static constexpr int kNobody = -1;
 
@@ -169,12 +187,37 @@ class Board final : private Awaited {
   std::atomic<std::uint64_t>& proposal(int rank) const {
     return *reinterpret_cast<std::atomic<std::uint64_t>*>(part_of(rank) + kSlotCount * sizeof(Slot));
   }
-  std::byte* buffers_of(int rank) const { return part_of(rank) + kSlotAreaBytes; }
-  std::byte* buffer(int rank) const {
-    // Two ranks swap buffers with each lap, so that each writes the lines that it read last and still holds.
-    const int holder = size_ == 2 ? rank ^ static_cast<int>(buffer_turn_ / kBufferCount % 2) : rank;
-    return buffers_of(holder) + buffer_turn_ % kBufferCount * buffer_bytes();
+  std::byte* buffers_of(int rank) const { return part_of(rank) + kSlotAreaBytes + kTrayAreaBytes; }
+  // Two ranks swap with each lap, so that each writes the lines that it read last and still holds.
+  int holder_for(int rank, std::uint64_t lap) const {
+    return size_ == 2 ? rank ^ static_cast<int>(lap % 2) : rank;
   }
+  // They are used from the last to the first, or reading one would prefetch the next away from its writer.
+  std::byte* tray(int rank, std::uint64_t round) const {
+    return part_of(holder_for(rank, round / kSlotCount)) + kSlotAreaBytes + ~round % kSlotCount * kTrayBytes;
+  }
+  [[gnu::always_inline]] std::byte* place(int rank, std::uint64_t round, std::size_t size_bytes) const {
+    if (size_bytes <= kTrayBytes) {
+      return size_bytes <= Slot::kPayloadBytes ? slot(rank, round).payload : tray(rank, round);
+    }
+    return buffers_of(holder_for(rank, buffer_turn_ / kBufferCount)) +
+           buffer_turn_ % kBufferCount * buffer_bytes();
+  }
+  static bool takes_a_tray(std::size_t size_bytes) {
+    return size_bytes > Slot::kPayloadBytes && size_bytes <= kTrayBytes;
+  }
+  // Whether all ranks have finished with the last turn of that round's slot and tray.
+  bool is_free(std::uint64_t round) const { return round < all_posted_ + kSlotCount; }
+  Status wait_for_room(std::size_t size_bytes);
+  void prepare_to_read(std::size_t size_bytes) {
+    last_read_ = round_;
+    expected_bytes_ = size_bytes;
+    if (takes_a_tray(size_bytes)) {
+      claim_tray(round_ + 1, size_bytes);
+    }
+  }
+  void claim_tray(std::uint64_t round, std::size_t size_bytes) const;
+  void fetch_ahead(int rank, std::size_t size_bytes) const;
   bool has_posted(int rank, std::uint64_t round) const {
     const std::uint32_t posted = slot(rank, round).round.load(std::memory_order_acquire);
     return static_cast<std::int32_t>(posted - static_cast<std::uint32_t>(round)) >= 0;
@@ -199,6 +242,9 @@ class Board final : private Awaited {
 
   std::uint64_t round_ = 0;
   std::uint64_t all_posted_ = 0;  // a round that every rank is known to have posted
+  std::uint64_t last_read_ = 0;   // the last round in which this rank looked at another's slot
+  std::uint64_t last_wait_ = 0;   // and the last in which it had to wait
+  std::size_t expected_bytes_ = 0;
   std::uint64_t buffer_turn_ = 0;
   std::array<std::uint64_t, kBufferCount> buffer_free_from_{};  // once all ranks have posted that round
   Signature call_;

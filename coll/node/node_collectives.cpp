@@ -125,7 +125,7 @@ Result<bool> NodeCollectives::try_kernel(const Collective& call) {
   return path->has_value();
 }
 
-inline Status NodeCollectives::run_any(const Collective& call) {
+[[gnu::always_inline]] inline Status NodeCollectives::run_any(const Collective& call) {
   if (!call.on_host() || (call.kind == kAlltoallv && !call.blocks->are_on_host())) [[unlikely]] {
     if (Result<bool> has_run = try_kernel(call); !has_run.ok() || *has_run) {
       return has_run.status();
@@ -153,7 +153,7 @@ inline Status NodeCollectives::note_path(Result<bool> has_run) {
 }
 
 // Some ranks do not wait for the others, and so learn nothing of where those have their data.
-Status NodeCollectives::run_one_way(const Collective& call) {
+[[gnu::always_inline]] inline Status NodeCollectives::run_one_way(const Collective& call) {
   if (call.size_bytes() >= kLargeOneWayBytes) {
     board_.begin(Signature::of(call), residence_of(call.on_host()));
     WEFT_TRY(empty_round());

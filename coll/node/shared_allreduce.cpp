@@ -111,7 +111,7 @@ class TwoShot {
 Status one_shot_allreduce(Board& board, const Collective& call) {
   WEFT_TRY(board.post(call.input.bytes()));
   const Combiner combiner(call.combination, board.size());
-  WEFT_TRY(board.compare_calls());
+  WEFT_TRY(board.compare_calls(call.input.size));
   const std::size_t size_bytes = call.input.size;
   // Our own copy may have moved to a reader's cache, but the input has not. In place it is overwritten too
   // soon.

@@ -36,13 +36,15 @@ class Dealing {
       const Buffer piece = piece_of(block_for(reader));
       board_.copy_in(payload + turn_of(board_, reader, board_.rank()) * stride_, piece.bytes(), flow);
     });
-    board_.publish();
+    board_.publish(payload_bytes());
     return {};
   }
 
   const std::byte* piece_from(int writer) const {
     return board_.payload(writer, payload_bytes()) + turn_of(board_, board_.rank(), writer) * stride_;
   }
+
+  std::size_t payload_bytes() const { return others_ * stride_; }
 
   // False after the last round.
   bool advance() {
@@ -57,7 +59,6 @@ class Dealing {
     return others_ == 1 ? board_.buffer_bytes()
                         : board_.buffer_bytes() / others_ / kCacheLineBytes * kCacheLineBytes;
   }
-  std::size_t payload_bytes() const { return others_ * stride_; }
 
   Board& board_;
   std::size_t others_;
@@ -97,7 +98,7 @@ class BlockExchange {
       if (std::exchange(is_first, false) && is_on_host) {
         keep_own_block();
       }
-      WEFT_TRY(board_.compare_calls());
+      WEFT_TRY(board_.compare_calls(posted_bytes_));
       WEFT_TRY(board_.are_all_on_host() ? read() : Status());
       board_.release_payloads(board_.buffer_bytes());
     } while (board_.are_all_on_host() && any_has_more_);
@@ -105,6 +106,8 @@ class BlockExchange {
   }
 
  private:
+  static constexpr std::size_t kLeastAlignedBytes = 256;
+
   struct Entry {
     std::uint32_t offset;
     std::uint32_t size_bytes;
@@ -141,17 +144,25 @@ class BlockExchange {
     return call_.swaps ? room / static_cast<std::size_t>(board_.size() - 1) : room;
   }
 
-  bool fits_the_slot() const {
+  std::size_t room_in(Slot::Flags::Place place) const {
+    if (place == Slot::Flags::kBuffer) {
+      return board_.buffer_bytes();
+    }
+    return place == Slot::Flags::kSlot ? Slot::kPayloadBytes : Board::kTrayBytes;
+  }
+
+  Slot::Flags::Place choose_place() const {
     std::size_t total = directory_bytes_;
     board_.for_each_other([&](int reader) { total += block_for(reader).size; });
-    return total <= Slot::kPayloadBytes;
+    if (total >= kLeastAlignedBytes) {
+      return Slot::Flags::kBuffer;
+    }
+    return total <= Slot::kPayloadBytes ? Slot::Flags::kSlot : Slot::Flags::kTray;
   }
 
   Status post() {
-    constexpr std::size_t kLeastAlignedBytes = 256;
-
-    Slot::Flags flags{.is_inline = fits_the_slot()};
-    const std::size_t room = flags.is_inline ? Slot::kPayloadBytes : board_.buffer_bytes();
+    Slot::Flags flags{.place = choose_place()};
+    const std::size_t room = room_in(flags.place);
     WEFT_TRY(board_.make_room(room));
     std::byte* const payload = board_.own_payload(room);
     std::size_t end = directory_bytes_;
@@ -174,7 +185,8 @@ class BlockExchange {
       flags.has_more |= sent != block.size;
     });
     any_has_more_ = flags.has_more;
-    board_.publish(flags);
+    posted_bytes_ = end;
+    board_.publish(end, flags);
     return {};
   }
 
@@ -192,7 +204,7 @@ class BlockExchange {
     Status outcome;
     board_.for_each_other([&](int writer) {
       const Slot::Flags flags = board_.flags_of(writer);
-      const std::byte* const payload = board_.payload(writer, flags.is_inline ? 0 : board_.buffer_bytes());
+      const std::byte* const payload = board_.payload(writer, room_in(flags.place));
       const auto entry =
           read_as<Entry>({payload + turn_of(board_, board_.rank(), writer) * sizeof(Entry), sizeof(Entry)});
       const View block = block_from(writer);
@@ -219,6 +231,7 @@ class BlockExchange {
   std::span<std::size_t> sent_;  // by rank
   std::span<std::size_t> received_;
   bool any_has_more_ = false;
+  std::size_t posted_bytes_ = 0;
 };
 
 }  // namespace
@@ -237,7 +250,7 @@ Status shared_scatter(Board& board, const Collective& call) {
       copy_own(piece, dealing.piece_of(block_for(call.root)), call.output.size);
     } else {
       WEFT_TRY(board.post({}));
-      WEFT_TRY(board.await_call_of(call.root));
+      WEFT_TRY(board.await_call_of(call.root, dealing.payload_bytes()));
       copy_out(piece.data, dealing.piece_from(call.root), piece.size, call.output.size);
     }
   } while (dealing.advance());
@@ -256,7 +269,7 @@ Result<bool> shared_alltoall(Board& board, const Collective& call) {
     if (call.on_host()) {
       copy_own(place_of(board.rank()), dealing.piece_of(block_for(board.rank())), call.output.size);
     }
-    WEFT_TRY(board.compare_calls());
+    WEFT_TRY(board.compare_calls(dealing.payload_bytes()));
     if (board.are_all_on_host()) {
       board.for_each_other([&](int writer) {
         const Buffer piece = place_of(writer);
@@ -284,7 +297,7 @@ Status shared_reduce_scatter(Board& board, const Collective& call) {
   Dealing dealing(board, largest);
   do {
     WEFT_TRY(dealing.post(share_of, Flow::kBothWays));
-    WEFT_TRY(board.compare_calls());
+    WEFT_TRY(board.compare_calls(dealing.payload_bytes()));
     const Buffer result = dealing.piece_of(call.output);
     const auto operand = [&](int writer) -> const std::byte* {
       return writer == board.rank() ? dealing.piece_of(own).data : dealing.piece_from(writer);
@@ -296,7 +309,7 @@ Status shared_reduce_scatter(Board& board, const Collective& call) {
   return {};
 }
 
-Result<bool> shared_blocks(Board& board, const Collective& call) {
+[[gnu::flatten]] Result<bool> shared_blocks(Board& board, const Collective& call) {
   return BlockExchange(board, call).run(call.blocks->are_on_host());
 }
 

@@ -7,9 +7,8 @@
 namespace weft::coll {
 namespace {
 
-// Calls `round(offset, length)` for each piece, and once for no data.
 template <class Round>
-Status for_each_round(Board& board, std::size_t size_bytes, Round round) {
+[[gnu::noinline]] Status for_each_piece(Board& board, std::size_t size_bytes, Round round) {
   // Data that would fit one buffer is cut too, so that its reader and its writer work at the same time.
   constexpr std::size_t kLeastPieceBytes = 8 * kKiB;
   const std::size_t piece_bytes =
@@ -23,6 +22,13 @@ Status for_each_round(Board& board, std::size_t size_bytes, Round round) {
     offset += length;
   } while (offset < size_bytes);
   return {};
+}
+
+// Calls `round(offset, length)` for each piece, and once for no data. The copy of it that is inlined here
+// knows that it needs no buffer.
+template <class Round>
+Status for_each_round(Board& board, std::size_t size_bytes, Round round) {
+  return size_bytes <= Board::kTrayBytes ? round(0, size_bytes) : for_each_piece(board, size_bytes, round);
 }
 
 std::byte* place_of(const Collective& call, int rank, std::size_t offset) {
@@ -44,26 +50,26 @@ void read_others_pieces(const Board& board, const Collective& call, std::size_t 
 }  // namespace
 
 // The root runs ahead of the others by as many rounds as it has slots or buffers.
-Status shared_broadcast(Board& board, const Collective& call) {
+[[gnu::flatten]] Status shared_broadcast(Board& board, const Collective& call) {
   const bool is_root = board.rank() == call.root;
-  return for_each_round(board, call.output.size, [&](std::size_t offset, std::size_t length) {
+  return for_each_round(board, call.output.size, [=, &board, &call](std::size_t offset, std::size_t length) {
     const Buffer piece = call.output.slice(offset, length);
     WEFT_TRY(board.post(is_root ? piece.bytes() : Bytes(), Flow::kOneWay));
     if (!is_root) {
-      WEFT_TRY(board.await_call_of(call.root));
+      WEFT_TRY(board.await_call_of(call.root, length));
       copy_out(piece.data, board.payload(call.root, length), length, call.output.size);
     }
     return Status();
   });
 }
 
-Status shared_gather(Board& board, const Collective& call) {
+[[gnu::flatten]] Status shared_gather(Board& board, const Collective& call) {
   const bool is_root = board.rank() == call.root;
-  return for_each_round(board, call.input.size, [&](std::size_t offset, std::size_t length) {
+  return for_each_round(board, call.input.size, [=, &board, &call](std::size_t offset, std::size_t length) {
     WEFT_TRY(board.post(is_root ? Bytes() : call.input.slice(offset, length).bytes(), Flow::kOneWay));
     if (is_root) {
       keep_own_piece(board, call, offset, length);
-      WEFT_TRY(board.compare_calls());
+      WEFT_TRY(board.compare_calls(length));
       read_others_pieces(board, call, offset, length);
     }
     return Status();
@@ -78,7 +84,7 @@ Result<bool> shared_allgather(Board& board, const Collective& call) {
     if (call.on_host()) {
       keep_own_piece(board, call, offset, length);
     }
-    WEFT_TRY(board.compare_calls());
+    WEFT_TRY(board.compare_calls(length));
     if (board.are_all_on_host()) {
       read_others_pieces(board, call, offset, length);
     }
@@ -88,7 +94,7 @@ Result<bool> shared_allgather(Board& board, const Collective& call) {
   return board.are_all_on_host();
 }
 
-Status shared_fold(Board& board, const Collective& call) {
+[[gnu::flatten]] Status shared_fold(Board& board, const Collective& call) {
   const int self = board.rank();
   const bool is_reduce = call.kind == Collective::Kind::kReduce;
   int operands = self == call.root ? board.size() : 0;
@@ -98,19 +104,19 @@ Status shared_fold(Board& board, const Collective& call) {
   // In place, the input is overwritten too soon for any but the first two operands.
   const bool input_lasts = self < 2 || call.input.data != call.output.data;
   const bool posts = !input_lasts || self != (is_reduce ? call.root : board.size() - 1);
-  const Combiner combiner(call.combination, board.size());
 
-  return for_each_round(board, call.input.size, [&](std::size_t offset, std::size_t length) {
+  return for_each_round(board, call.input.size, [=, &board, &call](std::size_t offset, std::size_t length) {
     const Buffer piece = call.input.slice(offset, length);
     WEFT_TRY(board.post(posts ? piece.bytes() : Bytes(), Flow::kOneWay));
     for (int source = 0; source < operands; ++source) {
-      WEFT_TRY(source == self ? Status() : board.await_call_of(source));
+      WEFT_TRY(source == self ? Status() : board.await_call_of(source, length));
     }
     const auto operand = [&](int source) -> const std::byte* {
       return source == self && input_lasts ? piece.data : board.payload(source, length);
     };
     if (operands != 0) {
-      combiner.fold(call.output.data + offset, call.output.data + offset, operands, operand, length);
+      Combiner(call.combination, board.size())
+          .fold(call.output.data + offset, call.output.data + offset, operands, operand, length);
     }
     return Status();
   });

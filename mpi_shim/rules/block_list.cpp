@@ -37,7 +37,7 @@ BlockList BlockList::typed(const void* address, Integers counts, Integers displa
   return list;
 }
 
-View BlockList::block(int index, const Staging& staging) const {
+View BlockList::any_block(int index, const Staging& staging) const {
   const BufferNames& names = names_.buffer;
   const bool has_arrays = form_ >= Form::kVarying;
   const Integer count = has_arrays ? element_of(counts_, index, names.count) : count_;

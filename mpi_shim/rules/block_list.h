@@ -25,9 +25,26 @@ class BlockList {
                          const Names& names);
 
   // Checks that block's arguments.
-  View block(int index, const Staging& staging) const;
+  [[gnu::always_inline]] View block(int index, const Staging& staging) const {
+    const std::size_t unit_bytes = form_ == Form::kVarying && is_complete() ? dense_bytes_of(datatype_) : 0;
+    if (unit_bytes != 0) [[likely]] {
+      const Integer count = counts_[index];
+      if (Integer offset = 0;
+          count > 0 &&
+          !__builtin_mul_overflow(displacements_[index], static_cast<Integer>(unit_bytes), &offset)) {
+        return staging.view(displace(address_, offset), count, datatype_, names_.buffer);
+      }
+    }
+    return any_block(index, staging);
+  }
 
  private:
+  bool is_complete() const {
+    return address_ != nullptr && address_ != in_place() && counts_.elements != nullptr &&
+           displacements_.elements != nullptr;
+  }
+  View any_block(int index, const Staging& staging) const;
+
   enum class Form : std::uint8_t { kRepeated, kFollowing, kVarying, kTyped };
 
   BlockList(Form form, const void* address, const Names& names)

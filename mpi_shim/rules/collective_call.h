@@ -7,6 +7,11 @@ namespace weft::mpi {
 
 // What a collective uses until it has ended.
 struct Holdings {
+  Holdings() = default;
+  Holdings(Holdings&&) = default;
+  Holdings& operator=(Holdings&&) = default;
+  [[gnu::always_inline]] ~Holdings() = default;
+
   Staging staging;
   std::unique_ptr<coll::Blocks> owned_blocks;
   std::unique_ptr<UserOperator> user_operator;
@@ -43,7 +48,8 @@ class CollectiveCall : public coll::Collective, public Holdings {
   bool is_member() const { return root >= 0; }
 
   coll::Blocks& make_blocks() {
-    owned_blocks = std::make_unique<coll::Blocks>();
+    std::unique_ptr<coll::Blocks>& spare = process().spare_blocks;
+    owned_blocks = spare != nullptr ? std::move(spare) : std::make_unique<coll::Blocks>();
     blocks = owned_blocks.get();
     return *owned_blocks;
   }
@@ -64,6 +70,10 @@ class CollectiveCall : public coll::Collective, public Holdings {
     }
     check(team->run(*this));
     staging.deliver();
+    if (owned_blocks != nullptr) {
+      owned_blocks->clear();
+      process().spare_blocks = std::move(owned_blocks);
+    }
   }
 
  protected:

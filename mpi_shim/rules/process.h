@@ -44,6 +44,7 @@ class Process {
   std::shared_ptr<AttachedBuffer> attached_buffer;  // for the communicators that have none
   HandleTable<Kind::kWin, Window> windows;          // one that is destroyed completes its requests
   std::map<ContextId, Window*> kernel_windows;
+  std::unique_ptr<coll::Blocks> spare_blocks;  // so that a blocking collective allocates nothing
 
  private:
   void define_communicator(CommHandle handle, coll::Team& team);

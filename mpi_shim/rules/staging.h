@@ -18,7 +18,8 @@ class Staging {
   void set_on_stream(bool is_on_stream) { is_on_stream_ = is_on_stream; }
 
   // With its gaps, for a block of a call with many counts.
-  View view(const void* address, Integer count, DatatypeHandle datatype, const BufferNames& names) const {
+  [[gnu::always_inline]] View view(const void* address, Integer count, DatatypeHandle datatype,
+                                   const BufferNames& names) const {
     return is_on_stream_ ? unclassified_view(address, count, datatype, names)
                          : checked_view(address, count, datatype, names);
   }
