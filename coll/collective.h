@@ -117,7 +117,8 @@ struct Collective {
   const Blocks* blocks = nullptr;
   // Unless it is 0, the ranks below it and the others are two groups, and each one's inputs go to the other.
   int border = 0;
-  bool swaps = false;  // an all-to-all is in place, in all ranks
+  bool swaps = false;          // an all-to-all is in place, in all ranks
+  bool shuns_kernels = false;  // in all ranks
   // These three are the same in all ranks, and only for a call within one group.
   Sync entry = Sync::kMine;
   Sync exit = Sync::kMine;

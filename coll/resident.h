@@ -16,7 +16,7 @@ namespace weft::coll {
 inline bool has_kernel(const Collective& call) {
   using enum Collective::Kind;
   using enum ElementType;
-  if (call.border != 0) {
+  if (call.border != 0 || call.shuns_kernels) {
     return false;
   }
   if (reduces(call.kind)) {

@@ -21,7 +21,8 @@ Status describe_fault(Fault fault, const Bulletin& bulletin, const KernelArgumen
   const auto name = [&](std::size_t rank) { return names.empty() ? static_cast<int>(rank) : names[rank]; };
   const int culprit = name(bulletin.culprit);
   if (fault == Fault::kTrouble) {
-    return error(Code::kSystem, "the stage before has failed in rank ", culprit);
+    return call.is_direct ? error(Code::kMisuse, "rank ", culprit, " has freed its window")
+                          : error(Code::kSystem, "the stage before has failed in rank ", culprit);
   }
   const Signature mine = signature_in(call.common);
   const Signature theirs = signature_in(bulletin.greeting);

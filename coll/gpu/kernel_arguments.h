@@ -81,7 +81,7 @@ enum class Fault : std::uint64_t { kNone, kGaveUp, kDisagreement, kTooLong, kTro
 // In pinned memory. The host and a call's kernel speak through it.
 struct Bulletin {
   std::uint64_t absent_ranks;  // a bit for each rank that is not to be waited for
-  std::uint64_t trouble;       // unless it is 0, the stage before this call has failed in this rank
+  std::uint64_t trouble;       // unless it is 0, this rank's stage before has failed, or its window has ended
   // The kernel releases a fault only if there is none, and the host releases kNone when it has read the rest.
   std::uint64_t fault;
   std::uint64_t culprit;
@@ -119,7 +119,7 @@ struct KernelArguments {
   // launch runs [first_step, end_step), and the last ends at kAllSteps.
   std::uint32_t first_step = 0;
   std::uint32_t end_step = kAllSteps;
-  bool follows_a_stage = false;  // whose trouble the bulletin tells
+  bool may_be_in_trouble = false;  // which the bulletin then tells
   bool is_direct = false;
 
   // The output is made of what the ranks in [first_operand, end_operand) send.

@@ -171,13 +171,19 @@ class Session {
       return call_.common[greeted_word()];
     }
     if (greeted_word() == kTrouble) {
-      return call_.follows_a_stage ? load_acquire(&call_.bulletin->trouble) : 0;
+      return call_.may_be_in_trouble ? load_acquire(&call_.bulletin->trouble) : 0;
     }
     return greeted_word() == kBytesForYou ? call_.to[greeted_rank()].size_bytes : call_.largest_bytes;
   }
 
+  // A rank tells its trouble to itself too, so that all its blocks go by one look at the host.
+  __device__ bool word_travels() const {
+    return greeted_rank() != call_.rank ||
+           (greeted_word() == kTrouble && call_.is_direct && call_.may_be_in_trouble);
+  }
+
   __device__ void greet() const {
-    if (blockIdx.x == 0 && greets() && greeted_rank() != call_.rank) {
+    if (blockIdx.x == 0 && greets() && word_travels()) {
       store_relaxed(&flags(greeted_rank()).greetings[call_.rank][greeted_word()], pack(own_word()));
     }
   }
@@ -190,12 +196,12 @@ class Session {
   __device__ bool hear_word() const {
     const int sender = greeted_rank();
     const int word = greeted_word();
-    Vector pair = word == kTrouble ? Vector{} : pack(own_word());  // the host knows of its own
+    Vector pair = word == kTrouble ? Vector{} : pack(own_word());
     const auto has_arrived = [&] {
       pair = load_relaxed(&flags(call_.rank).greetings[sender][word]);
       return is_current(pair);
     };
-    if (sender != call_.rank && !spin_until(sender, has_arrived)) {
+    if (word_travels() && !spin_until(sender, has_arrived)) {
       return false;
     }
     const std::uint64_t value = unpack(pair);
@@ -210,6 +216,7 @@ class Session {
     }
     if (word == kTrouble && value != 0) {
       atomicMin(&shared_.troubled, sender);
+      return !call_.is_direct;
     }
     return true;
   }

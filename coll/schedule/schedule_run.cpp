@@ -303,7 +303,10 @@ void ScheduleRun::check_size(const Receive& receive) {
   const Code code = receive.request.status().code();
   const Arrival& arrival = receive.request.arrival();
   const bool is_short = code == Code::kOk && arrival.size_bytes != receive.expected_bytes;
-  if (code == Code::kTruncated || (is_short && (!has_blocks(planned_.kind) || planned_.swaps))) [[unlikely]] {
+  // Leaders pack the blocks, so that a short one would shift the others.
+  const bool is_packed = algorithm_ != nullptr && (algorithm_->needs & Algorithm::kNodes) != 0;
+  const bool may_be_short = has_blocks(planned_.kind) && !planned_.swaps && !is_packed;
+  if (code == Code::kTruncated || (is_short && !may_be_short)) [[unlikely]] {
     note(error(Code::kMismatch, "ranks disagree: rank ", channel_.rank, " called ", describe(),
                ", but the message from rank ", arrival.source, " has another size than ",
                receive.expected_bytes, " bytes"));

@@ -90,6 +90,21 @@ Result<bool> CudaScheduler::is_on_gpu(const Venue& venue, const View& view) {
   return memory->size != 0;
 }
 
+Status CudaScheduler::check_room(const Venue& venue, std::size_t operations) {
+  std::size_t held = 0;
+  for_each_operation([&](const Operation& each) {
+    const bool is_held = each.venue().station == venue.station && each.venue().is_captured() &&
+                         !each.retirement()->load(std::memory_order_acquire);
+    held += is_held ? each.weight() : 0;
+  });
+  if (std::cmp_greater(held + operations, settings_.gpu_stream_operations)) {
+    return error(Code::kOutOfResources, "the call needs ", operations, " of this GPU's ",
+                 settings_.gpu_stream_operations, " stream-ordered operations, and graphs hold ", held,
+                 "; raise WEFT_GPU_STREAM_OPERATIONS");
+  }
+  return {};
+}
+
 Status CudaScheduler::enqueue_at(const Venue& venue, std::unique_ptr<Work> work) {
   const Station& station = *venue.station;
   HostOperation::Call call{.work = std::move(work)};

@@ -34,6 +34,8 @@ class CudaScheduler final : public weft::stream::Scheduler, private Task {
   Result<Venue> find_venue(Handle stream, Api api);
   // False for data on the host. Fails for data that the venue's kernels cannot reach.
   Result<bool> is_on_gpu(const Venue& venue, const View& view);
+  // Fails if graphs leave no room for so many operations at once.
+  Status check_room(const Venue& venue, std::size_t operations);
   // Both queue nothing if they fail.
   Status enqueue_at(const Venue& venue, std::unique_ptr<Work> work);
   Status launch_at(const Venue& venue, std::shared_ptr<KernelWork> work);

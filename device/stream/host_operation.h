@@ -23,7 +23,9 @@ class HostOperation final : public Operation {
   const Station::Grid& grid() const { return mover_.grid(); }
 
   std::string describe() const override { return call_.work->describe(); }
-  bool uses(const rma::Window& window) const override { return call_.work->uses(window); }
+  bool uses(const rma::Window& window) const override {
+    return Operation::uses(window) || call_.work->uses(window);
+  }
   bool advance(Status& failure) override;
   Status fail(const Status& fault) override;
   bool is_due() const override {

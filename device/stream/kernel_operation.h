@@ -35,7 +35,7 @@ class KernelOperation final : public Operation {
   static Launch plan_launch(const std::list<KernelOperation>& operations, int most_blocks);
 
   std::string describe() const override { return work_->describe(); }
-  bool uses(const rma::Window& window) const override { return work_->uses(window); }
+  std::size_t weight() const override { return notepads_.size(); }
   bool advance(Status& failure) override;
   Status fail(const Status& fault) override;
   bool is_due() const override { return !venue().is_captured() && !is_over_; }

@@ -5,7 +5,6 @@
 
 #include "device/driver.h"
 #include "device/stream/notepad.h"
-#include "host/rma/window.h"
 
 namespace weft::device::stream {
 
@@ -32,7 +31,6 @@ class KernelWork {
   // Such as "allreduce".
   virtual std::string describe() const = 0;
   virtual Needs needs() const = 0;
-  virtual bool uses(const rma::Window& /*window*/) const { return false; }
 
   // It gets its notepads before the launch, and none after the last poll().
   virtual void set_notepads(std::span<Notepad* const> /*notepads*/) {}

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "device/stream/submission.h"
@@ -20,7 +21,11 @@ class Operation {
   const Retirement& retirement() const { return retirement_; }
 
   virtual std::string describe() const = 0;
-  virtual bool uses(const rma::Window& window) const = 0;
+  // What it counts as in WEFT_GPU_STREAM_OPERATIONS.
+  virtual std::size_t weight() const { return 1; }
+  virtual bool uses(const rma::Window& window) const {
+    return std::ranges::count(venue_.windows, std::optional(window.id())) != 0;
+  }
 
   // True if anything happened. A failure of the work is put in `failure`.
   virtual bool advance(Status& failure) = 0;

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <array>
+#include <optional>
+
 #include "device/stream/station.h"
 #include "device/stream/stream_name.h"
+#include "host/rma/window.h"
 #include "host/stream/scheduler.h"
 
 namespace weft::device::stream {
@@ -26,6 +30,7 @@ struct Venue {
   Station* station = nullptr;
   Capture capture;
   Api api = Api::kNative;
+  std::array<std::optional<rma::WindowId>, 2> windows;  // in which the call's buffers are known to lie
 };
 
 }  // namespace weft::device::stream

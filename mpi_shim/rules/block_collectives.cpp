@@ -52,6 +52,8 @@ void exchange(const void* sendbuf, const BlockList& sent, const BlockList& recei
   CollectiveCall call(kAlltoallv, comm, style);
   coll::Blocks& blocks = call.make_blocks();
   call.swaps = call.is_in_place(sendbuf);
+  // Any rank's types may be too irregular for a kernel, and on a stream it cannot tell the others.
+  call.shuns_kernels = style.is_on_stream && received.has_a_type_per_block();
   add_outputs(call, blocks, received);
   if (!call.swaps) {
     add_inputs(call, blocks, sent);

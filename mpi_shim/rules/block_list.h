@@ -24,6 +24,7 @@ class BlockList {
   static BlockList typed(const void* address, Integers counts, Integers displacements, Datatypes datatypes,
                          const Names& names);
 
+  bool has_a_type_per_block() const { return form_ == Form::kTyped; }
   // Checks that block's arguments.
   [[gnu::always_inline]] View block(int index, const Staging& staging) const {
     const std::size_t unit_bytes = form_ == Form::kVarying && is_complete() ? dense_bytes_of(datatype_) : 0;

@@ -82,11 +82,18 @@ void CollectiveCall::move_output_aside(std::size_t own_share_offset) {
     output = staging.set_aside(output, Access::kWrite);
     return;
   }
-  if (own_share_offset < output.size) {
-    reject(ErrorClass::kBuffer, "with MPI_IN_PLACE on a stream, this rank's share of ", output.size,
-           " bytes must not be longer than the ", own_share_offset, " bytes before it");
-  }
   final_place_ = std::exchange(output, input.slice(own_share_offset, output.size)).data;
+}
+
+// Every rank checks every share, so that none goes on alone.
+void CollectiveCall::check_shares_can_move(std::span<const std::size_t> offsets) const {
+  for (std::size_t owner = 1; style_.is_on_stream && owner + 1 < offsets.size(); ++owner) {
+    const std::size_t share_bytes = offsets[owner + 1] - offsets[owner];
+    if (offsets[owner] != 0 && offsets[owner] < share_bytes) {
+      reject(ErrorClass::kBuffer, "with MPI_IN_PLACE on a stream, rank ", owner, "'s share of ", share_bytes,
+             " bytes must not be longer than the ", offsets[owner], " bytes before it");
+    }
+  }
 }
 
 void CollectiveCall::queue_on_stream(coll::Team& team) {

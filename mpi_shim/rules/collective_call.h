@@ -76,6 +76,9 @@ class CollectiveCall : public coll::Collective, public Holdings {
     }
   }
 
+  // For a reduce-scatter in place.
+  void check_shares_can_move(std::span<const std::size_t> offsets) const;
+
  protected:
   // The output is a part of the input, and would overwrite others' shares while they are being read.
   void move_output_aside(std::size_t own_share_offset);

@@ -125,6 +125,9 @@ void reduce_scatter(const void* sendbuf, void* recvbuf, Integers recvcounts, Dat
   for (std::size_t& offset : offsets) {
     offset *= unit_bytes;
   }
+  if (call.is_in_place(sendbuf)) {
+    call.check_shares_can_move(offsets);
+  }
   call.finish();
 }
 

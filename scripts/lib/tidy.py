@@ -23,7 +23,9 @@ MOST_FILES_IN_A_BATCH = 32
 # These matter only to the compiler's output, and would keep targets apart.
 IGNORED_FLAG = re.compile(r"-O\d|-fPI[CE]|-fno-plt|-fno-semantic-interposition|-Winvalid-pch|-D\w+_EXPORTS")
 # What stands in a namespace is not indented.
-DEFINED_NAME = re.compile(r"^(?:class|struct|enum class|enum) (\w+)|^\w[^=({\n]* (\w+)(?: =|[({\[;])", re.MULTILINE)
+DEFINED_NAME = re.compile(
+    r"^(?:class|struct|enum class|enum) (\w+)|^\w[^=({\n]* (\w+)(?: =|[({\[;])", re.MULTILINE
+)
 
 
 class Batch(NamedTuple):

@@ -237,6 +237,22 @@ TEST_P(Teams, RanksThatDisagreeOnTheSizeAllGetAnError) {
   }
 }
 
+// Rank 1 has more room for rank 0's block than that takes.
+TEST_P(Teams, AShortBlockShiftsNoOther) {
+  run(4, [&](Member& /*member*/, Team& team) {
+    const Numbers own(2, team.rank() + 1);
+    std::vector<Numbers> gathered(4, Numbers(2));
+    gathered[0].resize(team.rank() == 1 ? 3 : 2);
+    Blocks blocks;
+    blocks.add_input(buffer_of(own));
+    for (const Numbers& block : gathered) {
+      blocks.add_output(buffer_of(block));
+    }
+    const Status status = team.run({.kind = Kind::kAllgatherv, .blocks = &blocks});
+    EXPECT_TRUE(status.ok() ? gathered[3] == Numbers(2, 4) : status.code() == Code::kMismatch);
+  });
+}
+
 TEST_P(Teams, ADeathIsEverySurvivorsErrorAgainAndAgain) {
   for (const bool warmed_up : {false, true}) {
     for (const std::size_t count : {1, 50000}) {

@@ -144,6 +144,12 @@ void the_images_of_a_gpu_need_one_stream(const Job& /*job*/) {
   crew.run(exercise);
 }
 
+// The first GPU's launch would wait for the second's.
+void blocking_launches_are_refused_on_two_gpus(const Job& /*job*/) {
+  Crew crew({0, 1});
+  expect_thrown([&] { crew.run({kAllreduce, 2, 0, 3}); }, {"CUDA_LAUNCH_BLOCKING"});
+}
+
 // One more than a launch takes.
 void nine_images_on_a_gpu_take_a_schedule(const Job& /*job*/) {
   Crew crew(std::vector(9, 0));
@@ -159,6 +165,7 @@ std::span<const Scenario> image_scenarios() {
       {"AGraphHasOneLaunchForEightImages", a_graph_has_one_launch_for_eight_images},
       {"EachImageMayCallFromItsOwnThread", each_image_may_call_from_its_own_thread},
       {"TheImagesOfAGpuNeedOneStream", the_images_of_a_gpu_need_one_stream},
+      {"BlockingLaunchesAreRefusedOnTwoGpus", blocking_launches_are_refused_on_two_gpus},
       {"NineImagesOnAGpuTakeASchedule", nine_images_on_a_gpu_take_a_schedule},
   };
   return kScenarios;

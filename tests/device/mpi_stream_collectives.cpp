@@ -192,11 +192,15 @@ MPI_Datatype every_other_int(int count) {
   return type;
 }
 
-// Only rank 0 has gaps.
+// Only rank 0 has gaps, and they are uneven.
 void blocks_on_a_stream_may_have_gaps(const Job& job) {
   constexpr int kCount = 20;
   const TestStream stream;
-  MPI_Datatype strided = every_other_int(kCount);
+  const std::array runs{3, 1, kCount - 4};
+  const std::array starts{0, 5, 7};
+  MPI_Datatype strided = MPI_DATATYPE_NULL;
+  MPI_Type_indexed(runs.size(), runs.data(), starts.data(), MPI_INT, &strided);
+  MPI_Type_commit(&strided);
   const Counts counts(job, 2 * kCount);
   const std::vector<int> lengths(job.size, job.rank == 0 ? 1 : kCount);
   const std::vector<MPI_Datatype> types(job.size, job.rank == 0 ? strided : MPI_INT);
@@ -281,8 +285,8 @@ void refused_mpi_collectives_do_not_count(const Job& job) {
     MPI_Datatype strided = every_other_int(4);
     MPI_Op own = MPI_OP_NULL;
     MPI_Op_create(never_called, 1, &own);
-    std::vector<int> rising(job.size);
-    std::iota(rising.begin(), rising.end(), 1);
+    std::vector<int> rising(job.size, 1);
+    rising.back() = job.size;
     void* const data = buffer.data();
     expect_error(MPIX_Bcast_on_stream(data, 1, strided, 0, job.comm, stream.get()),
                  {"MPIX_Bcast_on_stream", "buffer has gaps"});
@@ -295,7 +299,7 @@ void refused_mpi_collectives_do_not_count(const Job& job) {
     expect_error(MPIX_Bcast_on_stream(data, 1, MPI_INT, job.size, job.comm, stream.get()), {"root"});
     expect_error(MPIX_Reduce_scatter_on_stream(MPI_IN_PLACE, data, rising.data(), MPI_INT, MPI_SUM, job.comm,
                                                stream.get()),
-                 {"share of 8 bytes", "4 bytes before it"});
+                 {"rank 2's share of 12 bytes", "8 bytes before it"});
     MPI_Op_free(&own);
     MPI_Type_free(&strided);
   }

@@ -57,6 +57,9 @@ class Practice {
     buffer_.write(data_of(exercise_.before(rank_)));
     check(cudaStreamSynchronize(nullptr), "cudaStreamSynchronize");
   }
+  void expect_untouched() const {
+    expect_same(buffer_.read(), data_of(exercise_.before(rank_)), "the array");
+  }
   void expect_done() const {
     expect_same(buffer_.read(), data_of(exercise_.after(rank_)),
                 concat("rank ", rank_, ", ", exercise_.describe()));

@@ -34,16 +34,36 @@ PAIR = (
 TUNER = ("-B", str(Path(__file__).with_name("tune_on_gpus.py")), "{programs}")
 
 
-def on_stand_in(title: str, ranks: int, scenarios: Sequence[str], settings: Mapping[str, str], **options: Any) -> Job:
+def on_stand_in(
+    title: str, ranks: int, scenarios: Sequence[str], settings: Mapping[str, str], **options: Any
+) -> Job:
     settings = {**SHRUNK, **STAND_IN, **settings}
-    job = Job("nccl", title, ranks, ranks, scenarios, settings=settings, simulator_options=[], patterns={UNUSED: 0})
+    job = Job(
+        "nccl", title, ranks, ranks, scenarios, settings=settings, simulator_options=[], patterns={UNUSED: 0}
+    )
     return replace(job, **options)
 
 
 def delegate_jobs() -> list[Job]:
     # Of the two rounds of EveryMpiCollectiveRunsOnAStream, in which NCCL has no scans.
-    kinds = {"allreduce": 4, "reduce": 2, "reduce_scatter": 6, "barrier": 2, "broadcast": 2, "gather": 2, "scatter": 2}
-    kinds |= {"allgather": 4, "alltoall": 2, "gatherv": 2, "scatterv": 2, "allgatherv": 2, "alltoallv": 2, "scan": 0}
+    kinds = {
+        "allreduce": 4,
+        "reduce": 2,
+        "reduce_scatter": 6,
+        "barrier": 2,
+        "broadcast": 2,
+        "gather": 2,
+        "scatter": 2,
+    }
+    kinds |= {
+        "allgather": 4,
+        "alltoall": 2,
+        "gatherv": 2,
+        "scatterv": 2,
+        "allgatherv": 2,
+        "alltoallv": 2,
+        "scan": 0,
+    }
     logged = {rf"\b{kind}\b.* ranks: NCCL": count for kind, count in kinds.items()}
     older = {**FORCED, "STAND_IN_VERSION": "22304"}
     nodes = {"WEFT_RANKS_PER_NODE": "1", "UCX_NET_DEVICES": "lo"}
@@ -85,7 +105,10 @@ def failure_jobs() -> list[Job]:
 
     death: dict[str, Any] = {"succeeds": False, "patterns": {"survived": 2}}
     return [
-        *(on_stand_in(f"a fault: {where}", 3, ["NcclsFailureReachesAllRanks"], fault(where)) for where in ("call", "async")),
+        *(
+            on_stand_in(f"a fault: {where}", 3, ["NcclsFailureReachesAllRanks"], fault(where))
+            for where in ("call", "async")
+        ),
         on_stand_in("a death", 3, ["ADeathAbortsNccl"], FORCED, **death),
         on_stand_in("a death in the set-up", 3, ["ADeathEndsNcclsSetUp"], fault("death"), **death),
     ]
@@ -93,8 +116,18 @@ def failure_jobs() -> list[Job]:
 
 def real_jobs() -> list[Job]:
     def job(title: str, ranks: int, scenarios: Sequence[str], **options: Any) -> Job:
-        real = Job("nccl", f"the real NCCL, {title}", ranks, ranks, scenarios, settings=REAL | FORCED, least_gpus=ranks)
-        return replace(real, **{"needs_hardware": True, "needs_nccl": True, "patterns": {UNUSED: 0}, **options})
+        real = Job(
+            "nccl",
+            f"the real NCCL, {title}",
+            ranks,
+            ranks,
+            scenarios,
+            settings=REAL | FORCED,
+            least_gpus=ranks,
+        )
+        return replace(
+            real, **{"needs_hardware": True, "needs_nccl": True, "patterns": {UNUSED: 0}, **options}
+        )
 
     return [
         job("one rank", 1, [A_CALL, *MPI_FORMS[:2], "FinalizingLeavesNcclToAGraph"]),
@@ -107,9 +140,13 @@ def real_jobs() -> list[Job]:
 
 
 def benchmark_jobs() -> list[Job]:
-    def benchmark(title: str, ranks: int, arguments: Sequence[str], rivals: Sequence[str], **options: Any) -> Job:
+    def benchmark(
+        title: str, ranks: int, arguments: Sequence[str], rivals: Sequence[str], **options: Any
+    ) -> Job:
         rows = {rf"all-to-all, 1 KiB, in a graph(:| \|) {rival}(\n| \|)": 1 for rival in ("Weft", *rivals)}
-        job = Job("stream_bench", title, ranks, ranks, arguments, "bench/stream_collectives", {}, least_gpus=ranks)
+        job = Job(
+            "stream_bench", title, ranks, ranks, arguments, "bench/stream_collectives", {}, least_gpus=ranks
+        )
         return replace(job, patterns={"All results are correct": 1, **rows}, **options)
 
     def rehearsal(title: str, ranks: int, arguments: Sequence[str], rivals: Sequence[str]) -> Job:
@@ -123,7 +160,15 @@ def benchmark_jobs() -> list[Job]:
         benchmark("2 images", 1, ["2"], copy),
         *(benchmark(f"{images} images", 1, [images], copy, needs_hardware=True) for images in "48"),
         *(benchmark("ranks", ranks, [], copy, settings=REAL, needs_hardware=True) for ranks in (2, 8)),
-        benchmark("2 images beside NCCL", 1, ["2"], copy, settings=REAL | shared, needs_hardware=True, needs_nccl=True),
+        benchmark(
+            "2 images beside NCCL",
+            1,
+            ["2"],
+            copy,
+            settings=REAL | shared,
+            needs_hardware=True,
+            needs_nccl=True,
+        ),
         rehearsal("images beside the stand-in", 1, ["2"], []),
         rehearsal("ranks beside the stand-in", 2, [], ["Weft, registered"]),
     ]

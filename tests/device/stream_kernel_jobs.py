@@ -10,6 +10,7 @@ LOGGED = {**SHRUNK, "WEFT_GPU_PACKET_BYTES": "1024", "WEFT_COLL_LOG": "on"}
 NODES = {**LOGGED, "WEFT_RANKS_PER_NODE": "2", "UCX_NET_DEVICES": "lo"}
 DIRECT = "GPU kernel, direct"
 PIPELINE = "GPU kernels within nodes, and messages"
+FREEING = "FreeingAWindowWaitsForItsCollectives"
 SURVIVED = "survived with a working GPU"
 
 ALGORITHMS = {
@@ -29,9 +30,19 @@ ALGORITHMS = {
 }
 
 
-def job(title: str, ranks: int, *scenarios: str, paths: Optional[Mapping[str, int]] = None, **options: Any) -> Job:
+def job(
+    title: str, ranks: int, *scenarios: str, paths: Optional[Mapping[str, int]] = None, **options: Any
+) -> Job:
     """Its ranks have a GPU each, unless the options say otherwise."""
-    plain = Job("stream_kernels", title, ranks, ranks, scenarios, settings=LOGGED, least_gpus=options.get("gpus", ranks))
+    plain = Job(
+        "stream_kernels",
+        title,
+        ranks,
+        ranks,
+        scenarios,
+        settings=LOGGED,
+        least_gpus=options.get("gpus", ranks),
+    )
     return replace(plain, patterns={NOTE: 0, **(paths or {})}, **options)
 
 
@@ -44,6 +55,14 @@ def node_jobs() -> list[Job]:
         # Scans, and an all-to-all in place, have no direct form. On a shared GPU, streams take schedules.
         job("registered buffers", 3, registered, paths={DIRECT: 30}),
         job("registered buffers", 2, registered, gpus=1, paths={DIRECT: 15}),
+        job("freed windows", 2, "AGraphFailsOnceItsWindowIsFreed", FREEING, paths={DIRECT: 2}),
+        job("freed windows", 2, FREEING, gpus=1),
+        job(
+            "no room",
+            2,
+            "ACallWithNoRoomQueuesNothing",
+            settings={**SHRUNK, "WEFT_GPU_STREAM_OPERATIONS": "4"},
+        ),
         job("costs", 4, *costs, simulator_options=[], paths={"GPU kernel": 5}),
         job("a group", 3, "SmallCallsOfAKindShareALaunch", settings=fused, paths={"fused packets": 4}),
         job("the cap", 2, "CallsFitTheCapTogetherOrKeepTheirOrder", settings=capped),
@@ -63,6 +82,13 @@ def image_jobs() -> list[Job]:
         job("images on two GPUs", 1, "ImagesMayHaveDifferentGpus", gpus=2, paths={"GPU kernel": 26}),
         job("images in a graph", 1, "AGraphHasOneLaunchForEightImages", paths={"packets": 1, DIRECT: 1}),
         job("images' threads", 2, *calls, paths={"GPU kernel": 4}),
+        job(
+            "blocking launches",
+            1,
+            "BlockingLaunchesAreRefusedOnTwoGpus",
+            gpus=2,
+            settings={"CUDA_LAUNCH_BLOCKING": "1"},
+        ),
         job("too many images", 1, "NineImagesOnAGpuTakeASchedule", paths={NOTE: 1, "at most 8 images": 1}),
         job("images on two nodes", 3, every_kind, group="ucx", settings=NODES),
     ]
@@ -74,9 +100,18 @@ def across_node_jobs() -> list[Job]:
 
     pieces = "AnAllreduceCrossesNodesInPieces"
     return [
-        across("even nodes", 4, pieces, "AFailureInOneNodeReachesAll", "BlockingCallsUseKernelsWithinNodes", paths={PIPELINE: 8}),
-        across("uneven nodes", 3, pieces, paths={PIPELINE: 4}),
-        across("a death in a pipeline", 4, "ADeathEndsTheKernelsOnAStream", succeeds=False, paths={SURVIVED: 3}),
+        across(
+            "even nodes",
+            4,
+            pieces,
+            "AFailureInOneNodeReachesAll",
+            "BlockingCallsUseKernelsWithinNodes",
+            paths={PIPELINE: 8},
+        ),
+        across("uneven nodes", 3, pieces, FREEING, paths={PIPELINE: 5}),
+        across(
+            "a death in a pipeline", 4, "ADeathEndsTheKernelsOnAStream", succeeds=False, paths={SURVIVED: 3}
+        ),
     ]
 
 

@@ -61,6 +61,35 @@ void buffers_at_other_offsets_are_an_error(const Job& job) {
   warm_up(job, queue);
 }
 
+// Its launches would otherwise write to what the other ranks may have freed.
+void a_graph_fails_once_its_window_is_freed(const Job& job) {
+  const Queue queue;
+  const Practice practice({kAllreduce, job.size, 0, kLong}, job.rank);
+  const auto window = Window<int>::register_memory(queue.runtime.world(), practice.array());
+  const Captured graph(queue.cuda, [&] { queue.stream.run(practice.call().in(window)); });
+  graph.launch(queue.cuda);
+  window.free();
+  practice.expect_done();
+  practice.reset();
+  queue.runtime.world().barrier();
+  graph.launch(queue.cuda);
+  expect_thrown([&] { queue.finish(); }, {"has freed its window"});
+  queue.runtime.world().barrier();
+  practice.expect_untouched();
+  warm_up(job, queue);
+}
+
+// Whatever runs the call.
+void freeing_a_window_waits_for_its_collectives(const Job& job) {
+  const Queue queue;
+  const Practice practice({kAllreduce, job.size, 0, kLong}, job.rank);
+  const auto window = Window<int>::register_memory(queue.runtime.world(), practice.array());
+  queue.stream.run(practice.call().in(window));
+  window.free();
+  practice.expect_done();
+  queue.finish();
+}
+
 // ---- Costs, which only the simulator counts
 
 gpusim::Counters expect_one_launch(const Queue& queue, const Collective& call) {
@@ -200,6 +229,19 @@ void a_kernel_needs_its_gpu_and_its_memory(const Job& job) {
   warm_up(job, queue);
 }
 
+// With WEFT_GPU_STREAM_OPERATIONS=4. Only rank 0 tries, so a part that was queued would break the next call.
+void a_call_with_no_room_queues_nothing(const Job& job) {
+  const Queue queue;
+  warm_up(job, queue);
+  const Practice practice({kAllreduce, job.size, 0, kShort}, job.rank);
+  if (const Collective call = practice.call().with({Sync::kAll, Sync::kAll}); job.rank == 0) {
+    const Captured graph(queue.cuda, [&] {
+      expect_thrown([&] { queue.stream.run_together(std::array{call, call}); }, {"the call needs", "raise"});
+    });
+  }
+  run_on(queue, practice);
+}
+
 void a_death_ends_the_kernels_on_a_stream(const Job& job) {
   const Queue queue;
   const Practice practice({kAllreduce, job.size, 0, kLong}, job.rank);
@@ -207,11 +249,12 @@ void a_death_ends_the_kernels_on_a_stream(const Job& job) {
   if (job.rank != 1) {
     queue.stream.run(practice.call());
   }
+  return_errors(job);
   MPI_Barrier(job.comm);
   if (job.rank == 1) {
     std::raise(SIGKILL);
   }
-  expect_thrown([&] { queue.finish(); }, {"stream-ordered allreduce", "rank 1 has died"});
+  expect_thrown([&] { queue.finish(); }, {"stream-ordered allreduce", "has died"});  // or a survivor that has left
   check(cudaDeviceSynchronize(), "cudaDeviceSynchronize after the failure");
   leave("survived with a working GPU");
 }
@@ -310,6 +353,9 @@ std::span<const Scenario> stream_kernel_scenarios() {
   static constexpr Scenario kScenarios[] = {
       {"RegisteredBuffersAreUsedInPlace", registered_buffers_are_used_in_place},
       {"BuffersAtOtherOffsetsAreAnError", buffers_at_other_offsets_are_an_error},
+      {"AGraphFailsOnceItsWindowIsFreed", a_graph_fails_once_its_window_is_freed},
+      {"FreeingAWindowWaitsForItsCollectives", freeing_a_window_waits_for_its_collectives},
+      {"ACallWithNoRoomQueuesNothing", a_call_with_no_room_queues_nothing},
       {"AWarmAllreduceOnAStreamIsOneKernel", a_warm_allreduce_on_a_stream_is_one_kernel},
       {"ARegisteredAllreduceMovesLittleMoreThanItMust",
        a_registered_allreduce_moves_little_more_than_it_must},

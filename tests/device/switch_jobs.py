@@ -37,14 +37,18 @@ def cards_have_multicast() -> bool:
 def on_a_switch(
     title: str, ranks: int, *scenarios: str, patterns: Optional[Mapping[str, int]] = None, **options: Any
 ) -> Job:
-    job = Job("switch", title, ranks, ranks, scenarios, settings=FORCED, least_gpus=ranks, needs_multicast=True)
+    job = Job(
+        "switch", title, ranks, ranks, scenarios, settings=FORCED, least_gpus=ranks, needs_multicast=True
+    )
     return replace(job, patterns={NOTE: 0, REFUSAL: 0, **(patterns or {})}, **options)
 
 
 def falling_back(title: str, cause: str, machine: Sequence[str], gpus: int = 3) -> Job:
     patterns = {NOTE: 0, REFUSAL: 1, cause: 1}
     scenarios = ["OtherKernelsStandInForTheSwitch"]
-    return Job("switch", title, 3, gpus, scenarios, settings=FORCED, simulator_options=machine, patterns=patterns)
+    return Job(
+        "switch", title, 3, gpus, scenarios, settings=FORCED, simulator_options=machine, patterns=patterns
+    )
 
 
 SWITCH_JOBS = [
@@ -62,7 +66,11 @@ SWITCH_JOBS = [
         needs_hardware=True,
     ),
     on_a_switch(
-        "costs", 2, "ARankLoadsAndStoresOnlyItsShare", "AFreedCommunicatorGivesBackItsArea", simulator_options=[]
+        "costs",
+        2,
+        "ARankLoadsAndStoresOnlyItsShare",
+        "AFreedCommunicatorGivesBackItsArea",
+        simulator_options=[],
     ),
     on_a_switch(
         "deterministic", 3, "OtherKernelsStandInForTheSwitch", settings={**FORCED, "WEFT_DETERMINISTIC": "on"}
@@ -70,7 +78,9 @@ SWITCH_JOBS = [
     falling_back("no multicast", "rank 0: its GPU has no multicast", []),
     falling_back("a shared GPU", "rank 2: it shares its GPU with rank 0", ["--multicast"], gpus=2),
     falling_back("no binding", "rank 2: cuMulticastBindMem.*SYSTEM_NOT_READY", ["--fail-multicast-binding"]),
-    falling_back("lost writes", "rank 0: a trial write of rank 1 .* did not arrive", ["--lose-multicast-writes"]),
+    falling_back(
+        "lost writes", "rank 0: a trial write of rank 1 .* did not arrive", ["--lose-multicast-writes"]
+    ),
     on_a_switch(
         "a death",
         3,

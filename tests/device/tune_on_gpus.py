@@ -1,4 +1,7 @@
-"""Has `weft tune --gpu` write a file, and jobs follow it. It takes a build folder, and needs two GPUs and NCCL."""
+"""Has `weft tune --gpu` write a file, and jobs follow it.
+
+It takes a build folder, and needs two GPUs and NCCL.
+"""
 
 import os
 import subprocess

@@ -17,6 +17,9 @@ class Carrier {
 
   // The same in all ranks.
   virtual bool fits(const Collective& call) const = 0;
+  // How many of a GPU's stream-ordered operations an image takes for the call.
+  virtual std::size_t operations_for(const Collective& /*call*/) const { return 1; }
+  virtual Status check_venues(std::span<const Venue> /*venues*/) const { return {}; }
   // With a part and a venue for each of this process's images. The data is on the venues' GPUs, and each
   // block has a part_of(). It need not heed the call's `entry` and `exit`. Gives the name of the path.
   virtual Result<std::string_view> enqueue(std::span<const Collective> images,

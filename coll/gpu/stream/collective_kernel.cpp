@@ -15,14 +15,24 @@ constexpr std::uint64_t kAllRanks = ~std::uint64_t{0};
 }  // namespace
 
 CollectiveKernel::CollectiveKernel(std::shared_ptr<StreamLink> link, Launch launch,
-                                   std::string_view description, const Registration* registered)
-    : link_(std::move(link)), launch_(std::move(launch)), description_(description) {
-  if (registered == nullptr) {
+                                   std::string_view description)
+    : link_(std::move(link)), launch_(std::move(launch)), description_(description) {}
+
+void CollectiveKernel::end_with_windows(const std::shared_ptr<CollectiveKernel>& kernel,
+                                        const Registration& registered) {
+  if (kernel->launch_.windows.empty()) {
     return;
   }
-  for (const rma::Window* window : {registered->input.window, registered->output.window}) {
+  kernel->launch_.images.front().may_be_in_trouble = true;
+  const auto revoke = [weak = std::weak_ptr(kernel)](void* /*nothing*/) {
+    if (const std::shared_ptr<CollectiveKernel> survivor = weak.lock()) {
+      survivor->tell_trouble(true);
+      survivor->launch_.windows.clear();
+    }
+  };
+  for (rma::Window* window : {registered.input.window, registered.output.window}) {
     if (window != nullptr) {
-      windows_.push_back(window->id());
+      window->keep(std::shared_ptr<void>(nullptr, revoke));
     }
   }
 }
@@ -32,10 +42,6 @@ CollectiveKernel::Needs CollectiveKernel::needs() const {
           .blocks = static_cast<int>(launch_.plan.blocks * launch_.images.size()),
           .notepads = launch_.images.size(),
           .tells_its_end = true};
-}
-
-bool CollectiveKernel::uses(const rma::Window& window) const {
-  return std::ranges::count(windows_, window.id()) != 0;
 }
 
 void CollectiveKernel::set_notepads(std::span<Notepad* const> notepads) {
@@ -115,7 +121,7 @@ Status CollectiveKernel::take_outcome() {
 }
 
 void CollectiveKernel::follow_a_stage() {
-  launch_.images.front().follows_a_stage = true;
+  launch_.images.front().may_be_in_trouble = true;
 }
 
 void CollectiveKernel::tell_trouble(bool is_in_trouble) {

@@ -25,19 +25,21 @@ struct StreamLink {
 class CollectiveKernel final : public device::stream::KernelWork {
  public:
   // `description` is static text.
-  CollectiveKernel(std::shared_ptr<StreamLink> link, Launch launch, std::string_view description,
-                   const Registration* registered = nullptr);
+  CollectiveKernel(std::shared_ptr<StreamLink> link, Launch launch, std::string_view description);
 
   const device::Context& context() const { return *launch_.context; }
   std::string_view path() const { return path_name(launch_.plan.algorithm); }
 
   std::string describe() const override { return std::string(description_); }
   Needs needs() const override;
-  bool uses(const rma::Window& window) const override;
   void set_notepads(std::span<device::stream::Notepad* const> notepads) override;
   Status launch(CUstream stream) override { return launch_.submit(stream); }
   Status poll() override;
   void close() override;
+
+  // Before it is captured. Launches after the end of one of these windows then touch no buffer, and fail.
+  static void end_with_windows(const std::shared_ptr<CollectiveKernel>& kernel,
+                               const Registration& registered);
 
   // ---- As one stage of a call
 
@@ -55,7 +57,6 @@ class CollectiveKernel final : public device::stream::KernelWork {
   std::shared_ptr<StreamLink> link_;
   Launch launch_;
   std::string_view description_;
-  std::vector<rma::WindowId> windows_;
   bool has_notepads_ = false;
   bool is_in_trouble_ = false;
   Status unreported_;

@@ -45,7 +45,6 @@ Status NodeKernels::check_venues(std::span<const Venue> venues) const {
 
 Result<std::string_view> NodeKernels::enqueue(std::span<const Collective> images,
                                               std::span<const Venue> venues) {
-  WEFT_TRY(check_venues(venues));
   const int ranks = std::accumulate(link_->counts.begin(), link_->counts.end(), 0);
   std::size_t largest_bytes = 0;
   for (const Collective& image : images) {
@@ -61,9 +60,17 @@ Result<std::string_view> NodeKernels::enqueue(std::span<const Collective> images
   const std::string_view path = path_name(launches->front().plan.algorithm);
   for (Launch& launch : *launches) {
     const Venue& venue = *std::ranges::find(venues, launch.context, context_at);
-    WEFT_TRY(link_->commons->scheduler().launch_at(
-        venue,
-        std::make_shared<CollectiveKernel>(link_, std::move(launch), name_of(call.kind), call.registered)));
+    const auto kernel = std::make_shared<CollectiveKernel>(link_, std::move(launch), name_of(call.kind));
+    if (call.registered != nullptr && venue.is_captured()) {
+      CollectiveKernel::end_with_windows(kernel, *call.registered);
+    }
+    if (Status launched = link_->commons->scheduler().launch_at(venue, kernel); !launched.ok()) {
+      if (&launch != &launches->front()) {
+        // The kernels on this process's other GPUs would wait for this one.
+        link_->commons->scheduler().unlocked([&] { link_->connection.shut(); });
+      }
+      return launched;
+    }
   }
   link_->connection.count_call();
   return path;
@@ -71,7 +78,6 @@ Result<std::string_view> NodeKernels::enqueue(std::span<const Collective> images
 
 Result<std::string_view> NodeKernels::enqueue_bundle(std::span<const Collective* const> calls,
                                                      const Venue& venue) {
-  WEFT_TRY(check_venues({&venue, 1}));
   const auto kernel = std::make_shared<CollectiveKernel>(link_, link_->connection.prepare_bundle(calls),
                                                          name_of(calls.front()->kind));
   WEFT_TRY(launch(kernel, venue));

@@ -20,6 +20,7 @@ class NodeKernels final : public Carrier {
   bool fits(const Collective& call) const override {
     return has_kernel(call) || call.kind == Collective::Kind::kBarrier;
   }
+  Status check_venues(std::span<const Venue> venues) const override;
   Result<std::string_view> enqueue(std::span<const Collective> images,
                                    std::span<const Venue> venues) override;
   // As for Connection::prepare_bundle().
@@ -30,8 +31,6 @@ class NodeKernels final : public Carrier {
   Result<std::shared_ptr<CollectiveKernel>> prepare(const Collective& call, std::size_t largest_bytes,
                                                     std::string_view description);
   Status launch(const std::shared_ptr<CollectiveKernel>& kernel, const Venue& venue);
-
-  Status check_venues(std::span<const Venue> venues) const;
 
  private:
   std::shared_ptr<StreamLink> link_;

@@ -117,21 +117,21 @@ Status Pipeline::open() {
   return {};
 }
 
-Result<std::string_view> Pipeline::enqueue(std::span<const Collective> images,
-                                           std::span<const Venue> venues) {
-  WEFT_TRY(breakdown_);
-  WEFT_TRY(node_.check_venues(venues));
-  if (const Status queued = enqueue_pieces(images.front(), venues.front()); !queued.ok()) {
-    breakdown_ = queued.within("an allreduce across nodes was queued only in part");
-    return breakdown_;
-  }
-  return std::string_view("GPU kernels within nodes, and messages between them");
+std::size_t Pipeline::piece_bytes_for(const Collective& call) const {
+  return round_up(std::max(divide_up(call.size_bytes(), kMostPieces), commons_->limits().round_bytes),
+                  kVectorBytes);
 }
 
-Status Pipeline::enqueue_pieces(const Collective& call, const Venue& venue) {
+std::size_t Pipeline::operations_for(const Collective& call) const {
+  return 3 * divide_up(call.size_bytes(), piece_bytes_for(call));
+}
+
+Result<std::string_view> Pipeline::enqueue(std::span<const Collective> images,
+                                           std::span<const Venue> venues) {
+  const Collective& call = images.front();
+  const Venue& venue = venues.front();
   const std::size_t size_bytes = call.size_bytes();
-  const std::size_t piece_bytes =
-      round_up(std::max(divide_up(size_bytes, kMostPieces), commons_->limits().round_bytes), kVectorBytes);
+  const std::size_t piece_bytes = piece_bytes_for(call);
   Result<Venue> beside =
       size_bytes > piece_bytes && rail_ ? commons_->scheduler().venue_beside(venue) : venue;
   WEFT_TRY(beside.status());
@@ -144,7 +144,8 @@ Status Pipeline::enqueue_pieces(const Collective& call, const Venue& venue) {
     WEFT_TRY(previous ? gather_within_node(*previous, venue) : Status());
     previous = std::move(piece);
   }
-  return gather_within_node(previous.value(), venue);
+  WEFT_TRY(gather_within_node(previous.value(), venue));
+  return std::string_view("GPU kernels within nodes, and messages between them");
 }
 
 Pipeline::Piece Pipeline::piece_of(const Collective& call, std::size_t offset, std::size_t size_bytes) const {

@@ -24,13 +24,15 @@ class Pipeline final : public Carrier {
   const std::string& refusal() const { return refusal_; }
 
   bool fits(const Collective& call) const override { return suits(team_.placement(), call); }
+  std::size_t operations_for(const Collective& call) const override;
+  Status check_venues(std::span<const Venue> venues) const override { return node_.check_venues(venues); }
   Result<std::string_view> enqueue(std::span<const Collective> images,
                                    std::span<const Venue> venues) override;
 
  private:
   struct Piece;
 
-  Status enqueue_pieces(const Collective& call, const Venue& venue);
+  std::size_t piece_bytes_for(const Collective& call) const;
   Piece piece_of(const Collective& call, std::size_t offset, std::size_t size_bytes) const;
   Status reduce_within_node(Piece& piece, const Venue& venue);
   Status reduce_across_nodes(Piece& piece, const Venue& venue, const Venue& beside);
@@ -45,7 +47,6 @@ class Pipeline final : public Carrier {
   NodeKernels node_;
   std::unique_ptr<Team> rail_;  // null in the ranks that other nodes have no match for
   std::string refusal_;
-  Status breakdown_;
 };
 
 }  // namespace weft::coll::gpu

@@ -3,6 +3,7 @@
 #include "coll/gpu/stream/stream_collectives.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "coll/fusion.h"
 #include "coll/gpu/arrangement.h"
@@ -18,6 +19,29 @@ using enum Collective::Kind;
 bool is_default_stream(stream::Handle handle) {
   auto* const stream = reinterpret_cast<CUstream>(handle);
   return stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
+bool launches_block() {
+  static const char* const kSetting = std::getenv("CUDA_LAUNCH_BLOCKING");
+  return kSetting != nullptr && std::string_view(kSetting) == "1";
+}
+
+// For each image. Null stands for a schedule, which has its barriers within.
+std::size_t operations_for(const Carrier* carrier, const Collective& call) {
+  if (carrier == nullptr) {
+    return 1;
+  }
+  return carrier->operations_for(call) + (call.entry == Sync::kAll ? 1 : 0) +
+         (call.exit == Sync::kAll ? 1 : 0);
+}
+
+void name_windows(Venue& venue, const Collective& call) {
+  venue.windows = {};
+  for (std::size_t side = 0; side < venue.windows.size() && call.registered != nullptr; ++side) {
+    if (const rma::Window* window = (side == 0 ? call.registered->input : call.registered->output).window) {
+      venue.windows[side] = window->id();
+    }
+  }
 }
 
 // Calls that share one launch, or a single one.
@@ -64,7 +88,8 @@ class GpuStreamCollectives final : public StreamCollectives {
   Status open_node_kernels(std::span<const Venue> venues);
   Status open_pipeline(const Venue& venue);
 
-  Status enqueue_checked(std::span<StreamCall> images, std::span<const Venue> venues);
+  Status enqueue_in_full(std::span<const Venue> venues, std::size_t operations,
+                         FunctionRef<Status()> enqueue_all);
   Status enqueue_by(Carrier* carrier, std::span<StreamCall> images, std::span<const Venue> venues);
   Status enqueue_barrier(std::span<const StreamCall> images, std::span<const Venue> venues);
   Status enqueue_schedules(std::span<StreamCall> images, std::span<const Venue> venues);
@@ -109,6 +134,11 @@ Result<std::vector<Venue>> GpuStreamCollectives::find_venues(std::span<const Str
       return error(Code::kInvalidArgument, "the local images ", rival - venues.begin(), " and ",
                    venues.size(), " are on one GPU, and so must use one stream");
     }
+    if (!venues.empty() && launches_block()) {
+      return error(Code::kUnsupported,
+                   "with CUDA_LAUNCH_BLOCKING=1, one process cannot run a collective on several GPUs");
+    }
+    name_windows(*venue, image.call);
     venues.push_back(*venue);
   }
   return venues;
@@ -133,7 +163,8 @@ Status GpuStreamCollectives::check(const Collective& call, const Venue& venue) {
                       " is on the host, but on a stream it must be on the GPU or managed");
     } else if (has_kernel(call) && !part_of(view)) {
       outcome = error(Code::kUnsupported, name_of(call.kind),
-                      ": on a stream, a block must be contiguous, or evenly spaced runs of one size");
+                      ": on a stream, a block must be contiguous, or evenly spaced runs of one size; "
+                      "an exchange with neighbours and MPI's alltoallw take any layout");
     }
     return outcome.ok();
   });
@@ -143,6 +174,7 @@ Status GpuStreamCollectives::check(const Collective& call, const Venue& venue) {
 // ---- The choice. Null stands for a schedule.
 
 Result<Carrier*> GpuStreamCollectives::choose(const Collective& call, std::span<const Venue> venues) {
+  WEFT_TRY(breakdown_);
   Result<bool> is_for_nccl = has_images_ ? false : nccl_.takes(call, venues.front());
   WEFT_TRY(is_for_nccl.status());
   if (*is_for_nccl) {
@@ -166,7 +198,11 @@ Result<Carrier*> GpuStreamCollectives::choose_own(const Collective& call, std::s
   }
   WEFT_TRY(breakdown_);
   Carrier* const carrier = is_one_node ? static_cast<Carrier*>(node_kernels_.get()) : pipeline_.get();
-  return carrier != nullptr && carrier->fits(call) ? carrier : nullptr;
+  if (carrier == nullptr || !carrier->fits(call)) {
+    return nullptr;
+  }
+  WEFT_TRY(carrier->check_venues(venues));
+  return carrier;
 }
 
 Status GpuStreamCollectives::open_node_kernels(std::span<const Venue> venues) {
@@ -201,12 +237,27 @@ Status GpuStreamCollectives::enqueue(std::span<StreamCall> images, stream::Api a
   for (std::size_t image = 0; image < images.size(); ++image) {
     WEFT_TRY(check(images[image].call, (*venues)[image]));
   }
-  return enqueue_checked(images, *venues);
+  Result<Carrier*> carrier = choose(images.front().call, *venues);
+  WEFT_TRY(carrier.status());
+  return enqueue_in_full(*venues, operations_for(*carrier, images.front().call),
+                         [&] { return enqueue_by(*carrier, images, *venues); });
 }
 
-Status GpuStreamCollectives::enqueue_checked(std::span<StreamCall> images, std::span<const Venue> venues) {
-  Result<Carrier*> carrier = choose(images.front().call, venues);
-  return carrier.ok() ? enqueue_by(*carrier, images, venues) : carrier.status();
+// A single operation that fails has queued nothing. Of several, the first may count already.
+Status GpuStreamCollectives::enqueue_in_full(std::span<const Venue> venues, std::size_t operations,
+                                             FunctionRef<Status()> enqueue_all) {
+  if (operations * venues.size() == 1) [[likely]] {
+    return enqueue_all();
+  }
+  for (const Venue& venue : venues) {
+    const auto images = static_cast<std::size_t>(std::ranges::count(venues, venue.station, &Venue::station));
+    WEFT_TRY(scheduler_.check_room(venue, images * (venue.is_captured() ? operations : 1)));
+  }
+  Status queued = enqueue_all();
+  if (!queued.ok()) {
+    breakdown_ = queued.within("an earlier collective of the team may have been queued in part");
+  }
+  return queued;
 }
 
 Status GpuStreamCollectives::enqueue_by(Carrier* carrier, std::span<StreamCall> images,
@@ -231,7 +282,8 @@ Status GpuStreamCollectives::enqueue_barrier(std::span<const StreamCall> images,
   for (std::size_t image = 0; image < images.size(); ++image) {
     barrier[image].team = images[image].team;
   }
-  return enqueue_checked(barrier, venues);
+  Result<Carrier*> carrier = choose(barrier.front().call, venues);
+  return carrier.ok() ? enqueue_by(*carrier, barrier, venues) : carrier.status();
 }
 
 // The images of a stream run as one operation, since each waits for the others.
@@ -272,10 +324,17 @@ Status GpuStreamCollectives::enqueue_together(std::span<StreamCall> calls, strea
     const bool is_own_kernel = *carrier != nullptr && *carrier == node_kernels_.get();
     add_to(batches, part, *carrier, is_own_kernel ? node_kernels_->connection().most_packet_bytes() : 0);
   }
+  std::size_t operations = 0;
   for (const Batch& batch : batches) {
-    WEFT_TRY(enqueue_batch(batch, *venue));
+    operations += operations_for(batch.carrier, batch.calls.front()->call);
   }
-  return {};
+  return enqueue_in_full({&*venue, 1}, operations, [&] {
+    for (const Batch& batch : batches) {
+      name_windows(*venue, batch.calls.front()->call);
+      WEFT_TRY(enqueue_batch(batch, *venue));
+    }
+    return Status();
+  });
 }
 
 Status GpuStreamCollectives::enqueue_batch(const Batch& batch, const Venue& venue) {
