@@ -8,7 +8,7 @@ namespace weft::coll {
 namespace {
 
 template <class Round>
-[[gnu::noinline]] Status for_each_piece(Board& board, std::size_t size_bytes, Round round) {
+[[gnu::noinline]] Status for_each_large_round(Board& board, std::size_t size_bytes, Round round) {
   // Data that would fit one buffer is cut too, so that its reader and its writer work at the same time.
   constexpr std::size_t kLeastPieceBytes = 8 * kKiB;
   const std::size_t piece_bytes =
@@ -28,7 +28,8 @@ template <class Round>
 // knows that it needs no buffer.
 template <class Round>
 Status for_each_round(Board& board, std::size_t size_bytes, Round round) {
-  return size_bytes <= Board::kTrayBytes ? round(0, size_bytes) : for_each_piece(board, size_bytes, round);
+  return size_bytes <= Board::kTrayBytes ? round(0, size_bytes)
+                                         : for_each_large_round(board, size_bytes, round);
 }
 
 std::byte* place_of(const Collective& call, int rank, std::size_t offset) {

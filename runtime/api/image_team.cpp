@@ -13,7 +13,7 @@ using detail::door_of;
 using detail::images_of;
 using detail::ImageTeamAccess;
 
-coll::Team& engine_of(const ImageTeam::Image& image) {
+coll::Team& team_of(const ImageTeam::Image& image) {
   return images_of(image.team()).image(image.local_index());
 }
 
@@ -33,7 +33,7 @@ void check_others_can_call(const Call& call, const ImageTeam::Image& image) {
   }
   const coll::Images& images = images_of(image.team());
   for (int local = 0; local < images.local_count(); ++local) {
-    if (local != image.local_index() && !images.image(local).is_ahead_of(engine_of(image))) {
+    if (local != image.local_index() && !images.image(local).is_ahead_of(team_of(image))) {
       call.fail(Code::kMisuse, "image ", images.image(local).rank(),
                 " of this process has not started this call, and the runtime allows no second thread");
     }
@@ -44,7 +44,7 @@ void check_others_can_call(const Call& call, const ImageTeam::Image& image) {
 
 CheckedCollective ImageTeamAccess::check(const Call& call, const ImageTeam::Image& image,
                                          const Collective& collective, Spaces spaces) {
-  return CollectiveAccess::check(call, engine_of(image), collective, spaces);
+  return CollectiveAccess::check(call, team_of(image), collective, spaces);
 }
 
 std::vector<CheckedCollective> ImageTeamAccess::check(const Call& call, const ImageTeam& team,
@@ -144,13 +144,13 @@ void ImageTeam::Image::run(const Collective& collective) const {
   call.check_may_block();
   const CheckedCollective checked = ImageTeamAccess::check(call, *this, collective);
   check_others_can_call(call, *this);
-  call.check(engine_of(*this).run(checked.call));
+  call.check(team_of(*this).run(checked.call));
 }
 
 void ImageTeam::Image::start(const Collective& collective, Event& event) const {
   const Call call(door_of(team_), "Image::start");
   call.check_may_block();
-  detail::start_once(call, engine_of(*this), ImageTeamAccess::check(call, *this, collective), event);
+  detail::start_once(call, team_of(*this), ImageTeamAccess::check(call, *this, collective), event);
 }
 
 PersistentCollective ImageTeam::Image::prepare(const Collective& collective) const {
@@ -158,7 +158,7 @@ PersistentCollective ImageTeam::Image::prepare(const Collective& collective) con
   call.check_may_block();
   CheckedCollective checked = ImageTeamAccess::check(call, *this, collective);
   return CollectiveAccess::make(
-      {door_of(team_), {detail::plan_persistent(engine_of(*this), std::move(checked))}});
+      {door_of(team_), {detail::plan_persistent(team_of(*this), std::move(checked))}});
 }
 
 }  // namespace weft

@@ -65,16 +65,24 @@ def without_clashes(files: list[Path]) -> list[list[Path]]:
     return [members for members, _ in groups]
 
 
+def program_of(file: Path) -> tuple[str, ...]:
+    """The tests' folders have headers that reuse each other's names."""
+    folders = file.parent.relative_to(ROOT).parts
+    if folders[:1] != ("tests",):
+        return ()
+    return folders[: 3 if "gpusim" in folders else 2]
+
+
 def make_batches(build: Path, wanted: set[Path]) -> list[Batch]:
-    by_flags: dict[tuple[str, tuple[str, ...]], list[Path]] = defaultdict(list)
+    by_flags: dict[tuple[str, tuple[str, ...], tuple[str, ...]], list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file = Path(entry["directory"], entry["file"]).resolve()
         if file in wanted:
             wanted.remove(file)  # several targets may compile it
-            by_flags[entry["directory"], flags_of(entry["command"])].append(file)
+            by_flags[entry["directory"], flags_of(entry["command"]), program_of(file)].append(file)
     return [
         Batch(folder, flags, group)
-        for (folder, flags), files in by_flags.items()
+        for (folder, flags, _), files in by_flags.items()
         for group in without_clashes(files)
     ]
 

@@ -48,7 +48,7 @@ class Space {
   device::CudaSpace space_;
 };
 
-Data data_of(const std::string& bytes) {
+Data data_of_text(const std::string& bytes) {
   const auto* first = reinterpret_cast<const std::byte*>(bytes.data());
   return {first, first + bytes.size()};
 }
@@ -58,7 +58,7 @@ class Operand {
  public:
   Operand(Space& space, Memory memory, const Model& element, std::size_t count, unsigned seed)
       : region_(element, count, seed), buffer_(memory, region_.bytes.size(), seed % 2 == 0 ? 0 : seed % 16) {
-    buffer_.write(data_of(region_.bytes));
+    buffer_.write(data_of_text(region_.bytes));
     check(cudaStreamSynchronize(nullptr), "cudaStreamSynchronize");
     view_ = region_.view();
     view_.origin = displace(buffer_.data(), reinterpret_cast<std::intptr_t>(view_.origin) -
@@ -70,8 +70,8 @@ class Operand {
   std::string packed() const { return region_.packed(); }
 
   void expect_to_hold(std::size_t offset, const std::string& data, const std::string& what) const {
-    expect_same(buffer_.read(), data_of(region_.after_unpacking(packed().replace(offset, data.size(), data))),
-                what);
+    expect_same(buffer_.read(),
+                data_of_text(region_.after_unpacking(packed().replace(offset, data.size(), data))), what);
   }
 
  private:

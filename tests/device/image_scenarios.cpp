@@ -9,8 +9,6 @@
 namespace weft::test {
 namespace {
 
-using enum Exercise::Kind;
-
 int gpu_count() {
   int gpus = 0;
   check(cudaGetDeviceCount(&gpus), "cudaGetDeviceCount");
@@ -88,7 +86,8 @@ void images_may_have_different_gpus(const Job& /*job*/) {
 void a_graph_has_one_launch_for_eight_images(const Job& /*job*/) {
   Crew crew(std::vector(8, 0));
   for (const std::size_t count : {256, 10001}) {
-    const std::vector<Collective> calls = crew.prepare({kAllreduce, crew.team().size(), 0, count, true});
+    const std::vector<Collective> calls =
+        crew.prepare({Exercise::kAllreduce, crew.team().size(), 0, count, true});
     const Captured graph(crew.cuda(), [&] { crew.streams().front().run(crew.team(), calls); });
     for (int launch = 0; launch < 2; ++launch) {
       crew.reset();
@@ -112,7 +111,7 @@ void each_image_may_call_from_its_own_thread(const Job& job) {
     stream.run(crew.team().image(0), calls[0]);
     other.get();
   };
-  const Exercise exercise(kAllreduce, crew.team().size(), 0, 1003);
+  const Exercise exercise(Exercise::kAllreduce, crew.team().size(), 0, 1003);
   if (job.rank == 0) {
     const std::vector<Collective> calls = crew.prepare(exercise);
     expect_thrown([&] { in_threads(calls, Stream(crew.runtime().world(), nullptr)); }, {"a default stream"});
@@ -135,7 +134,7 @@ void each_image_may_call_from_its_own_thread(const Job& job) {
 
 void the_images_of_a_gpu_need_one_stream(const Job& /*job*/) {
   Crew crew({0, 0});
-  const Exercise exercise(kAllreduce, crew.team().size(), 0, 3);
+  const Exercise exercise(Exercise::kAllreduce, crew.team().size(), 0, 3);
   const std::vector<Collective> calls = crew.prepare(exercise);
   const TestStream other;
   const std::vector streams{crew.streams()[0], Stream(crew.runtime().world(), other.get())};
@@ -147,13 +146,13 @@ void the_images_of_a_gpu_need_one_stream(const Job& /*job*/) {
 // The first GPU's launch would wait for the second's.
 void blocking_launches_are_refused_on_two_gpus(const Job& /*job*/) {
   Crew crew({0, 1});
-  expect_thrown([&] { crew.run({kAllreduce, 2, 0, 3}); }, {"CUDA_LAUNCH_BLOCKING"});
+  expect_thrown([&] { crew.run({Exercise::kAllreduce, 2, 0, 3}); }, {"CUDA_LAUNCH_BLOCKING"});
 }
 
 // One more than a launch takes.
 void nine_images_on_a_gpu_take_a_schedule(const Job& /*job*/) {
   Crew crew(std::vector(9, 0));
-  crew.run({kAllreduce, crew.team().size(), 0, 37});
+  crew.run({Exercise::kAllreduce, crew.team().size(), 0, 37});
 }
 
 }  // namespace

@@ -2,20 +2,12 @@
 
 // What the scenarios of native collectives share.
 
-#include <cstring>
-
 #include "tests/api/exercise.h"
 #include "tests/device/test_stream.h"
 #include "weft/runtime.h"
 #include "weft/stream.h"
 
 namespace weft::test {
-
-template <class T>
-Data data_of(const std::vector<T>& elements) {
-  const auto bytes = std::as_bytes(std::span(elements));
-  return {bytes.begin(), bytes.end()};
-}
 
 template <class T>
 std::span<T> span_of(const TestBuffer& buffer, std::size_t count) {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,12 @@
 namespace weft::test {
 
 using Data = std::vector<std::byte>;
+
+template <class T>
+Data data_of(const std::vector<T>& elements) {
+  const auto bytes = std::as_bytes(std::span(elements));
+  return {bytes.begin(), bytes.end()};
+}
 
 // One allreduce on an integer type, float or double.
 struct Problem {

@@ -9,8 +9,6 @@
 namespace weft::test {
 namespace {
 
-using enum Exercise::Kind;
-
 // Counts of ints: one goes as packets, and one takes several blocks and rounds.
 constexpr std::size_t kShort = 37;
 constexpr std::size_t kLong = 40001;
@@ -22,7 +20,7 @@ void run_on(const Queue& queue, const Practice& practice) {
 }
 
 void warm_up(const Job& job, const Queue& queue) {
-  run_on(queue, Practice({kAllreduce, job.size, 0, kShort}, job.rank));
+  run_on(queue, Practice({Exercise::kAllreduce, job.size, 0, kShort}, job.rank));
 }
 
 // ---- Registered buffers
@@ -31,7 +29,7 @@ void registered_buffers_are_used_in_place(const Job& job) {
   const Queue queue;
   constexpr std::array<Sync, 3> kTerms{Sync(), {Sync::kNone, Sync::kNone}, {Sync::kAll, Sync::kAll}};
   std::size_t turn = 0;
-  for (int kind = 0; kind < kGatherv; ++kind) {
+  for (int kind = 0; kind < Exercise::kGatherv; ++kind) {
     for (const bool in_place : {false, true}) {
       const Practice practice({static_cast<Exercise::Kind>(kind), job.size, kind % job.size, 1003, in_place},
                               job.rank);
@@ -64,7 +62,7 @@ void buffers_at_other_offsets_are_an_error(const Job& job) {
 // Its launches would otherwise write to what the other ranks may have freed.
 void a_graph_fails_once_its_window_is_freed(const Job& job) {
   const Queue queue;
-  const Practice practice({kAllreduce, job.size, 0, kLong}, job.rank);
+  const Practice practice({Exercise::kAllreduce, job.size, 0, kLong}, job.rank);
   const auto window = Window<int>::register_memory(queue.runtime.world(), practice.array());
   const Captured graph(queue.cuda, [&] { queue.stream.run(practice.call().in(window)); });
   graph.launch(queue.cuda);
@@ -82,7 +80,7 @@ void a_graph_fails_once_its_window_is_freed(const Job& job) {
 // Whatever runs the call.
 void freeing_a_window_waits_for_its_collectives(const Job& job) {
   const Queue queue;
-  const Practice practice({kAllreduce, job.size, 0, kLong}, job.rank);
+  const Practice practice({Exercise::kAllreduce, job.size, 0, kLong}, job.rank);
   const auto window = Window<int>::register_memory(queue.runtime.world(), practice.array());
   queue.stream.run(practice.call().in(window));
   window.free();
@@ -117,7 +115,7 @@ void a_warm_allreduce_on_a_stream_is_one_kernel(const Job& job) {
   const Queue queue;
   warm_up(job, queue);
   for (const std::size_t count : {kShort, kLong}) {
-    const Practice practice({kAllreduce, job.size, 0, count}, job.rank);
+    const Practice practice({Exercise::kAllreduce, job.size, 0, count}, job.rank);
     expect_one_launch(queue, practice.call());
     practice.expect_done();
   }
@@ -125,7 +123,7 @@ void a_warm_allreduce_on_a_stream_is_one_kernel(const Job& job) {
 
 void a_registered_allreduce_moves_little_more_than_it_must(const Job& job) {
   const Queue queue;
-  const Practice practice({kAllreduce, job.size, 0, kLong}, job.rank);
+  const Practice practice({Exercise::kAllreduce, job.size, 0, kLong}, job.rank);
   const auto window = Window<int>::register_memory(queue.runtime.world(), practice.array());
   queue.stream.run(practice.call().in(window));
   queue.finish();
@@ -148,12 +146,13 @@ void small_calls_of_a_kind_share_a_launch(const Job& job) {
   warm_up(job, queue);
   std::list<Practice> practices;
   for (std::size_t count = 0; count < 7; ++count) {
-    for (const Exercise::Kind kind : {kAllreduce, kBroadcast, kAllgather, kReduce}) {
+    for (const Exercise::Kind kind :
+         {Exercise::kAllreduce, Exercise::kBroadcast, Exercise::kAllgather, Exercise::kReduce}) {
       practices.emplace_back(Exercise(kind, job.size, job.size - 1, 3 * count, count % 2 == 0), job.rank);
     }
   }
-  practices.emplace_back(Exercise(kAllreduce, job.size, 0, 4099), job.rank);
-  practices.emplace_back(Exercise(kAlltoall, job.size, 0, 1), job.rank);
+  practices.emplace_back(Exercise(Exercise::kAllreduce, job.size, 0, 4099), job.rank);
+  practices.emplace_back(Exercise(Exercise::kAlltoall, job.size, 0, 1), job.rank);
   std::vector<Collective> calls;
   std::ranges::transform(practices, std::back_inserter(calls), &Practice::call);
 
@@ -177,7 +176,7 @@ bool second_sum_waits(const Job& job, std::size_t count, bool is_one_team) {
   const Stream second(is_one_team ? first.runtime.world() : first.runtime.world().duplicate(), cuda.get());
   const Filled buffer(data_of(std::vector(count, 1)));
   const Filled result(data_of(std::vector(count, 0)));
-  const Practice third({kAllreduce, job.size, 0, kLong}, job.rank);
+  const Practice third({Exercise::kAllreduce, job.size, 0, kLong}, job.rank);
   const std::span<int> data = span_of<int>(buffer, count);
   const Collective second_sum = Collective::allreduce(data, span_of<int>(result, count), Op::kSum);
   warm_up(job, first);
@@ -215,7 +214,7 @@ void calls_fit_the_cap_together_or_keep_their_order(const Job& job) {
 void a_kernel_needs_its_gpu_and_its_memory(const Job& job) {
   const Queue queue;
   warm_up(job, queue);
-  const Exercise exercise(kAllreduce, job.size, 0, kShort);
+  const Exercise exercise(Exercise::kAllreduce, job.size, 0, kShort);
   expect_thrown([&] { queue.stream.run(Practice(exercise, job.rank, Memory::kPinned).call()); },
                 {"is on the host"});
   select_gpu(1);
@@ -233,7 +232,7 @@ void a_kernel_needs_its_gpu_and_its_memory(const Job& job) {
 void a_call_with_no_room_queues_nothing(const Job& job) {
   const Queue queue;
   warm_up(job, queue);
-  const Practice practice({kAllreduce, job.size, 0, kShort}, job.rank);
+  const Practice practice({Exercise::kAllreduce, job.size, 0, kShort}, job.rank);
   if (const Collective call = practice.call().with({Sync::kAll, Sync::kAll}); job.rank == 0) {
     const Captured graph(queue.cuda, [&] {
       expect_thrown([&] { queue.stream.run_together(std::array{call, call}); }, {"the call needs", "raise"});
@@ -244,7 +243,7 @@ void a_call_with_no_room_queues_nothing(const Job& job) {
 
 void a_death_ends_the_kernels_on_a_stream(const Job& job) {
   const Queue queue;
-  const Practice practice({kAllreduce, job.size, 0, kLong}, job.rank);
+  const Practice practice({Exercise::kAllreduce, job.size, 0, kLong}, job.rank);
   run_on(queue, practice);
   if (job.rank != 1) {
     queue.stream.run(practice.call());
@@ -254,7 +253,8 @@ void a_death_ends_the_kernels_on_a_stream(const Job& job) {
   if (job.rank == 1) {
     std::raise(SIGKILL);
   }
-  expect_thrown([&] { queue.finish(); }, {"stream-ordered allreduce", "has died"});  // or a survivor that has left
+  expect_thrown([&] { queue.finish(); },
+                {"stream-ordered allreduce", "has died"});  // or a survivor that has left
   check(cudaDeviceSynchronize(), "cudaDeviceSynchronize after the failure");
   leave("survived with a working GPU");
 }
@@ -263,7 +263,7 @@ void a_kernel_is_told_that_a_rank_has_finalized(const Job& job) {
   {
     const Queue queue;
     warm_up(job, queue);
-    if (const Practice practice({kAllreduce, job.size, 0, kShort}, job.rank); job.rank != 1) {
+    if (const Practice practice({Exercise::kAllreduce, job.size, 0, kShort}, job.rank); job.rank != 1) {
       queue.stream.run(practice.call());
       expect_thrown([&] { queue.finish(); }, {"stream-ordered allreduce", "finalized"});
     }
@@ -291,9 +291,9 @@ void a_graphs_kernels_do_nothing_after_finalizing(const Job& job) {
 void an_allreduce_crosses_nodes_in_pieces(const Job& job) {
   const Queue queue;
   for (const std::size_t count : {std::size_t{1}, kShort, kLong}) {
-    run_on(queue, Practice({kAllreduce, job.size, 0, count, count == kShort}, job.rank));
+    run_on(queue, Practice({Exercise::kAllreduce, job.size, 0, count, count == kShort}, job.rank));
   }
-  const Practice practice({kAllreduce, job.size, 0, kLong, true}, job.rank);
+  const Practice practice({Exercise::kAllreduce, job.size, 0, kLong, true}, job.rank);
   const Captured graph(queue.cuda, [&] { queue.stream.run(practice.call()); });
   for (int launch = 0; launch < 2; ++launch) {
     practice.reset();
@@ -326,7 +326,7 @@ void blocking_calls_use_kernels_within_nodes(const Job& job) {
   check_result(job, new_problem(kLong), {.input = job.rank == 1 ? Memory::kPageable : Memory::kDevice});
   const Runtime runtime;
   for (int root = 0; root < job.size; ++root) {
-    const Practice practice({kBroadcast, job.size, root, kLong}, job.rank);
+    const Practice practice({Exercise::kBroadcast, job.size, root, kLong}, job.rank);
     runtime.world().run(practice.call());
     practice.expect_done();
   }
@@ -338,7 +338,7 @@ void blocking_calls_use_kernels_within_nodes(const Job& job) {
 void every_call_takes_gpu_and_mixed_memory(const Job& job) {
   const Runtime runtime;
   for (const bool is_mixed : {false, true}) {
-    for (const Exercise& exercise : Exercise::all(job.size, kKindCount, is_mixed ? 1 : 0)) {
+    for (const Exercise& exercise : Exercise::all(job.size, Exercise::kKindCount, is_mixed ? 1 : 0)) {
       const Practice practice(exercise, job.rank,
                               is_mixed && job.rank % 2 == 0 ? Memory::kPageable : Memory::kDevice);
       runtime.world().run(practice.call());

@@ -60,11 +60,6 @@ void TestWindow::settle() const {
   MPI_Barrier(comm_);
 }
 
-Data data_of(const std::vector<int>& numbers) {
-  const auto bytes = std::as_bytes(std::span(numbers));
-  return {bytes.begin(), bytes.end()};
-}
-
 // ---- Arithmetic
 
 struct Family {

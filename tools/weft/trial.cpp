@@ -129,7 +129,7 @@ class Trial {
   }
 
   std::vector<std::string> explain(const char* title, const View& source, const Buffer& target) {
-    constexpr const char* kStaged = "through pinned memory";
+    constexpr const char* kPinnedPath = "through pinned memory";
     if (!instance_.lane().is_neighbour(partner_)) {
       return {title, "as between nodes", "WEFT_TRANSPORT or WEFT_RANKS_PER_NODE says so"};
     }
@@ -140,10 +140,10 @@ class Trial {
       return {title, "two copies, by Weft's GPU buffer", why_not_mapped(source)};
     }
     if (source.on_host() || target.on_host()) {
-      return {title, kStaged, "one side is host memory"};
+      return {title, kPinnedPath, "one side is host memory"};
     }
     if (took(Protocol::kGpuStaged)) {
-      return {title, kStaged, "CUDA IPC does not work between the two; see standard error"};
+      return {title, kPinnedPath, "CUDA IPC does not work between the two; see standard error"};
     }
     return {title, "through the host, eagerly", "it is within WEFT_GPU_EAGER_BYTES"};
   }

@@ -60,12 +60,13 @@ Result<std::string_view> NodeKernels::enqueue(std::span<const Collective> images
   const std::string_view path = path_name(launches->front().plan.algorithm);
   for (Launch& launch : *launches) {
     const Venue& venue = *std::ranges::find(venues, launch.context, context_at);
+    const bool is_first = &launch == &launches->front();
     const auto kernel = std::make_shared<CollectiveKernel>(link_, std::move(launch), name_of(call.kind));
     if (call.registered != nullptr && venue.is_captured()) {
       CollectiveKernel::end_with_windows(kernel, *call.registered);
     }
     if (Status launched = link_->commons->scheduler().launch_at(venue, kernel); !launched.ok()) {
-      if (&launch != &launches->front()) {
+      if (!is_first) {
         // The kernels on this process's other GPUs would wait for this one.
         link_->commons->scheduler().unlocked([&] { link_->connection.shut(); });
       }

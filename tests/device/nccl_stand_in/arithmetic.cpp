@@ -14,33 +14,36 @@ namespace {
 
 enum Operator { kSum, kProduct, kMax, kMin, kAverage };
 
+template <class T>
+const T kZero{};
+
 template <class Visit>
 auto with_type(int type, Visit visit) {
   switch (type) {
     case 0:
-      return visit(std::int8_t());
+      return visit(kZero<std::int8_t>);
     case 1:
-      return visit(std::uint8_t());
+      return visit(kZero<std::uint8_t>);
     case 2:
-      return visit(std::int32_t());
+      return visit(kZero<std::int32_t>);
     case 3:
-      return visit(std::uint32_t());
+      return visit(kZero<std::uint32_t>);
     case 4:
-      return visit(std::int64_t());
+      return visit(kZero<std::int64_t>);
     case 5:
-      return visit(std::uint64_t());
+      return visit(kZero<std::uint64_t>);
     case 6:
-      return visit(__half());
+      return visit(kZero<__half>);
     case 7:
-      return visit(float());
+      return visit(kZero<float>);
     case 8:
-      return visit(double());
+      return visit(kZero<double>);
     case 9:
-      return visit(__nv_bfloat16());
+      return visit(kZero<__nv_bfloat16>);
     case 10:
-      return visit(__nv_fp8_e4m3());
+      return visit(kZero<__nv_fp8_e4m3>);
     default:
-      return visit(__nv_fp8_e5m2());
+      return visit(kZero<__nv_fp8_e5m2>);
   }
 }
 
@@ -51,8 +54,8 @@ T combine(T left, T right, int op) {
   if (op == kMax || op == kMin) {
     return (static_cast<Ordered>(left) < static_cast<Ordered>(right)) == (op == kMax) ? right : left;
   }
-  const auto one = static_cast<Wide>(left);
-  const auto other = static_cast<Wide>(right);
+  const auto one = static_cast<Wide>(left);     // NOLINT(bugprone-signed-char-misuse): it is a number
+  const auto other = static_cast<Wide>(right);  // NOLINT(bugprone-signed-char-misuse): it is a number
   return static_cast<T>(op == kProduct ? one * other : one + other);
 }
 

@@ -51,7 +51,7 @@ struct Options {
   char** command = nullptr;
 };
 
-[[noreturn]] void refuse(std::string_view reason) {
+[[noreturn]] void refuse_usage(std::string_view reason) {
   complain(concat(reason, " (see gpusim --help)"));
   std::exit(2);
 }
@@ -73,13 +73,13 @@ std::optional<std::int64_t> parse_scaled(std::string_view text) {
 
 std::int64_t parse_number(const NumberOption& option, const char* text) {
   if (text == nullptr) {
-    refuse(concat(option.name, " needs a number"));
+    refuse_usage(concat(option.name, " needs a number"));
   }
   const Setting& setting = *option.setting;
   const auto number = parse_scaled(text);
   if (!number || *number < setting.least || *number > setting.most) {
-    refuse(concat(option.name, " takes a number from ", setting.least, " to ", setting.most, ", not ",
-                  quote(text)));
+    refuse_usage(concat(option.name, " takes a number from ", setting.least, " to ", setting.most, ", not ",
+                        quote(text)));
   }
   return *number;
 }
@@ -109,11 +109,11 @@ Options parse_options(char** next) {
     } else if (const FlagOption* flag = find_option(kFlagOptions, option)) {
       options.values[flag->setting] = flag->value;
     } else {
-      refuse(concat("unknown option ", quote(option)));
+      refuse_usage(concat("unknown option ", quote(option)));
     }
   }
   if (*next == nullptr) {
-    refuse("no command to run");
+    refuse_usage("no command to run");
   }
   options.command = next;
   return options;
