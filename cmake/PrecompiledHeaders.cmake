@@ -1,5 +1,4 @@
-# Most files spend longer on their headers than on themselves. The minimal preset builds without these, which
-# shows a missing include.
+# Most files spend longer on their headers than on themselves.
 
 function(weft_precompile)
   cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "TARGETS;HEADERS")
@@ -15,6 +14,8 @@ set(standard <algorithm> <chrono> <deque> <functional> <map> <memory> <optional>
 
 weft_precompile(TARGETS weft_launcher HEADERS ${standard})
 weft_precompile(TARGETS weft_host weft_coll HEADERS ${standard} ${root}/host/messaging/messenger.h)
+weft_precompile(TARGETS weft_coll_gpu weft_coll_nccl weft_device_stream
+  HEADERS ${standard} ${root}/device/cuda_space.h ${root}/host/rma/window.h)
 weft_precompile(TARGETS weft HEADERS ${standard} ${root}/runtime/api/call.h)
 weft_precompile(TARGETS weft_mpi mpi_abi mpi_mpich mpi_openmpi HEADERS ${standard} ${root}/mpi_shim/rules/process.h)
 weft_precompile(TARGETS api_test HEADERS ${standard} ${root}/tests/api/world.h)

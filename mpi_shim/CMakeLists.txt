@@ -85,6 +85,10 @@ function(weft_add_abi target)
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_source_files_properties(${sources}/unsupported.cpp PROPERTIES
     COMPILE_OPTIONS "-O0;-fno-sanitize=all;-Wno-unused-parameter" SKIP_PRECOMPILE_HEADERS ON)
+  if(WEFT_SANITIZE)
+    # Optimising them once they are instrumented takes longer than all their calls in the tests.
+    set_source_files_properties(${sources}/entries.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+  endif()
 
   add_library(${target} SHARED ${outputs} abi/callbacks.cpp abi/failure.cpp abi/inquiries.cpp ${arg_SOURCES})
   target_include_directories(${target} SYSTEM PUBLIC ${arg_INCLUDE} PRIVATE ${sources})

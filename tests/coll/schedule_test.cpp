@@ -26,7 +26,7 @@ std::uint64_t node_of(std::size_t rank, Spread spread) {
     case Spread::kDealt:
       return rank % 3;
     default:
-      return rank / 15 * 5 + (spread == Spread::kUneven ? kGrowing : kMixed)[rank % 15];
+      return rank / 15 * 5 + (spread == Spread::kUneven ? kGrowing[rank % 15] : kMixed[rank % 15]);
   }
 }
 
