@@ -17,9 +17,9 @@ set(WEFT_HAVE_CUDA ON)
 
 # No sanitizer reaches what nvcc compiles, so a sanitizer's build may take that from a finished build of the same
 # sources. It is not cached, since it is right only while that build is up to date.
-if(NOT "$ENV{WEFT_CUDA_OBJECTS_FROM}" STREQUAL "")
+if(NOT "$ENV{CUDA_OBJECTS_FROM}" STREQUAL "")
   set(CMAKE_CUDA_COMPILER_LAUNCHER
-    bash ${CMAKE_CURRENT_LIST_DIR}/borrow_cuda.sh "$ENV{WEFT_CUDA_OBJECTS_FROM}" ${PROJECT_BINARY_DIR})
+    bash ${CMAKE_CURRENT_LIST_DIR}/borrow_cuda.sh "$ENV{CUDA_OBJECTS_FROM}" ${PROJECT_BINARY_DIR})
 endif()
 
 # Compiles the kernels of `source` into `image`, for cuModuleLoadData. The machine code spares users the
