@@ -30,3 +30,4 @@ elseif(WEFT_BUILD_TESTS)
 endif()
 
 include(cmake/PrecompiledHeaders.cmake)
+include(cmake/Unity.cmake)

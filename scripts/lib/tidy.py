@@ -18,14 +18,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from clashes import without_clashes
+
 ROOT = Path(__file__).resolve().parents[2]
 MOST_FILES_IN_A_BATCH = 32
 # These matter only to the compiler's output, and would keep targets apart.
 IGNORED_FLAG = re.compile(r"-O\d|-fPI[CE]|-fno-plt|-fno-semantic-interposition|-Winvalid-pch|-D\w+_EXPORTS")
-# What stands in a namespace is not indented.
-DEFINED_NAME = re.compile(
-    r"^(?:class|struct|enum class|enum) (\w+)|^\w[^=({\n]* (\w+)(?: =|[({\[;])", re.MULTILINE
-)
 
 
 class Batch(NamedTuple):
@@ -46,25 +44,6 @@ def flags_of(command: str) -> tuple[str, ...]:
     return tuple(flags)
 
 
-def names_in(file: Path) -> set[str]:
-    return {type_name or other for type_name, other in DEFINED_NAME.findall(file.read_text())}
-
-
-def without_clashes(files: list[Path]) -> list[list[Path]]:
-    """Puts each file in the first group that has room, and none of its names."""
-    groups: list[tuple[list[Path], set[str]]] = []
-    for file in sorted(files):
-        names = names_in(file)
-        for members, taken in groups:
-            if len(members) < MOST_FILES_IN_A_BATCH and taken.isdisjoint(names):
-                members.append(file)
-                taken.update(names)
-                break
-        else:
-            groups.append(([file], names))
-    return [members for members, _ in groups]
-
-
 def program_of(file: Path) -> tuple[str, ...]:
     """The tests' folders have headers that reuse each other's names."""
     folders = file.parent.relative_to(ROOT).parts
@@ -83,7 +62,7 @@ def make_batches(build: Path, wanted: set[Path]) -> list[Batch]:
     return [
         Batch(folder, flags, group)
         for (folder, flags, _), files in by_flags.items()
-        for group in without_clashes(files)
+        for group in without_clashes(files, MOST_FILES_IN_A_BATCH)
     ]
 
 
