@@ -10,6 +10,7 @@ using namespace std::chrono_literals;
 constexpr auto kWatchPeriod = 20ms;
 // A warm launch takes less. Connecting takes far more.
 constexpr auto kBriefWait = 1ms;
+constexpr auto kPatienceWithAnAbort = 5s;
 
 }  // namespace
 
@@ -21,16 +22,20 @@ void Communicator::attend(const device::Context& context) {
   }
   const Ending ending = watch();
 
-  const std::lock_guard lock(calls_);
+  // Without the lock, as either end may wait for the program's graphs.
+  std::unique_lock calls(calls_);
   const Handle handle = std::exchange(handle_, nullptr);
-  if (handle == nullptr || !context.alive()) {
-    return;
+  calls.unlock();
+  if (handle != nullptr && context.alive()) {
+    if (has_failed()) {
+      library_.abort(handle);
+    } else if (ending == Ending::kDestroy) {
+      library_.destroy(handle);
+    }
   }
-  if (has_failed()) {
-    library_.abort(handle);
-  } else if (ending == Ending::kDestroy) {
-    library_.destroy(handle);
-  }
+  const std::lock_guard news(news_);
+  is_over_ = true;
+  has_news_.notify_all();
 }
 
 // NCCL takes the GPU from the current context.
@@ -67,7 +72,7 @@ void Communicator::fail(const Status& failure) {
   if (failure_.ok() && !failure.ok()) {
     failure_ = failure;
     has_failed_.store(true, std::memory_order_release);
-    has_news_.notify_one();
+    has_news_.notify_all();
   }
 }
 
@@ -75,14 +80,26 @@ void Communicator::end(Ending ending) {
   const std::lock_guard lock(news_);
   if (ending_ == Ending::kNone) {
     ending_ = ending;
-    has_news_.notify_one();
+    has_news_.notify_all();
   }
 }
 
 void Communicator::launch(std::span<const Step> steps, CUstream stream) {
-  const std::lock_guard lock(calls_);
-  if (!has_failed()) {
-    fail(handle_ != nullptr ? queue(steps, stream) : error(Code::kMisuse, "another thread has finalized"));
+  std::unique_lock lock(calls_);
+  if (has_failed()) {
+    return;
+  }
+  if (handle_ == nullptr) {
+    fail(error(Code::kMisuse, "another thread has finalized"));
+    return;
+  }
+  const Status queued = queue(steps, stream);
+  fail(queued);
+  if (!queued.ok()) {
+    // Until the abort, NCCL's own thread may still launch on the buffers, which the program may soon free.
+    lock.unlock();
+    std::unique_lock news(news_);
+    has_news_.wait_for(news, kPatienceWithAnAbort, [&] { return is_over_; });
   }
 }
 

@@ -69,6 +69,7 @@ class Communicator {
   std::condition_variable has_news_;
   Status failure_;
   Ending ending_ = Ending::kNone;
+  bool is_over_ = false;
   std::atomic<bool> has_failed_ = false;
   std::atomic<bool> is_ready_ = false;
 };

@@ -219,10 +219,9 @@ void nccls_failure_reaches_all_ranks(const Job& job) {
   const TestStream stream;
   Job own = duplicate_of(job);
   const Sum sum(own);
-  expect(sum.queue(stream.get()) == MPI_SUCCESS, "the call was refused");
-  expect_error(stream.finish(),
+  const int refusal = sum.queue(stream.get());  // the news may come before this rank's launch
+  expect_error(refusal == MPI_SUCCESS ? stream.finish() : refusal,
                {"allreduce through NCCL", job.rank == 1 ? "" : "rank 1: ", "the stand-in says no"});
-  expect(calls_of("ncclCommAbort") != 0 || job.rank == 1, "the stream went on without an abort");
   expect_error(sum.queue(stream.get()), {"the stand-in says no"});
   expect(stream.finish() == MPI_SUCCESS, "a failure was reported twice");
   await_call_of("ncclCommAbort");
@@ -251,17 +250,17 @@ void a_death_aborts_nccl(const Job& job) {
   }
   for (int launch = 0; launch < 2; ++launch) {
     graph.launch(stream);
-    expect_error(stream.finish(), {"allreduce through NCCL", "rank 1 has died"});
+    expect_error(stream.finish(), {"allreduce through NCCL", "has died"});
   }
   expect_a_working_gpu();
   leave("survived");
 }
 
-// The stand-in kills rank 1.
+// The stand-in kills rank 1. A survivor that is slow may name one that has left before it.
 void a_death_ends_nccls_set_up(const Job& job) {
   return_errors(job);
   const TestStream stream;
-  expect_error(Sum(job).queue(stream.get()), {"setting up NCCL", "rank 1"});
+  expect_error(Sum(job).queue(stream.get()), {"setting up NCCL", "has died"});
   expect_a_working_gpu();
   leave("survived");
 }

@@ -3,8 +3,9 @@
 // declaration with Weft.
 //
 //   STAND_IN_VERSION   the version code to report
-//   STAND_IN_FAULT     "id", "init" or "call" fail there; "async" fails on the stream; "death" dies in the
-//   init STAND_IN_RANK      the one PMI_RANK to which those two apply
+//   STAND_IN_FAULT     "id", "init" or "call" fail there; "async" fails on the stream; "death" dies in
+//                      the set-up
+//   STAND_IN_RANK      the one PMI_RANK to which those two apply
 
 #include <unistd.h>
 
