@@ -132,6 +132,8 @@ class Driver {
   Function<decltype(cuStreamGetId)> stream_get_id{library_, "cuStreamGetId"};
   Function<decltype(cuStreamQuery)> stream_query{library_, "cuStreamQuery"};
   Function<decltype(cuStreamSynchronize)> stream_synchronize{library_, "cuStreamSynchronize"};
+  Function<decltype(cuStreamUpdateCaptureDependencies_v2)> stream_update_capture_dependencies{
+      library_, "cuStreamUpdateCaptureDependencies_v2"};
   Function<decltype(cuStreamWaitEvent)> stream_wait_event{library_, "cuStreamWaitEvent"};
   Function<decltype(cuStreamWriteValue64_v2)> stream_write_value_64{library_, "cuStreamWriteValue64_v2"};
   Function<decltype(cuEventCreate)> event_create{library_, "cuEventCreate"};
@@ -139,6 +141,10 @@ class Driver {
   Function<decltype(cuEventQuery)> event_query{library_, "cuEventQuery"};
   Function<decltype(cuEventRecord)> event_record{library_, "cuEventRecord"};
 
+  Function<decltype(cuGraphAddDependencies_v2)> graph_add_dependencies{library_, "cuGraphAddDependencies_v2"};
+  Function<decltype(cuGraphAddEventRecordNode)> graph_add_event_record_node{library_,
+                                                                            "cuGraphAddEventRecordNode"};
+  Function<decltype(cuGraphAddEventWaitNode)> graph_add_event_wait_node{library_, "cuGraphAddEventWaitNode"};
   Function<decltype(cuGraphRetainUserObject)> graph_retain_user_object{library_, "cuGraphRetainUserObject"};
   Function<decltype(cuUserObjectCreate)> user_object_create{library_, "cuUserObjectCreate"};
   Function<decltype(cuUserObjectRelease)> user_object_release{library_, "cuUserObjectRelease"};

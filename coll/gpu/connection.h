@@ -88,6 +88,7 @@ class Connection {
 
   Result<std::optional<BufferStarts>> find_starts(std::span<const Collective> images, Launch& launch);
   Result<std::shared_ptr<MappedWindow>> map_window(rma::Window& window);
+  Status take_seats(std::optional<device::stream::Seat>& seat, int blocks);
   Status run_on_stream(Image& image, FunctionRef<Status(CUstream)> enqueue);
 
   std::shared_ptr<Commons> commons_;

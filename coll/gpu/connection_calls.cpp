@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
 
 #include "coll/gpu/arrangement.h"
 #include "coll/gpu/connection.h"
@@ -112,7 +113,11 @@ Result<std::string_view> Connection::run(const Collective& call, std::size_t lar
   count_call();
   Launch& launch = launches->front();
   KernelArguments& arguments = launch.images.front();
-  const auto submit = [&](CUstream stream) { return launch.submit(stream); };
+  std::optional<device::stream::Seat> seat;
+  WEFT_TRY(take_seats(seat, static_cast<int>(launch.plan.blocks)));
+  const auto submit = [&](CUstream stream) {
+    return seat->launch(stream, [&](CUstream ordered) { return launch.submit(ordered); });
+  };
   // Processes on one GPU take turns, so a kernel that waited for another would spin away its time slice.
   // With one step to a launch, and barriers between them, every wait in a kernel is over before it starts.
   peers_may_be_writing_ = true;
@@ -127,6 +132,33 @@ Result<std::string_view> Connection::run(const Collective& call, std::size_t lar
   // The last step has waited for all that the peers write to this rank.
   peers_may_be_writing_ = false;
   return path_name(launch.plan.algorithm, takes_turns());
+}
+
+// All ranks get their share of the cap, or none keeps it: threads may call on two teams in either order.
+Status Connection::take_seats(std::optional<device::stream::Seat>& seat, int blocks) {
+  using Clock = std::chrono::steady_clock;
+  constexpr int kMostDoublings = 10;
+  device::stream::CudaScheduler& scheduler = commons_->scheduler();
+  for (int attempt = 0;; ++attempt) {
+    scheduler.try_to_seat(seat, context_of(0), blocks);
+    const bool is_seated = seat.has_value();
+    std::array<bool, kMaxRanks> all{};
+    const std::span<bool> are_seated = std::span(all).first(processes_.size());
+    WEFT_TRY(processes_.exchange(bytes_of(is_seated), std::as_writable_bytes(are_seated)));
+    if (std::ranges::count(are_seated, false) == 0) {
+      return {};
+    }
+    seat.reset();
+    // A pause of its own keeps a team from meeting its rival again and again.
+    const Clock::time_point now = Clock::now();
+    const std::uint64_t chance =
+        hash_combine(reinterpret_cast<std::uintptr_t>(this), now.time_since_epoch().count());
+    const Clock::time_point end =
+        now + std::chrono::microseconds(chance % (1U << std::min(attempt, kMostDoublings)));
+    WEFT_TRY(processes_.wait_until(
+        [&] { return Clock::now() >= end && scheduler.has_seat(context_of(0), blocks); }));
+    WEFT_TRY(barrier(processes_));  // no rank holds a seat while another waits for one
+  }
 }
 
 // Returns when the work has ended, even after a failure, as it uses the caller's buffers.

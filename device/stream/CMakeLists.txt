@@ -1,10 +1,12 @@
 add_library(weft_device_stream STATIC
   cuda_scheduler.cpp
   failure_log.cpp
+  graph_order.cpp
   host_operation.cpp
   kernel_operation.cpp
   kernel_sharing.cpp
   mover.cpp
+  seat.cpp
   segments.cpp
   station.cpp
   stream_name.cpp

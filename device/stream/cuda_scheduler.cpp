@@ -125,13 +125,42 @@ Status CudaScheduler::enqueue_at(const Venue& venue, std::unique_ptr<Work> work)
 
 Status CudaScheduler::launch_at(const Venue& venue, std::shared_ptr<KernelWork> work) {
   const Station& station = *venue.station;
-  const std::size_t notepads = work->needs().notepads;
-  WEFT_TRY(wait_for_room(station, kernel_operations_, [&] { return station.spare_notepads() >= notepads; }));
+  const KernelWork::Needs needs = work->needs();
+  const auto seated = [&] { return venue.is_captured() ? 0 : Seat::blocks_in(seats_, venue.context()); };
+  const auto fits = [&] { return seated() == 0 || seated() + needs.blocks <= most_blocks(venue.context()); };
+  const auto has_notepads = [&] { return station.spare_notepads() >= needs.notepads; };
+  do {
+    rma::await(lane_, "another thread's collective to leave the GPU", fits);
+    WEFT_TRY(wait_for_room(station, kernel_operations_, has_notepads));
+  } while (!fits());
   kernel_operations_.emplace_back(venue, std::move(work));
-  const int most_blocks = std::min(static_cast<int>(settings_.gpu_blocks), venue.context().multiprocessors());
-  const KernelOperation::Launch launch = KernelOperation::plan_launch(kernel_operations_, most_blocks);
+  const KernelOperation::Launch launch = KernelOperation::plan_launch(
+      kernel_operations_, most_blocks(venue.context()) - seated(), settings_.gpu_order_graphs != 0);
   adjust_polling();
   return unlocked([&] { return launch.submit(); });
+}
+
+int CudaScheduler::most_blocks(const Context& context) const {
+  return std::min(static_cast<int>(settings_.gpu_blocks), context.multiprocessors());
+}
+
+bool CudaScheduler::has_seat(const Context& context, int blocks) const {
+  const int taken =
+      Seat::blocks_in(seats_, context) + KernelOperation::blocks_in(kernel_operations_, context, false);
+  return taken == 0 || taken + blocks <= most_blocks(context);
+}
+
+void CudaScheduler::try_to_seat(std::optional<Seat>& seat, const Context& context, int blocks) {
+  if (!has_seat(context, blocks)) {
+    return;
+  }
+  const int of_graphs = KernelOperation::blocks_in(kernel_operations_, context, true);
+  Station* rival = nullptr;
+  if (settings_.gpu_order_graphs != 0 && of_graphs != 0 &&
+      of_graphs + Seat::blocks_in(seats_, context) + blocks > most_blocks(context)) {
+    rival = std::ranges::find(stations_, &context, [](const auto& each) { return &each->context(); })->get();
+  }
+  seat.emplace(seats_, context, blocks, rival);
 }
 
 Result<Venue> CudaScheduler::venue_beside(const Venue& venue) {

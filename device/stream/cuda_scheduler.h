@@ -7,6 +7,7 @@
 #include "device/stream/failure_log.h"
 #include "device/stream/host_operation.h"
 #include "device/stream/kernel_operation.h"
+#include "device/stream/seat.h"
 #include "host/settings/settings.h"
 
 namespace weft::device::stream {
@@ -46,6 +47,12 @@ class CudaScheduler final : public weft::stream::Scheduler, private Task {
   Result<std::shared_ptr<Turn>> mark(const Venue& venue);
   Status hold_back(const Venue& venue, const Turn& turn);
 
+  // ---- A blocking collective's share of the cap
+
+  bool has_seat(const Context& context, int blocks) const;
+  // Leaves `seat` empty if there is none.
+  void try_to_seat(std::optional<Seat>& seat, const Context& context, int blocks);
+
   // A driver call may block behind a waiting kernel, which the service thread needs the lock to end.
   template <class Calls>
   auto unlocked(Calls calls) {
@@ -62,6 +69,7 @@ class CudaScheduler final : public weft::stream::Scheduler, private Task {
   Status find_gpu_views(const Venue& venue, HostOperation::Call& call);
   template <class Operations>
   Status wait_for_room(const Station& station, const Operations& rivals, FunctionRef<bool()> has_room);
+  int most_blocks(const Context& context) const;
   StreamName identify(Handle stream);
   void fail_operations_of_dead_contexts();
   void wait_for(Filter counts);
@@ -83,6 +91,7 @@ class CudaScheduler final : public weft::stream::Scheduler, private Task {
   std::map<std::tuple<const Station*, CUstream, std::thread::id>, Owned<CUstream>> side_streams_;
   std::list<HostOperation> host_operations_;
   std::list<KernelOperation> kernel_operations_;
+  Seat::List seats_;
   Clock::time_point next_look_at_kernels_;
   std::chrono::nanoseconds sleep_limit_ = Lane::kNoSleepLimit;
   FailureLog failures_;

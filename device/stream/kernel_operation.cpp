@@ -22,29 +22,45 @@ KernelOperation::~KernelOperation() {
   }
 }
 
-// An owner's work forms a chain, so it takes no more than its largest link, and waiting for its last link
-// waits for all. A graph and the work outside it cannot wait for each other.
-KernelOperation::Launch KernelOperation::plan_launch(const std::list<KernelOperation>& operations,
-                                                     int most_blocks) {
-  struct Chain {
-    const KernelOperation* last;
-    int blocks;
-  };
-  const KernelOperation& next = operations.back();
-  const Venue& venue = next.venue();
-  std::vector<Chain> chains;  // the newest first
-  for (auto earlier = std::next(operations.rbegin()); earlier != operations.rend(); ++earlier) {
-    if (earlier->venue().station != venue.station || earlier->venue().capture.id != venue.capture.id) {
+std::vector<KernelOperation::Chain> KernelOperation::chains_of(
+    const std::list<KernelOperation>& operations, FunctionRef<bool(const KernelOperation&)> counts) {
+  std::vector<Chain> chains;
+  for (auto operation = operations.rbegin(); operation != operations.rend(); ++operation) {
+    if (!counts(*operation)) {
       continue;
     }
     const auto chain = std::ranges::find_if(
-        chains, [&](const Chain& each) { return each.last->needs_.owner == earlier->needs_.owner; });
+        chains, [&](const Chain& each) { return each.last->needs_.owner == operation->needs_.owner; });
     if (chain == chains.end()) {
-      chains.push_back({&*earlier, earlier->needs_.blocks});
+      chains.push_back({&*operation, operation->needs_.blocks});
     } else {
-      chain->blocks = std::max(chain->blocks, earlier->needs_.blocks);
+      chain->blocks = std::max(chain->blocks, operation->needs_.blocks);
     }
   }
+  return chains;
+}
+
+int KernelOperation::blocks_in(const std::list<KernelOperation>& operations, const Context& context,
+                               bool are_captured) {
+  const auto counts = [&](const KernelOperation& each) {
+    return &each.venue().context() == &context && each.venue().is_captured() == are_captured &&
+           !each.is_over_ && !each.has_ended();
+  };
+  int blocks = 0;
+  for (const Chain& chain : chains_of(operations, counts)) {
+    blocks += chain.blocks;
+  }
+  return blocks;
+}
+
+KernelOperation::Launch KernelOperation::plan_launch(std::list<KernelOperation>& operations, int most_blocks,
+                                                     bool orders_graphs) {
+  KernelOperation& next = operations.back();
+  const Venue& venue = next.venue();
+  const std::vector<Chain> chains = chains_of(operations, [&](const KernelOperation& each) {
+    return &each != &next && each.venue().station == venue.station &&
+           each.venue().capture.id == venue.capture.id;
+  });
 
   Launch launch{venue, next.work_, next.notepads_, {}, next.turn_, next.retirement()};
   int spare_blocks = most_blocks - next.needs_.blocks;
@@ -58,7 +74,30 @@ KernelOperation::Launch KernelOperation::plan_launch(const std::list<KernelOpera
       launch.waits_for.push_back(last->turn_);
     }
   }
+  if (orders_graphs) {
+    next.order_with_graphs(operations, launch);
+  }
   return launch;
+}
+
+void KernelOperation::order_with_graphs(const std::list<KernelOperation>& operations, Launch& launch) {
+  for (const KernelOperation& other : operations) {
+    if (&other != this && other.venue().station == venue().station && other.venue().is_captured()) {
+      launch.meets_graphs = !venue().is_captured();
+      graph_nodes_ = other.venue().capture.id == venue().capture.id ? other.graph_nodes_ : graph_nodes_;
+    }
+  }
+  if (venue().is_captured() && graph_nodes_ == nullptr) {
+    graph_nodes_ = std::make_shared<GraphOrder::Nodes>();
+    // These may have been queued when there was no graph to think of.
+    const auto is_queued = [&](const KernelOperation& each) {
+      return each.venue().station == venue().station && each.is_due();
+    };
+    for (const Chain& chain : chains_of(operations, is_queued)) {
+      launch.precede_graphs.push_back(chain.last->turn_);
+    }
+  }
+  launch.graph_nodes = graph_nodes_;
 }
 
 Status KernelOperation::Launch::submit() const {
@@ -68,8 +107,14 @@ Status KernelOperation::Launch::submit() const {
     retirement->store(true, std::memory_order_release);
     return status;
   }
-  // The work counts now. Recording fails only with its stream or context, which is reported in due course.
+  // The work counts now. The rest fails only with its stream or context, which is reported in due course.
   std::ignore = turn->record(venue.stream);
+  const GraphOrder& order = venue.station->graph_order();
+  if (graph_nodes != nullptr) {
+    std::ignore = order.leave(venue.capture.graph, venue.stream, *graph_nodes);
+  } else if (meets_graphs) {
+    std::ignore = order.precede_graphs(*turn);
+  }
   return {};
 }
 
@@ -77,6 +122,15 @@ Status KernelOperation::Launch::enqueue_work() const {
   const Driver& driver = venue.context().driver();
   for (const std::shared_ptr<Turn>& earlier : waits_for) {
     WEFT_TRY(earlier->hold_back(venue.stream));
+  }
+  const GraphOrder& order = venue.station->graph_order();
+  for (const std::shared_ptr<Turn>& queued : precede_graphs) {
+    WEFT_TRY(order.precede_graphs(*queued));
+  }
+  if (graph_nodes != nullptr) {
+    WEFT_TRY(order.enter(venue.capture.graph, venue.stream, *graph_nodes));
+  } else if (meets_graphs) {
+    WEFT_TRY(order.follow_graphs(venue.stream));
   }
   if (venue.is_captured()) {
     WEFT_TRY(tie_to_graph(driver, venue.capture.graph, retirement));

@@ -22,6 +22,9 @@ class KernelOperation final : public Operation {
     std::vector<std::shared_ptr<Turn>> waits_for;
     std::shared_ptr<Turn> turn;
     Retirement retirement;
+    bool meets_graphs = false;                       // if it is not captured
+    std::shared_ptr<GraphOrder::Nodes> graph_nodes;  // if it is
+    std::vector<std::shared_ptr<Turn>> precede_graphs;
 
    private:
     Status enqueue_work() const;
@@ -32,7 +35,10 @@ class KernelOperation final : public Operation {
   ~KernelOperation() override;
 
   // For the last of `operations`. Together with those that it does not wait for it fits `most_blocks`.
-  static Launch plan_launch(const std::list<KernelOperation>& operations, int most_blocks);
+  static Launch plan_launch(std::list<KernelOperation>& operations, int most_blocks, bool orders_graphs);
+  // The most that the captured operations of a context, or its others, could take with no cap.
+  static int blocks_in(const std::list<KernelOperation>& operations, const Context& context,
+                       bool are_captured);
 
   std::string describe() const override { return work_->describe(); }
   std::size_t weight() const override { return notepads_.size(); }
@@ -44,12 +50,24 @@ class KernelOperation final : public Operation {
   void close() { work_->close(); }
 
  private:
+  // An owner's work forms a chain, so it takes no more than its largest link, and waiting for its last link
+  // waits for all.
+  struct Chain {
+    const KernelOperation* last;
+    int blocks;
+  };
+
+  // The newest first.
+  static std::vector<Chain> chains_of(const std::list<KernelOperation>& operations,
+                                      FunctionRef<bool(const KernelOperation&)> counts);
+  void order_with_graphs(const std::list<KernelOperation>& operations, Launch& launch);
   bool has_ended() const;
 
   std::shared_ptr<KernelWork> work_;
   KernelWork::Needs needs_;
   std::vector<Notepad*> notepads_;
   std::shared_ptr<Turn> turn_;
+  std::shared_ptr<GraphOrder::Nodes> graph_nodes_;
   bool is_over_ = false;
 };
 

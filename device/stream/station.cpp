@@ -36,6 +36,7 @@ Result<std::unique_ptr<Station>> Station::create(CudaSpace& space, const CudaSpa
   std::unique_ptr<Station> station(new Station(space, home, slot_bytes));
   WEFT_TRY(context.driver().call(&Driver::ctx_get_device, &station->ordinal_));
   WEFT_TRY(context.create(station->idle_stream_));
+  WEFT_TRY(station->graph_order_.open(station->idle_stream_.get()));
   WEFT_TRY(station->load_kernel());
   WEFT_TRY(station->pin_memory(operations));
   if (Result<Buffer> cells = home.depot->trial_cells(); cells.ok()) {

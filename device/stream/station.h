@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "device/cuda_space.h"
+#include "device/stream/graph_order.h"
 #include "device/stream/mailbox.h"
 #include "device/stream/notepad.h"
 
@@ -44,6 +45,7 @@ class Station {
 
   CudaSpace& space() const { return space_; }
   const Context& context() const { return context_; }
+  const GraphOrder& graph_order() const { return graph_order_; }
   int ordinal() const { return ordinal_; }
   // A slot's data has this many bytes and kVectorBytes more.
   std::size_t slot_bytes() const { return slot_bytes_; }
@@ -77,7 +79,11 @@ class Station {
   static constexpr std::size_t kSlots = 2 * kMostBlocks;
 
   Station(CudaSpace& space, const CudaSpace::Home& home, std::size_t slot_bytes)
-      : space_(space), context_(*home.context), depot_(*home.depot), slot_bytes_(slot_bytes) {}
+      : space_(space),
+        context_(*home.context),
+        depot_(*home.depot),
+        slot_bytes_(slot_bytes),
+        graph_order_(context_) {}
   Status load_kernel();
   Status pin_memory(std::size_t operations);
 
@@ -88,7 +94,8 @@ class Station {
   std::size_t slot_bytes_;
   CUdevice ordinal_ = 0;
   CUfunction kernel_ = nullptr;
-  Owned<CUstream> idle_stream_;  // a query of it tells of a kernel's fault
+  Owned<CUstream> idle_stream_;  // runs no kernel; a query of it tells of a kernel's fault
+  GraphOrder graph_order_;
   std::span<Mailbox> mailboxes_;
   Segment* slot_segments_ = nullptr;
   std::vector<Mailbox*> free_mailboxes_;

@@ -43,6 +43,7 @@ struct Settings {
   std::int64_t gpu_eager_bytes = 0;
   std::int64_t gpu_mapped_bytes = 0;
   std::int64_t gpu_one_shot_bytes = 256 << 10;
+  std::int64_t gpu_order_graphs = 1;
   std::int64_t gpu_packet_bytes = 32 << 10;
   std::int64_t gpu_proxy_poll_us = 200;
   std::int64_t gpu_proxy_queue_bytes = 4 << 20;

@@ -66,6 +66,7 @@ def node_jobs() -> list[Job]:
         job("costs", 4, *costs, simulator_options=[], paths={"GPU kernel": 5}),
         job("a group", 3, "SmallCallsOfAKindShareALaunch", settings=fused, paths={"fused packets": 4}),
         job("the cap", 2, "CallsFitTheCapTogetherOrKeepTheirOrder", settings=capped),
+        job("the cap and threads", 2, "BlockingCallsOfTwoThreadsShareTheCap", settings=capped),
         job("refusals", 2, "BuffersAtOtherOffsetsAreAnError", "AKernelNeedsItsGpuAndItsMemory"),
         job("a death", 3, "ADeathEndsTheKernelsOnAStream", succeeds=False, paths={SURVIVED: 2}),
         job("a missing rank", 3, "AKernelIsToldThatARankHasFinalized", paths={"was told": 2}),

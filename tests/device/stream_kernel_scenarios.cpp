@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <list>
+#include <thread>
 
 #include "tests/device/native_stream.h"
 #include "tests/gpusim/counters.h"
@@ -12,6 +13,8 @@ namespace {
 // Counts of ints: one goes as packets, and one takes several blocks and rounds.
 constexpr std::size_t kShort = 37;
 constexpr std::size_t kLong = 40001;
+// If it is too short, a test misses a fault, but does not fail.
+constexpr std::chrono::milliseconds kTimeToOvertake{300};
 
 void run_on(const Queue& queue, const Practice& practice) {
   queue.stream.run(practice.call());
@@ -168,45 +171,87 @@ void small_calls_of_a_kind_share_a_launch(const Job& job) {
 
 // ---- Several streams
 
-// Queues a sum behind a closed gate, and on another stream the sum of its results. Then it lets a third team
-// work, so that the second has had time to run. Gives whether that one has waited for the first.
-bool second_sum_waits(const Job& job, std::size_t count, bool is_one_team) {
+enum class Way : std::uint8_t { kQueued, kGraph, kBlocking };
+
+struct TwoSums {
+  std::size_t count;
+  Way first = Way::kQueued;
+  Way second = Way::kQueued;
+  bool is_one_team = false;
+  bool should_wait = true;
+};
+
+// Issues a sum behind a closed gate, and on another stream the sum of its results. The gate opens once the
+// second has ended, or has had time to. Its result tells whether it has waited for the first.
+void expect_order(const Job& job, const TwoSums& sums) {
   const Queue first;
   const TestStream cuda;
-  const Stream second(is_one_team ? first.runtime.world() : first.runtime.world().duplicate(), cuda.get());
-  const Filled buffer(data_of(std::vector(count, 1)));
-  const Filled result(data_of(std::vector(count, 0)));
-  const Practice third({Exercise::kAllreduce, job.size, 0, kLong}, job.rank);
-  const std::span<int> data = span_of<int>(buffer, count);
-  const Collective second_sum = Collective::allreduce(data, span_of<int>(result, count), Op::kSum);
+  const Team team = sums.is_one_team ? first.runtime.world() : first.runtime.world().duplicate();
+  const Stream second(team, cuda.get());
+  const Filled buffer(data_of(std::vector(sums.count, 1)));
+  const Filled result(data_of(std::vector(sums.count, 0)));
+  const std::span<int> data = span_of<int>(buffer, sums.count);
+  const Collective second_sum = Collective::allreduce(data, span_of<int>(result, sums.count), Op::kSum);
+  const auto queue_first = [&] { first.stream.run(Collective::allreduce(data, data, Op::kSum)); };
+  const auto queue_second = [&] { second.run(second_sum); };
   warm_up(job, first);
-  second.run(second_sum);
+  queue_second();
   cuda.finish();
-  first.runtime.world().run(third.call());
+  team.run(second_sum);
 
+  std::list<Captured> graphs;
   const Gate gate(first.cuda);
-  first.stream.run(Collective::allreduce(data, data, Op::kSum));
-  second.run(second_sum);
-  first.runtime.world().run(third.call());
-  if (!is_one_team && count == kShort) {
+  sums.first == Way::kGraph ? graphs.emplace_back(first.cuda, queue_first).launch(first.cuda) : queue_first();
+  {
+    const std::jthread opener([&] {
+      if (sums.should_wait) {
+        std::this_thread::sleep_for(kTimeToOvertake);
+        gate.open();
+      }
+    });
+    if (sums.second == Way::kGraph) {
+      graphs.emplace_back(cuda, queue_second).launch(cuda);
+    } else {
+      sums.second == Way::kBlocking ? team.run(second_sum) : queue_second();
+    }
     cuda.finish();
   }
-  first.runtime.world().barrier();
   gate.open();
   first.finish();
-  cuda.finish();
   second.check();
-  const Data sums = result.read();
-  const bool has_waited = sums == data_of(std::vector(count, job.size * job.size));
-  expect(has_waited || sums == data_of(std::vector(count, job.size)), "the second sum is wrong");
-  return has_waited;
+  expect(result.read() == data_of(std::vector(sums.count, sums.should_wait ? job.size * job.size : job.size)),
+         "sums of ", sums.count, " in the ways ", static_cast<int>(sums.first), " and ",
+         static_cast<int>(sums.second), " ran in the wrong order");
 }
 
-// With WEFT_GPU_BLOCKS=2.
+// With WEFT_GPU_BLOCKS=2, of which a long sum takes both.
 void calls_fit_the_cap_together_or_keep_their_order(const Job& job) {
-  expect(!second_sum_waits(job, kShort, false), "two short calls did not run side by side");
-  expect(second_sum_waits(job, kLong, false), "two long calls took more blocks than allowed");
-  expect(second_sum_waits(job, kShort, true), "a team's calls changed places");
+  for (const Way first : {Way::kQueued, Way::kGraph}) {
+    for (const Way second : {Way::kQueued, Way::kGraph, Way::kBlocking}) {
+      expect_order(job, {kLong, first, second});
+    }
+    expect_order(job, {kShort, first, Way::kBlocking, false, false});
+    expect_order(job, {.count = kShort, .first = first, .is_one_team = true});
+  }
+  expect_order(job, {.count = kShort, .should_wait = false});
+}
+
+// With WEFT_GPU_BLOCKS=2. MPI allows the ranks' threads to call in either order.
+void blocking_calls_of_two_threads_share_the_cap(const Job& job) {
+  const Runtime runtime({.threads = RuntimeOptions::Threads::kMultiple});
+  const auto work = [&](const Team& team) {
+    select_gpu();
+    const Practice practice({Exercise::kAllreduce, job.size, 0, kLong}, job.rank);
+    for (int round = 0; round < 8; ++round) {
+      team.run(practice.call());
+    }
+    team.barrier();
+    practice.expect_done();
+  };
+  const std::array<Team, 2> teams{runtime.world().duplicate(), runtime.world().duplicate()};
+  std::ranges::for_each(teams, work);
+  const std::jthread other([&] { work(teams[job.rank % 2]); });
+  work(teams[1 - job.rank % 2]);
 }
 
 // ---- Refusals and ends
@@ -361,6 +406,7 @@ std::span<const Scenario> stream_kernel_scenarios() {
        a_registered_allreduce_moves_little_more_than_it_must},
       {"SmallCallsOfAKindShareALaunch", small_calls_of_a_kind_share_a_launch},
       {"CallsFitTheCapTogetherOrKeepTheirOrder", calls_fit_the_cap_together_or_keep_their_order},
+      {"BlockingCallsOfTwoThreadsShareTheCap", blocking_calls_of_two_threads_share_the_cap},
       {"AKernelNeedsItsGpuAndItsMemory", a_kernel_needs_its_gpu_and_its_memory},
       {"ADeathEndsTheKernelsOnAStream", a_death_ends_the_kernels_on_a_stream},
       {"AKernelIsToldThatARankHasFinalized", a_kernel_is_told_that_a_rank_has_finalized},

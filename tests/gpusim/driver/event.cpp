@@ -78,6 +78,14 @@ Mark enqueue_wait(const Event& event, Stream& stream) {
   return stream.enqueue(wait_for_memory("the wait for an interprocess event", is_reached));
 }
 
+Step record_step(const std::shared_ptr<Event>& event) {
+  return {CU_GRAPH_NODE_TYPE_EVENT_RECORD, [event](Stream& runner) { record(*event, runner); }};
+}
+
+Step wait_step(const std::shared_ptr<Event>& event) {
+  return {CU_GRAPH_NODE_TYPE_WAIT_EVENT, [event](Stream& runner) { enqueue_wait(*event, runner); }};
+}
+
 Mark mark_of(const Event& event) {
   if (event.records == nullptr) {
     return event.mark;
@@ -136,8 +144,7 @@ CUresult cuEventRecordWithFlags(CUevent handle, CUstream stream_handle, unsigned
         if (auto point = capture_point(*stream); point && flags == CU_EVENT_RECORD_DEFAULT) {
           event->captured = std::move(point);
         } else {
-          submit(*stream,
-                 {CU_GRAPH_NODE_TYPE_EVENT_RECORD, [event](Stream& runner) { record(*event, runner); }});
+          submit(*stream, record_step(event));
         }
       },
       "cuEventRecord");
@@ -179,13 +186,22 @@ CUresult cuStreamWaitEvent(CUstream stream_handle, CUevent handle, unsigned flag
     if (flags == CU_EVENT_WAIT_DEFAULT && event->captured) {
       join_capture(*stream, *event->captured);
     } else if (flags == CU_EVENT_WAIT_EXTERNAL || !point) {
-      submit(*stream,
-             {CU_GRAPH_NODE_TYPE_WAIT_EVENT, [event](Stream& runner) { enqueue_wait(*event, runner); }});
+      submit(*stream, wait_step(event));
     } else if (event->time != nullptr) {
       refuse_in_capture(*point->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION,
                         "a captured stream cannot wait for an event that was recorded outside its capture");
     }
   });
+}
+
+CUresult cuGraphAddEventRecordNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
+                                   std::size_t count, CUevent event) {
+  return call([&] { add_node(node, graph, dependencies, count, record_step(find_event(event))); });
+}
+
+CUresult cuGraphAddEventWaitNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
+                                 std::size_t count, CUevent event) {
+  return call([&] { add_node(node, graph, dependencies, count, wait_step(find_event(event))); });
 }
 
 CUresult cuIpcGetEventHandle(CUipcEventHandle* result, CUevent handle) {
