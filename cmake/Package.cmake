@@ -12,13 +12,22 @@ write_basic_package_version_file(${PROJECT_BINARY_DIR}/generated/weft-config-ver
   COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/generated/weft-config-version.cmake DESTINATION lib/cmake/weft)
 
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/lib/pkgconfig/weft.pc @ONLY CONTENT [[
+function(weft_add_pkg_config name description libraries)
+  set(path ${PROJECT_BINARY_DIR}/lib/pkgconfig/${name}.pc)
+  file(CONFIGURE OUTPUT ${path} @ONLY CONTENT [[
 prefix=${pcfiledir}/../..
 
-Name: weft
-Description: Active messages and one-sided access, in C++20
+Name: @name@
+Description: @description@
 Version: @PROJECT_VERSION@
 Cflags: -I${prefix}/include
-Libs: -L${prefix}/lib -Wl,-rpath,${prefix}/lib -lweft
+Libs: -L${prefix}/lib -Wl,-rpath,${prefix}/lib @libraries@
 ]])
-install(FILES ${PROJECT_BINARY_DIR}/lib/pkgconfig/weft.pc DESTINATION lib/pkgconfig)
+  install(FILES ${path} DESTINATION lib/pkgconfig)
+endfunction()
+
+weft_add_pkg_config(weft "Active messages and one-sided access, in C++20" -lweft)
+foreach(name mpi mpi-c mpi-cxx)
+  weft_add_pkg_config(${name} "Weft's MPI library" -lmpi_abi)
+endforeach()
+weft_add_pkg_config(mpi-fort "Weft's MPI library for Fortran" "-lmpifort_abi -lmpi_abi")

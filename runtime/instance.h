@@ -68,7 +68,7 @@ class Instance {
   coll::Team& self() { return *self_; }
   // A new team of all ranks. All ranks make theirs in the same order.
   std::unique_ptr<coll::Team> make_world();
-  std::optional<int> program_number() { return bootstrap_->program_number(); }
+  Bootstrap& bootstrap() { return *bootstrap_; }
   // Whether this build takes GPU buffers and this machine has a CUDA driver.
   bool gpu_available() const { return gpu_space_ != nullptr; }
 

@@ -29,12 +29,29 @@ class SoloBootstrap final : public Bootstrap {
     return found->second;
   }
 
+  Status publish_service(std::string_view name, std::string_view port) override {
+    return services_.emplace(name, port).second ? Status() : error(Code::kMisuse, "it is published already");
+  }
+  Status withdraw_service(std::string_view name) override {
+    WEFT_TRY(find_service(name).status());
+    services_.erase(std::string(name));
+    return {};
+  }
+  Result<std::string> find_service(std::string_view name) override {
+    const auto found = services_.find(std::string(name));
+    if (found == services_.end()) {
+      return error(Code::kInvalidArgument, "it is not published");
+    }
+    return found->second;
+  }
+
   Status finalize() override { return {}; }
   void abort(int /*exit_code*/) override {}
 
  private:
   std::string name_ = concat("solo-", random_bits());
   std::map<std::string, std::string> values_;
+  std::map<std::string, std::string> services_;
 };
 
 // Under such a launcher every rank would take itself for a whole job, and the run would look like a success.

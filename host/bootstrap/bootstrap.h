@@ -29,10 +29,22 @@ class Bootstrap {
   virtual Status fence() = 0;
   virtual Result<std::string> look_up(int rank, std::string_view key) = 0;
 
+  // Names that any rank can find at once, for as long as they are published.
+  virtual Status publish_service(std::string_view /*name*/, std::string_view /*port*/) {
+    return no_services();
+  }
+  virtual Status withdraw_service(std::string_view /*name*/) { return no_services(); }
+  virtual Result<std::string> find_service(std::string_view /*name*/) { return no_services(); }
+
   // Tells the launcher that this rank ends in good order.
   virtual Status finalize() = 0;
   // Asks the launcher to end the whole job.
   virtual void abort(int exit_code) = 0;
+
+ private:
+  static Status no_services() {
+    return error(Code::kUnsupported, "this launcher keeps no names of services");
+  }
 };
 
 // The launcher that the environment names, or else a job of one rank.

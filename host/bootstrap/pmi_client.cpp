@@ -106,6 +106,18 @@ class PmiClient final : public Bootstrap {
     return from_hexadecimal(text);
   }
 
+  Status publish_service(std::string_view name, std::string_view port) override {
+    return call_for_service("publish", name, port).status();
+  }
+  Status withdraw_service(std::string_view name) override {
+    return call_for_service("unpublish", name).status();
+  }
+  Result<std::string> find_service(std::string_view name) override {
+    Result<PmiMessage> reply = call_for_service("lookup", name);
+    WEFT_TRY(reply.status());
+    return from_hexadecimal(reply->find("port").value_or("?"));
+  }
+
   Status finalize() override { return call("cmd=finalize", "finalize_ack").status(); }
 
   void abort(int exit_code) override { std::ignore = write_line(concat("cmd=abort exitcode=", exit_code)); }
@@ -113,6 +125,21 @@ class PmiClient final : public Bootstrap {
  private:
   static std::string piece_key(int rank, std::string_view key, std::size_t piece) {
     return concat("weft-", key, '-', rank, '-', piece);
+  }
+
+  Result<PmiMessage> call_for_service(std::string_view verb, std::string_view name,
+                                      std::optional<std::string_view> port = {}) {
+    constexpr std::size_t kMostBytes = 127;  // Hydra keeps 255 digits
+    if (name.size() > kMostBytes || (port && (port->empty() || port->size() > kMostBytes))) {
+      return error(Code::kInvalidArgument, "a name and a port must have 1 to ", kMostBytes, " bytes");
+    }
+    Result<PmiMessage> reply = exchange(concat("cmd=", verb, "_name service=", to_hexadecimal(name),
+                                               port ? " port=" + to_hexadecimal(*port) : ""));
+    if (reply.ok() &&
+        (reply->command() != concat(verb, "_result") || reply->find("rc").value_or("0") != "0")) {
+      return error(Code::kInvalidArgument, "the launcher says ", quote(reply->find("msg").value_or("no")));
+    }
+    return reply;
   }
 
   Result<std::string> get(std::string_view key) {
@@ -128,14 +155,19 @@ class PmiClient final : public Bootstrap {
     return error(Code::kSystem, "the launcher's answer to ", quote(request), " lacks ", field);
   }
 
-  Result<PmiMessage> call(std::string_view request, std::string_view answer) {
+  Result<PmiMessage> exchange(std::string_view request) {
     WEFT_TRY(write_line(request));
     Result<std::string> line = read_line();
     WEFT_TRY(line.status());
-    Result<PmiMessage> reply = PmiMessage::parse(*line);
+    last_reply_ = std::move(*line);
+    return PmiMessage::parse(last_reply_);
+  }
+
+  Result<PmiMessage> call(std::string_view request, std::string_view answer) {
+    Result<PmiMessage> reply = exchange(request);
     if (reply.ok() && (reply->command() != answer || reply->find("rc").value_or("0") != "0")) {
       return error(Code::kSystem, "the launcher answered ", quote(request.substr(0, 120)), " with ",
-                   quote(*line));
+                   quote(last_reply_));
     }
     return reply;
   }
@@ -184,6 +216,7 @@ class PmiClient final : public Bootstrap {
   std::size_t piece_bytes_ = 0;
   std::string store_;
   std::string unread_;
+  std::string last_reply_;
 };
 
 }  // namespace

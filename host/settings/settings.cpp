@@ -250,6 +250,7 @@ constexpr std::array kSettings = std::to_array<SettingInfo>({
      .help = "The memory kinds that the job asks MPI for, as mpiexec's -memory-alloc-kinds sets it."},
     {.name = "WEFT_CC", .kind = Kind::kText, .help = "The compiler that mpicc runs."},
     {.name = "WEFT_CXX", .kind = Kind::kText, .help = "The compiler that mpicxx runs."},
+    {.name = "WEFT_FC", .kind = Kind::kText, .help = "The compiler that mpifort runs."},
 });
 
 constexpr std::string_view kSizeSuffixes = "KMG";

@@ -143,6 +143,7 @@ class Window : public UntypedWindow {
   }
   void detach(const T* memory) const { UntypedWindow::detach(memory); }
 
+  static Window over(const UntypedWindow& untyped) { return Window(untyped); }
   // The same window, with its bytes taken as elements of another type.
   template <class Other>
   Window<Other> as() const {

@@ -1,28 +1,14 @@
 #include "mpi_shim/abi/callbacks.h"
 
+#include "mpi_shim/abi/adapters.h"
 #include "mpi_shim/abi/marshal.h"
 
 namespace weft::mpi::abi::callbacks {
 namespace {
 
-template <class Function>
-ErasedFunction erase(Function* function) {
-  return reinterpret_cast<ErasedFunction>(function);
-}
-
-template <class Function>
-Function* restore(ErasedFunction function) {
-  return reinterpret_cast<Function*>(function);
-}
-
 template <Kind kKind, class Native>
 Native native_of(AnyHandle object) {
   return HandleCodec<kKind>::template encode<Native>({object.id});
-}
-
-// A callback may return any int.
-ErrorClass outcome_of(int code) {
-  return ErrorCodec::find(code).value_or(ErrorClass::kOther);
 }
 
 template <class Function, class Count>
@@ -50,8 +36,8 @@ ErrorClass cancel_request(ErasedFunction function, void* state, bool complete) {
 
 // In some ABIs the predefined attribute callbacks are not functions, but null and a small number.
 template <Kind kKind, class Native>
-ErrorClass copy_attribute(ErasedFunction function, AnyHandle object, Integer keyval, void* state, void* value,
-                          std::optional<void*>& copy) {
+ErrorClass copy_attribute(ErasedFunction function, AnyHandle object, Integer keyval, void* state,
+                          const AttributeValue& value, std::optional<AttributeValue>& copy) {
   if (function == nullptr) {
     return ErrorClass::kSuccess;
   }
@@ -62,29 +48,45 @@ ErrorClass copy_attribute(ErasedFunction function, AnyHandle object, Integer key
   void* copied = nullptr;
   int flag = 0;
   const int code = restore<int(Native, int, void*, void*, void*, int*)>(function)(
-      native_of<kKind, Native>(object), static_cast<int>(keyval), state, value, &copied, &flag);
+      native_of<kKind, Native>(object), static_cast<int>(keyval), state, value.for_c(), &copied, &flag);
   if (flag != 0) {
-    copy = copied;
+    copy = copied == value.for_c() ? value : AttributeValue::from_c(copied);
   }
   return outcome_of(code);
 }
 
 template <Kind kKind, class Native>
-ErrorClass delete_attribute(ErasedFunction function, AnyHandle object, Integer keyval, void* value,
-                            void* state) {
+ErrorClass delete_attribute(ErasedFunction function, AnyHandle object, Integer keyval,
+                            const AttributeValue& value, void* state) {
   if (function == nullptr) {
     return ErrorClass::kSuccess;
   }
   return outcome_of(restore<int(Native, int, void*, void*)>(function)(
-      native_of<kKind, Native>(object), static_cast<int>(keyval), value, state));
+      native_of<kKind, Native>(object), static_cast<int>(keyval), value.for_c(), state));
 }
 
 template <Kind kKind, class Native>
-void handle_error(ErasedFunction function, AnyHandle object, ErrorClass code) {
+ErrorClass handle_error(ErasedFunction function, AnyHandle object, ErrorClass code) {
   auto handle = native_of<kKind, Native>(object);
   int native_code = ErrorCodec::encode<int>(code);
   // Handlers written for Open MPI read a message, and then a null pointer, from the optional arguments.
   restore<void(Native*, int*, ...)>(function)(&handle, &native_code, "", nullptr);
+  return ErrorCodec::find(native_code).value_or(code);
+}
+
+template <class Function, class Count>
+ErrorClass convert_data(ErasedFunction function, void* userbuf, DatatypeHandle datatype, Integer count,
+                        void* filebuf, Integer position, void* state) {
+  return outcome_of(restore<Function>(function)(userbuf, DatatypeCodec::encode<MPI_Datatype>(datatype),
+                                                static_cast<Count>(count), filebuf, position, state));
+}
+
+ErrorClass find_file_extent(ErasedFunction function, DatatypeHandle datatype, Integer& extent, void* state) {
+  MPI_Aint found = 0;
+  const int code = restore<MPI_Datarep_extent_function>(function)(
+      DatatypeCodec::encode<MPI_Datatype>(datatype), &found, state);
+  extent = found;
+  return outcome_of(code);
 }
 
 }  // namespace
@@ -140,6 +142,30 @@ HandleError comm_errhandler_function(MPI_Comm_errhandler_function* function, con
 
 HandleError win_errhandler_function(MPI_Win_errhandler_function* function, const char* name) {
   return {erase(non_null(function, name)), handle_error<Kind::kWin, MPI_Win>};
+}
+
+HandleError file_errhandler_function(MPI_File_errhandler_function* function, const char* name) {
+  return {erase(non_null(function, name)), handle_error<Kind::kFile, MPI_File>};
+}
+
+HandleError session_errhandler_function(MPI_Session_errhandler_function* function, const char* name) {
+  return {erase(non_null(function, name)), handle_error<Kind::kSession, MPI_Session>};
+}
+
+DatarepConversion datarep_conversion_function(MPI_Datarep_conversion_function* function,
+                                              const char* /*name*/) {
+  return {{erase(function), convert_data<MPI_Datarep_conversion_function, int>},
+          std::numeric_limits<int>::max()};
+}
+
+DatarepConversion datarep_conversion_function(MPI_Datarep_conversion_function_c* function,
+                                              const char* /*name*/) {
+  return {{erase(function), convert_data<MPI_Datarep_conversion_function_c, MPI_Count>},
+          std::numeric_limits<MPI_Count>::max()};
+}
+
+DatarepExtent datarep_extent_function(MPI_Datarep_extent_function* function, const char* name) {
+  return {erase(non_null(function, name)), find_file_extent};
 }
 
 }  // namespace weft::mpi::abi::callbacks

@@ -27,5 +27,11 @@ inline constexpr auto delete_function = comm_delete_attr_function;
 
 HandleError comm_errhandler_function(MPI_Comm_errhandler_function* function, const char* name);
 HandleError win_errhandler_function(MPI_Win_errhandler_function* function, const char* name);
+HandleError file_errhandler_function(MPI_File_errhandler_function* function, const char* name);
+HandleError session_errhandler_function(MPI_Session_errhandler_function* function, const char* name);
+
+DatarepConversion datarep_conversion_function(MPI_Datarep_conversion_function* function, const char* name);
+DatarepConversion datarep_conversion_function(MPI_Datarep_conversion_function_c* function, const char* name);
+DatarepExtent datarep_extent_function(MPI_Datarep_extent_function* function, const char* name);
 
 }  // namespace weft::mpi::abi::callbacks

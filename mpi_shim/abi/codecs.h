@@ -2,7 +2,7 @@
 
 // A codec translates one kind of value: decode() from the ABI's spelling to the rules', and encode() back.
 
-#include <mpi.h>
+#include <mpi-ext.h>
 
 #include <algorithm>
 #include <array>
@@ -121,6 +121,48 @@ struct AssertionCodec {
                 mode(MPI_MODE_NOPUT, Assertions::kNoPut) | mode(MPI_MODE_NOPRECEDE, Assertions::kNoPrecede) |
                 mode(MPI_MODE_NOSUCCEED, Assertions::kNoSucceed) | mode(~kKnown, Assertions::kUnknown),
             native};
+  }
+};
+
+struct AccessModeCodec {
+  using Value = AccessMode;
+  static constexpr Value kUnset{AccessMode::kUnknown};
+  // In the order of AccessMode's bits.
+  static constexpr std::array kBits{MPI_MODE_RDONLY,      MPI_MODE_WRONLY,     MPI_MODE_RDWR,
+                                    MPI_MODE_CREATE,      MPI_MODE_EXCL,       MPI_MODE_DELETE_ON_CLOSE,
+                                    MPI_MODE_UNIQUE_OPEN, MPI_MODE_SEQUENTIAL, MPI_MODE_APPEND};
+
+  static Value decode(int native) {
+    Value value{0, native};
+    for (std::size_t bit = 0; bit < kBits.size(); ++bit) {
+      value.modes |= (native & kBits[bit]) != 0 ? 1U << bit : 0;
+    }
+    value.modes |= encode<int>(value) != native ? AccessMode::kUnknown : 0;
+    return value;
+  }
+
+  template <class Native>
+  static Native encode(Value value) {
+    Native native = 0;
+    for (std::size_t bit = 0; bit < kBits.size(); ++bit) {
+      native |= (value.modes >> bit & 1) != 0 ? kBits[bit] : 0;
+    }
+    return native;
+  }
+};
+
+// A handle of the tool interface, which is a number in the guise of a pointer.
+struct TokenCodec {
+  using Value = Integer;
+  static constexpr Value kUnset = kFirstSymbol - 1;
+
+  static Value decode(const void* native) {
+    return native == MPI_T_PVAR_ALL_HANDLES ? -1 : static_cast<Integer>(bits_of(native));
+  }
+
+  template <class Native>
+  static Native encode(Value value) {
+    return reinterpret_cast<Native>(value);
   }
 };
 

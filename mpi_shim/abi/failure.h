@@ -14,13 +14,18 @@ namespace weft::mpi::abi {
 [[gnu::cold]] AnyHandle comm_of(const MPI_Comm* comm) noexcept;
 [[gnu::cold]] AnyHandle win_of(MPI_Win win) noexcept;
 [[gnu::cold]] AnyHandle win_of(const MPI_Win* win) noexcept;
+[[gnu::cold]] AnyHandle file_of(MPI_File file = MPI_FILE_NULL) noexcept;
+[[gnu::cold]] AnyHandle file_of(const MPI_File* file) noexcept;
+[[gnu::cold]] AnyHandle session_of(MPI_Session session) noexcept;
+[[gnu::cold]] AnyHandle session_of(const MPI_Session* session) noexcept;
+[[gnu::cold]] AnyHandle errhandler_of(MPI_Errhandler errhandler) noexcept;
 
 // For the exception that is being handled.
 [[gnu::cold]] int fail(const char* function, AnyHandle object = predefined::kCommNull);
+// The same for the tool interface, which has no error handlers.
+[[gnu::cold]] int fail_in_tool(const char* function);
 
 // For a function that has no rule.
 [[gnu::cold]] int unsupported(const char* function, AnyHandle object = predefined::kCommNull);
-// The same for the tool interface, which has no error handlers.
-[[gnu::cold]] int unsupported_tool(const char* function) noexcept;
 
 }  // namespace weft::mpi::abi

@@ -37,43 +37,21 @@ class HandleMap {
 
   HandleMap(std::initializer_list<Entry> entries) {
     by_bits_.fill(kEmpty);
+    by_number_.fill(kEmpty);
     for (const Entry& entry : entries) {
-      std::size_t bucket = home_of(entry.bits);
-      while (by_bits_[bucket] != kEmpty) {
-        bucket = (bucket + 1) % kBuckets;
-      }
-      by_bits_[bucket] = static_cast<std::uint8_t>(entry.handle.id);
       by_id_[entry.handle.id] = entry;
+      insert(by_bits_, entry.bits, entry.handle);
+      insert(by_number_, bits_of(entry.number), entry.handle);
     }
   }
 
-  Handle<kKind> from_bits(std::uintptr_t bits) const {
-    if (is_dynamic(bits)) {
-      return {bits};
-    }
-    for (std::size_t bucket = home_of(bits); by_bits_[bucket] != kEmpty; bucket = (bucket + 1) % kBuckets) {
-      if (by_id_[by_bits_[bucket]].bits == bits) [[likely]] {
-        return {by_bits_[bucket]};
-      }
-    }
-    return Handle<kKind>::wild(bits);
-  }
+  Handle<kKind> from_bits(std::uintptr_t bits) const { return find(by_bits_, bits, &Entry::bits); }
 
   std::uintptr_t to_bits(Handle<kKind> handle) const {
     return handle.id < kCount ? by_id_[handle.id].bits : handle.spelling();
   }
 
-  Handle<kKind> from_number(int number) const {
-    if (is_dynamic(bits_of(number))) {
-      return {bits_of(number)};
-    }
-    for (const Entry& entry : by_id_) {
-      if (entry.number == number && entry.handle.id == static_cast<std::size_t>(&entry - by_id_.data())) {
-        return entry.handle;
-      }
-    }
-    return Handle<kKind>::wild(bits_of(number));
-  }
+  Handle<kKind> from_number(int number) const { return find(by_number_, bits_of(number), &Entry::number); }
 
   int to_number(Handle<kKind> handle) const {
     if (handle.id < kCount) {
@@ -89,13 +67,37 @@ class HandleMap {
   static constexpr int kWildNumber = -1;
   static_assert(kCount < kEmpty);
 
+  using Buckets = std::array<std::uint8_t, kBuckets>;
+
   // Fibonacci hashing.
   static std::size_t home_of(std::uint64_t bits) {
     return (bits * 0x9e3779b97f4a7c15) >> (64 - std::countr_zero(kBuckets));
   }
 
+  static void insert(Buckets& buckets, std::uintptr_t bits, Handle<kKind> handle) {
+    std::size_t bucket = home_of(bits);
+    while (buckets[bucket] != kEmpty) {
+      bucket = (bucket + 1) % kBuckets;
+    }
+    buckets[bucket] = static_cast<std::uint8_t>(handle.id);
+  }
+
+  template <class Key>
+  Handle<kKind> find(const Buckets& buckets, std::uintptr_t bits, Key Entry::*key) const {
+    if (is_dynamic(bits)) {
+      return {bits};
+    }
+    for (std::size_t bucket = home_of(bits); buckets[bucket] != kEmpty; bucket = (bucket + 1) % kBuckets) {
+      if (static_cast<std::make_unsigned_t<Key>>(by_id_[buckets[bucket]].*key) == bits) [[likely]] {
+        return {buckets[bucket]};
+      }
+    }
+    return Handle<kKind>::wild(bits);
+  }
+
   std::array<Entry, kCount> by_id_{};  // a handle that the ABI lacks leaves a null entry
-  std::array<std::uint8_t, kBuckets> by_bits_{};
+  Buckets by_bits_{};
+  Buckets by_number_{};
 };
 
 }  // namespace weft::mpi::abi

@@ -1,5 +1,7 @@
 #include "mpi_shim/abi/inquiries.h"
 
+#include <cstring>
+
 #include "mpi_shim/rules/communicators.h"
 #include "mpi_shim/rules/error_codes.h"
 #include "mpi_shim/rules/info.h"
@@ -61,6 +63,17 @@ void win_get_attr(WinHandle win, Integer keyval, void* attribute_val, Integer& f
   static constexpr WindowConstants kConstants{MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_ALLOCATE,
                                               MPI_WIN_FLAVOR_SHARED, MPI_WIN_FLAVOR_DYNAMIC, MPI_WIN_UNIFIED};
   mpi::win_get_attr(win, keyval, kConstants, attribute_val, flag);
+}
+
+void copy_status(const void* from, void* to) {
+  static_assert(sizeof(MPI_Status) == MPI_F_STATUS_SIZE * sizeof(MPI_Fint) &&
+                sizeof(MPI_Status) == sizeof(MPI_F08_status));
+  for (const void* status : {from, static_cast<const void*>(to)}) {
+    if (status == nullptr || status == MPI_STATUS_IGNORE) {
+      reject(ErrorClass::kArg, "a status is MPI_STATUS_IGNORE or a null pointer");
+    }
+  }
+  std::memmove(to, from, sizeof(MPI_Status));
 }
 
 }  // namespace weft::mpi::abi

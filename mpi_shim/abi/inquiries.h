@@ -11,6 +11,8 @@ void get_abi_version(Integer& major, Integer& minor);
 void get_abi_info(InfoHandle& info);
 void comm_get_attr(CommHandle comm, Integer keyval, void* attribute_val, Integer& flag);
 void win_get_attr(WinHandle win, Integer keyval, void* attribute_val, Integer& flag);
+// C's status and the two of Fortran have one layout.
+void copy_status(const void* from, void* to);
 
 template <Kind kKind>
 Integer to_int(Handle<kKind> handle) {

@@ -44,6 +44,12 @@ Output<Codec, Native> out(Native* target, const char* name) {
   return {non_null(target, name), Codec::kUnset};
 }
 
+// For an output that the program may decline with a null pointer.
+template <class Codec, class Native>
+Output<Codec, Native> maybe(Native* target, const char* /*name*/, Native&& spare = {}) {
+  return {target != nullptr ? target : &spare, Codec::kUnset};
+}
+
 template <class Codec, class Native>
 Output<Codec, Native> inout(Native* target, const char* name) {
   return {target, Codec::decode(*non_null(target, name))};

@@ -6,8 +6,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from .codecs import codecs_header, values_source
+from .codecs import codecs_header, objects_source, values_source
 from .entries import entries_source
+from .fortran_entries import commons_header, fortran_entries_source
+from .fortran_headers import module_source, mpif_header
 from .functions import read_functions
 from .headers import extensions_header, mpi_header
 from .names import names_header
@@ -16,7 +18,9 @@ from .tables import ABIS, TableError, Tables
 
 def write(path: Path, text: str) -> None:
     """Leaves a file that would not change alone, so that nothing is rebuilt for it."""
-    text = f"/* Generated from Weft's MPI tables. Do not edit. */\n\n{text}\n"
+    notice = "Generated from Weft's MPI tables. Do not edit."
+    is_fortran = path.name in ("mpif.h", "mpi.f90")
+    text = f"! {notice}\n\n{text}\n" if is_fortran else f"/* {notice} */\n\n{text}\n"
     if not path.exists() or path.read_text() != text:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
@@ -24,14 +28,17 @@ def write(path: Path, text: str) -> None:
 
 def write_abi(tables: Tables, abi: str, sources: Path, include: Path, with_cuda: bool) -> None:
     functions = read_functions(tables, abi)
-    implemented = [function for function in functions if function.rule]
-    unsupported = [function for function in functions if not function.rule]
     write(include / "mpi.h", mpi_header(tables, functions, abi))
-    write(include / "mpi-ext.h", extensions_header(functions, with_cuda))
+    write(include / "mpi-ext.h", extensions_header(tables, functions, abi, with_cuda))
     write(sources / "generated_codecs.h", codecs_header(tables, abi))
     write(sources / "values.cpp", values_source(tables, abi))
-    write(sources / "entries.cpp", entries_source(implemented, "entry.h"))
-    write(sources / "unsupported.cpp", entries_source(unsupported, "failure.h"))
+    write(sources / "objects.cpp", objects_source(tables, abi))
+    write(sources / "entries.cpp", entries_source(functions))
+
+    write(include / "mpif.h", mpif_header(tables, abi))
+    write(include / "mpi.f90", module_source(tables, functions, abi))
+    write(sources / "generated_commons.h", commons_header(abi))
+    write(sources / "fortran_entries.cpp", fortran_entries_source(functions, abi))
 
 
 def main() -> None:

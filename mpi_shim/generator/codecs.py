@@ -7,7 +7,7 @@ from .tables import Kind, Tables, camel_case
 
 
 def codec_name(kind: Kind) -> str:
-    return f"{camel_case(kind.name)}Codec"
+    return "TokenCodec" if kind.form == "token" else f"{camel_case(kind.name)}Codec"
 
 
 def _integer_codec(kind: Kind, known: set[str]) -> str:
@@ -44,20 +44,21 @@ def codecs_header(tables: Tables, abi: str) -> str:
     return "\n".join([*lines, "}"])
 
 
-def _exported_objects(tables: Tables, abi: str) -> list[str]:
-    return [
+def objects_source(tables: Tables, abi: str) -> str:
+    """Defines the exported objects whose addresses are handles."""
+    definitions = [
         f"{handle.c_type}_object {exported[0]};"
         for handles in tables.handles.values()
         for handle in handles
         if (exported := exported_object(handle.values.get(abi, "")))
     ]
+    return "\n".join(["#include <mpi-ext.h>", *definitions])
 
 
 def values_source(tables: Tables, abi: str) -> str:
-    """Defines what codecs.h declares, and the exported objects."""
+    """Defines what codecs.h declares."""
     lines = [
         '#include "generated_codecs.h"',
-        *_exported_objects(tables, abi),
         "namespace weft::mpi::abi {",
         *(line for kind in tables.handles for line in _handle_map(tables, kind, abi)),
         "const ErrorCodec::Codes ErrorCodec::kCodes = {",

@@ -7,7 +7,10 @@ from functools import cache
 
 from .codecs import codec_name
 from .functions import Function, Parameter
-from .tables import TABLES, TableError, read_entries
+from .tables import TABLES, TableError, camel_case, read_entries
+
+# The words that make one argument of all those after a parameter.
+_TAILS = {"style": ("comm", "Style"), "ending": ("datatype", "io::Ending")}
 
 
 def _string_argument(parameter: Parameter) -> str:
@@ -33,10 +36,10 @@ def _array_argument(parameter: Parameter, function: Function) -> str:
 
 def _argument(parameter: Parameter, function: Function) -> str:
     name, form = parameter.name, parameter.kind.form
-    if form == "pending":
-        raise TableError(f"{function.name}: the kind {parameter.kind.name} has no marshalling")
-    if form == "plain":
+    if form in ("plain", "record"):
         return name
+    if form == "late":
+        return f'statuses({name}, 1, "{name}", "")'
     if form == "callback":
         return f'callbacks::{parameter.kind.name}({name}, "{name}")'
     if form == "weights":
@@ -62,20 +65,34 @@ def _argument(parameter: Parameter, function: Function) -> str:
 
 def _blamed_object(function: Function) -> str:
     """The trailing argument that says whose error handler applies, if the function has such an object."""
-    for parameter in function.parameters:
-        if parameter.kind.name in ("comm", "win") and parameter.direction != "out":
-            return f", {parameter.kind.name}_of({parameter.name})"
+    given = {each.kind.name: each.name for each in reversed(function.parameters) if each.direction != "out"}
+    if function.name in ("MPI_File_open", "MPI_File_delete") or function.name.startswith("MPI_Register_"):
+        return ", file_of()"
+    for kind in ("comm", "win", "file", "session"):
+        if kind in given:
+            return f", {kind}_of({given[kind]})"
+    if "errhandler" in given and function.name != "MPI_Errhandler_free":
+        return f", errhandler_of({given['errhandler']})"
     return ""
 
 
 def _call(function: Function, rule: str) -> str:
+    name, _, listed = rule.removesuffix(")").partition("(")
+    words = listed.split(",") if listed else []
+    if words == ["nothing"]:
+        return f"weft::mpi::{name}()"
     arguments = [_argument(parameter, function) for parameter in function.parameters]
-    if rule.endswith("(form)"):
-        arguments.insert(0, "weft::mpi::Form::kLarge" if function.large else "weft::mpi::Form::kOrdinary")
-    if rule.endswith("(style)"):
-        style = [parameter.name for parameter in function.parameters].index("comm") + 1
-        arguments[style:] = [f"weft::mpi::Style({', '.join(arguments[style:])})"]
-    return f"weft::mpi::{rule.partition('(')[0]}({', '.join(arguments)})"
+    names = [parameter.name for parameter in function.parameters]
+    for word in reversed(words):
+        if word == "form":
+            arguments.insert(0, "weft::mpi::Form::kLarge" if function.large else "weft::mpi::Form::kOrdinary")
+        elif word in _TAILS:
+            after, c_type = _TAILS[word]
+            first = names.index(after) + 1
+            arguments[first:] = [f"weft::mpi::{c_type}({', '.join(arguments[first:])})"]
+        else:
+            arguments.insert(0, f"weft::mpi::io::word::k{camel_case(word)}")
+    return f"weft::mpi::{name}({', '.join(arguments)})"
 
 
 @cache
@@ -97,21 +114,22 @@ def _guard(function: Function) -> list[str]:
 def _body(function: Function) -> list[str]:
     name = function.name
     if not function.rule:
-        # The tool interface never calls an error handler.
-        refusal = "unsupported_tool" if name.startswith("MPI_T_") else "unsupported"
-        return [f'  return {refusal}("{name}"{_blamed_object(function)});']
+        return [f'  return unsupported("{name}"{_blamed_object(function)});']
 
     call = _call(function, function.rule)
     if result := function.result:
         value = call if result.form == "plain" else f"{codec_name(result)}::encode<{result.c_type}>({call})"
         return [f"  return {value};"]
+    failure = f'fail("{name}"{_blamed_object(function)})'
+    if name.startswith("MPI_T_"):
+        failure = f'fail_in_tool("{name}")'
     return [
         "  try {",
         *_guard(function),
         f"    {call};",
         "    return MPI_SUCCESS;",
         "  } catch (...) {",
-        f'    return fail("{name}"{_blamed_object(function)});',
+        f"    return {failure};",
         "  }",
     ]
 
@@ -126,10 +144,9 @@ def _entry_point(function: Function) -> list[str]:
     ]
 
 
-def entries_source(functions: list[Function], header: str) -> str:
+def entries_source(functions: list[Function]) -> str:
     lines = [
-        f'#include "mpi_shim/abi/{header}"',
-        "#include <mpi-ext.h>",
+        '#include "mpi_shim/abi/entry.h"',
         "using namespace weft::mpi::abi;",
         "using weft::mpi::Kind;",
         'extern "C" {',

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from .tables import ABIS, TABLES, Kind, TableError, Tables, read_entries
 
 _FUNCTION = re.compile(r"(\w+)\((.*?)(, \.\.\.)?\)(?: -> (\w+))?(?: = (\S+))?")
-_PARAMETER = re.compile(r"(large )?(?:(out|inout) )?(\w+) (\w+)(?:\[(.+)\])?")
+_PARAMETER = re.compile(r"(large )?(?:(out|inout|maybe) )?(\w+) (\w+)(?:\[(.+)\])?")
 
 
 @dataclass(frozen=True)
 class Parameter:
     name: str
     kind: Kind
-    direction: str  # "in", "out" or "inout"
+    direction: str  # "in", "out", "inout", or "maybe" for an output that may be a null pointer
     length: str | None  # of an array or a string
     only_large: bool
 
@@ -26,7 +26,7 @@ class Parameter:
             return c_type.replace("%", self.name)
         if self.length and self.kind.form != "string":
             return f"{const}{c_type} {self.name}[]"
-        if self.direction != "in" or self.kind.form in ("buffer", "string", "status", "fields"):
+        if self.direction != "in" or self.kind.form in ("buffer", "string", "status", "fields", "record"):
             return f"{const}{c_type}* {self.name}"
         return f"{c_type} {self.name}"
 
@@ -41,6 +41,7 @@ class Function:
     variadic: bool
     result: Kind | None  # None for an error code
     rule: str | None  # None if it is not implemented
+    chapter: str
     large: bool = False
 
     def signature(self, prefix: str = "") -> str:
@@ -67,7 +68,7 @@ def _parameter(text: str, tables: Tables) -> Parameter:
     return Parameter(name, tables.kinds[kind], direction or "in", length, bool(large))
 
 
-def _function(entry: str, tables: Tables) -> Function:
+def _function(entry: str, chapter: str, tables: Tables) -> Function:
     match = _FUNCTION.fullmatch(entry)
     if not match:
         raise TableError(f"cannot read the function {entry!r}")
@@ -75,7 +76,7 @@ def _function(entry: str, tables: Tables) -> Function:
     if result and not rule:
         raise TableError(f"{name} returns no error code, so it needs a rule")
     parameters = tuple(_parameter(text, tables) for text in listed.split(", ") if text)
-    return Function(name, parameters, bool(variadic), tables.kinds[result] if result else None, rule)
+    return Function(name, parameters, bool(variadic), tables.kinds[result] if result else None, rule, chapter)
 
 
 def read_functions(tables: Tables, abi: str) -> list[Function]:
@@ -87,5 +88,5 @@ def read_functions(tables: Tables, abi: str) -> list[Function]:
             if entry.startswith("only:"):
                 abis = entry.split()[1:]
             elif abi in abis:
-                functions += _function(entry, tables).forms()
+                functions += _function(entry, chapter.stem, tables).forms()
     return functions

@@ -27,6 +27,15 @@ def _definition(constant: Constant, value: str) -> list[str]:
     return [f"#define {constant.name} " + (f"({value})" if value.startswith("-") else value)]
 
 
+def _definitions(tables: Tables, abi: str, prefix: str) -> list[str]:
+    return [
+        line
+        for constant in tables.all_constants()
+        if constant.name.startswith(prefix) and abi in constant.values and not constant.c_type.startswith("enum ")
+        for line in _definition(constant, constant.values[abi])
+    ]
+
+
 def _enumerations(constants: list[Constant], abi: str) -> list[str]:
     lines = []
     for c_type in sorted({constant.c_type for constant in constants if constant.c_type.startswith("enum ")}):
@@ -72,24 +81,18 @@ def mpi_header(tables: Tables, functions: list[Function], abi: str) -> str:
         f"typedef MPI_{owner}_errhandler_function MPI_{owner}_errhandler_fn;"
         for owner in ("Comm", "File", "Win", "Session")
     ]
-    definitions = [
-        line
-        for constant in constants
-        if abi in constant.values and not constant.c_type.startswith("enum ")
-        for line in _definition(constant, constant.values[abi])
-    ]
     sections = [
         types,
         _enumerations(constants, abi),
         callbacks + old_names,
         _predefined_callbacks(constants, abi),
-        definitions,
+        _definitions(tables, abi, "MPI_"),
         _prototypes(functions, "MPI_"),
     ]
     return _header("WEFT_MPI_H", ["stddef.h", "stdint.h"], sections)
 
 
-def extensions_header(functions: list[Function], with_cuda: bool) -> str:
+def extensions_header(tables: Tables, functions: list[Function], abi: str, with_cuda: bool) -> str:
     # The first two speak of the build; the functions know the machine too. The next have MPICH's values.
     macros = {
         "MPIX_CUDA_AWARE_SUPPORT": int(with_cuda),
@@ -97,10 +100,12 @@ def extensions_header(functions: list[Function], with_cuda: bool) -> str:
         "MPIX_GPU_SUPPORT_CUDA": 0,
         "MPIX_GPU_SUPPORT_ZE": 1,
         "MPIX_GPU_SUPPORT_HIP": 2,
+        "MPIX_STREAM_NULL": 0x3C000000,
         # As in weft/device/abi.h, which C cannot include.
         "MPIX_KERNEL_HANDLE_VERSION": 1,
         "MPIX_KERNEL_HANDLE_SIZE": 40,
     }
     definitions = [f"#define {name} {value}" for name, value in macros.items()]
-    sections = [definitions, _prototypes(functions, "MPIX_")]
+    types = ["typedef int MPIX_Stream;"]
+    sections = [types, definitions + _definitions(tables, abi, "MPIX_"), _prototypes(functions, "MPIX_")]
     return _header("WEFT_MPI_EXT_H", ["mpi.h"], sections)

@@ -40,6 +40,25 @@ struct Assertions {
   int spelling = 0;  // what the program passed
 };
 
+// The MPI_MODE_ bits of a file.
+struct AccessMode {
+  static constexpr unsigned kReadOnly = 1;
+  static constexpr unsigned kWriteOnly = 2;
+  static constexpr unsigned kReadWrite = 4;
+  static constexpr unsigned kCreate = 8;
+  static constexpr unsigned kExclusive = 16;
+  static constexpr unsigned kDeleteOnClose = 32;
+  static constexpr unsigned kUniqueOpen = 64;
+  static constexpr unsigned kSequential = 128;
+  static constexpr unsigned kAppend = 256;
+  static constexpr unsigned kUnknown = 512;
+
+  unsigned modes = 0;
+  int spelling = 0;  // what the program passed
+
+  bool operator==(const AccessMode&) const = default;
+};
+
 // Views of a caller's array that translate one element at a time, so that no call needs a copy.
 template <class T>
 struct ArrayIn {

@@ -90,7 +90,7 @@ void Attributes::remove(AnyHandle owner, const Entry& entry) {
   }
 }
 
-void Attributes::set(AnyHandle owner, Integer keyval, void* value) {
+void Attributes::set(AnyHandle owner, Integer keyval, AttributeValue value) {
   const Entry old = find(owner, keyval);
   const std::shared_ptr<const Keyval> key = process().keyvals.get(owner.kind, keyval);
   if (old && !old->deleting) {
@@ -101,12 +101,17 @@ void Attributes::set(AnyHandle owner, Integer keyval, void* value) {
   entries_.push_back(std::make_shared<Attribute>(Attribute{key, value}));
 }
 
+const AttributeValue* Attributes::value_of(AnyHandle owner, Integer keyval) const {
+  const Entry entry = find(owner, keyval);
+  return entry ? &entry->value : nullptr;
+}
+
 void Attributes::get(AnyHandle owner, Integer keyval, void* attribute_val, Integer& flag) const {
   non_null(attribute_val, "attribute_val");
-  const Entry entry = find(owner, keyval);
-  flag = entry ? 1 : 0;
-  if (entry) {
-    *static_cast<void**>(attribute_val) = entry->value;
+  const AttributeValue* value = value_of(owner, keyval);
+  flag = value != nullptr ? 1 : 0;
+  if (value != nullptr) {
+    *static_cast<void**>(attribute_val) = value->for_c();
   }
 }
 
@@ -122,7 +127,7 @@ void Attributes::copy(AnyHandle owner, Attributes& duplicate, AnyHandle duplicat
       continue;  // an earlier callback has deleted it
     }
     const Keyval& key = *entry->key;
-    std::optional<void*> copied;
+    std::optional<AttributeValue> copied;
     const ErrorClass outcome = call_unlocked(key.copy, owner, key.number, key.state, entry->value, copied);
     if (outcome != ErrorClass::kSuccess) {
       while (!duplicate.entries_.empty()) {
@@ -147,6 +152,13 @@ void Attributes::clear(AnyHandle owner) {
       remove(owner, newest);
     }
   }
+}
+
+Attributes& attributes_of(AnyHandle owner) {
+  if (owner.kind == Kind::kDatatype) {
+    return process().datatypes.get({owner.id}, "datatype").attributes;
+  }
+  return owner.kind == Kind::kWin ? window({owner.id}).attributes : communicator({owner.id}).attributes;
 }
 
 void comm_create_keyval(CopyAttribute copy, DeleteAttribute destroy, Integer& keyval, void* extra_state) {

@@ -37,7 +37,12 @@ class Keyvals {
 // was to delete an attribute, that stays.
 class Attributes {
  public:
-  void set(AnyHandle owner, Integer keyval, void* value);
+  void set(AnyHandle owner, Integer keyval, AttributeValue value);
+  void set(AnyHandle owner, Integer keyval, void* value) {
+    set(owner, keyval, AttributeValue::from_c(value));
+  }
+  // Null unless it is set.
+  const AttributeValue* value_of(AnyHandle owner, Integer keyval) const;
   // `attribute_val` is the address of a pointer.
   void get(AnyHandle owner, Integer keyval, void* attribute_val, Integer& flag) const;
   void erase(AnyHandle owner, Integer keyval);
@@ -49,7 +54,7 @@ class Attributes {
  private:
   struct Attribute {
     std::shared_ptr<const Keyval> key;
-    void* value = nullptr;
+    AttributeValue value;
     bool deleting = false;  // its callback is running, and must not run again
   };
   using Entry = std::shared_ptr<Attribute>;
@@ -60,6 +65,9 @@ class Attributes {
 
   std::vector<Entry> entries_;  // in the order in which they were set
 };
+
+// `owner` is a communicator, a datatype or a window.
+Attributes& attributes_of(AnyHandle owner);
 
 void comm_create_keyval(CopyAttribute copy, DeleteAttribute destroy, Integer& keyval, void* extra_state);
 void type_create_keyval(CopyAttribute copy, DeleteAttribute destroy, Integer& keyval, void* extra_state);

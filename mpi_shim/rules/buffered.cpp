@@ -165,14 +165,22 @@ void detach(BufferPtr& place, CommHandle comm, void* buffer_addr, Integer& size)
   flush(buffer, comm);
 }
 
+const BufferPtr& buffer_for(const Communicator& comm) {
+  if (comm.attached_buffer != nullptr) {
+    return comm.attached_buffer;
+  }
+  const Session* session = process().sessions.find(comm.session);
+  return session != nullptr && session->attached_buffer != nullptr ? session->attached_buffer
+                                                                   : process().attached_buffer;
+}
+
 }  // namespace
 
 void send_buffered(CommHandle comm, const Partner& to, const View& payload) {
   if (!to.exists()) {
     return;
   }
-  const BufferPtr& own = process().communicators[comm].attached_buffer;
-  const BufferPtr& buffer = own != nullptr ? own : process().attached_buffer;
+  const BufferPtr& buffer = buffer_for(process().communicators[comm]);
   if (buffer == nullptr) {
     reject(ErrorClass::kBuffer, "no buffer is attached for a message of ", payload.size, " bytes");
   }
@@ -225,6 +233,22 @@ void comm_flush_buffer(CommHandle comm) {
 
 void comm_iflush_buffer(CommHandle comm, RequestHandle& request) {
   request = start_flush(communicator(comm).attached_buffer, comm);
+}
+
+void session_attach_buffer(SessionHandle session, Attachment buffer, Integer size) {
+  attach(session_of(session).attached_buffer, buffer, size);
+}
+
+void session_detach_buffer(SessionHandle session, void* buffer_addr, Integer& size) {
+  detach(session_of(session).attached_buffer, predefined::kCommNull, buffer_addr, size);
+}
+
+void session_flush_buffer(SessionHandle session) {
+  flush(session_of(session).attached_buffer, predefined::kCommNull);
+}
+
+void session_iflush_buffer(SessionHandle session, RequestHandle& request) {
+  request = start_flush(session_of(session).attached_buffer, predefined::kCommNull);
 }
 
 }  // namespace weft::mpi

@@ -31,4 +31,9 @@ void comm_detach_buffer(CommHandle comm, void* buffer_addr, Integer& size);
 void comm_flush_buffer(CommHandle comm);
 void comm_iflush_buffer(CommHandle comm, RequestHandle& request);
 
+void session_attach_buffer(SessionHandle session, Attachment buffer, Integer size);
+void session_detach_buffer(SessionHandle session, void* buffer_addr, Integer& size);
+void session_flush_buffer(SessionHandle session);
+void session_iflush_buffer(SessionHandle session, RequestHandle& request);
+
 }  // namespace weft::mpi

@@ -34,11 +34,31 @@ using GrequestQuery = Callback<ErrorClass(void* state, Receipt& status)>;
 using GrequestFree = Callback<ErrorClass(void* state)>;
 using GrequestCancel = Callback<ErrorClass(void* state, bool complete)>;
 
-// Sets `copy` if the attribute passes to the duplicate.
-using CopyAttribute = Callback<ErrorClass(AnyHandle object, Integer keyval, void* state, void* value,
-                                          std::optional<void*>& copy)>;
-using DeleteAttribute = Callback<ErrorClass(AnyHandle object, Integer keyval, void* value, void* state)>;
+// C stores an address, and Fortran an integer. C sees the address of such an integer, and Fortran an address
+// as a number.
+struct AttributeValue {
+  static AttributeValue from_c(void* address) { return {reinterpret_cast<std::intptr_t>(address)}; }
+  void* for_c() const {
+    return is_integer ? const_cast<std::intptr_t*>(&bits) : reinterpret_cast<void*>(bits);
+  }
 
-using HandleError = Callback<void(AnyHandle object, ErrorClass code)>;
+  std::intptr_t bits = 0;
+  bool is_integer = false;
+};
+
+// Sets `copy` if the attribute passes to the duplicate.
+using CopyAttribute = Callback<ErrorClass(AnyHandle object, Integer keyval, void* state,
+                                          const AttributeValue& value, std::optional<AttributeValue>& copy)>;
+using DeleteAttribute =
+    Callback<ErrorClass(AnyHandle object, Integer keyval, const AttributeValue& value, void* state)>;
+
+// Gives the code that the call is to return.
+using HandleError = Callback<ErrorClass(AnyHandle object, ErrorClass code)>;
+
+using DatarepExtent = Callback<ErrorClass(DatatypeHandle datatype, Integer& extent, void* state)>;
+struct DatarepConversion : Callback<ErrorClass(void* userbuf, DatatypeHandle datatype, Integer count,
+                                               void* filebuf, Integer position, void* state)> {
+  Integer max_count = 0;
+};
 
 }  // namespace weft::mpi

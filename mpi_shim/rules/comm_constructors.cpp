@@ -15,9 +15,9 @@ constexpr std::string_view kNodeResource = "weft://node";
 
 CommHandle split(const Communicator& parent, std::optional<std::int64_t> colour, Integer key) {
   if (parent.is_inter()) {
-    return add_communicator(parent.bridge->split(colour, static_cast<int>(key)), parent.errhandler);
+    return add_communicator(parent.bridge->split(colour, static_cast<int>(key)), parent);
   }
-  return add_communicator(parent.team->split(colour, static_cast<int>(key)), parent.errhandler);
+  return add_communicator(parent.team->split(colour, static_cast<int>(key)), parent);
 }
 
 // The standard lets a library that knows of no such hardware resource give MPI_COMM_NULL.
@@ -94,7 +94,7 @@ coll::RemoteLeader checked_remote(const Group& group, Integer remote_leader, Con
 
 // Only the leader checks the arguments that name the other side. Its group must hear if they are bad.
 template <class FindRemote>
-CommHandle connect(coll::Team& local, int leader, const ErrorHandler& errhandler, FindRemote find_remote) {
+CommHandle connect(coll::Team& local, int leader, const Heritage& heritage, FindRemote find_remote) {
   coll::RemoteLeader remote;
   try {
     if (local.rank() == leader) {
@@ -105,21 +105,15 @@ CommHandle connect(coll::Team& local, int leader, const ErrorHandler& errhandler
     std::ignore = coll::form_bridge(local, leader, told);
     throw;
   }
-  return add_communicator(coll::form_bridge(local, leader, remote), errhandler);
+  return add_communicator(coll::form_bridge(local, leader, remote), heritage);
 }
 
-// For the calls that have no communicator, and take the handler of their own errors as an argument.
+// For the calls that have no communicator.
 template <class Make>
-CommHandle make_under(ErrhandlerHandle errhandler, InfoHandle info, Make make) {
-  process();
-  const ErrorHandler handler = ErrorHandler::checked(errhandler, Kind::kComm);
-  try {
-    check_hints(info);
-    return with_hints(make(handler), info);
-  } catch (Error& error) {
-    error.handler = Recipient{handler, predefined::kCommNull};
-    throw;
-  }
+CommHandle make_under(ErrhandlerHandle errhandler, GroupHandle group, InfoHandle info, Make make) {
+  const Heritage heritage{ErrorHandler::checked(errhandler, Kind::kComm), session_of(group)};
+  check_hints(info);
+  return with_hints(make(heritage), info);
 }
 
 }  // namespace
@@ -127,8 +121,8 @@ CommHandle make_under(ErrhandlerHandle errhandler, InfoHandle info, Make make) {
 // No rank waits for another: each works out the new context by itself.
 void comm_dup(CommHandle comm, CommHandle& newcomm) {
   const Communicator& parent = communicator(comm);
-  newcomm = parent.is_inter() ? add_communicator(parent.bridge->duplicate(), parent.errhandler)
-                              : add_communicator(parent.team->duplicate(), parent.errhandler);
+  newcomm = parent.is_inter() ? add_communicator(parent.bridge->duplicate(), parent)
+                              : add_communicator(parent.team->duplicate(), parent);
   communicator(newcomm).topology = parent.topology;
   try {
     parent.attributes.copy(comm, communicator(newcomm).attributes, newcomm);
@@ -161,21 +155,21 @@ void comm_create(CommHandle comm, GroupHandle group, CommHandle& newcomm) {
     const std::optional<int> rank = members->rank_of(PeerTable::self());
     newcomm = split(parent, rank ? std::optional(0) : std::nullopt, rank.value_or(0));
   } else {
-    newcomm = add_communicator(parent.team->subteam(members), parent.errhandler);
+    newcomm = add_communicator(parent.team->subteam(members), parent);
   }
 }
 
 void comm_create_group(CommHandle comm, GroupHandle group, Integer tag, CommHandle& newcomm) {
   const Communicator& parent = intra_communicator(comm);
-  const ErrorHandler errhandler = parent.errhandler;
+  const Heritage heritage = parent;
   const ContextId place = place_of(parent, tag);
-  newcomm = add_communicator(form_team(part_of(parent, group), place), errhandler);
+  newcomm = add_communicator(form_team(part_of(parent, group), place), heritage);
 }
 
 void comm_create_from_group(GroupHandle group, TextIn stringtag, InfoHandle info, ErrhandlerHandle errhandler,
                             CommHandle& newcomm) {
-  newcomm = make_under(errhandler, info, [&](const ErrorHandler& handler) {
-    return add_communicator(form_team(group_of(group, "group"), place_of(stringtag)), handler);
+  newcomm = make_under(errhandler, group, info, [&](const Heritage& heritage) {
+    return add_communicator(form_team(group_of(group, "group"), place_of(stringtag)), heritage);
   });
 }
 
@@ -204,7 +198,7 @@ void intercomm_create(CommHandle local_comm, Integer local_leader, CommHandle pe
                       Integer remote_leader, Integer tag, CommHandle& newintercomm) {
   const Communicator& local = intra_communicator(local_comm, "local_comm");
   const int leader = checked_leader(*local.team->group(), local_leader, "local_leader");
-  newintercomm = connect(*local.team, leader, local.errhandler, [&] {
+  newintercomm = connect(*local.team, leader, local, [&] {
     const Communicator& peer = communicator(peer_comm, "peer_comm");
     return checked_remote(*peer.channel().group, remote_leader, place_of(peer, tag));
   });
@@ -213,7 +207,7 @@ void intercomm_create(CommHandle local_comm, Integer local_leader, CommHandle pe
 void intercomm_create_from_groups(GroupHandle local_group, Integer local_leader, GroupHandle remote_group,
                                   Integer remote_leader, TextIn stringtag, InfoHandle info,
                                   ErrhandlerHandle errhandler, CommHandle& newintercomm) {
-  newintercomm = make_under(errhandler, info, [&](const ErrorHandler& handler) {
+  newintercomm = make_under(errhandler, local_group, info, [&](const Heritage& heritage) {
     if (local_group == predefined::kGroupEmpty || remote_group == predefined::kGroupEmpty) {
       return predefined::kCommNull;
     }
@@ -225,7 +219,7 @@ void intercomm_create_from_groups(GroupHandle local_group, Integer local_leader,
     if (*local == nullptr) {
       reject(ErrorClass::kGroup, "local_group does not hold this process");
     }
-    return connect(**local, leader, handler, [&] {
+    return connect(**local, leader, heritage, [&] {
       return checked_remote(*group_of(remote_group, "remote_group"), remote_leader, place);
     });
   });
@@ -233,7 +227,7 @@ void intercomm_create_from_groups(GroupHandle local_group, Integer local_leader,
 
 void intercomm_merge(CommHandle intercomm, Integer high, CommHandle& newintracomm) {
   const Communicator& parent = inter_communicator(intercomm, "intercomm");
-  newintracomm = add_communicator(parent.bridge->merge(high != 0), parent.errhandler);
+  newintracomm = add_communicator(parent.bridge->merge(high != 0), parent);
 }
 
 void comm_free(CommHandle& comm) {

@@ -29,20 +29,20 @@ Communicator& inter_communicator(CommHandle comm, const char* name) {
   return found;
 }
 
-CommHandle add_communicator(std::unique_ptr<coll::Team> team, const ErrorHandler& errhandler) {
+CommHandle add_communicator(std::unique_ptr<coll::Team> team, const Heritage& heritage) {
   if (team == nullptr) {
     return predefined::kCommNull;
   }
-  Communicator made{.messages = team->channel(), .team = team.get(), .errhandler = errhandler};
+  Communicator made{heritage, team->channel(), team.get()};
   made.owned_team = std::move(team);
   return add(std::move(made));
 }
 
-CommHandle add_communicator(std::unique_ptr<coll::Bridge> bridge, const ErrorHandler& errhandler) {
+CommHandle add_communicator(std::unique_ptr<coll::Bridge> bridge, const Heritage& heritage) {
   if (bridge == nullptr) {
     return predefined::kCommNull;
   }
-  Communicator made{.messages = bridge->channel(), .team = &bridge->local(), .errhandler = errhandler};
+  Communicator made{heritage, bridge->channel(), &bridge->local()};
   made.bridge = std::move(bridge);
   return add(std::move(made));
 }

@@ -15,7 +15,13 @@ namespace weft::mpi {
 class AttachedBuffer;
 struct Topology;
 
-struct Communicator {
+// What a communicator gets from the one that it is made of.
+struct Heritage {
+  ErrorHandler errhandler;
+  SessionHandle session;  // null in the world model
+};
+
+struct Communicator : Heritage {
   // For point-to-point calls. In an inter-communicator its group is the remote one, and its rank the local.
   const Channel& channel() const { return messages; }
   bool is_inter() const { return bridge != nullptr; }
@@ -26,7 +32,7 @@ struct Communicator {
   std::unique_ptr<coll::Bridge> bridge;
   std::unique_ptr<coll::Team> owned_team;  // null in the predefined ones, and beside a bridge
   std::shared_ptr<const Topology> topology;
-  ErrorHandler errhandler;
+  std::optional<Integer> stream;  // its MPIX_Stream
   Attributes attributes;
   std::uint32_t assertions = 0;               // a bit for each mpi_assert hint that is true
   std::optional<std::string> asserted_kinds;  // of memory
@@ -41,13 +47,13 @@ Communicator& intra_communicator(CommHandle comm, const char* name = "comm");
 Communicator& inter_communicator(CommHandle comm, const char* name = "comm");
 
 // A new communicator, or the null handle for null.
-CommHandle add_communicator(std::unique_ptr<coll::Team> team, const ErrorHandler& errhandler);
-CommHandle add_communicator(std::unique_ptr<coll::Bridge> bridge, const ErrorHandler& errhandler);
+CommHandle add_communicator(std::unique_ptr<coll::Team> team, const Heritage& heritage);
+CommHandle add_communicator(std::unique_ptr<coll::Bridge> bridge, const Heritage& heritage);
 
 template <class Members>
-CommHandle add_communicator(Result<std::unique_ptr<Members>> members, const ErrorHandler& errhandler) {
+CommHandle add_communicator(Result<std::unique_ptr<Members>> members, const Heritage& heritage) {
   check(members.status());
-  return add_communicator(std::move(*members), errhandler);
+  return add_communicator(std::move(*members), heritage);
 }
 
 }  // namespace weft::mpi

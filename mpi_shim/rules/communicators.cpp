@@ -29,7 +29,7 @@ void comm_size(CommHandle comm, Integer& size) {
 }
 
 void comm_group(CommHandle comm, GroupHandle& group) {
-  group = make_group(communicator(comm).team->group());
+  group = make_group(communicator(comm).team->group(), communicator(comm).session);
 }
 
 void comm_remote_size(CommHandle comm, Integer& size) {
@@ -37,7 +37,7 @@ void comm_remote_size(CommHandle comm, Integer& size) {
 }
 
 void comm_remote_group(CommHandle comm, GroupHandle& group) {
-  group = make_group(inter_communicator(comm).bridge->remote());
+  group = make_group(inter_communicator(comm).bridge->remote(), communicator(comm).session);
 }
 
 void comm_compare(CommHandle comm1, CommHandle comm2, Integer& result) {
@@ -111,7 +111,7 @@ std::optional<Integer> predefined_attribute(CommHandle comm, Integer keyval, Int
     case symbol::kLastusedcode:
       return last_code;
     case symbol::kAppnum:
-      return process().instance->program_number();
+      return process().instance->bootstrap().program_number();
     case symbol::kUniverseSize:
       return process().instance->world().size();  // no more can be started
     default:

@@ -31,18 +31,6 @@ void store_all(const std::vector<Integer>& values, ArrayOut<Integer> array) {
   }
 }
 
-// A handle that the program must free, unless the type is predefined.
-DatatypeHandle hand_back(DatatypeHandle part) {
-  DatatypeTable& table = process().datatypes;
-  const Datatype& original = table[part];
-  if (original.predefined) {
-    return part;
-  }
-  const DatatypeHandle copy = table.add(original);
-  table[copy].committed = original.committed;
-  return copy;
-}
-
 // A stretch of a type signature, in both of its measures.
 struct Amount {
   Integer bytes = 0;
@@ -94,6 +82,23 @@ OffsetRange checked_span(const Datatype& type, Integer count, const char* count_
     reject_value(ErrorClass::kCount, count_name, count, "whose size in bytes overflows");
   }
   return *span;
+}
+
+DatatypeHandle copy_of(DatatypeHandle datatype) {
+  DatatypeTable& table = process().datatypes;
+  const Datatype& original = table[datatype];
+  if (original.predefined) {
+    return datatype;
+  }
+  const DatatypeHandle copy = table.add(original);
+  table[copy].committed = original.committed;
+  return copy;
+}
+
+void drop_copy(DatatypeHandle copy) {
+  if (!process().datatypes[copy].predefined) {
+    process().datatypes.release(copy);
+  }
 }
 
 void type_commit(DatatypeHandle& datatype) {
@@ -200,7 +205,7 @@ void type_get_contents(DatatypeHandle datatype, Integer max_integers, Integer ma
   store_all(type.arguments.addresses, addresses);
   store_all(type.arguments.large_counts, large_counts);
   for (Integer index = 0; index < std::ssize(parts); ++index) {
-    datatypes.set(index, hand_back(parts[index].type));
+    datatypes.set(index, copy_of(parts[index].type));
   }
 }
 

@@ -12,6 +12,10 @@ const Datatype& committed_datatype(DatatypeHandle datatype, const char* name = "
 // The offsets that `count` copies touch. Rejects a count that is negative or too large.
 OffsetRange checked_span(const Datatype& type, Integer count, const char* count_name);
 
+// A handle that must be freed, unless the type is predefined. The original may be one that has been freed.
+DatatypeHandle copy_of(DatatypeHandle datatype);
+void drop_copy(DatatypeHandle copy);
+
 void type_commit(DatatypeHandle& datatype);
 void type_free(DatatypeHandle& datatype);
 

@@ -8,7 +8,7 @@
 
 namespace weft::mpi {
 
-// Null before MPI_Init and after MPI_Finalize.
+// Null unless the process is in its job.
 extern runtime::Instance* running_instance;
 
 [[noreturn, gnu::cold]] void reject_outside_lifetime();

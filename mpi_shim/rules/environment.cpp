@@ -2,31 +2,18 @@
 
 #include <sys/utsname.h>
 
-#include <atomic>
+#include <bit>
 #include <chrono>
-#include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
-#include <thread>
 #include <unordered_set>
 
-#include "host/stream/scheduler.h"
-#include "mpi_shim/rules/communicators.h"
 #include "mpi_shim/rules/info.h"
-#include "mpi_shim/rules/kernels.h"
-#include "mpi_shim/rules/launch_info.h"
 #include "mpi_shim/rules/process.h"
 
 namespace weft::mpi {
 namespace {
-
-enum class Phase : std::uint8_t { kBeforeInit, kRunning, kFinalized };
-
-// Any thread may ask for the phase. Its release stores publish the two facts below to acquire loads.
-std::atomic<Phase> phase = Phase::kBeforeInit;
-Integer thread_level = symbol::kThreadSingle;
-std::thread::id main_thread;
-std::optional<int> world_rank;  // still names this process after MPI_Finalize
 
 // What MPI_Alloc_mem has handed out.
 std::unordered_set<void*>& allocations() {
@@ -34,117 +21,7 @@ std::unordered_set<void*>& allocations() {
   return *addresses;
 }
 
-Integer level_to_provide(Integer required) {
-  switch (required) {
-    case symbol::kThreadSingle:
-    case symbol::kThreadFunneled:
-    case symbol::kThreadSerialized:
-    case symbol::kThreadMultiple:
-      return required;
-    default:
-      reject_value(ErrorClass::kArg, "required", required, "which is not a level of thread support");
-  }
-}
-
 }  // namespace
-
-void end_job(std::string_view reason, int exit_code) {
-  std::fflush(nullptr);
-  report(world_rank ? concat("rank ", *world_rank, ": ", reason) : std::string(reason));
-  if (running_process != nullptr) {
-    running_process->instance->abort(exit_code);
-  }
-  std::_Exit(exit_code);
-}
-
-void init(int* argc, char*** argv) {
-  Integer provided = 0;
-  init_thread(argc, argv, symbol::kThreadSingle, provided);
-}
-
-void init_thread(int* /*argc*/, char*** /*argv*/, Integer required, Integer& provided) {
-  if (running_process != nullptr) {
-    reject(ErrorClass::kOther, "MPI is already initialized");
-  }
-  if (phase.load(std::memory_order_acquire) == Phase::kFinalized) {
-    reject_outside_lifetime();
-  }
-  thread_level = level_to_provide(required);
-  main_thread = std::this_thread::get_id();
-
-  Result<std::shared_ptr<runtime::Instance>> instance = runtime::Instance::start();
-  check(instance.status());
-  world_rank = (*instance)->world().rank();
-  describe_launch((*instance)->world().size());
-  Lane& lane = (*instance)->lane();
-  const LaneGuard guard(lane);
-  running_process = new Process(*instance);
-  running_instance = running_process->instance.get();
-  if (thread_level == symbol::kThreadMultiple) {
-    (*instance)->allow_threads();
-  }
-  phase.store(Phase::kRunning, std::memory_order_release);
-  provided = thread_level;
-}
-
-void initialized(Integer& flag) {
-  flag = phase.load(std::memory_order_acquire) != Phase::kBeforeInit ? 1 : 0;
-}
-
-void finalize() {
-  const std::shared_ptr<runtime::Instance> instance = process().instance;  // the lane outlives its guard
-  const PollingEntry entry;
-  delete_attributes_at_finalize();
-  // The last door's end completes the kernels' calls by itself.
-  const Status of_kernels = instance->has_other_doors() ? end_all_kernel_calls() : Status();
-  if (!instance->has_other_doors()) {
-    instance->finish_streams();
-    // Closing first: two ranks must not wait for each other to take a send that neither will receive.
-    instance->messenger().close();
-  } else if (Result<stream::Scheduler*> streams = instance->streams(); streams.ok()) {
-    (*streams)->finish(stream::Api::kMpi);
-  }
-  process().orphans.finish_sends();
-  const std::vector<ReceiveRequest*> freed_receives = process().orphans.pending_receives();
-  const std::unique_ptr<Process> ending(std::exchange(running_process, nullptr));
-  running_instance = nullptr;
-  const Status of_instance = instance->finalize();
-  const Status& outcome = of_kernels.ok() ? of_instance : of_kernels;
-  // Only now, as a message may come until all ranks have finalized. Its copy to a GPU ends later still.
-  for (ReceiveRequest* receive : freed_receives) {
-    Messenger::cancel(*receive);
-    std::ignore = instance->lane().wait(*receive);
-  }
-  phase.store(Phase::kFinalized, std::memory_order_release);
-  if (!outcome.ok()) {
-    Error error = to_error(outcome);
-    error.handler =
-        Recipient{ending->communicators[predefined::kCommWorld].errhandler, predefined::kCommWorld};
-    throw Error(std::move(error));
-  }
-}
-
-void finalized(Integer& flag) {
-  flag = phase.load(std::memory_order_acquire) == Phase::kFinalized ? 1 : 0;
-}
-
-// The whole job ends, whichever communicator is named.
-void abort(CommHandle /*comm*/, Integer errorcode) {
-  // An exit status has 8 bits, and a failure must not come out as success.
-  const bool looks_like_success = errorcode != 0 && errorcode % 256 == 0;
-  end_job(concat("MPI_Abort with error code ", errorcode),
-          looks_like_success ? EXIT_FAILURE : static_cast<int>(errorcode));
-}
-
-void query_thread(Integer& provided) {
-  process();
-  provided = thread_level;
-}
-
-void is_thread_main(Integer& flag) {
-  process();
-  flag = std::this_thread::get_id() == main_thread ? 1 : 0;
-}
 
 void get_library_version(TextOut version, Integer& resultlen) {
   resultlen = version.assign(concat("Weft ", runtime::version()));
@@ -171,6 +48,38 @@ double wtick() noexcept {
 
 // It exists for profilers to intercept.
 void pcontrol(Integer /*level*/) {}
+
+void get_fortran_info(InfoHandle& info) {
+  Info facts{{"mpi_logical_size", "4"},
+             {"mpi_integer_size", "4"},
+             {"mpi_real_size", "4"},
+             {"mpi_double_precision_size", "8"}};
+  for (const char* type : {"logical1", "logical2", "logical4", "logical8", "logical16", "integer1",
+                           "integer2", "integer4", "integer8", "integer16", "real2", "real4", "real8",
+                           "real16", "complex4", "complex8", "complex16", "complex32", "double_complex"}) {
+    facts.emplace_back(concat("mpi_", type, "_supported"), "true");
+  }
+  info = make_info(std::move(facts));
+}
+
+void set_fortran_info(InfoHandle /*info*/) {
+  reject(ErrorClass::kAbi, "Weft's Fortran types are those of gfortran, and cannot be set");
+}
+
+void get_fortran_booleans(Integer logical_size, void* logical_true, void* logical_false, Integer& is_set) {
+  if (logical_size <= 0 || logical_size > 16 ||
+      !std::has_single_bit(static_cast<std::size_t>(logical_size))) {
+    reject_value(ErrorClass::kArg, "logical_size", logical_size, "which is not 1, 2, 4, 8 or 16");
+  }
+  std::memset(non_null(logical_false, "logical_false"), 0, static_cast<std::size_t>(logical_size));
+  std::memset(non_null(logical_true, "logical_true"), 0, static_cast<std::size_t>(logical_size));
+  *static_cast<std::uint8_t*>(logical_true) = 1;
+  is_set = 1;
+}
+
+void set_fortran_booleans(Integer /*logical_size*/, void* /*logical_true*/, void* /*logical_false*/) {
+  set_fortran_info(predefined::kInfoNull);
+}
 
 void alloc_mem(Integer size, InfoHandle info, void* baseptr) {
   constexpr std::size_t kCacheLineBytes = 64;

@@ -4,23 +4,17 @@
 
 namespace weft::mpi {
 
-// Prints one line that names this rank, and ends every rank.
-[[noreturn]] void end_job(std::string_view reason, int exit_code);
-
-void init(int* argc, char*** argv);
-void init_thread(int* argc, char*** argv, Integer required, Integer& provided);
-void initialized(Integer& flag);
-void finalize();
-void finalized(Integer& flag);
-void abort(CommHandle comm, Integer errorcode);
-void query_thread(Integer& provided);
-void is_thread_main(Integer& flag);
-
 void get_library_version(TextOut version, Integer& resultlen);
 void get_processor_name(TextOut name, Integer& resultlen);
 double wtime() noexcept;
 double wtick() noexcept;
 void pcontrol(Integer level);
+
+// Weft's Fortran types are those of gfortran, and cannot be set.
+void get_fortran_info(InfoHandle& info);
+void set_fortran_info(InfoHandle info);
+void get_fortran_booleans(Integer logical_size, void* logical_true, void* logical_false, Integer& is_set);
+void set_fortran_booleans(Integer logical_size, void* logical_true, void* logical_false);
 
 void alloc_mem(Integer size, InfoHandle info, void* baseptr);
 void free_mem(void* base);

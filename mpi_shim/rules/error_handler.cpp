@@ -53,7 +53,7 @@ ErrhandlerHandle create(Kind kind, HandleError function) {
 
 }  // namespace
 
-ErrorHandler::ErrorHandler(const ErrorHandler& other) : handle_(other.handle_) {
+ErrorHandler::ErrorHandler(const ErrorHandler& other) : handle_(other.handle_), is_chosen_(other.is_chosen_) {
   if (!is_predefined(handle_)) {
     const std::lock_guard lock(user_handlers().mutex);
     ++user_handlers().table[handle_].holders;
@@ -79,7 +79,21 @@ ErrorHandler ErrorHandler::checked(ErrhandlerHandle errhandler, Kind kind) {
     ++found.holders;
   }
   held.handle_ = errhandler;
+  held.is_chosen_ = true;
   return held;
+}
+
+std::optional<ErrorHandler> ErrorHandler::if_valid(ErrhandlerHandle errhandler) {
+  Kind kind = Kind::kComm;
+  if (!is_predefined(errhandler)) {
+    const std::lock_guard lock(user_handlers().mutex);
+    const UserHandler* found = user_handlers().table.find(errhandler);
+    if (found == nullptr || found->handles == 0) {
+      return std::nullopt;
+    }
+    kind = found->kind;
+  }
+  return checked(errhandler, kind);
 }
 
 ErrhandlerHandle ErrorHandler::hand_out() const {
@@ -90,13 +104,14 @@ ErrhandlerHandle ErrorHandler::hand_out() const {
   return handle_;
 }
 
-void ErrorHandler::notify(AnyHandle object, ErrorClass code) const {
-  if (!is_predefined(handle_)) {
-    std::unique_lock lock(user_handlers().mutex);
-    const HandleError function = user_handlers().table[handle_].function;
-    lock.unlock();
-    function(object, code);
+ErrorClass ErrorHandler::notify(AnyHandle object, ErrorClass code) const {
+  if (is_predefined(handle_)) {
+    return code;
   }
+  std::unique_lock lock(user_handlers().mutex);
+  const HandleError function = user_handlers().table[handle_].function;
+  lock.unlock();
+  return function(object, code);
 }
 
 void comm_create_errhandler(HandleError function, ErrhandlerHandle& errhandler) {
@@ -105,6 +120,14 @@ void comm_create_errhandler(HandleError function, ErrhandlerHandle& errhandler) 
 
 void win_create_errhandler(HandleError function, ErrhandlerHandle& errhandler) {
   errhandler = create(Kind::kWin, function);
+}
+
+void file_create_errhandler(HandleError function, ErrhandlerHandle& errhandler) {
+  errhandler = create(Kind::kFile, function);
+}
+
+void session_create_errhandler(HandleError function, ErrhandlerHandle& errhandler) {
+  errhandler = create(Kind::kSession, function);
 }
 
 void errhandler_free(ErrhandlerHandle& errhandler) {

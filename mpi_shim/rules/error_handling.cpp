@@ -3,7 +3,8 @@
 #include <cstdlib>
 
 #include "mpi_shim/rules/entry_guards.h"
-#include "mpi_shim/rules/environment.h"
+#include "mpi_shim/rules/io/files.h"
+#include "mpi_shim/rules/lifetime.h"
 #include "mpi_shim/rules/process.h"
 
 namespace weft::mpi {
@@ -14,6 +15,10 @@ Recipient recipient_of(CommHandle comm) {
 }
 
 Recipient recipient_for(AnyHandle object) {
+  if (const auto given =
+          object.kind == Kind::kErrhandler ? ErrorHandler::if_valid({object.id}) : std::nullopt) {
+    return {*given, predefined::kCommNull};  // the null handle of whichever kind it is for
+  }
   if (running_process == nullptr) {
     return {{}, predefined::kCommNull};
   }
@@ -24,16 +29,22 @@ Recipient recipient_for(AnyHandle object) {
   if (const Window* valid = object.kind == Kind::kWin ? process().windows.find({object.id}) : nullptr) {
     return {valid->errhandler, object};
   }
+  if (const Session* valid = object.kind == Kind::kSession ? process().sessions.find({object.id}) : nullptr) {
+    return {valid->errhandler, object};
+  }
+  if (object.kind == Kind::kFile) {
+    return io::recipient_of({object.id});
+  }
   // MPI 4.0 moved these errors from MPI_COMM_WORLD to MPI_COMM_SELF. Older programs set only the former.
   const bool self_is_set = !process().communicators[predefined::kCommSelf].errhandler.is_default();
   return recipient_of(self_is_set ? predefined::kCommSelf : predefined::kCommWorld);
 }
 
-void run_handler(const Recipient& recipient, const Error& error, std::string_view function) {
+ErrorClass run_handler(const Recipient& recipient, const Error& error, std::string_view function) {
   if (recipient.handler.ends_job()) {
     end_job(concat(function, ": ", error.message, " (", name_of(error.error_class), ")"), EXIT_FAILURE);
   }
-  recipient.handler.notify(recipient.object, error.error_class);
+  return recipient.handler.notify(recipient.object, error.error_class);
 }
 
 }  // namespace
@@ -56,9 +67,11 @@ void attribute_to(Error& error, CommHandle comm) {
   error.handler = recipient_of(comm);
 }
 
-void raise(const Error& error, std::string_view function, AnyHandle object) {
+ErrorClass raise(const Error& error, std::string_view function, AnyHandle object, Unchosen unchosen) {
   remember(error, function);
-  run_handler(error.handler ? *error.handler : recipient_for(object), error, function);
+  const Recipient own = error.handler ? *error.handler : recipient_for(object);
+  const bool follows = unchosen == Unchosen::kFollowTheWorld && !own.handler.is_chosen();
+  return run_handler(follows ? recipient_for(predefined::kCommWorld) : own, error, function);
 }
 
 void call_errhandler(const Recipient& recipient, ErrorClass errorcode, std::string_view function) {

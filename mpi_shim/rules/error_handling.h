@@ -10,9 +10,12 @@ namespace weft::mpi {
 Error current_error();
 // Sends an error to the handler of `comm`, which the program may have freed, and not to that of the call.
 void attribute_to(Error& error, CommHandle comm);
-// Remembers an error and runs its handler. `object` is the call's communicator or window, and need not be
-// valid.
-void raise(const Error& error, std::string_view function, AnyHandle object);
+// Where the errors of a communicator or a window go while the program has chosen no handler for it.
+enum class Unchosen : std::uint8_t { kAreFatal, kFollowTheWorld };
+
+// Remembers an error, runs its handler, and gives the code to return. `object` is the call's communicator,
+// window, file, session or error handler, and need not be valid.
+ErrorClass raise(const Error& error, std::string_view function, AnyHandle object, Unchosen unchosen);
 // For MPI_Comm_call_errhandler and its like.
 void call_errhandler(const Recipient& recipient, ErrorClass errorcode, std::string_view function);
 

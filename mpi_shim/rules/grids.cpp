@@ -211,7 +211,7 @@ void cart_sub(CommHandle comm, const int* remain_dims, CommHandle& newcomm) {
     }
   }
   auto members = std::make_shared<const Group>(parent.team->group()->subset(ranks));
-  newcomm = add_communicator(parent.team->subteam(std::move(members)), parent.errhandler);
+  newcomm = add_communicator(parent.team->subteam(std::move(members)), parent);
   communicator(newcomm).topology = std::make_shared<const Topology>(Topology{std::move(kept)});
 }
 

@@ -14,8 +14,8 @@ std::vector<Integer> ranks_by_peer(const Group& group) {
   return ranks;
 }
 
-GroupHandle make_group(Group group) {
-  return mpi::make_group(std::make_shared<const Group>(std::move(group)));
+GroupHandle derive_group(GroupHandle parent, Group members) {
+  return make_group(std::make_shared<const Group>(std::move(members)), session_of(parent));
 }
 
 int rank_at(ArrayIn<Integer> ranks, Integer index, const char* name, const Group& group) {
@@ -76,15 +76,19 @@ Group select_ranges(const Group& group, Integer n, const int (*ranges)[3]) {
 }  // namespace
 
 const std::shared_ptr<const Group>& group_of(GroupHandle group, const char* name) {
-  return process().groups.get(group, name);
+  return process().groups.get(group, name).members;
 }
 
-GroupHandle make_group(std::shared_ptr<const Group> group) {
+SessionHandle session_of(GroupHandle group) {
+  return process().groups.get(group, "group").session;
+}
+
+GroupHandle make_group(std::shared_ptr<const Group> group, SessionHandle session) {
   if (group->size() == 0) {
     return predefined::kGroupEmpty;
   }
   const GroupHandle handle = process().groups.add();
-  process().groups[handle] = std::move(group);
+  process().groups[handle] = {std::move(group), session};
   return handle;
 }
 
@@ -134,38 +138,38 @@ void group_compare(GroupHandle group1, GroupHandle group2, Integer& result) {
 }
 
 void group_union(GroupHandle group1, GroupHandle group2, GroupHandle& newgroup) {
-  newgroup = make_group(group_of(group1, "group1")->merged_with(*group_of(group2, "group2")));
+  newgroup = derive_group(group1, group_of(group1, "group1")->merged_with(*group_of(group2, "group2")));
 }
 
 void group_intersection(GroupHandle group1, GroupHandle group2, GroupHandle& newgroup) {
   const Group& first = *group_of(group1, "group1");
-  newgroup = make_group(difference(first, difference(first, *group_of(group2, "group2"))));
+  newgroup = derive_group(group1, difference(first, difference(first, *group_of(group2, "group2"))));
 }
 
 void group_difference(GroupHandle group1, GroupHandle group2, GroupHandle& newgroup) {
-  newgroup = make_group(difference(*group_of(group1, "group1"), *group_of(group2, "group2")));
+  newgroup = derive_group(group1, difference(*group_of(group1, "group1"), *group_of(group2, "group2")));
 }
 
 void group_incl(GroupHandle group, Integer /*n*/, ArrayIn<Integer> ranks, GroupHandle& newgroup) {
-  newgroup = make_group(select(*group_of(group, "group"), ranks));
+  newgroup = derive_group(group, select(*group_of(group, "group"), ranks));
 }
 
 void group_excl(GroupHandle group, Integer /*n*/, ArrayIn<Integer> ranks, GroupHandle& newgroup) {
   const Group& whole = *group_of(group, "group");
-  newgroup = make_group(difference(whole, select(whole, ranks)));
+  newgroup = derive_group(group, difference(whole, select(whole, ranks)));
 }
 
 void group_range_incl(GroupHandle group, Integer n, const int (*ranges)[3], GroupHandle& newgroup) {
-  newgroup = make_group(select_ranges(*group_of(group, "group"), n, ranges));
+  newgroup = derive_group(group, select_ranges(*group_of(group, "group"), n, ranges));
 }
 
 void group_range_excl(GroupHandle group, Integer n, const int (*ranges)[3], GroupHandle& newgroup) {
   const Group& whole = *group_of(group, "group");
-  newgroup = make_group(difference(whole, select_ranges(whole, n, ranges)));
+  newgroup = derive_group(group, difference(whole, select_ranges(whole, n, ranges)));
 }
 
 void group_free(GroupHandle& group) {
-  std::shared_ptr<const Group>& members = process().groups.get(group, "group");
+  std::shared_ptr<const Group>& members = process().groups.get(group, "group").members;
   // The constructors return MPI_GROUP_EMPTY, and programs free whatever they return.
   if (group != predefined::kGroupEmpty) {
     members.reset();

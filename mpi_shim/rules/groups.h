@@ -8,7 +8,8 @@
 namespace weft::mpi {
 
 const std::shared_ptr<const Group>& group_of(GroupHandle group, const char* name);
-GroupHandle make_group(std::shared_ptr<const Group> group);
+SessionHandle session_of(GroupHandle group);
+GroupHandle make_group(std::shared_ptr<const Group> group, SessionHandle session);
 // MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL.
 Integer compare(const Group& first, const Group& second);
 // The members of `first` that `second` lacks, in their order.

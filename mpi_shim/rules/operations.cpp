@@ -52,10 +52,7 @@ DatatypeHandle named_element_of(DatatypeHandle datatype) {
   return is_named(datatype) && !datatype.is_null() ? datatype : committed_datatype(datatype).element;
 }
 
-}  // namespace
-
-Reduction checked_reduction(OpHandle op, DatatypeHandle datatype) {
-  datatype = named_element_of(datatype);
+[[gnu::always_inline]] inline Operator checked_operator(OpHandle op, DatatypeHandle datatype) {
   const PredefinedType& type = kPredefinedTypes[datatype.id];
   if (op.id >= kOperations.size() || kOperations[op.id].families == 0) [[unlikely]] {
     reject_handle(op, "op");
@@ -63,11 +60,26 @@ Reduction checked_reduction(OpHandle op, DatatypeHandle datatype) {
   if ((kOperations[op.id].families & set_of(type.family)) == 0) [[unlikely]] {
     reject_pair(ErrorClass::kOp, op, ", which is not defined for the datatype ", datatype);
   }
+  return kOperations[op.id].op;
+}
+
+}  // namespace
+
+Reduction checked_reduction(OpHandle op, DatatypeHandle datatype) {
+  datatype = named_element_of(datatype);
+  const Operator checked = checked_operator(op, datatype);
+  const PredefinedType& type = kPredefinedTypes[datatype.id];
   if (!type.element) [[unlikely]] {
     reject_pair(ErrorClass::kUnsupportedOperation, op, ", which Weft does not implement for the datatype ",
                 datatype);
   }
-  return {*type.element, kOperations[op.id].op};
+  return {*type.element, checked};
+}
+
+std::unique_ptr<UserOperator> wide_operator_for(OpHandle op, DatatypeHandle datatype) {
+  const DatatypeHandle element = named_element_of(datatype);
+  return kPredefinedTypes[element.id].element ? nullptr
+                                              : make_wide_operator(checked_operator(op, element), element);
 }
 
 Combination checked_combination(OpHandle op, DatatypeHandle datatype) {
@@ -83,7 +95,8 @@ Combination checked_combination(OpHandle op, DatatypeHandle datatype) {
 }
 
 void reduce_local(const void* inbuf, void* inoutbuf, Integer count, DatatypeHandle datatype, OpHandle op) {
-  const std::unique_ptr<UserOperator> user = is_predefined(op) ? nullptr : make_user_operator(op, datatype);
+  const std::unique_ptr<UserOperator> user =
+      is_predefined(op) ? wide_operator_for(op, datatype) : make_user_operator(op, datatype);
   Combiner combiner(user ? Combination{.user = user.get()} : checked_combination(op, datatype), 2);
   Staging staging;
   const auto operand = [&](const void* address, const char* name, Access access) {

@@ -19,6 +19,11 @@ Reduction checked_reduction(OpHandle op, DatatypeHandle datatype);
 // The same for a collective, which also takes floats of 16 bits.
 Combination checked_combination(OpHandle op, DatatypeHandle datatype);
 
+// Null unless the engine lacks the arithmetic and make_wide_operator() has it.
+std::unique_ptr<UserOperator> wide_operator_for(OpHandle op, DatatypeHandle datatype);
+// Null for a named type that it does not know (wide_operations.cpp).
+std::unique_ptr<UserOperator> make_wide_operator(Operator op, DatatypeHandle element);
+
 void reduce_local(const void* inbuf, void* inoutbuf, Integer count, DatatypeHandle datatype, OpHandle op);
 
 // ---- The program's (user_operations.cpp)

@@ -1,6 +1,6 @@
 #include "mpi_shim/rules/process.h"
 
-#include "mpi_shim/rules/environment.h"
+#include "mpi_shim/rules/lifetime.h"
 
 namespace weft::mpi {
 
@@ -18,7 +18,7 @@ void reject_blocking(const Status& reason) {
 }
 
 Process::Process(std::shared_ptr<runtime::Instance> started) : instance(std::move(started)) {
-  groups.define(predefined::kGroupEmpty) = std::make_shared<const Group>();
+  groups.define(predefined::kGroupEmpty).members = std::make_shared<const Group>();
   define_communicator(predefined::kCommWorld, instance->world());
   define_communicator(predefined::kCommSelf, instance->self());
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -9,15 +10,21 @@
 #include "mpi_shim/rules/datatype_table.h"
 #include "mpi_shim/rules/entry_guards.h"
 #include "mpi_shim/rules/handle_table.h"
+#include "mpi_shim/rules/io/representation.h"
 #include "mpi_shim/rules/operation.h"
 #include "mpi_shim/rules/orphans.h"
 #include "mpi_shim/rules/requests.h"
+#include "mpi_shim/rules/session.h"
 #include "mpi_shim/rules/window.h"
 #include "runtime/instance.h"
 
 namespace weft::mpi {
 
-// All that exists between MPI_Init and MPI_Finalize. Members are destroyed before what they use.
+namespace io {
+struct File;
+}
+
+// All that exists while the process is in its job. Members are destroyed before what they use.
 class Process {
  public:
   explicit Process(std::shared_ptr<runtime::Instance> started);
@@ -35,7 +42,9 @@ class Process {
   std::shared_ptr<runtime::Instance> instance;
   Keyvals keyvals;
   DatatypeTable datatypes;
-  HandleTable<Kind::kGroup, std::shared_ptr<const Group>> groups;
+  HandleTable<Kind::kSession, Session> sessions;
+  int open_sessions = 0;
+  HandleTable<Kind::kGroup, HeldGroup> groups;
   HandleTable<Kind::kComm, Communicator> communicators;
   HandleTable<Kind::kOp, UserOperation> operations;
   HandleTable<Kind::kMessage, ClaimedMessage> messages;
@@ -45,6 +54,15 @@ class Process {
   HandleTable<Kind::kWin, Window> windows;          // one that is destroyed completes its requests
   std::map<ContextId, Window*> kernel_windows;
   std::unique_ptr<coll::Blocks> spare_blocks;  // so that a blocking collective allocates nothing
+
+  HandleTable<Kind::kFile, std::shared_ptr<io::File>> files;
+  ErrorHandler default_file_errhandler = ErrorHandler::checked(predefined::kErrorsReturn, Kind::kFile);
+  std::map<std::string, io::Representation, std::less<>> representations;
+
+  std::set<std::string, std::less<>> ports;
+  std::uint64_t ports_made = 0;
+  std::map<Integer, std::optional<void*>> streams;  // each MPIX_Stream's cudaStream_t
+  Integer streams_made = 0;
 
  private:
   void define_communicator(CommHandle handle, coll::Team& team);
@@ -71,6 +89,10 @@ inline void block_on(Request& request) {
 
 inline Communicator& communicator(CommHandle comm, const char* name = "comm") {
   return process().communicators.get(comm, name);
+}
+
+inline Session& session_of(SessionHandle session) {
+  return process().sessions.get(session, "session");
 }
 
 inline Window& window(WinHandle win) {

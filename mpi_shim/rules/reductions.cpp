@@ -12,10 +12,14 @@ class ReductionCall : public CollectiveCall {
 
   [[gnu::always_inline]] void set_operation(OpHandle op, DatatypeHandle datatype) {
     datatype_ = datatype;
-    if (is_predefined(op)) [[likely]] {
+    if (!is_predefined(op)) [[unlikely]] {
+      user_operator = make_user_operator(op, datatype);
+    } else if (!is_named(datatype) || !kPredefinedTypes[datatype.id].element) [[unlikely]] {
+      user_operator = wide_operator_for(op, datatype);
+    }
+    if (user_operator == nullptr) [[likely]] {
       combination = checked_combination(op, datatype);
     } else {
-      user_operator = make_user_operator(op, datatype);
       combination.user = user_operator.get();
     }
   }

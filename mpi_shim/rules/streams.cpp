@@ -16,11 +16,20 @@ stream::Scheduler& scheduler() {
   return **found;
 }
 
-void enqueue(void* stream, std::unique_ptr<stream::Work> work) {
+void enqueue_messages(void* stream, MaybeMessage outgoing, MaybeMessage incoming) {
+  if (outgoing || incoming) {
+    enqueue_work(stream,
+                 stream::make_exchange(process().messenger(), std::move(outgoing), std::move(incoming)));
+  }
+}
+
+}  // namespace
+
+void enqueue_work(void* stream, std::unique_ptr<stream::Work> work) {
   check(scheduler().enqueue(stream::handle_of(stream), std::move(work), stream::Api::kMpi));
 }
 
-MaybeMessage message_of(CommHandle comm, const Partner& partner, const View& view) {
+std::optional<stream::Message> message_of(CommHandle comm, const Partner& partner, const View& view) {
   if (!partner.exists()) {
     return std::nullopt;
   }
@@ -28,14 +37,6 @@ MaybeMessage message_of(CommHandle comm, const Partner& partner, const View& vie
   return stream::Message{members.is_inter() ? members.bridge->remote() : members.team->group(),
                          *partner.channel, partner.rank, partner.tag, view};
 }
-
-void enqueue_messages(void* stream, MaybeMessage outgoing, MaybeMessage incoming) {
-  if (outgoing || incoming) {
-    enqueue(stream, stream::make_exchange(process().messenger(), std::move(outgoing), std::move(incoming)));
-  }
-}
-
-}  // namespace
 
 void prepare_stream(void* stream) {
   check(scheduler().prepare(stream::handle_of(stream)));
@@ -77,7 +78,7 @@ void put_on_stream(const void* origin_addr, Integer origin_count, DatatypeHandle
           checked_target(win, {target_rank, target_disp, target_count, target_datatype}, nullptr)) {
     const View source = unclassified_view(origin_addr, origin_count, origin_datatype, kOrigin);
     check_room("origin", source.size, "target", target->size_bytes);
-    enqueue(stream, stream::make_put(target->engine, source, target->place));
+    enqueue_work(stream, stream::make_put(target->engine, source, target->place));
   }
 }
 
@@ -88,8 +89,8 @@ void get_on_stream(void* origin_addr, Integer origin_count, DatatypeHandle origi
           checked_target(win, {target_rank, target_disp, target_count, target_datatype}, nullptr)) {
     const View destination = unclassified_view(origin_addr, origin_count, origin_datatype, kOrigin);
     check_room("target", target->size_bytes, "origin", destination.size);
-    enqueue(stream,
-            stream::make_get(target->engine, first_bytes(destination, target->size_bytes), target->place));
+    enqueue_work(stream, stream::make_get(target->engine, first_bytes(destination, target->size_bytes),
+                                          target->place));
   }
 }
 

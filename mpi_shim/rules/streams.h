@@ -3,7 +3,8 @@
 // The stream-ordered calls, which are Weft's own. A stream is a cudaStream_t.
 
 #include "coll/team.h"
-#include "mpi_shim/rules/arguments.h"
+#include "host/stream/work.h"
+#include "mpi_shim/rules/partners.h"
 
 namespace weft::mpi {
 
@@ -24,6 +25,10 @@ void put_on_stream(const void* origin_addr, Integer origin_count, DatatypeHandle
 void get_on_stream(void* origin_addr, Integer origin_count, DatatypeHandle origin_datatype,
                    Integer target_rank, Integer target_disp, Integer target_count,
                    DatatypeHandle target_datatype, WinHandle win, void* stream);
+
+// For other rules. There is no message for MPI_PROC_NULL.
+void enqueue_work(void* stream, std::unique_ptr<stream::Work> work);
+std::optional<stream::Message> message_of(CommHandle comm, const Partner& partner, const View& view);
 
 // For the rules of the collectives. The buffers' spaces are left open.
 void enqueue_collective(coll::Team& team, const coll::Collective& call, std::unique_ptr<coll::Blocks> blocks,

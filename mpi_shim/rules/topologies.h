@@ -42,4 +42,12 @@ void dist_graph_neighbors_count(CommHandle comm, Integer& indegree, Integer& out
 void dist_graph_neighbors(CommHandle comm, Integer maxindegree, int* sources, Weights<int> sourceweights,
                           Integer maxoutdegree, int* destinations, Weights<int> destweights);
 
+// How many blocks a collective has on a communicator; none on a bad one.
+struct BlockCounts {
+  int ranks = 0;
+  int sources = 0;  // these two in an exchange with neighbours
+  int destinations = 0;
+};
+BlockCounts block_counts(CommHandle comm);
+
 }  // namespace weft::mpi

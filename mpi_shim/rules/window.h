@@ -35,11 +35,14 @@ struct Window {
   Integer size_bytes = 0;
   int unit_bytes = 1;
 
+  std::uint64_t loans = 0;  // to the native API
+
   Info hints;
   std::optional<std::string> asserted_kinds;  // of memory
   std::string name;
   Attributes attributes;
   ErrorHandler errhandler;
+  SessionHandle session;
 };
 
 }  // namespace weft::mpi

@@ -105,6 +105,7 @@ WinHandle make_window(CommHandle comm, const Creation& creation) {
   const WinHandle handle = process().windows.add();
   Window& made = process().windows[handle];
   made.ranks = engine->size();
+  made.session = communicator(comm).session;
   made.flavour = creation.flavour;
   made.base = creation.base;
   made.size_bytes = creation.size;
@@ -253,7 +254,7 @@ void win_detach(WinHandle win, const void* base) {
 }
 
 void win_get_group(WinHandle win, GroupHandle& group) {
-  group = make_group(window(win).engine->group());
+  group = make_group(window(win).engine->group(), window(win).session);
 }
 
 void win_set_name(WinHandle win, TextIn win_name) {

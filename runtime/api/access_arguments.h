@@ -3,7 +3,7 @@
 #pragma once
 
 #include "host/layout/flat_layout.h"
-#include "runtime/api/call.h"
+#include "runtime/api/window_state.h"
 #include "weft/access.h"
 
 namespace weft::detail {
@@ -13,6 +13,21 @@ inline rma::Place place_of(const Call& call, const Target& target, std::size_t u
   if (__builtin_mul_overflow(target.offset, unit_bytes, &place.offset)) [[unlikely]] {
     call.fail(Code::kOutOfRange, "element ", target.offset, " of rank ", place.rank,
               " lies outside any address space");
+  }
+  return place;
+}
+
+// In a window of MPI's, the engine counts in the target's displacement unit.
+inline rma::Place place_of(const WindowCall& call, const Target& target, std::size_t unit_bytes) {
+  rma::Place place = place_of(static_cast<const Call&>(call), target, unit_bytes);
+  if (call.is_borrowed()) [[unlikely]] {
+    call.check_rank(target.rank, call.engine().size());
+    const auto disp_unit = static_cast<std::int64_t>(call.engine().unit_bytes(place.rank));
+    if (place.offset % disp_unit != 0) {
+      call.fail(Code::kInvalidArgument, "byte ", place.offset, " is no multiple of rank ", place.rank,
+                "'s displacement unit, ", disp_unit);
+    }
+    place.offset /= disp_unit;
   }
   return place;
 }

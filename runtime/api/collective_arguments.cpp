@@ -272,6 +272,9 @@ class CollectiveAccess::Checker {
 
   coll::Registration::Place place_in(const WindowState& state, Bytes buffer, const char* name) const {
     rma::Window& window = state.engine(call_.name());
+    if (state.is_borrowed()) {
+      reject("the window of the ", name, " is MPI's; register its memory as a native window instead");
+    }
     if (window.group() != team_.group() && *window.group() != *team_.group()) {
       reject("the window of the ", name, " has other ranks than this team");
     }

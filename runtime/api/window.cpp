@@ -75,6 +75,9 @@ const Team& UntypedWindow::team() const {
 
 void UntypedWindow::free() const {
   const WindowCall call(*this, "Window::free");
+  if (call.is_borrowed()) {
+    call.fail(Code::kMisuse, "the window is MPI's; free it with MPI_Win_free");
+  }
   call.check(call.engine_to_block().check_no_epoch());
   call.instance().finish_streams(&call.engine());
   const Status outcome = call.instance().kernels().free_window(call.engine());

@@ -42,7 +42,7 @@ fill() {
 
 discard_unfinished() {
   local marker
-  for marker in "$cache"/*.unfinished "$cache"/peers/*.unfinished; do
+  for marker in "$cache"/*.unfinished "$cache"/{peers,apps}/*.unfinished; do
     [[ -e $marker ]] || continue
     lock_cache
     if [[ -e $marker ]]; then

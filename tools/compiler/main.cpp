@@ -1,5 +1,6 @@
-// mpicc and mpicxx: run the compiler with the flags for Weft's MPI library. The build defines WEFT_WRAPPER
-// (the program's name), WEFT_COMPILER (the default compiler) and WEFT_COMPILER_VARIABLE (what overrides it).
+// mpicc, mpicxx and mpifort: run the compiler with the flags for Weft's MPI library. The build defines
+// WEFT_WRAPPER (the program's name), WEFT_COMPILER (the default compiler) and WEFT_COMPILER_VARIABLE (what
+// overrides it).
 
 #include <unistd.h>
 
@@ -18,6 +19,8 @@ namespace {
 
 using Words = std::vector<std::string>;
 
+constexpr std::string_view kWrapper = WEFT_WRAPPER;
+
 bool has_any(const Words& words, std::initializer_list<std::string_view> wanted) {
   return std::find_first_of(words.begin(), words.end(), wanted.begin(), wanted.end()) != words.end();
 }
@@ -33,28 +36,46 @@ Words compiler() {
   return words.empty() ? Words{WEFT_COMPILER} : words;
 }
 
-Words link_flags(const std::string& library_directory, bool for_nvcc) {
-  // -Wl splits its argument at commas, and nvcc does not know it.
-  if (for_nvcc || library_directory.find(',') != std::string::npos) {
-    return {"-L" + library_directory, "-Xlinker", "-rpath", "-Xlinker", library_directory, "-lmpi_abi"};
+bool is_named(const Words& command, std::string_view program) {
+  return std::ranges::any_of(command, [&](const std::string& word) {
+    return word.substr(word.rfind('/') + 1).find(program) != std::string::npos;
+  });
+}
+
+Words compile_flags(const std::string& prefix) {
+  Words flags{"-I" + prefix + "/include"};
+  // With mpif.h, one procedure is given buffers of several types, which gfortran otherwise refuses.
+  if (kWrapper == "mpifort" && is_named(compiler(), "gfortran")) {
+    flags.emplace_back("-fallow-argument-mismatch");
   }
-  return {"-L" + library_directory, "-Wl,-rpath," + library_directory, "-lmpi_abi"};
+  return flags;
+}
+
+Words link_flags(const std::string& prefix) {
+  const std::string directory = prefix + "/lib";
+  Words flags{"-L" + directory, "-Wl,-rpath," + directory};
+  // -Wl splits its argument at commas, and nvcc does not know it.
+  if (is_named(compiler(), "nvcc") || directory.find(',') != std::string::npos) {
+    flags = {"-L" + directory, "-Xlinker", "-rpath", "-Xlinker", directory};
+  }
+  if (kWrapper == "mpifort") {
+    flags.emplace_back("-lmpifort_abi");
+  }
+  flags.emplace_back("-lmpi_abi");
+  if (kWrapper == "mpicxx") {
+    flags.emplace_back("-lweft");  // the native API
+  }
+  return flags;
 }
 
 Words command_for(const Words& arguments, const std::string& prefix, bool is_shown) {
   Words command = compiler();
-  const bool for_nvcc = std::any_of(command.begin(), command.end(),
-                                    [](const std::string& word) { return word.ends_with("nvcc"); });
-  command.push_back("-I" + prefix + "/include");
-  command.insert(command.end(), arguments.begin(), arguments.end());
+  std::ranges::copy(compile_flags(prefix), std::back_inserter(command));
+  std::ranges::copy(arguments, std::back_inserter(command));
   // A library counts as input, so with one the compiler would try to link even these.
   const bool has_no_input = !is_shown && (arguments.empty() || arguments == Words{"-v"});
   if (!has_no_input && !has_any(arguments, {"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only"})) {
-    const Words flags = link_flags(prefix + "/lib", for_nvcc);
-    command.insert(command.end(), flags.begin(), flags.end());
-    if (std::string_view(WEFT_WRAPPER) == "mpicxx") {
-      command.emplace_back("-lweft");  // the native API
-    }
+    std::ranges::copy(link_flags(prefix), std::back_inserter(command));
   }
   return command;
 }
@@ -101,7 +122,16 @@ int run(Words arguments) {
   if (!prefix.ok()) {
     return fail(prefix.status(), 1);
   }
-  const bool is_shown = std::erase(arguments, "-show") > 0;
+  // Build systems ask in MPICH's way, or in Open MPI's.
+  const bool asks_to_compile = has_any(arguments, {"-showme:compile", "--showme:compile"});
+  if (asks_to_compile || has_any(arguments, {"-showme:link", "--showme:link"})) {
+    show(asks_to_compile ? compile_flags(*prefix) : link_flags(*prefix));
+    return 0;
+  }
+  const auto asks_to_show = [](const std::string& word) {
+    return has_any({word}, {"-show", "-showme", "--showme"});
+  };
+  const bool is_shown = std::erase_if(arguments, asks_to_show) > 0;
   const Words command = command_for(arguments, *prefix, is_shown);
   if (is_shown) {
     show(command);

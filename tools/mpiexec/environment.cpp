@@ -4,16 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
-#include <sstream>
 
-#include "tools/common/prefix.h"
-#include "tools/redirect/static_tls.h"
+#include "tools/common/redirection.h"
 
 namespace weft::launcher {
 namespace {
-
-constexpr std::string_view kRedirectLibrary = "/lib/weft/libweft_redirect.so";
 
 bool is_replaced(std::string_view entry) {
   constexpr std::array<std::string_view, 15> kStarts = {
@@ -22,41 +17,6 @@ bool is_replaced(std::string_view entry) {
       "PMIX_RANK=",      "PMIX_SERVER_URI", "MPI_LOCALRANKID=", "MPI_LOCALNRANKS=", "OMPI_COMM_WORLD_"};
   return std::any_of(kStarts.begin(), kStarts.end(),
                      [&](std::string_view start) { return entry.starts_with(start); });
-}
-
-// Without the library a program would quietly run on another MPI, so its absence is an error.
-Result<std::string> redirect_library() {
-  Result<std::string> prefix = tools::installation_prefix();
-  WEFT_TRY(prefix.status());
-  std::string path = concat(*prefix, kRedirectLibrary);
-  if (access(path.c_str(), R_OK) != 0) {
-    return errno_error(concat("Weft's installation is incomplete: ", quote(path)));
-  }
-  if (path.find(':') != std::string::npos) {
-    return error(Code::kUnsupported, "the dynamic loader cannot use ", quote(path),
-                 ": move Weft to a path without ':'");
-  }
-  return path;
-}
-
-// The user's own audit libraries stay; an outer launcher's copy of ours does not.
-std::string audit_list(const std::string& redirect) {
-  const char* inherited = std::getenv("LD_AUDIT");
-  std::istringstream entries(inherited != nullptr ? inherited : "");
-  std::string list;
-  for (std::string entry; std::getline(entries, entry, ':');) {
-    if (!entry.empty() && !entry.ends_with(kRedirectLibrary)) {
-      list += entry + ':';
-    }
-  }
-  return list + redirect;
-}
-
-// Auditing leaves libraries short of thread-local storage. The user's settings come last, and so win.
-std::string tunables() {
-  const std::string ours = concat(WEFT_TLS_TUNABLE, kDefaultSpareTlsBytes + kStartupTlsBytes);
-  const char* inherited = std::getenv("GLIBC_TUNABLES");
-  return inherited == nullptr ? ours : concat(ours, ':', inherited);
 }
 
 void replace(Environment& environment, const std::string& variable) {
@@ -68,16 +28,15 @@ void replace(Environment& environment, const std::string& variable) {
 }  // namespace
 
 Result<Environment> job_environment(const Options& options, int pmi_descriptor) {
-  Result<std::string> redirect = redirect_library();
-  WEFT_TRY(redirect.status());
+  Result<std::vector<std::string>> redirection = tools::redirecting_variables();
+  WEFT_TRY(redirection.status());
   Environment environment;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!is_replaced(*entry)) {
       environment.emplace_back(*entry);
     }
   }
-  environment.push_back("LD_AUDIT=" + audit_list(*redirect));
-  environment.push_back("GLIBC_TUNABLES=" + tunables());
+  environment.insert(environment.end(), redirection->begin(), redirection->end());
   environment.push_back(concat("PMI_FD=", pmi_descriptor));
   environment.push_back(concat("PMI_SIZE=", options.rank_count()));
   environment.push_back(concat("MPI_LOCALNRANKS=", options.rank_count()));

@@ -17,8 +17,14 @@ static const struct {
 } kRedirections[] = {
     {"libmpi.so.12", "weft/mpich/libmpi.so.12"},
     {"libmpich.so.12", "weft/mpich/libmpi.so.12"},
+    {"libmpifort.so.12", "weft/mpich/libmpifort.so.12"},
+    {"libmpichfort.so.12", "weft/mpich/libmpifort.so.12"},
     {"libmpi.so.40", "weft/openmpi/libmpi.so.40"},
+    {"libmpi_mpifh.so.40", "weft/openmpi/libmpi_mpifh.so.40"},
+    {"libmpi_usempi_ignore_tkr.so.40", "weft/openmpi/libmpi_mpifh.so.40"},
+    {"libmpi_usempif08.so.40", "weft/openmpi/libmpi_mpifh.so.40"},
     {"libmpi_abi.so.1", "libmpi_abi.so.1"},
+    {"libmpifort_abi.so.1", "libmpifort_abi.so.1"},
 };
 
 static char library_directory[PATH_MAX];

@@ -5,6 +5,7 @@
 #include "host/kernels/kernels.h"
 #include "host/settings/settings.h"
 #include "runtime/instance.h"
+#include "tools/common/redirection.h"
 #include "tools/weft/machine_report.h"
 #include "tools/weft/path_report.h"
 #include "tools/weft/table.h"
@@ -15,13 +16,14 @@ namespace weft::tools {
 namespace {
 
 constexpr int kUsageError = 2;
-constexpr std::string_view kUsage = R"(usage: weft info [--machine | --markdown]
+constexpr std::string_view kUsage = R"(usage: weft info [--env | --machine | --markdown]
        weft tune [-n RANKS] [--gpu] [--largest SIZE] FILE
 
 info shows what this build of Weft can do, the machine, the path of each kind of transfer,
 and every setting with its present value. To find the paths of GPU memory it runs a
 job of two ranks on the first two GPUs; CUDA_VISIBLE_DEVICES chooses others.
 
+  --env        print only the shell commands after which programs load Weft under any launcher
   --machine    print only the processors, network cards and GPUs, and run no job
   --markdown   print only the table of settings and their defaults, as the manual has it
 
@@ -33,6 +35,7 @@ FILE, for WEFT_TUNING_FILE. It keeps the file's rules for teams of other sizes.
   --largest SIZE  the most bytes in one rank's buffer (default 16M)
 
 examples: WEFT_TRANSPORT=ucx weft info
+          source <(weft info --env); srun --mpi=pmi2 ./app
           weft tune -n 8 weft.tuning
 )";
 
@@ -60,6 +63,20 @@ void print_build() {
   print(concat("host reductions:     ", kernels().name, '\n'));
 }
 
+Status print_redirection(std::string_view indent) {
+  Result<std::vector<std::string>> variables = redirecting_variables();
+  WEFT_TRY(variables.status());
+  for (const std::string& variable : *variables) {
+    const std::size_t value = variable.find('=') + 1;
+    std::string line = concat(indent, "export ", variable.substr(0, value), '\'');
+    for (const char character : variable.substr(value)) {
+      line += character == '\'' ? "'\\''" : std::string(1, character);
+    }
+    print(line + "'\n");
+  }
+  return {};
+}
+
 void print_settings(const Settings& settings) {
   for (const SettingInfo& setting : all_settings()) {
     const char* text = std::getenv(std::string(setting.name).c_str());
@@ -77,6 +94,8 @@ Status print_info() {
   }
   WEFT_TRY(settings.status());
   print_build();
+  print("\nTo run programs that were built for another MPI under srun --mpi=pmi2, or another launcher:\n");
+  WEFT_TRY(print_redirection("  "));
   print_machine();
   Status tried = print_paths(*settings);
   print_settings(*settings);
@@ -105,6 +124,9 @@ int run(const std::vector<std::string_view>& arguments) {
   if (flag == "--markdown") {
     print_markdown();
     return EXIT_SUCCESS;
+  }
+  if (flag == "--env") {
+    return exit_code_of(print_redirection(""));
   }
   if (flag == "--machine") {
     print_machine();
