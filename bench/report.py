@@ -99,6 +99,18 @@ def collectives_summary(results: dict[Row, list[Series]], subject: str) -> str:
     return f"{markdown(lines)}\n\n{summary}; its target of 1.5 is {verdict(mean, 1.5)}."
 
 
+def abi_table(results: dict[Row, list[Series]], translated: dict[Row, list[Series]], subject: str) -> str:
+    """`translated` has the times of `subject` behind other ABIs."""
+    ratios = {}
+    for row, candidates in results.items():
+        peer, ratio = _against_best_peer(candidates, subject)
+        ratios[row.title] = [ratio, *(speedup(series, peer) for series in translated[row])]
+    ratios["geometric mean"] = [geometric_mean(column) for column in zip(*ratios.values())]
+    heading = ["row", "standard ABI", *(series.library for series in next(iter(translated.values())))]
+    lines = [[title, *(f"{ratio:.2f}" for ratio in values)] for title, values in ratios.items()]
+    return markdown([heading, *lines])
+
+
 def markdown(lines: list[list[str]]) -> str:
     """The first line is the heading."""
     widths = [max(map(len, column)) for column in zip(*lines)]

@@ -134,27 +134,30 @@ function(weft_add_abi target)
     COMPILE_OPTIONS -Wno-unused-parameter)
   if(WEFT_SANITIZE)
     # Optimising them once they are instrumented takes longer than all their calls in the tests.
-    set_property(SOURCE ${sources}/entries.cpp ${sources}/fortran_entries.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
+    set_property(SOURCE ${sources}/entries.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
     set_source_files_properties(${sources}/entries.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
   endif()
 
   add_library(${target}_codecs OBJECT ${headers} ${sources}/values.cpp abi/failure.cpp)
   add_library(${target} SHARED ${sources}/entries.cpp ${sources}/objects.cpp abi/callbacks.cpp abi/inquiries.cpp ${arg_SOURCES})
-  add_library(${target}_fortran SHARED
-    ${sources}/fortran_entries.cpp abi/fortran/attributes.cpp abi/fortran/callbacks.cpp abi/fortran/marshal.cpp)
   target_include_directories(${target}_codecs SYSTEM PUBLIC ${arg_INCLUDE} ${sources})
   target_include_directories(${target}_codecs PUBLIC abi/${arg_ABI})
   target_link_libraries(${target}_codecs PUBLIC weft_mpi)
   target_include_directories(${target} SYSTEM PUBLIC ${arg_INCLUDE})
   target_link_libraries(${target} PRIVATE ${target}_codecs)
-  target_link_libraries(${target}_fortran PRIVATE ${target}_codecs PUBLIC ${target})
-  set_target_properties(${target}_codecs ${target}_fortran PROPERTIES UNITY_BUILD ON)
-
+  set_target_properties(${target}_codecs PROPERTIES UNITY_BUILD ON)
   list(POP_FRONT arg_NAMES name)
   weft_place_abi_library(${target} ${arg_DIRECTORY} ${name} ${arg_SOVERSION} abi/exports.map ${arg_NAMES})
-  list(POP_FRONT arg_FORTRAN_NAMES name)
-  weft_place_abi_library(${target}_fortran ${arg_DIRECTORY} ${name} ${arg_SOVERSION} abi/fortran/exports.map
-    ${arg_FORTRAN_NAMES})
+
+  if(NOT WEFT_SANITIZE)
+    add_library(${target}_fortran SHARED
+      ${sources}/fortran_entries.cpp abi/fortran/attributes.cpp abi/fortran/callbacks.cpp abi/fortran/marshal.cpp)
+    target_link_libraries(${target}_fortran PRIVATE ${target}_codecs PUBLIC ${target})
+    set_target_properties(${target}_fortran PROPERTIES UNITY_BUILD ON)
+    list(POP_FRONT arg_FORTRAN_NAMES name)
+    weft_place_abi_library(${target}_fortran ${arg_DIRECTORY} ${name} ${arg_SOVERSION} abi/fortran/exports.map
+      ${arg_FORTRAN_NAMES})
+  endif()
 endfunction()
 
 set(include ${PROJECT_BINARY_DIR}/include)

@@ -48,7 +48,9 @@ def fortran_functions(functions: list[Function]) -> list[Function]:
     return [
         function
         for function in functions
-        if not function.large and function.chapter != "conversions" and not re.match("MPIX_|MPI_T_", function.name)
+        if not function.large
+        and function.chapter != "conversions"
+        and not re.match("MPIX_|MPI_T_", function.name)
     ]
 
 

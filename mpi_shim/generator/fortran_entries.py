@@ -34,8 +34,13 @@ def commons_header(abi: str) -> str:
     lines = ["#pragma once", "#include <mpi.h>", "namespace weft::mpi::abi::fortran {"]
     for block, members in common_blocks(abi).items():
         fields = [_SENTINEL_TYPES.get(member, "MPI_Fint {}[1]").format(_field(member)) for member in members]
-        lines += [f"struct {camel_case(block)} {{ {'; '.join(fields)}; }};", f'extern "C" {camel_case(block)} {block}_;']
-        lines += [f"inline auto* {_field(member)}() {{ return {block}_.{_field(member)}; }}" for member in members]
+        lines += [
+            f"struct {camel_case(block)} {{ {'; '.join(fields)}; }};",
+            f'extern "C" {camel_case(block)} {block}_;',
+        ]
+        lines += [
+            f"inline auto* {_field(member)}() {{ return {block}_.{_field(member)}; }}" for member in members
+        ]
     return "\n".join([*lines, "}"])
 
 
@@ -127,7 +132,9 @@ def _entry_point(function: Function) -> list[str]:
     declarations += [f"std::size_t {each.name}_length" for each in parameters if each.kind.form == "string"]
     name = function.name.lower()
     result = function.result.c_type if function.result else "void"
-    aliases = [f"{name}_"] + ([f"{name}_cptr_", f"p{name}_cptr_"] if function.name in _WITH_POINTER_FORM else [])
+    aliases = [f"{name}_"] + (
+        [f"{name}_cptr_", f"p{name}_cptr_"] if function.name in _WITH_POINTER_FORM else []
+    )
     return [
         f"{result} p{name}_({', '.join(declarations)}) {{ {body} }}",
         *(_alias(alias, f"p{name}_") for alias in aliases),

@@ -4,7 +4,14 @@ from __future__ import annotations
 
 import re
 
-from .fortran import SIZEOF_TYPES, common_blocks, fortran_functions, fortran_parameters, has_error_code, sizeof_name
+from .fortran import (
+    SIZEOF_TYPES,
+    common_blocks,
+    fortran_functions,
+    fortran_parameters,
+    has_error_code,
+    sizeof_name,
+)
 from .functions import Function, Parameter
 from .headers import exported_object
 from .tables import Constant, Tables
@@ -46,7 +53,11 @@ def _integers(tables: Tables, abi: str) -> dict[str, int]:
     numbers = {"MPI_INTEGER_KIND": 4, **dict.fromkeys(_KINDS.values(), 8)}
     for constant in tables.all_constants():
         value = constant.values.get(abi)
-        if value is None or constant.c_type.endswith("*") or re.match("MPI_T_|MPI_DISPLACEMENT", constant.name):
+        if (
+            value is None
+            or constant.c_type.endswith("*")
+            or re.match("MPI_T_|MPI_DISPLACEMENT", constant.name)
+        ):
             continue
         numbers[constant.name] = numbers[value] if value in numbers else _number(constant, abi, tables)
     numbers["MPI_STATUS_SIZE"] = numbers["MPI_F_STATUS_SIZE"]
@@ -59,9 +70,12 @@ def _declarations(tables: Tables, abi: str) -> list[str]:
     by_name = {constant.name: constant for constant in tables.constants}
     parameters = [("integer", name, str(number)) for name, number in _integers(tables, abi).items()]
     parameters += [
-        ("integer(kind=MPI_OFFSET_KIND)", name, by_name[name].values[abi]) for name in ["MPI_DISPLACEMENT_CURRENT"]
+        ("integer(kind=MPI_OFFSET_KIND)", name, by_name[name].values[abi])
+        for name in ["MPI_DISPLACEMENT_CURRENT"]
     ]
-    parameters += [("logical", name, ".false.") for name in ("MPI_SUBARRAYS_SUPPORTED", "MPI_ASYNC_PROTECTS_NONBLOCKING")]
+    parameters += [
+        ("logical", name, ".false.") for name in ("MPI_SUBARRAYS_SUPPORTED", "MPI_ASYNC_PROTECTS_NONBLOCKING")
+    ]
     lines = []
     for declared, name, value in parameters:
         lines += [f"{declared} {name}", f"parameter ({name}={value})"]
@@ -89,7 +103,9 @@ def _dummy(parameter: Parameter) -> list[str]:
         return [f"type(*) :: {name}(*)", *directives]
     if kind.form == "string":
         return [f"character(len=*) :: {name}"]
-    shape = ["MPI_STATUS_SIZE"] if kind.c_type == "MPI_Status" else ["3", "*"] if kind.name == "ranges" else []
+    shape = (
+        ["MPI_STATUS_SIZE"] if kind.c_type == "MPI_Status" else ["3", "*"] if kind.name == "ranges" else []
+    )
     shape += ["*"] if parameter.length else []
     declared = "logical" if kind.name in ("flag", "plain_flag") else "integer"
     if kind.c_type in _KINDS:
@@ -132,7 +148,9 @@ def module_source(tables: Tables, functions: list[Function], abi: str) -> str:
         *(f"  {line}" for line in _declarations(tables, abi)),
         "  interface",
         *(line for function in subroutines for line in _interface(function)),
-        *_subroutine("MPI_F_sync_reg", ["buf"], ["type(*) :: buf(*)", "!GCC$ ATTRIBUTES NO_ARG_CHECK :: buf"]),
+        *_subroutine(
+            "MPI_F_sync_reg", ["buf"], ["type(*) :: buf(*)", "!GCC$ ATTRIBUTES NO_ARG_CHECK :: buf"]
+        ),
         "  end interface",
         "  interface MPI_Sizeof",
         *_sizeof_interfaces(),

@@ -31,7 +31,9 @@ def _definitions(tables: Tables, abi: str, prefix: str) -> list[str]:
     return [
         line
         for constant in tables.all_constants()
-        if constant.name.startswith(prefix) and abi in constant.values and not constant.c_type.startswith("enum ")
+        if constant.name.startswith(prefix)
+        and abi in constant.values
+        and not constant.c_type.startswith("enum ")
         for line in _definition(constant, constant.values[abi])
     ]
 

@@ -1,6 +1,9 @@
 #include "mpi_shim/rules/comm_constructors.h"
 
+#include <sys/stat.h>
+
 #include "coll/meeting.h"
+#include "host/base/hash.h"
 #include "mpi_shim/rules/communicators.h"
 #include "mpi_shim/rules/groups.h"
 #include "mpi_shim/rules/info.h"
@@ -20,19 +23,32 @@ CommHandle split(const Communicator& parent, std::optional<std::int64_t> colour,
   return add_communicator(parent.team->split(colour, static_cast<int>(key)), parent);
 }
 
+// Ranks of two nodes are never taken to share a folder, although they may.
+std::optional<std::int64_t> colour_of_folder(std::int64_t node, const std::optional<std::string>& path) {
+  struct stat folder {};
+  if (!path || stat(path->c_str(), &folder) != 0) {
+    return std::nullopt;
+  }
+  return hash_combine(hash_combine(static_cast<std::uint64_t>(node), folder.st_dev), folder.st_ino) >> 1;
+}
+
 // The standard lets a library that knows of no such hardware resource give MPI_COMM_NULL.
-bool splits_by_node(Integer split_type, InfoHandle info) {
+std::optional<std::int64_t> colour_of(Integer split_type, InfoHandle info) {
+  const auto node = static_cast<std::int64_t>(process().lane().peers()[PeerTable::self()].node);
   switch (split_type) {
     case symbol::kCommTypeShared:
-      return true;
+      return node;
     case symbol::kCommTypeHwGuided:
     case symbol::kCommTypeResourceGuided: {
       const std::optional<std::string> resource = hint(info, "mpi_hw_resource_type");
-      return resource == "mpi_shared_memory" || resource == kNodeResource;
+      const bool is_node = resource == "mpi_shared_memory" || resource == kNodeResource;
+      return is_node ? std::optional(node) : std::nullopt;
     }
+    case symbol::kMpixCommTypeNeighborhood:
+      return colour_of_folder(node, hint(info, "nbhd_common_dirname"));
     case symbol::kCommTypeHwUnguided:
     case symbol::kUndefined:
-      return false;
+      return std::nullopt;
     default:
       reject_value(ErrorClass::kArg, "split_type", split_type, "which is not a type of split");
   }
@@ -184,9 +200,7 @@ void comm_split(CommHandle comm, Integer color, Integer key, CommHandle& newcomm
 void comm_split_type(CommHandle comm, Integer split_type, Integer key, InfoHandle info, CommHandle& newcomm) {
   const Communicator& parent = communicator(comm);
   check_hints(info);
-  const auto node = static_cast<std::int64_t>(process().lane().peers()[PeerTable::self()].node);
-  newcomm = with_hints(
-      split(parent, splits_by_node(split_type, info) ? std::optional(node) : std::nullopt, key), info);
+  newcomm = with_hints(split(parent, colour_of(split_type, info), key), info);
 }
 
 void get_hw_resource_info(InfoHandle& hw_info) {

@@ -107,6 +107,7 @@ void copy_neighbours(const Neighbours& neighbours, std::span<int> ranks, Weights
 
 void graph_create(CommHandle comm_old, Integer nnodes, const int* indx, const int* edges, Integer /*reorder*/,
                   CommHandle& comm_graph) {
+  comm_graph = {};
   const Communicator& parent = intra_communicator(comm_old, "comm_old");
   comm_graph =
       add_with_topology(parent, static_cast<int>(nnodes), {checked_graph(parent, nnodes, indx, edges)});

@@ -39,9 +39,15 @@ class Factorizer {
 
   static int spread(const std::vector<int>& factors) { return factors.front() - factors.back(); }
 
+  // Of two with the same spread, the one with the larger ends has the smaller ratio between them.
+  bool trial_is_better() const {
+    return spread(trial_) < spread(best_) ||
+           (spread(trial_) == spread(best_) && trial_.back() > best_.back());
+  }
+
   // Every factor tried is 2 or more, so the depth is at most 31.
   void search(int rest, std::size_t place, int limit) {
-    if (rest == 1 && spread(trial_) < spread(best_)) {
+    if (rest == 1 && trial_is_better()) {
       best_ = trial_;
     }
     if (rest == 1 || place == trial_.size()) {
@@ -51,7 +57,7 @@ class Factorizer {
     const double mean = std::pow(rest, 1.0 / static_cast<double>(trial_.size() - place));
     for (const int divisor : divisors_) {
       const int largest = place == 0 ? divisor : trial_.front();
-      if (divisor > std::min(limit, rest) || largest - std::floor(mean + kRounding) >= spread(best_)) {
+      if (divisor > std::min(limit, rest) || largest - std::floor(mean + kRounding) > spread(best_)) {
         break;
       }
       if (divisor > 1 && divisor + kRounding >= mean && rest % divisor == 0) {
@@ -172,6 +178,7 @@ void dims_create(Integer nnodes, Integer ndims, int* dims) {
 
 void cart_create(CommHandle comm_old, Integer ndims, const int* dims, const int* periods, Integer /*reorder*/,
                  CommHandle& comm_cart) {
+  comm_cart = {};
   const Communicator& parent = intra_communicator(comm_old, "comm_old");
   const Grid grid = checked_grid(ndims, dims, periods);
   comm_cart = add_with_topology(parent, checked_size(grid, parent), {grid});

@@ -7,6 +7,7 @@
 #include <future>
 #include <thread>
 
+#include "weft/mpi.h"
 #include "weft/weft.h"
 
 namespace weft::test {
@@ -43,6 +44,32 @@ TEST(Mixing, AnMpiWaitIsRefusedWhileItsThreadHasAMessagePrepared) {
   EXPECT_EQ(exchange(), MPI_SUCCESS);
   runtime.drain();
   runtime.world().barrier();
+}
+
+TEST(Mixing, ACommunicatorGivesATeamAndAWindowServesBothApis) {
+  const Runtime runtime;
+  MPI_Comm reversed;
+  MPI_Comm_split(MPI_COMM_WORLD, 0, -runtime.world().rank().value, &reversed);
+  const Team team = team_of(runtime, reversed);
+  EXPECT_EQ(team.translate(Rank{0}, runtime.world()), Rank{1});
+
+  std::int64_t* memory = nullptr;
+  MPI_Win win;
+  MPI_Win_allocate(3 * sizeof(*memory), sizeof(*memory), MPI_INFO_NULL, reversed, &memory, &win);
+  const Window<std::int64_t> window = window_of<std::int64_t>(runtime, win);
+  EXPECT_EQ(window.local().data(), memory);
+  const std::int64_t one = 1;
+  MPI_Win_fence(0, win);
+  window.fetch_and_op({Rank{0}, 2}, 10, Op::kSum);
+  MPI_Accumulate(&one, 1, MPI_INT64_T, 0, 2, 1, MPI_INT64_T, MPI_SUM, win);
+  EXPECT_THROW(window.as<std::int32_t>().fetch_and_op({Rank{0}, 1}, 1, Op::kSum), Error);
+  MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
+  EXPECT_EQ(memory[2], team.rank() == Rank{0} ? 22 : 0);
+  EXPECT_THROW(window.free(), Error);
+  MPI_Win_free(&win);
+  EXPECT_THROW(window.local(), Error);
+  MPI_Comm_free(&reversed);
+  team.barrier();
 }
 
 TEST(Mixing, TheServiceThreadRunsHandlersWhileTheProgramMakesNoCall) {

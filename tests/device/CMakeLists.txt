@@ -14,6 +14,7 @@ add_executable(gpu_scenarios
   collective_scenarios.cpp
   copy_scenarios.cpp
   driver_probes.cpp
+  enqueue_scenarios.cpp
   image_scenarios.cpp
   job.cpp
   job_scenarios.cpp

@@ -82,6 +82,7 @@ std::span<const Scenario> kernel_scenarios();
 std::span<const Scenario> mapper_scenarios();
 std::span<const Scenario> memory_scenarios();
 std::span<const Scenario> mpi_stream_collectives();
+std::span<const Scenario> enqueue_scenarios();
 std::span<const Scenario> nccl_scenarios();
 std::span<const Scenario> transfer_scenarios();
 std::span<const Scenario> ucx_scenarios();

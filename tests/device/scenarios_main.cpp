@@ -60,7 +60,7 @@ void run_scenario(std::string_view name, bool staged) {
                                stream_scenarios(),        stream_blame(),         stream_collectives(),
                                stream_failures(),         mapper_scenarios(),     driver_probes(),
                                mpi_stream_collectives(),  nccl_scenarios(),       switch_scenarios(),
-                               stream_kernel_scenarios(), image_scenarios()}) {
+                               stream_kernel_scenarios(), image_scenarios(),      enqueue_scenarios()}) {
     for (const Scenario& scenario : scenarios) {
       if (scenario.name == name) {
         select_gpu();

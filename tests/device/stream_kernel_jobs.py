@@ -49,6 +49,7 @@ def job(
 def node_jobs() -> list[Job]:
     registered = "RegisteredBuffersAreUsedInPlace"
     costs = ("AWarmAllreduceOnAStreamIsOneKernel", "ARegisteredAllreduceMovesLittleMoreThanItMust")
+    enqueued = ("EnqueuedTransfersStartAndEndApart", "EnqueuedCallsBlockTheirStream")
     capped = {**SHRUNK, "WEFT_GPU_BLOCKS": "2", "CUDA_DEVICE_MAX_CONNECTIONS": "32"}
     fused = {**LOGGED, "WEFT_GPU_PACKET_BYTES": "8192"}
     return [
@@ -67,6 +68,7 @@ def node_jobs() -> list[Job]:
         job("a group", 3, "SmallCallsOfAKindShareALaunch", settings=fused, paths={"fused packets": 4}),
         job("the cap", 2, "CallsFitTheCapTogetherOrKeepTheirOrder", settings=capped),
         job("the cap and threads", 2, "BlockingCallsOfTwoThreadsShareTheCap", settings=capped),
+        job("MPICH's names", 3, *enqueued),
         job("refusals", 2, "BuffersAtOtherOffsetsAreAnError", "AKernelNeedsItsGpuAndItsMemory"),
         job("a death", 3, "ADeathEndsTheKernelsOnAStream", succeeds=False, paths={SURVIVED: 2}),
         job("a missing rank", 3, "AKernelIsToldThatARankHasFinalized", paths={"was told": 2}),

@@ -2,14 +2,18 @@
 set(suite world.cpp collectives_test.cpp errors_test.cpp objects_test.cpp point_to_point_test.cpp)
 list(APPEND suite callbacks_test.cpp constructors_test.cpp datatypes_test.cpp modes_test.cpp requests_test.cpp)
 list(APPEND suite block_collectives_test.cpp reductions_test.cpp window_access_test.cpp windows_test.cpp)
-foreach(abi abi mpich openmpi)
+list(APPEND suite file_access_test.cpp file_errors_test.cpp sessions_test.cpp tools_test.cpp)
+# The other ABIs differ only in generated code, so a sanitizer's build leaves their suites out.
+set(other_abis mpich openmpi)
+if(WEFT_SANITIZE)
+  set(other_abis "")
+endif()
+foreach(abi abi ${other_abis})
   add_executable(mpi_suite_${abi} ${suite})
   target_link_libraries(mpi_suite_${abi} PRIVATE mpi_${abi} weft_test_options weft_test_placed)
   # As one translation unit it parses GoogleTest once.
   set_target_properties(mpi_suite_${abi} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endforeach()
-# Like most programs, this one then holds its own copies of Open MPI's predefined objects.
-set_target_properties(mpi_suite_openmpi PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 # Never built: it lists each file in compile_commands.json, for clang-tidy and editors.
 add_library(mpi_suite_files OBJECT EXCLUDE_FROM_ALL ${suite})
 target_link_libraries(mpi_suite_files PRIVATE mpi_abi weft_test_options)
@@ -45,7 +49,8 @@ function(weft_add_suite_run name abi ranks)
   weft_add_mpi_test(${name}.${ranks} COMMAND ${mpiexec} -n ${ranks} $<TARGET_FILE:mpi_suite_${abi}> ${ranks} ${ARGN})
 endfunction()
 
-foreach(ranks 1 2 3 5 8 32)
+weft_add_suite_run(shared_memory abi 32)
+foreach(ranks 1 2 3 5 8)
   weft_add_suite_run(shared_memory abi ${ranks})
   weft_add_suite_run(ucx abi ${ranks} UCX WEFT_TRANSPORT=ucx)
 endforeach()
@@ -54,8 +59,6 @@ weft_add_suite_run(nodes_of_2 abi 3 UCX WEFT_RANKS_PER_NODE=2)
 weft_add_suite_run(nodes_of_2 abi 5 UCX WEFT_RANKS_PER_NODE=2)
 weft_add_suite_run(nodes_of_3 abi 8 UCX WEFT_RANKS_PER_NODE=3)
 weft_add_suite_run(nodes_of_8 abi 32 UCX WEFT_RANKS_PER_NODE=8)
-weft_add_suite_run(mpich_abi mpich 3)
-weft_add_suite_run(openmpi_abi openmpi 3)
 weft_add_suite_run(locking abi 3 threads)
 
 function(weft_add_threads_run name ranks)
@@ -70,7 +73,7 @@ weft_add_threads_run(threads 2)
 weft_add_threads_run(threads_ucx 2 UCX WEFT_TRANSPORT=ucx)
 
 # The tests that move data, on simulated GPUs. Small pieces make small buffers fill the pipelines.
-set(gpu_tests Collectives.* Datatypes.* InterCommunicators.* Modes.* Operations.* PointToPoint.* Requests.* Threads.*
+set(gpu_tests Collectives.* Datatypes.* Files.* InterCommunicators.* Modes.* Operations.* PointToPoint.* Requests.* Threads.*
   */WindowAccess.*)
 list(JOIN gpu_tests : gpu_filter)
 set(gpu_settings WEFT_GPU_COPY_BYTES=16384 WEFT_GPU_PACKET_BYTES=16384 WEFT_GPU_ONE_SHOT_BYTES=18000
@@ -96,11 +99,17 @@ if(TARGET gpusim)
   weft_tests_give_ucx_gpu_memory(mpi.gpu_ucx_with_cuda)
 endif()
 
-# Open MPI's ABI has no automatic buffer, and all ranks must run the same tests.
-set(common 3 --gtest_filter=-Modes.AFlushWaitsOnlyForEarlierMessages)
-weft_add_mpi_test(mixed_abis COMMAND ${mpiexec}
-  -n 1 $<TARGET_FILE:mpi_suite_abi> ${common} : -n 1 $<TARGET_FILE:mpi_suite_mpich> ${common} :
-  -n 1 $<TARGET_FILE:mpi_suite_openmpi> ${common})
+if(other_abis)
+  # Like most programs, this one then holds its own copies of Open MPI's predefined objects.
+  set_target_properties(mpi_suite_openmpi PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  weft_add_suite_run(mpich_abi mpich 3)
+  weft_add_suite_run(openmpi_abi openmpi 3)
+  # All ranks must run the same tests, and not every ABI has these two.
+  set(common 3 --gtest_filter=-Modes.AFlushWaitsOnlyForEarlierMessages:*NameOneFolder*)
+  weft_add_mpi_test(mixed_abis COMMAND ${mpiexec}
+    -n 1 $<TARGET_FILE:mpi_suite_abi> ${common} : -n 1 $<TARGET_FILE:mpi_suite_mpich> ${common} :
+    -n 1 $<TARGET_FILE:mpi_suite_openmpi> ${common})
+endif()
 
 weft_add_mpi_test(jobs COMMAND mpi_job_test --gtest_filter=-Huge.*)
 weft_add_mpi_test(jobs_ucx UCX WEFT_TRANSPORT=ucx COMMAND mpi_job_test --gtest_filter=Pair*)
@@ -113,9 +122,14 @@ if(NOT WEFT_SANITIZE)
   weft_add_mpi_test(allocations COMMAND ${mpiexec} -n 2 $<TARGET_FILE:mpi_allocations>)
 endif()
 
-foreach(name exports peers)
+set(scripts exports peers)
+if(WEFT_FORTRAN_COMPILER AND NOT WEFT_SANITIZE)
+  list(APPEND scripts fortran)
+endif()
+foreach(name ${scripts})
   weft_add_mpi_test(${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   set_property(TEST mpi.${name} APPEND PROPERTY ENVIRONMENT
-    BUILD_FOLDER=${PROJECT_BINARY_DIR} CC=${CMAKE_C_COMPILER} NM=${CMAKE_NM} SANITIZE=${WEFT_SANITIZE})
+    BUILD_FOLDER=${PROJECT_BINARY_DIR} CC=${CMAKE_C_COMPILER} FC=${WEFT_FORTRAN_COMPILER} NM=${CMAKE_NM}
+    SANITIZE=${WEFT_SANITIZE})
 endforeach()
 set_tests_properties(mpi.peers PROPERTIES LABELS peers SKIP_RETURN_CODE 77)

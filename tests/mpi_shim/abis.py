@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Union
 
 BUILD = Path(os.environ["BUILD_FOLDER"])
+PEERS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft/peers"
 CC = os.environ.get("CC", "cc")
 
 

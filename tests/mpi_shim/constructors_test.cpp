@@ -329,7 +329,8 @@ TEST_F(Topologies, DimensionsAreAsCloseAsCanBe) {
     return given;
   };
   EXPECT_THAT(dimensions(72, {0, 0}), ElementsAre(9, 8));
-  EXPECT_THAT(dimensions(360, {0, 0, 0}), ElementsAre(9, 8, 5));
+  EXPECT_THAT(dimensions(360, {0, 0, 0}), ElementsAre(10, 6, 6));
+  EXPECT_THAT(dimensions(5040, {0, 0, 0}), ElementsAre(21, 16, 15));
   EXPECT_THAT(dimensions(7, {0, 0, 0}), ElementsAre(7, 1, 1));
   EXPECT_THAT(dimensions(12, {0, 2, 0}), ElementsAre(3, 2, 2));
   EXPECT_THAT(dimensions(INT_MAX, {0, 0}), ElementsAre(INT_MAX, 1));
@@ -337,6 +338,35 @@ TEST_F(Topologies, DimensionsAreAsCloseAsCanBe) {
   int misfit[] = {0, 3};
   expect_error(MPI_Dims_create(7, 2, misfit), MPI_ERR_DIMS, "dims[1] is 3");
 }
+
+TEST_F(Topologies, AGridThatDoesNotFitGivesTheNullCommunicator) {
+  const int sizes[] = {size + 1};
+  const int periods[] = {0};
+  MPI_Comm grid = MPI_COMM_SELF;
+  expect_error(MPI_Cart_create(comm, 1, sizes, periods, 0, &grid), MPI_ERR_ARG, "ranks or more");
+  EXPECT_EQ(grid, MPI_COMM_NULL);
+}
+
+#ifdef MPIX_COMM_TYPE_NEIGHBORHOOD
+TEST_F(Topologies, RanksThatNameOneFolderAreNeighbours) {
+  const auto neighbours = [](const char* folder) {
+    MPI_Info info = MPI_INFO_NULL;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "nbhd_common_dirname", folder);
+    MPI_Comm part = MPI_COMM_NULL;
+    EXPECT_EQ(MPI_Comm_split_type(MPI_COMM_SELF, MPIX_COMM_TYPE_NEIGHBORHOOD, 0, info, &part), MPI_SUCCESS);
+    MPI_Info_free(&info);
+    int count = 0;
+    if (part != MPI_COMM_NULL) {
+      MPI_Comm_size(part, &count);
+      MPI_Comm_free(&part);
+    }
+    return count;
+  };
+  EXPECT_EQ(neighbours("."), 1);
+  EXPECT_EQ(neighbours("/no/such/folder"), 0);
+}
+#endif
 
 TEST_F(Topologies, AGridWrapsOnlyWhereItIsPeriodic) {
   const int width = std::min(size, 2);

@@ -53,8 +53,8 @@ TEST_F(Errors, ABadTypeOrOperationIsNamed) {
                "op is MPI_BAND, which is not defined for the datatype MPI_FLOAT");
   expect_error(MPI_Reduce(values, results, 1, MPI_INT, MPI_MAXLOC, 0, comm), MPI_ERR_OP, "MPI_MAXLOC");
   expect_error(MPI_Allreduce(values, results, 1, MPI_C_COMPLEX, MPI_MAX, comm), MPI_ERR_OP, "MPI_MAX");
-  expect_error(MPI_Allreduce(values, results, 1, MPI_REAL16, MPI_SUM, comm), MPI_ERR_UNSUPPORTED_OPERATION,
-               "MPI_REAL16");
+  expect_error(MPI_Allreduce(values, results, 1, MPI_COMPLEX4, MPI_SUM, comm), MPI_ERR_UNSUPPORTED_OPERATION,
+               "MPI_COMPLEX4");
 }
 
 TEST_F(Errors, ANullPointerIsRefusedUnlessTheCountIsZero) {
@@ -176,10 +176,10 @@ TEST_F(Errors, WaitallPutsEachOutcomeInItsStatus) {
 }
 
 TEST_F(Errors, AFunctionThatIsNotWrittenSaysItsName) {
-  MPI_Comm joined;
-  expect_error(MPI_Comm_join(0, &joined), MPI_ERR_UNSUPPORTED_OPERATION, "MPI_Comm_join: ");
-  expect_error(MPI_Register_datarep_c("", nullptr, nullptr, nullptr, nullptr), MPI_ERR_UNSUPPORTED_OPERATION,
-               "MPI_Register_datarep_c: ");
+  MPI_Comm children;
+  expect_error(
+      MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, comm, &children, MPI_ERRCODES_IGNORE),
+      MPI_ERR_UNSUPPORTED_OPERATION, "MPI_Comm_spawn: ");
 }
 
 TEST_F(Errors, ANewCommunicatorInheritsTheHandler) {

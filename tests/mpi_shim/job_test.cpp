@@ -53,6 +53,19 @@ TEST(Alone, FinalizeDeletesTheAttributesOfSelfNewestFirstWhileMpiStillWorks) {
   expect_success(run_alone({"attributes"}), "Y: finalized 0\nX: finalized 0\nW: finalized 0\n");
 }
 
+TEST(Alone, AToolSetsASettingBeforeInitAndReadsACounterAfterFinalize) {
+  expect_success(run_alone({"tool"}), "refused 1\nrings 3\nbytes 8\n");
+}
+
+TEST(Pair, SessionsMayFollowEachOtherAndOutliveTheWorldModel) {
+  const std::string rounds = "ranks 2\nranks 2\nranks 2\nranks 2\n";
+  expect_success(run_pair({"sessions", "alone"}), rounds);
+  const CommandResult with_world = run_pair({"sessions", "world"});
+  EXPECT_EQ(with_world.exit_code, 0) << with_world.errors;
+  EXPECT_EQ(with_world.output.size(), (rounds + "sum 3\n").size());
+  EXPECT_NE(run_pair({"sessions", "open"}).exit_code, 0);
+}
+
 TEST(Pair, TheProgramNumberComesFromTheLauncher) {
   const std::string program = built("tests/bin/mpi_scenarios");
   const CommandResult result = run({.arguments = {built("bin/mpiexec"), "-n", "1", program, "program-number",
@@ -75,7 +88,7 @@ TEST(Pair, TheDefaultHandlerNamesTheRankTheCallAndTheCause) {
 TEST(Pair, AFunctionThatIsNotWrittenGoesThroughTheHandler) {
   const CommandResult result = run_pair({"spoil", "unsupported"});
   EXPECT_EQ(result.exit_code, 1);
-  EXPECT_THAT(result.errors, ContainsRegex("MPI_File_sync: .*MPI_ERR_UNSUPPORTED_OPERATION"));
+  EXPECT_THAT(result.errors, ContainsRegex("MPI_Comm_spawn: .*MPI_ERR_UNSUPPORTED_OPERATION"));
 }
 
 TEST(Pair, AbortGivesItsCodeButNeverPassesForSuccess) {

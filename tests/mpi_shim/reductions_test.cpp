@@ -125,6 +125,33 @@ TEST_F(UserOperations, FloatsOf16BitsHaveThePredefinedOnes) {
   EXPECT_EQ(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_REAL2, MPI_SUM, comm), MPI_SUCCESS);
   EXPECT_EQ(value, size == 1 ? kOne : kTwo);
   expect_error(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_REAL2, MPI_BOR, comm), MPI_ERR_OP, "MPI_REAL2");
+
+  std::uint16_t values[] = {rank < 2 ? kOne : std::uint16_t{0},
+                            rank < 2 ? std::uint16_t{0x3f80} : std::uint16_t{0}};
+  MPI_Allreduce(MPI_IN_PLACE, &values[0], 1, MPIX_C_FLOAT16, MPI_SUM, comm);
+  MPI_Allreduce(MPI_IN_PLACE, &values[1], 1, MPIX_BFLOAT16, MPI_SUM, comm);
+  EXPECT_THAT(values, testing::ElementsAre(value, size == 1 ? 0x3f80 : kTwo));
+}
+
+TEST_F(UserOperations, FortransWideTypesHaveThePredefinedOnes) {
+  std::uint64_t integer[] = {UINT64_MAX, 0};
+  EXPECT_EQ(MPI_Allreduce(MPI_IN_PLACE, integer, 1, MPI_INTEGER16, MPI_SUM, comm), MPI_SUCCESS);
+  EXPECT_THAT(integer, testing::ElementsAre(UINT64_MAX - (size - 1), size - 1));
+
+  // The upper words of 1 and 2 in IEEE's binary128.
+  constexpr std::uint64_t kWideOne = 0x3fffULL << 48;
+  constexpr std::uint64_t kWideTwo = 0x4000ULL << 48;
+  std::uint64_t real[] = {0, kWideOne};
+  MPI_Reduce_local(std::array<std::uint64_t, 2>{0, kWideOne}.data(), real, 1, MPI_REAL16, MPI_SUM);
+  EXPECT_THAT(real, testing::ElementsAre(0, kWideTwo));
+  std::uint64_t complex[] = {0, kWideOne, 0, kWideOne};
+  MPI_Reduce_local(std::array<std::uint64_t, 4>{0, kWideOne, 0, kWideOne}.data(), complex, 1, MPI_COMPLEX32,
+                   MPI_PROD);
+  EXPECT_THAT(complex, testing::ElementsAre(0, 0, 0, kWideTwo));
+
+  float pair[] = {rank == 0 ? 2.0F : 1.0F, static_cast<float>(size - rank)};
+  MPI_Allreduce(MPI_IN_PLACE, pair, 1, MPI_2REAL, MPI_MINLOC, comm);
+  EXPECT_THAT(pair, testing::ElementsAre(size == 1 ? 2 : 1, 1));
 }
 
 using CollectiveRequests = WorldWithErrors;

@@ -168,7 +168,7 @@ void spoil(const Arguments& arguments) {
   } else if (how == "bad-rank") {
     MPI_Send(nullptr, 0, MPI_INT, 99, 0, MPI_COMM_WORLD);
   } else if (how == "unsupported") {
-    MPI_File_sync(MPI_FILE_NULL);
+    MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, nullptr, MPI_ERRCODES_IGNORE);
   } else if (how == "abort") {
     MPI_Abort(MPI_COMM_WORLD, std::stoi(arguments.at(1)));
   }
@@ -344,6 +344,59 @@ void huge(const Arguments& /*arguments*/) {
   MPI_Finalize();
 }
 
+// With "world", MPI_Init and MPI_Finalize come and go within a session. With "open", the last is not ended.
+void sessions(const Arguments& arguments) {
+  for (int round = 0; round < 2; ++round) {
+    MPI_Session session;
+    MPI_Group group;
+    MPI_Comm comm;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    if (round == 0 && arguments.at(0) == "world") {
+      print_sum(start());
+      MPI_Finalize();
+    }
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "all", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    int ranks = 1;
+    MPI_Allreduce(MPI_IN_PLACE, &ranks, 1, MPI_INT, MPI_SUM, comm);
+    std::printf("ranks %d\n", ranks);
+    if (round == 0 || arguments.at(0) != "open") {
+      MPI_Session_finalize(&session);
+    }
+  }
+}
+
+// Sets a variable before MPI_Init, and counts only while a counter runs.
+void tool(const Arguments& /*arguments*/) {
+  int index = 0;
+  int count = 0;
+  MPI_T_cvar_handle setting;
+  MPI_T_init_thread(MPI_THREAD_SINGLE, &count);
+  MPI_T_cvar_get_index("WEFT_SHM_RINGS", &index);
+  MPI_T_cvar_handle_alloc(index, nullptr, &setting, &count);
+  unsigned long long value = 1ULL << 40;
+  std::printf("refused %d\n", MPI_T_cvar_write(setting, &value) == MPI_T_ERR_INVALID ? 1 : 0);
+  MPI_T_cvar_write(setting, &(value = 3));
+  start();
+  MPI_T_cvar_read(setting, &(value = 0));
+  std::printf("rings %llu\n", value);
+
+  MPI_T_pvar_session session;
+  MPI_T_pvar_handle bytes;
+  MPI_T_pvar_session_create(&session);
+  MPI_T_pvar_get_index("weft_tagged_eager_bytes", MPI_T_PVAR_CLASS_AGGREGATE, &index);
+  MPI_T_pvar_handle_alloc(session, index, nullptr, &bytes, &count);
+  for (const auto change : {MPI_T_pvar_start, MPI_T_pvar_reset, MPI_T_pvar_stop, MPI_T_pvar_start}) {
+    change(session, MPI_T_PVAR_ALL_HANDLES);
+    MPI_Sendrecv_replace(&count, 1, MPI_INT, 0, 0, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+  }
+  MPI_T_pvar_stop(session, bytes);
+  MPI_Finalize();
+  MPI_T_pvar_read(session, bytes, &value);
+  std::printf("bytes %llu\n", value);
+  MPI_T_finalize();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -356,6 +409,8 @@ int main(int argc, char** argv) {
       {"fork", fork_a_child},
       {"freed-send", freed_send},
       {"huge", huge},
+      {"sessions", sessions},
+      {"tool", tool},
       {"attributes", attributes_at_finalize},
       {"program-number", program_number},
       {"threaded-comms", threads_make_communicators}};

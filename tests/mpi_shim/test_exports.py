@@ -1,5 +1,6 @@
 """Each ABI's library exports what its header declares, and nothing but MPI's names."""
 
+import os
 import re
 import unittest
 
@@ -23,6 +24,18 @@ class Exports(unittest.TestCase):
                 self.assertEqual(
                     [symbol for symbol in exports(abi.library) if not MPI_NAME.match(symbol)], []
                 )
+
+    @unittest.skipIf(os.environ.get("SANITIZE"), "a sanitizer's build has no Fortran")
+    def test_the_fortran_libraries_export_only_fortran_names(self) -> None:
+        for library in (
+            "libmpifort_abi.so.1",
+            "weft/mpich/libmpifort.so.12",
+            "weft/openmpi/libmpi_mpifh.so.40",
+        ):
+            with self.subTest(library):
+                names = exports(BUILD / "lib" / library)
+                self.assertLessEqual({"mpi_send_", "pmpi_send_", "mpi_file_open_"}, names.keys())
+                self.assertEqual([name for name in names if not re.match("(?i)(p|__)?mpi", name)], [])
 
     def test_the_libraries_below_export_none(self) -> None:
         for library in ("libweft.so", "libweft_mpi.so"):

@@ -7,10 +7,9 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from abis import BUILD, CC, WEFT, Abi, exports, output_of
+from abis import BUILD, CC, PEERS, WEFT, Abi, exports, output_of
 
 SKIPPED = 77
-PEERS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft/peers"
 THEIRS = {
     "standard": Abi(PEERS / "mpich/include/mpi_abi.h", PEERS / "mpich/lib/libmpi_abi.so.1"),
     "mpich": Abi(PEERS / "mpich/include/mpi.h", PEERS / "mpich/lib/libmpi.so.12"),
@@ -150,6 +149,12 @@ class Peers(unittest.TestCase):
         for name, theirs in THEIRS.items():
             command += ["-n", "1", str(self.compile(theirs, SUM_OF_RANKS, name)), ":"]
         self.assertEqual(output_of(*command[:-1]), "Weft 3 9\n" * 3)
+
+    def test_the_environment_of_weft_info_redirects_under_another_launcher(self) -> None:
+        program = self.compile(THEIRS["openmpi"], SUM_OF_RANKS, "elsewhere")
+        script = 'eval "$("$0" info --env)" && exec "$@"'
+        job = ["sh", "-c", script, BUILD / "bin/weft", PEERS / "mpich/bin/mpiexec", "-n", "3", program]
+        self.assertEqual(output_of(*job), "Weft 3 9\n" * 3)
 
     def test_a_program_linked_with_mpichs_cxx_library_starts(self) -> None:
         library = str(PEERS / "mpich/lib/libmpicxx.so")

@@ -4,7 +4,7 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <mpi.h>
+#include <mpi-ext.h>
 
 #include <optional>
 #include <string>

@@ -35,6 +35,13 @@ find_package(weft 0.1 REQUIRED)
 add_executable(native native.cpp)
 target_link_libraries(native weft::weft)
 """
+FIND_MPI_PROJECT = """
+cmake_minimum_required(VERSION 3.22)
+project(user C)
+find_package(MPI 5.0 REQUIRED)
+add_executable(found ${SOURCE})
+target_link_libraries(found MPI::MPI_C m)
+"""
 
 
 class Installation(unittest.TestCase):
@@ -62,6 +69,25 @@ class Installation(unittest.TestCase):
             loaded = "".join(path.read_text() for path in scratch.glob("loader.*"))
             self.assertIn(f"calling init: {prefix}/", loaded)
             self.assertNotIn(f"{build}/", loaded)
+
+    def test_findmpi_and_pkg_config_find_weft(self) -> None:
+        cmake = os.environ["CMAKE_COMMAND"]
+        source = ROOT / "examples/allreduce.c"
+        with tempfile.TemporaryDirectory() as folder:
+            scratch = Path(folder).resolve()
+            prefix = scratch / "prefix"
+            self.succeed(cmake, "--install", os.environ["BUILD_FOLDER"], "--prefix", prefix)
+            (scratch / "CMakeLists.txt").write_text(FIND_MPI_PROJECT)
+            on_path = ["env", f"PATH={prefix}/bin:{os.environ['PATH']}"]
+            self.succeed(*on_path, cmake, "-S", scratch, "-B", scratch / "build", f"-DSOURCE={source}")
+            self.succeed(cmake, "--build", scratch / "build")
+            programs = [scratch / "build/found"]
+            if shutil.which("pkg-config"):
+                flags = self.succeed("pkg-config", "--cflags", "--libs", prefix / "lib/pkgconfig/mpi.pc")
+                programs.append(scratch / "plain")
+                self.succeed("cc", source, *shlex.split(flags), "-o", programs[-1])
+            for program in programs:
+                self.assertRegex(self.succeed(program, "64"), "^Library: Weft")
 
     def test_each_way_to_find_the_native_api_builds_a_program(self) -> None:
         cmake = os.environ["CMAKE_COMMAND"]

@@ -44,7 +44,7 @@ class Setup(unittest.TestCase):
         self.provide("c++", COMPILER)
         self.provide("cmake", "echo cmake version 3.22.1")
         self.provide("id", "echo 0")
-        for name in ("make", "python3"):
+        for name in ("make", "python3", "gfortran"):
             self.provide(name, "true")
 
     def provide(self, name: str, body: str) -> None:

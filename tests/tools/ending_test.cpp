@@ -92,6 +92,15 @@ TEST(Ending, TheGracePeriodCanBeLengthened) {
   EXPECT_EQ(result.output, "reported\n");
 }
 
+TEST(Ending, AJobEndsAtItsTimeLimit) {
+  const CommandResult result = mpiexec({"--timeout", "1", "-n", "2", "sleep", "600"});
+  EXPECT_EQ(result.exit_code, 110);
+  EXPECT_EQ(result.errors, "mpiexec: the job was ended at its time limit of 1 s\n");
+  const std::string inner = mpiexec_path();
+  EXPECT_EQ(mpiexec({"env", "MPIEXEC_TIMEOUT=1", inner, "sleep", "600"}).exit_code, 110);
+  EXPECT_EQ(mpiexec({"env", "MPIEXEC_TIMEOUT=1", inner, "--timeout", "0", "sleep", "1.2"}).exit_code, 0);
+}
+
 TEST(Ending, ACrashEndsEvenRanksThatIgnoreSigterm) {
   LiveJob job(wrapped_actors(concat("ignore=", SIGTERM, " meet 1:exit=3 hang")));
   EXPECT_EQ(WEXITSTATUS(job.wait()), 1);

@@ -48,6 +48,7 @@ TEST(CommandLine, AMistakeIsNamedAndNothingRuns) {
       {{"-", "echo"}, "unknown option '-'"},
       {{"--oversubscribe=no", "echo"}, "unknown option"},
       {{"--grace", "-1", "echo"}, "--grace needs a number of seconds"},
+      {{"--timeout", "soon", "echo"}, "--timeout needs a number of seconds"},
       {{"--bind-to", "socket", "echo"}, "not 'socket'"},
       {{"--host", "a,b", "echo"}, "host lists are not supported"},
       {{"-hostfile", "hosts", "echo"}, "host lists are not supported"}};

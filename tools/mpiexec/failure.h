@@ -8,6 +8,7 @@ namespace weft::launcher {
 
 constexpr int kExitFailure = 1;
 constexpr int kExitUsage = 2;
+constexpr int kExitTimedOut = 110;  // ETIMEDOUT
 // The shell's conventions.
 constexpr int kExitNotExecutable = 126;
 constexpr int kExitNotFound = 127;

@@ -86,9 +86,10 @@ class Job {
 
   // Returns when all ranks have ended, or when it is time to end them.
   std::optional<Failure> supervise() {
+    const Time limit = options_.time_limit.count() == 0 ? kNever : Clock::now() + options_.time_limit;
     Time grace_end = kNever;
     while (true) {
-      handle_events(grace_end);
+      handle_events(std::min(grace_end, limit));
       std::optional<Failure> failure = roster_.first_failure();
       if (stop_request_) {
         // Ranks that the same signal ended are not to blame; one that had failed before still is.
@@ -99,10 +100,15 @@ class Job {
         if (roster_.running_processes().empty()) {
           return std::nullopt;
         }
+        if (Clock::now() >= limit) {
+          return Failure{kExitTimedOut, concat("the job was ended at its time limit of ",
+                                               options_.time_limit.count(), " s")};
+        }
         continue;
       }
       grace_end = std::min(grace_end, Clock::now() + options_.grace_period);
-      if (Clock::now() >= grace_end || (roster_.is_hopeless() && !roster_.awaits_exit_code())) {
+      if (Clock::now() >= std::min(grace_end, limit) ||
+          (roster_.is_hopeless() && !roster_.awaits_exit_code())) {
         return failure;
       }
     }

@@ -1,6 +1,7 @@
 #include "tools/mpiexec/options.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <initializer_list>
 
 namespace weft::launcher {
@@ -18,6 +19,10 @@ class Parser {
   explicit Parser(std::span<const std::string> words) : words_(words) {}
 
   Result<Options> parse() {
+    // MPICH's and Open MPI's launchers read this too.
+    if (const char* limit = std::getenv("MPIEXEC_TIMEOUT"); limit != nullptr && *limit != '\0') {
+      WEFT_TRY(parse_seconds("MPIEXEC_TIMEOUT", limit, options_.time_limit));
+    }
     do {
       WEFT_TRY(parse_program());
     } while (options_.action == Options::Action::kRun && skip(":"));
@@ -75,7 +80,10 @@ class Parser {
       return parse_binding(flag, value_of(word));
     }
     if (name == "grace") {
-      return parse_grace(flag, value_of(word));
+      return parse_seconds(flag, value_of(word), options_.grace_period);
+    }
+    if (name == "timeout") {
+      return parse_seconds(flag, value_of(word), options_.time_limit);
     }
     if (name == "memory-alloc-kinds") {
       options_.memory_kinds = value_of(word);
@@ -117,15 +125,16 @@ class Parser {
     return {};
   }
 
-  Status parse_grace(std::string_view flag, std::string_view value) {
-    constexpr int kMostSeconds = 86400;
+  static Status parse_seconds(std::string_view flag, std::string_view value, std::chrono::seconds& result) {
+    // poll() counts milliseconds in an int.
+    constexpr int kMostSeconds = 2'000'000;
 
     const std::optional<std::int64_t> seconds = parse_integer(value);
     if (!seconds || *seconds < 0 || *seconds > kMostSeconds) {
       return error(Code::kInvalidArgument, flag, " needs a number of seconds from 0 to ", kMostSeconds,
                    ", not ", quote(value));
     }
-    options_.grace_period = std::chrono::seconds(*seconds);
+    result = std::chrono::seconds(*seconds);
     return {};
   }
 
@@ -166,6 +175,7 @@ Options:
   -n N, -np N          start N ranks of the program (default 1)
   --bind-to none       do not bind each rank to its share of the cores
   --grace SECONDS      how long ranks have to end by themselves after a failure (2)
+  --timeout SECONDS    end the job after this long (MPIEXEC_TIMEOUT; 0 is never)
   --gpu-per-rank       make a GPU each rank's device 0, and run the rank near it
   --hide-other-gpus    with that, let a rank see no other GPU
   -memory-alloc-kinds LIST

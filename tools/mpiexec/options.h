@@ -27,6 +27,7 @@ struct Options {
   bool gpu_per_rank = false;
   bool hide_other_gpus = false;
   std::chrono::seconds grace_period{2};
+  std::chrono::seconds time_limit{0};  // 0 means none
   std::optional<std::string> memory_kinds;
   std::vector<Program> programs;
   std::vector<Gpu> gpus;  // those that were found for `gpu_per_rank`
