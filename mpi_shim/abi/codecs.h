@@ -99,8 +99,10 @@ struct ErrorCodec {
 
   // The code itself, or the one that this ABI has in its place.
   static Value nearest(Value value) {
-    return !is_added(value) && kCodes[static_cast<std::size_t>(value)] == kAbsent ? ErrorClass::kOther
-                                                                                  : value;
+    if (is_added(value) || kCodes[static_cast<std::size_t>(value)] != kAbsent) {
+      return value;
+    }
+    return value == ErrorClass::kErrhandler ? ErrorClass::kArg : ErrorClass::kOther;
   }
 
   template <class Native>

@@ -45,6 +45,10 @@ AnyHandle session_of(const MPI_Session* session) noexcept {
   return session_of(session == nullptr ? MPI_SESSION_NULL : *session);
 }
 
+AnyHandle group_of(MPI_Group group) noexcept {
+  return GroupCodec::decode(group);
+}
+
 AnyHandle errhandler_of(MPI_Errhandler errhandler) noexcept {
   return ErrhandlerCodec::decode(errhandler);
 }

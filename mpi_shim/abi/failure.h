@@ -18,6 +18,7 @@ namespace weft::mpi::abi {
 [[gnu::cold]] AnyHandle file_of(const MPI_File* file) noexcept;
 [[gnu::cold]] AnyHandle session_of(MPI_Session session) noexcept;
 [[gnu::cold]] AnyHandle session_of(const MPI_Session* session) noexcept;
+[[gnu::cold]] AnyHandle group_of(MPI_Group group) noexcept;
 [[gnu::cold]] AnyHandle errhandler_of(MPI_Errhandler errhandler) noexcept;
 
 // For the exception that is being handled.

@@ -2,7 +2,9 @@
 
 #include <cstring>
 
+#include "customs.h"
 #include "mpi_shim/rules/communicators.h"
+#include "mpi_shim/rules/environment.h"
 #include "mpi_shim/rules/error_codes.h"
 #include "mpi_shim/rules/info.h"
 #include "mpi_shim/rules/windows.h"
@@ -35,6 +37,14 @@ void get_abi_info(InfoHandle& info) {
   info = make_info({{"mpi_aint_size", concat(sizeof(MPI_Aint))},
                     {"mpi_count_size", concat(sizeof(MPI_Count))},
                     {"mpi_offset_size", concat(sizeof(MPI_Offset))}});
+}
+
+void get_fortran_info(InfoHandle& info) {
+  mpi::get_fortran_info(kLackedFortranTypes, info);
+}
+
+void get_address(const void* location, Integer& address) {
+  address = reinterpret_cast<std::intptr_t>(location == in_place() ? MPI_IN_PLACE : location);
 }
 
 // The value of a predefined attribute is a pointer to an int that stays valid.

@@ -9,6 +9,8 @@ namespace weft::mpi::abi {
 void get_version(Integer& version, Integer& subversion);
 void get_abi_version(Integer& major, Integer& minor);
 void get_abi_info(InfoHandle& info);
+void get_fortran_info(InfoHandle& info);
+void get_address(const void* location, Integer& address);
 void comm_get_attr(CommHandle comm, Integer keyval, void* attribute_val, Integer& flag);
 void win_get_attr(WinHandle win, Integer keyval, void* attribute_val, Integer& flag);
 // C's status and the two of Fortran have one layout.

@@ -73,6 +73,8 @@ def _blamed_object(function: Function) -> str:
             return f", {kind}_of({given[kind]})"
     if "errhandler" in given and function.name != "MPI_Errhandler_free":
         return f", errhandler_of({given['errhandler']})"
+    if "group" in given and function.name != "MPI_Group_free":
+        return f", group_of({given['group']})"
     return ""
 
 

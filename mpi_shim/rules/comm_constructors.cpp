@@ -140,6 +140,7 @@ void comm_dup(CommHandle comm, CommHandle& newcomm) {
   newcomm = parent.is_inter() ? add_communicator(parent.bridge->duplicate(), parent)
                               : add_communicator(parent.team->duplicate(), parent);
   communicator(newcomm).topology = parent.topology;
+  communicator(newcomm).stream = parent.stream;
   try {
     parent.attributes.copy(comm, communicator(newcomm).attributes, newcomm);
   } catch (...) {

@@ -236,10 +236,6 @@ void status_set_elements(Receipt& status, DatatypeHandle datatype, Integer count
   status.size_bytes = static_cast<std::size_t>(amount->bytes);
 }
 
-void get_address(const void* location, Integer& address) {
-  address = reinterpret_cast<std::intptr_t>(location);
-}
-
 // Addresses wrap.
 Integer aint_add(Integer base, Integer disp) noexcept {
   return static_cast<Integer>(static_cast<std::uint64_t>(base) + static_cast<std::uint64_t>(disp));

@@ -49,7 +49,6 @@ void get_count(const Receipt& status, DatatypeHandle datatype, Integer& count);
 void get_elements(const Receipt& status, DatatypeHandle datatype, Integer& count);
 void status_set_elements(Receipt& status, DatatypeHandle datatype, Integer count);
 
-void get_address(const void* location, Integer& address);
 Integer aint_add(Integer base, Integer disp) noexcept;
 Integer aint_diff(Integer addr1, Integer addr2) noexcept;
 

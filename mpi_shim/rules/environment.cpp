@@ -49,7 +49,7 @@ double wtick() noexcept {
 // It exists for profilers to intercept.
 void pcontrol(Integer /*level*/) {}
 
-void get_fortran_info(InfoHandle& info) {
+void get_fortran_info(std::span<const std::string_view> lacked_types, InfoHandle& info) {
   Info facts{{"mpi_logical_size", "4"},
              {"mpi_integer_size", "4"},
              {"mpi_real_size", "4"},
@@ -57,7 +57,8 @@ void get_fortran_info(InfoHandle& info) {
   for (const char* type : {"logical1", "logical2", "logical4", "logical8", "logical16", "integer1",
                            "integer2", "integer4", "integer8", "integer16", "real2", "real4", "real8",
                            "real16", "complex4", "complex8", "complex16", "complex32", "double_complex"}) {
-    facts.emplace_back(concat("mpi_", type, "_supported"), "true");
+    const bool is_lacked = std::find(lacked_types.begin(), lacked_types.end(), type) != lacked_types.end();
+    facts.emplace_back(concat("mpi_", type, "_supported"), is_lacked ? "false" : "true");
   }
   info = make_info(std::move(facts));
 }

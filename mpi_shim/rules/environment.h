@@ -11,7 +11,7 @@ double wtick() noexcept;
 void pcontrol(Integer level);
 
 // Weft's Fortran types are those of gfortran, and cannot be set.
-void get_fortran_info(InfoHandle& info);
+void get_fortran_info(std::span<const std::string_view> lacked_types, InfoHandle& info);
 void set_fortran_info(InfoHandle info);
 void get_fortran_booleans(Integer logical_size, void* logical_true, void* logical_false, Integer& is_set);
 void set_fortran_booleans(Integer logical_size, void* logical_true, void* logical_false);

@@ -29,6 +29,9 @@ Recipient recipient_for(AnyHandle object) {
   if (const Window* valid = object.kind == Kind::kWin ? process().windows.find({object.id}) : nullptr) {
     return {valid->errhandler, object};
   }
+  if (const auto* group = object.kind == Kind::kGroup ? process().groups.find({object.id}) : nullptr) {
+    object = group->session;
+  }
   if (const Session* valid = object.kind == Kind::kSession ? process().sessions.find({object.id}) : nullptr) {
     return {valid->errhandler, object};
   }

@@ -39,10 +39,12 @@ class Factorizer {
 
   static int spread(const std::vector<int>& factors) { return factors.front() - factors.back(); }
 
-  // Of two with the same spread, the one with the larger ends has the smaller ratio between them.
+  // Of two with the same spread, the one whose small factors are larger wins.
   bool trial_is_better() const {
-    return spread(trial_) < spread(best_) ||
-           (spread(trial_) == spread(best_) && trial_.back() > best_.back());
+    if (spread(trial_) != spread(best_)) {
+      return spread(trial_) < spread(best_);
+    }
+    return std::lexicographical_compare(best_.rbegin(), best_.rend(), trial_.rbegin(), trial_.rend());
   }
 
   // Every factor tried is 2 or more, so the depth is at most 31.

@@ -28,6 +28,7 @@ Integer world_thread_level = symbol::kThreadSingle;
 std::thread::id main_thread;
 std::optional<int> world_rank;  // still names this process after MPI_Finalize
 pid_t joined_as = 0;
+bool is_exiting = false;
 
 // Several threads may begin their sessions at once.
 void join_job_once(Integer thread_level) {
@@ -101,6 +102,7 @@ void leave(runtime::Instance& instance) {
 
 // A process that exits with its last session open, like one without MPI_Finalize, has failed.
 void leave_at_exit() {
+  is_exiting = true;
   const Phase now = phase.load(std::memory_order_acquire);
   if (getpid() != joined_as || running_process == nullptr || now == Phase::kRunning ||
       (now == Phase::kBeforeInit && running_process->open_sessions != 0)) {
@@ -112,6 +114,12 @@ void leave_at_exit() {
     leave(*instance);
   } catch (...) {
     end_job(concat("leaving the job at exit: ", current_error().message), EXIT_FAILURE);
+  }
+}
+
+void arrange_to_leave() {
+  if (std::atexit(leave_at_exit) != 0) {
+    reject(ErrorClass::kNoMem, "the C library has no room for an exit handler");
   }
 }
 
@@ -141,15 +149,17 @@ Integer checked_thread_level(Integer required) {
 void start_for_session(Integer thread_level) {
   join_job_once(thread_level);
   // Only now, so that it runs before the exit handlers of the libraries that joining has opened.
-  static const int kRefusal = std::atexit(leave_at_exit);
-  if (kRefusal != 0) {
-    reject(ErrorClass::kNoMem, "the C library has no room for an exit handler");
-  }
+  static std::once_flag arranged;
+  std::call_once(arranged, arrange_to_leave);
 }
 
 void settle_unless_initialized() {
   if (phase.load(std::memory_order_acquire) != Phase::kRunning) {
     settle();
+  }
+  // An exit handler of the program is ending the session, after ours has found it open.
+  if (is_exiting) {
+    arrange_to_leave();
   }
 }
 

@@ -49,6 +49,23 @@ Operation* Orphans::find(RequestHandle handle) const {
   return is_orphan ? &process().requests[handle] : nullptr;
 }
 
+void Orphans::finish_on(CommHandle comm) {
+  const auto is_under_way = [comm](RequestHandle handle) {
+    const Operation& operation = process().requests[handle];
+    return operation.comm == comm && !operation.is_idle() && !operation.done();
+  };
+  // Other threads adopt and sweep while this one waits, so the operation is out of their reach meanwhile.
+  for (auto found = std::ranges::find_if(handles_, is_under_way); found != handles_.end();
+       found = std::ranges::find_if(handles_, is_under_way)) {
+    const RequestHandle handle = *found;
+    handles_.erase(found);
+    while (Request* pending = process().requests[handle].pending()) {
+      block_on(*pending);
+    }
+    close_if_done(handle);
+  }
+}
+
 void Orphans::finish_sends() {
   for (const RequestHandle handle : handles_) {
     if (SendRequest* send = outgoing_of(process().requests[handle])) {

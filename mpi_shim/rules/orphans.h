@@ -18,6 +18,8 @@ class Orphans {
   void adopt(RequestHandle handle);
   // Null unless the handle is that of an orphan.
   Operation* find(RequestHandle handle) const;
+  // For MPI_Comm_disconnect.
+  void finish_on(CommHandle comm);
   // For MPI_Finalize.
   void finish_sends();
   std::vector<ReceiveRequest*> pending_receives() const;

@@ -183,15 +183,16 @@ void close_port(TextIn port_name) {
   process().ports.erase(std::string(port_name.text));
 }
 
-void comm_accept(TextIn port_name, InfoHandle info, Integer root, CommHandle comm, CommHandle& newcomm) {
+void comm_accept(const char* port_name, InfoHandle info, Integer root, CommHandle comm, CommHandle& newcomm) {
   newcomm = meet(comm, root, [&] {
     check_hints(info);
-    return await_knock(port_name.text);
+    return await_knock(non_null(port_name, "port_name"));
   });
 }
 
-void comm_connect(TextIn port_name, InfoHandle info, Integer root, CommHandle comm, CommHandle& newcomm) {
-  newcomm = meet(comm, root, [&] { return knock_at(port_name.text, info); });
+void comm_connect(const char* port_name, InfoHandle info, Integer root, CommHandle comm,
+                  CommHandle& newcomm) {
+  newcomm = meet(comm, root, [&] { return knock_at(non_null(port_name, "port_name"), info); });
 }
 
 void comm_join(Integer fd, CommHandle& intercomm) {
@@ -203,6 +204,7 @@ void comm_disconnect(CommHandle& comm) {
   if (!is_dynamic(comm.id)) {
     reject_handle(comm, "comm");
   }
+  process().orphans.finish_on(comm);
   barrier(comm, Style());
   comm_free(comm);
 }

@@ -8,8 +8,8 @@ namespace weft::mpi {
 
 void open_port(InfoHandle info, TextOut port_name);
 void close_port(TextIn port_name);
-void comm_accept(TextIn port_name, InfoHandle info, Integer root, CommHandle comm, CommHandle& newcomm);
-void comm_connect(TextIn port_name, InfoHandle info, Integer root, CommHandle comm, CommHandle& newcomm);
+void comm_accept(const char* port_name, InfoHandle info, Integer root, CommHandle comm, CommHandle& newcomm);
+void comm_connect(const char* port_name, InfoHandle info, Integer root, CommHandle comm, CommHandle& newcomm);
 void comm_join(Integer fd, CommHandle& intercomm);
 void comm_disconnect(CommHandle& comm);
 

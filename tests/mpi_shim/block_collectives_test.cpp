@@ -133,6 +133,42 @@ TEST_P(Collectives, AGraphsRepeatedEdgesMatchInTheirOrder) {
   MPI_Comm_free(&ring);
 }
 
+using Alltoallw = World;
+
+// Each rank has a block for the next alone. The others have no type.
+TEST_F(Alltoallw, ARequestOutlivesItsTypesAndTheirArrays) {
+  for (const bool is_persistent : {false, true}) {
+    const std::vector<int> places(size);
+    std::vector<int> send_counts(size);
+    std::vector<int> receive_counts(size);
+    std::vector<MPI_Datatype> send_types(size, MPI_DATATYPE_NULL);
+    std::vector<MPI_Datatype> receive_types = send_types;
+    send_counts[next] = receive_counts[previous] = 2;
+    send_types[next] = spaced_int();
+    receive_types[previous] = MPI_INT;
+    const int sent[] = {rank, -1, 7};
+    int received[2] = {};
+    MPI_Request request;
+    const auto start = [&](auto function, auto... tail) {
+      return function(sent, send_counts.data(), places.data(), send_types.data(), received,
+                      receive_counts.data(), places.data(), receive_types.data(), comm, tail...);
+    };
+    ASSERT_EQ(
+        is_persistent ? start(MPI_Alltoallw_init, MPI_INFO_NULL, &request) : start(MPI_Ialltoallw, &request),
+        MPI_SUCCESS);
+    MPI_Type_free(&send_types[next]);
+    receive_types[previous] = MPI_DATATYPE_NULL;
+    if (is_persistent) {
+      MPI_Start(&request);
+    }
+    EXPECT_EQ(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    EXPECT_THAT(received, testing::ElementsAre(previous, 7));
+    if (is_persistent) {
+      MPI_Request_free(&request);
+    }
+  }
+}
+
 TEST_P(Collectives, TwoGroupsExchangeBlocksAndShares) {
   if (size < 2) {
     GTEST_SKIP() << "it takes two ranks";

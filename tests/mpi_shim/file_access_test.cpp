@@ -69,6 +69,33 @@ TEST_F(Files, StridedDataMeetsAStridedViewAndAReadStopsAtTheEnd) {
   EXPECT_EQ(offset, 4 * ((kCount - 1) * size + rank));
 }
 
+TEST_F(Files, NonBlockingAndSplitFormsMoveTheSameData) {
+  const std::vector<int> own = numbers(4, 4 * rank);
+  std::vector<int> back(4, -1);
+  MPI_Request requests[4];
+  view(16 * rank, MPI_INT);
+  MPI_File_iwrite(file, own.data(), 1, MPI_INT, &requests[0]);
+  MPI_File_iwrite_all(file, &own[1], 1, MPI_INT, &requests[1]);
+  MPI_File_iwrite_at_all(file, 2, &own[2], 1, MPI_INT, &requests[2]);
+  MPI_File_write_at_all_begin(file, 3, &own[3], 1, MPI_INT);
+  EXPECT_EQ(MPI_Waitall(3, requests, MPI_STATUSES_IGNORE), MPI_SUCCESS);
+  EXPECT_EQ(MPI_File_write_at_all_end(file, &own[3], &status), MPI_SUCCESS);
+  EXPECT_EQ(contents(), numbers(4 * size));
+
+  MPI_File_seek(file, 0, MPI_SEEK_SET);
+  MPI_File_iread(file, back.data(), 1, MPI_INT, &requests[0]);
+  MPI_File_iread_all(file, &back[1], 1, MPI_INT, &requests[1]);
+  MPI_File_iread_at(file, 2, &back[2], 1, MPI_INT, &requests[2]);
+  MPI_File_iread_at_all(file, 3, &back[3], 1, MPI_INT, &requests[3]);
+  EXPECT_EQ(MPI_Waitall(4, requests, MPI_STATUSES_IGNORE), MPI_SUCCESS);
+  EXPECT_EQ(back, own);
+
+  view(0, MPI_INT);
+  back.assign(4, -1);
+  MPI_File_read_ordered(file, back.data(), 4, MPI_INT, &status);
+  EXPECT_EQ(back, own);
+}
+
 TEST_F(Files, SettingAViewRewindsBothPointers) {
   const int sizes[] = {2, 3, 2 * size};
   const int parts[] = {2, 3, 2};

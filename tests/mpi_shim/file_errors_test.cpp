@@ -16,6 +16,9 @@ TEST_F(FileErrors, AFullDiskIsReportedByEveryFormOfWrite) {
   EXPECT_EQ(count_of(status, MPI_INT), 0);
   EXPECT_EQ(MPI_File_iwrite_at(full, 0, data, 4, MPI_INT, &request), MPI_SUCCESS);
   expect_error(MPI_Wait(&request, &status), MPI_ERR_NO_SPACE, "No space left");
+  EXPECT_EQ(MPI_File_iwrite_all(full, data, 4, MPI_INT, &request), MPI_SUCCESS);
+  expect_error(MPI_Wait(&request, &status), MPI_ERR_NO_SPACE, "No space left");
+  expect_error(MPI_File_write_shared(full, data, 4, MPI_INT, &status), MPI_ERR_NO_SPACE, "No space left");
   expect_error(MPI_File_write_ordered(full, data, rank == 0 ? 4 : 0, MPI_INT, &status), MPI_ERR_NO_SPACE,
                "write");
 
@@ -25,6 +28,15 @@ TEST_F(FileErrors, AFullDiskIsReportedByEveryFormOfWrite) {
   EXPECT_EQ(MPI_File_write_all_begin(full, data, 4, MPI_INT), MPI_SUCCESS);
   expect_error(MPI_File_write_all_end(full, data, &status), MPI_ERR_NO_SPACE, "No space left");
   EXPECT_EQ(MPI_File_close(&full), MPI_SUCCESS);
+}
+
+TEST_F(FileErrors, AWriteThroughOverlappingCopiesOfTheFiletypeIsRefused) {
+  const int data[4] = {};
+  const MPI_Datatype pair = make(MPI_Type_contiguous, 2, MPI_INT);
+  EXPECT_EQ(view(0, make(MPI_Type_create_resized, pair, 0, 4)), MPI_SUCCESS);
+  expect_error(MPI_File_write_all(file, data, 4, MPI_INT, &status), MPI_ERR_IO, "overlap");
+  EXPECT_THAT(contents(), testing::IsEmpty());
+  expect_error(view(0, MPI_INT, MPI_INT, rank == 0 ? nullptr : "native"), MPI_ERR_ARG, "datarep");
 }
 
 TEST_F(FileErrors, AnOpenFailsInAllRanksWithItsCause) {

@@ -61,6 +61,9 @@ subroutine check_messages
   call MPI_Get_address(received, address(1), ierror)
   call MPI_Type_create_struct(1, [1], address, [MPI_INTEGER], absolute, ierror)
   call MPI_Type_commit(absolute, ierror)
+#ifndef USE_MODULE
+  call MPI_Type_commit(MPI_INTEGER, ierror)  ! a constant must not be written back
+#endif
   call MPI_Irecv(MPI_BOTTOM, 1, absolute, 0, 9, MPI_COMM_SELF, requests(2), ierror)
   call MPI_Send(41, 1, MPI_INTEGER, 0, 9, MPI_COMM_SELF, ierror)
   call MPI_Waitsome(2, requests, count, indices, statuses, ierror)

@@ -64,6 +64,19 @@ TEST(Pair, SessionsMayFollowEachOtherAndOutliveTheWorldModel) {
   EXPECT_EQ(with_world.exit_code, 0) << with_world.errors;
   EXPECT_EQ(with_world.output.size(), (rounds + "sum 3\n").size());
   EXPECT_NE(run_pair({"sessions", "open"}).exit_code, 0);
+  expect_success(run_pair({"session-at-exit"}), "");
+}
+
+TEST(Four, AFloatingSumHasTheSameBitsInEveryRunWhoeverIsLate) {
+  const auto sums = [](const char* late) {
+    return run({.arguments = {built("bin/mpiexec"), "-n", "4", built("tests/bin/mpi_scenarios"),
+                              "floating-sum", late}});
+  };
+  const std::string first = sums("0").output;
+  EXPECT_THAT(first, HasSubstr("0x"));
+  for (const char* late : {"1", "2", "3"}) {
+    expect_success(sums(late), first);
+  }
 }
 
 TEST(Pair, TheProgramNumberComesFromTheLauncher) {
@@ -132,7 +145,8 @@ TEST_P(Departure, WaitingForAFinalizedRankIsAnErrorButItsMessagesArrive) {
 }
 
 TEST(Huge, TransfersOfMoreThanTwoGibibytesArrive) {
-  expect_success(run_pair({"huge"}), "undefined 1, count 2147483656, last 1\nlast 2\nlast 3\nlast 4\n");
+  expect_success(run_pair({"huge"}),
+                 "undefined 1, count 2147483656\n8192 marks\n8192 marks\n4096 marks\n8192 marks\n");
 }
 
 }  // namespace

@@ -240,6 +240,9 @@ TEST_F(Environment, VersionsNameWeftAndOnlyTheStandardAbiClaimsToBeIt) {
   int minor = 0;
   MPI_Get_version(&major, &minor);
   EXPECT_EQ(std::pair(major, minor), std::pair(MPI_VERSION, MPI_SUBVERSION));
+  MPI_Aint address = 0;
+  MPI_Get_address(MPI_IN_PLACE, &address);
+  EXPECT_EQ(address, reinterpret_cast<MPI_Aint>(MPI_IN_PLACE));
   MPI_Abi_get_version(&major, &minor);
 #ifdef MPI_ABI_VERSION
   EXPECT_EQ(std::pair(major, minor), std::pair(1, 0));

@@ -177,7 +177,10 @@ TEST_F(CollectiveRequests, PersistentOnesReadTheirBuffersAtEachStartInAnyOrder) 
   MPI_Allreduce_init(MPI_IN_PLACE, sums, 1, ends, MPI_SUM, comm, MPI_INFO_NULL, &requests[0]);
   MPI_Bcast_init(&spread, 1, MPI_INT, 0, comm, MPI_INFO_NULL, &requests[1]);
   MPI_Type_free(&ends);
-  EXPECT_EQ(MPI_Wait(&requests[0], MPI_STATUS_IGNORE), MPI_SUCCESS);  // it has never been started
+  MPI_Status idle{};
+  EXPECT_EQ(MPI_Wait(&requests[0], &idle), MPI_SUCCESS);  // it has never been started
+  EXPECT_EQ(std::tuple(idle.MPI_SOURCE, idle.MPI_TAG, count_of(idle, MPI_INT)),
+            std::tuple(MPI_ANY_SOURCE, MPI_ANY_TAG, 0));
   for (int round = 1; round <= 3; ++round) {
     std::ranges::fill(sums, round);
     spread = round + rank;

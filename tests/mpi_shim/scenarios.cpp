@@ -306,14 +306,28 @@ void huge(const Arguments& /*arguments*/) {
   constexpr int kInts = kBytes / sizeof(int);
   auto* values = static_cast<int*>(
       mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
-  int& last = values[kInts - 1];
+  // Marks all over the data, from its last value down. The pages between them stay shared zeros in the
+  // sender.
+  constexpr int kMarkSpacing = 65'537;
+  const auto mark = [&](int value) {
+    for (int index = kInts - 1; index >= 0; index -= kMarkSpacing) {
+      values[index] = value;
+    }
+  };
+  const auto print_marks = [&](int value) {
+    int found = 0;
+    for (int index = kInts - 1; index >= 0; index -= kMarkSpacing) {
+      found += values[index] == value ? 1 : 0;
+    }
+    std::printf("%d marks\n", found);
+  };
   const int rank = start();
   if (rank == 1) {
-    last = 1;
+    mark(1);
     MPI_Send_c(values, kBytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
-    last = 2;
+    mark(2);
     MPI_Bcast(values, kInts, MPI_INT, 1, MPI_COMM_WORLD);
-    last = 3;
+    mark(3);
     MPI_Gather(values + kInts / 2, kInts / 2, MPI_INT, nullptr, 0, MPI_INT, 0, MPI_COMM_WORLD);
   } else {
     MPI_Status status;
@@ -322,24 +336,24 @@ void huge(const Arguments& /*arguments*/) {
     MPI_Recv_c(values, kBytes, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &status);
     MPI_Get_count(&status, MPI_BYTE, &count);
     MPI_Get_count_c(&status, MPI_BYTE, &large_count);
-    std::printf("undefined %d, count %lld, last %d\n", count == MPI_UNDEFINED,
-                static_cast<long long>(large_count), last);
+    std::printf("undefined %d, count %lld\n", count == MPI_UNDEFINED, static_cast<long long>(large_count));
+    print_marks(1);
     MPI_Bcast(values, kInts, MPI_INT, 1, MPI_COMM_WORLD);
-    std::printf("last %d\n", last);
+    print_marks(2);
     MPI_Gather(MPI_IN_PLACE, 0, MPI_INT, values, kInts / 2, MPI_INT, 0, MPI_COMM_WORLD);
-    std::printf("last %d\n", last);
+    print_marks(3);
   }
   MPI_Win win = MPI_WIN_NULL;
   MPI_Win_create(values, kBytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
   MPI_Win_fence(0, win);
   if (rank == 1) {
-    last = 4;
+    mark(4);
     MPI_Put_c(values, kBytes, MPI_BYTE, 0, 0, kBytes, MPI_BYTE, win);
   }
   MPI_Win_fence(0, win);
   MPI_Win_free(&win);
   if (rank == 0) {
-    std::printf("last %d\n", last);
+    print_marks(4);
   }
   MPI_Finalize();
 }
@@ -364,6 +378,25 @@ void sessions(const Arguments& arguments) {
       MPI_Session_finalize(&session);
     }
   }
+}
+
+void session_ended_at_exit(const Arguments& /*arguments*/) {
+  static MPI_Session session = MPI_SESSION_NULL;
+  std::atexit([] { MPI_Session_finalize(&session); });
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+}
+
+// The rank that the argument names comes late.
+void floating_sum(const Arguments& arguments) {
+  const double terms[] = {1e16, 1, -1e16, 1};
+  const int rank = start();
+  if (std::to_string(rank) == arguments.at(0)) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  }
+  double total = 0;
+  MPI_Allreduce(&terms[rank % 4], &total, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  std::printf("%a\n", total);
+  MPI_Finalize();
 }
 
 // Sets a variable before MPI_Init, and counts only while a counter runs.
@@ -410,6 +443,8 @@ int main(int argc, char** argv) {
       {"freed-send", freed_send},
       {"huge", huge},
       {"sessions", sessions},
+      {"session-at-exit", session_ended_at_exit},
+      {"floating-sum", floating_sum},
       {"tool", tool},
       {"attributes", attributes_at_finalize},
       {"program-number", program_number},

@@ -80,7 +80,12 @@ TEST_F(Sessions, AHandlerGetsTheProgramsHandle) {
   EXPECT_EQ(MPI_Session_init(MPI_INFO_NULL, handler, nullptr), MPI_ERR_ARG);
   MPI_Errhandler_free(&handler);
   MPI_Session_call_errhandler(session, MPI_ERR_OTHER);
-  EXPECT_THAT(owners, testing::ElementsAre(MPI_SESSION_NULL, session));
+  MPI_Group group;
+  MPI_Group part;
+  MPI_Group_from_session_pset(session, "mpi://SELF", &group);
+  EXPECT_EQ(MPI_Group_incl(group, 1, &size, &part), MPI_ERR_RANK);
+  MPI_Group_free(&group);
+  EXPECT_THAT(owners, testing::ElementsAre(MPI_SESSION_NULL, session, session));
 }
 
 using Ports = WorldWithErrors;
@@ -100,7 +105,8 @@ TEST_F(Ports, TwoGroupsMeetAtAPublishedName) {
   }
   MPI_Barrier(comm);
   EXPECT_EQ(MPI_Lookup_name(service.c_str(), MPI_INFO_NULL, port), MPI_SUCCESS);
-  ASSERT_EQ((rank % 2 == 0 ? MPI_Comm_accept : MPI_Comm_connect)(port, MPI_INFO_NULL, 0, side, &both),
+  ASSERT_EQ((rank % 2 == 0 ? MPI_Comm_accept : MPI_Comm_connect)(rank < 2 ? port : nullptr, MPI_INFO_NULL, 0,
+                                                                 side, &both),
             MPI_SUCCESS);
   EXPECT_EQ(sum_over(both, 1), size - size_of(side));
   MPI_Comm_disconnect(&both);
@@ -119,6 +125,21 @@ TEST_F(Ports, TwoGroupsMeetAtAPublishedName) {
     expect_error(MPI_Close_port(port), MPI_ERR_PORT, "not open");
   }
   MPI_Comm_free(&side);
+}
+
+TEST_F(Ports, ADisconnectWaitsForFreedRequests) {
+  constexpr int kCount = 300'000;
+  const std::vector<int> sent = pattern(kCount, rank);
+  std::vector<int> received(kCount);
+  MPI_Comm parting;
+  MPI_Request request;
+  MPI_Comm_dup(comm, &parting);
+  MPI_Irecv(received.data(), kCount, MPI_INT, previous, 0, parting, &request);
+  MPI_Request_free(&request);
+  MPI_Isend(sent.data(), kCount, MPI_INT, next, 0, parting, &request);
+  MPI_Request_free(&request);
+  EXPECT_EQ(MPI_Comm_disconnect(&parting), MPI_SUCCESS);
+  EXPECT_EQ(received, pattern(kCount, previous));
 }
 
 TEST_F(Ports, AJoinRefusesAStranger) {

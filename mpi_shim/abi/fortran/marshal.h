@@ -39,7 +39,7 @@ class Handles {
   ~Handles() {
     for (std::size_t index = 0; direction_ != Direction::kIn && index < count_; ++index) {
       const auto number = static_cast<MPI_Fint>(to_int(HandleCodec<kKind>::decode(handles_[index])));
-      if (number != kUnset) {
+      if (number != kUnset && number != numbers_[index]) {
         numbers_[index] = number;
       }
     }

@@ -8,5 +8,6 @@ namespace weft::mpi::abi {
 constexpr Unchosen kUnchosenErrors = Unchosen::kFollowTheWorld;
 // What Fortran adds to the number of a predefined attribute key.
 constexpr int kFortranKeyvalShift = 1;
+constexpr std::array<std::string_view, 0> kLackedFortranTypes{};
 
 }  // namespace weft::mpi::abi

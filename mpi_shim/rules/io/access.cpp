@@ -87,7 +87,12 @@ class FileAccess {
     }
   }
 
-  void place_at(Integer position) { region_ = file_.view.region(position, payload_->size()); }
+  void place_at(Integer position) {
+    region_ = file_.view.region(position, payload_->size());
+    if (given_.direction == Direction::kWrite) {
+      file_.view.check_is_writable(region_);
+    }
+  }
 
   void place_in_order() {
     coll::Team& team = *file_.team;

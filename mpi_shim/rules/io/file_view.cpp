@@ -139,6 +139,13 @@ Region FileView::region(Integer position, std::size_t size_bytes) const {
   return made;
 }
 
+void FileView::check_is_writable(const Region& region) const {
+  if (region.view.size > tile_->size_bytes() && tile_->extent() < static_cast<Integer>(tile_->size_bytes())) {
+    reject(ErrorClass::kIo, "copies of filetype overlap: it has ", tile_->size_bytes(),
+           " bytes in an extent of ", tile_->extent());
+  }
+}
+
 Integer FileView::end_position(Integer file_bytes) const {
   if (is_empty() || file_bytes <= start_) {
     return 0;

@@ -41,6 +41,8 @@ class FileView {
   Integer positions_in(std::size_t size_bytes) const;
   // Rejects bytes outside any file.
   Region region(Integer position, std::size_t size_bytes) const;
+  // Rejects a region in which copies of the tile must overlap.
+  void check_is_writable(const Region& region) const;
   Integer offset_of(Integer position) const { return is_empty() ? start_ : region(position, 1).begin(); }
   // The first position that starts at or after the end of a file.
   Integer end_position(Integer file_bytes) const;

@@ -132,6 +132,10 @@ void close_together(File& file) {
   Outcome outcome;
   outcome.attempt([&] {
     const CallbackScope unlocked;
+    // Some failures show only when the data reaches the disk.
+    if (file.posix.has_unsynced_writes() && !file.has(AccessMode::kDeleteOnClose)) {
+      file.posix.sync();
+    }
     file.posix.close();
   });
   file.shared.close();

@@ -37,7 +37,7 @@ void call_errhandler(FileHandle fh, ErrorClass errorcode);
 
 // ---- positions.cpp
 
-void set_view(FileHandle fh, Integer disp, DatatypeHandle etype, DatatypeHandle filetype, TextIn datarep,
+void set_view(FileHandle fh, Integer disp, DatatypeHandle etype, DatatypeHandle filetype, const char* datarep,
               InfoHandle info);
 void get_view(FileHandle fh, Integer& disp, DatatypeHandle& etype, DatatypeHandle& filetype, TextOut datarep);
 void get_type_extent(FileHandle fh, DatatypeHandle datatype, Integer& extent);

@@ -41,7 +41,7 @@ Integer sought(const File& file, Integer current, Integer offset, Integer whence
 }  // namespace
 
 // If any rank's view is refused, all keep theirs.
-void set_view(FileHandle fh, Integer disp, DatatypeHandle etype, DatatypeHandle filetype, TextIn datarep,
+void set_view(FileHandle fh, Integer disp, DatatypeHandle etype, DatatypeHandle filetype, const char* datarep,
               InfoHandle info) {
   File& file = file_of(fh);
   const Integer shared_offset = file.has(AccessMode::kSequential) ? offset_of_shared_pointer(file) : 0;
@@ -52,7 +52,7 @@ void set_view(FileHandle fh, Integer disp, DatatypeHandle etype, DatatypeHandle 
     check_hints(info);
     committed_datatype(etype, "etype");
     committed_datatype(filetype, "filetype");
-    representation = find_representation(datarep.text);
+    representation = find_representation(non_null(datarep, "datarep"));
     const LayoutPtr of_etype = layout_in_file(representation, etype);
     view = FileView(start_of_view(file, disp, shared_offset), *of_etype,
                     layout_in_file(representation, filetype), !file.has(AccessMode::kReadOnly));

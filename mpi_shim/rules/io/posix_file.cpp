@@ -129,12 +129,14 @@ void PosixFile::write(Integer offset, Bytes from) {
       std::call_once(first_failed_write_, [&] { report(failure.message); });
       throw Error(std::move(failure));
     }
+    has_unsynced_writes_ = true;
     offset += count;
     from = from.subspan(static_cast<std::size_t>(count));
   }
 }
 
-void PosixFile::sync() const {
+void PosixFile::sync() {
+  has_unsynced_writes_ = false;
   // A device such as /dev/null has nothing to synchronise.
   if (despite_signals([&] { return fsync(descriptor_.get()); }) != 0 && errno != EINVAL) {
     reject_errno("synchronise", name_);

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <mutex>
 #include <span>
 #include <string>
@@ -39,7 +40,8 @@ class PosixFile {
   // Gives less than was asked for only at the end of the file.
   std::size_t read(Integer offset, std::span<std::byte> to) const;
   void write(Integer offset, Bytes from);
-  void sync() const;
+  void sync();
+  bool has_unsynced_writes() const { return has_unsynced_writes_; }
 
   Integer size() const;
   void resize(Integer size_bytes) const;
@@ -49,6 +51,7 @@ class PosixFile {
   std::string name_;
   Descriptor descriptor_;
   std::mutex mutex_;
+  std::atomic<bool> has_unsynced_writes_ = false;
   std::once_flag first_failed_write_;
 };
 
