@@ -21,8 +21,8 @@ namespace rules = weft::mpi;
 using rules::predefined::kCommWorld;
 using rules::predefined::kInt;
 
-constexpr int kRounds = 21;
-constexpr int kRepeats = 100'000;
+constexpr int kRounds = 601;
+constexpr int kRepeats = 10'000;
 constexpr double kTargetNanoseconds = 10;
 
 // `step` returns its argument if the calls have worked.
@@ -42,12 +42,17 @@ double nanoseconds_of(Step step) {
 template <class Translated, class Direct>
 void compare(const char* title, int calls, Translated translated, Direct direct) {
   std::vector<double> whole;
+  std::vector<double> bare;
   std::vector<double> added;
   for (int round = 0; round < kRounds; ++round) {
     whole.push_back(nanoseconds_of(translated) / calls);
-    added.push_back(whole.back() - nanoseconds_of(direct) / calls);
+    bare.push_back(nanoseconds_of(direct) / calls);
+    added.push_back(whole.back() - bare.back());
   }
-  std::printf("| %s | %s | %.1f | %.1f | %s |\n", WEFT_ABI_NAME, title, median(whole), median(added),
+  // Where another machine's thread shares the core, all times can double for seconds.
+  const double fastest = std::ranges::min(whole);
+  std::printf("| %s | %s | %.1f of %.1f | %.1f of %.1f | %s |\n", WEFT_ABI_NAME, title,
+              fastest - std::ranges::min(bare), fastest, median(added), median(whole),
               verdict("at most 10", median(added) <= kTargetNanoseconds).c_str());
 }
 
@@ -133,7 +138,7 @@ void compare_allreduce() {
 int main() {
   MPI_Init(nullptr, nullptr);
   std::puts(
-      "| ABI | calls | ns for each call | of which translation | target | result "
+      "| ABI | calls | ns added, in the fastest rounds | in the median | target | result "
       "|\n|---|---|---|---|---|---|");
   weft::bench::compare_rank();
   weft::bench::compare_sendrecv();

@@ -53,7 +53,7 @@ struct HandleCodec {
   static constexpr Value kUnset = Value::wild(0);
 
   template <class Native>
-  static Value decode(Native native) {
+  [[gnu::always_inline]] static Value decode(Native native) {
     return HandleMap<kKind>::kInstance.from_bits(bits_of(native));
   }
 

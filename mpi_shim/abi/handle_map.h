@@ -36,8 +36,6 @@ class HandleMap {
   static const HandleMap kInstance;
 
   HandleMap(std::initializer_list<Entry> entries) {
-    by_bits_.fill(kEmpty);
-    by_number_.fill(kEmpty);
     for (const Entry& entry : entries) {
       by_id_[entry.handle.id] = entry;
       insert(by_bits_, entry.bits, entry.handle);
@@ -45,13 +43,13 @@ class HandleMap {
     }
   }
 
-  Handle<kKind> from_bits(std::uintptr_t bits) const { return find(by_bits_, bits, &Entry::bits); }
+  [[gnu::always_inline]] Handle<kKind> from_bits(std::uintptr_t bits) const { return find(by_bits_, bits); }
 
   std::uintptr_t to_bits(Handle<kKind> handle) const {
     return handle.id < kCount ? by_id_[handle.id].bits : handle.spelling();
   }
 
-  Handle<kKind> from_number(int number) const { return find(by_number_, bits_of(number), &Entry::number); }
+  Handle<kKind> from_number(int number) const { return find(by_number_, bits_of(number)); }
 
   int to_number(Handle<kKind> handle) const {
     if (handle.id < kCount) {
@@ -63,36 +61,53 @@ class HandleMap {
  private:
   static constexpr std::size_t kCount = std::size(Predefined<kKind>::kNames);
   static constexpr std::size_t kBuckets = std::bit_ceil(8 * kCount);
-  static constexpr std::uint8_t kEmpty = 0xff;
   static constexpr int kWildNumber = -1;
-  static_assert(kCount < kEmpty);
 
-  using Buckets = std::array<std::uint8_t, kBuckets>;
+  // An empty one holds the right answer for its bits too.
+  struct Bucket {
+    bool is_empty() const { return bits == kEmptyBits; }
+
+    static constexpr std::uintptr_t kEmptyBits = ~std::uintptr_t{0};
+    std::uintptr_t bits = kEmptyBits;
+    Handle<kKind> handle = Handle<kKind>::wild(kEmptyBits);
+  };
+  using Buckets = std::array<Bucket, kBuckets>;
 
   // Fibonacci hashing.
   static std::size_t home_of(std::uint64_t bits) {
     return (bits * 0x9e3779b97f4a7c15) >> (64 - std::countr_zero(kBuckets));
   }
 
-  static void insert(Buckets& buckets, std::uintptr_t bits, Handle<kKind> handle) {
-    std::size_t bucket = home_of(bits);
-    while (buckets[bucket] != kEmpty) {
-      bucket = (bucket + 1) % kBuckets;
+  // The bucket with these bits, or the empty one where they would go.
+  static std::size_t probe(const Buckets& buckets, std::uintptr_t bits) {
+    std::size_t place = home_of(bits);
+    while (!buckets[place].is_empty() && buckets[place].bits != bits) {
+      place = (place + 1) % kBuckets;
     }
-    buckets[bucket] = static_cast<std::uint8_t>(handle.id);
+    return place;
   }
 
-  template <class Key>
-  Handle<kKind> find(const Buckets& buckets, std::uintptr_t bits, Key Entry::*key) const {
-    if (is_dynamic(bits)) {
+  // Of two names for one handle, the first counts.
+  static void insert(Buckets& buckets, std::uintptr_t bits, Handle<kKind> handle) {
+    if (Bucket& bucket = buckets[probe(buckets, bits)]; bucket.is_empty()) {
+      bucket = {bits, handle};
+    }
+  }
+
+  [[gnu::always_inline]] static Handle<kKind> find(const Buckets& buckets, std::uintptr_t bits) {
+    // Most calls name several predefined handles, so that path has no jump.
+    if (is_dynamic(bits)) [[unlikely]] {
       return {bits};
     }
-    for (std::size_t bucket = home_of(bits); buckets[bucket] != kEmpty; bucket = (bucket + 1) % kBuckets) {
-      if (static_cast<std::make_unsigned_t<Key>>(by_id_[buckets[bucket]].*key) == bits) [[likely]] {
-        return {buckets[bucket]};
-      }
+    if (const Bucket& home = buckets[home_of(bits)]; home.bits == bits) [[likely]] {
+      return home.handle;
     }
-    return Handle<kKind>::wild(bits);
+    return find_displaced(buckets, bits);
+  }
+
+  [[gnu::noinline]] static Handle<kKind> find_displaced(const Buckets& buckets, std::uintptr_t bits) {
+    const Bucket& bucket = buckets[probe(buckets, bits)];
+    return bucket.is_empty() ? Handle<kKind>::wild(bits) : bucket.handle;
   }
 
   std::array<Entry, kCount> by_id_{};  // a handle that the ABI lacks leaves a null entry

@@ -87,7 +87,7 @@ inline Array<typename Codec::Value> array(Native* data, Integer size, const char
   return {array<Codec>(static_cast<const Native*>(data), size, name, size_name), {data, store}};
 }
 
-inline void store_status(MPI_Status& status, const Receipt& receipt) {
+[[gnu::always_inline]] inline void store_status(MPI_Status& status, const Receipt& receipt) {
   status.MPI_SOURCE = RankCodec::encode<int>(receipt.source);
   status.MPI_TAG = TagCodec::encode<int>(receipt.tag);
   set_hidden_fields(status, receipt.size_bytes, receipt.cancelled);
@@ -117,7 +117,7 @@ class StatusOut {
       : target_(target == MPI_STATUS_IGNORE ? nullptr : non_null(target, name)) {}
   StatusOut(const StatusOut&) = delete;
   StatusOut& operator=(const StatusOut&) = delete;
-  ~StatusOut() {
+  [[gnu::always_inline]] ~StatusOut() {
     if (target_ != nullptr && receipt_.source != RankCodec::kUnset) {
       store_status(*target_, receipt_);
     }
