@@ -1,4 +1,4 @@
-"""Reads the function table, whose grammar is in docs/mpi.md."""
+"""Reads the function table, whose grammar is in docs/mpi/internals.md."""
 
 from __future__ import annotations
 

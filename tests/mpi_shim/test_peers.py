@@ -153,8 +153,8 @@ class Peers(unittest.TestCase):
     def test_the_environment_of_weft_info_redirects_under_another_launcher(self) -> None:
         program = self.compile(THEIRS["openmpi"], SUM_OF_RANKS, "elsewhere")
         script = 'eval "$("$0" info --env)" && exec "$@"'
-        job = ["sh", "-c", script, BUILD / "bin/weft", PEERS / "mpich/bin/mpiexec", "-n", "3", program]
-        self.assertEqual(output_of(*job), "Weft 3 9\n" * 3)
+        job = (PEERS / "mpich/bin/mpiexec", "-n", "3", program)
+        self.assertEqual(output_of("sh", "-c", script, BUILD / "bin/weft", *job), "Weft 3 9\n" * 3)
 
     def test_a_program_linked_with_mpichs_cxx_library_starts(self) -> None:
         library = str(PEERS / "mpich/lib/libmpicxx.so")
