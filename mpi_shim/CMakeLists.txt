@@ -124,7 +124,7 @@ function(weft_add_abi target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "ABI;SOVERSION;DIRECTORY;INCLUDE" "NAMES;FORTRAN_NAMES;SOURCES")
   set(sources ${generated}/${arg_ABI})
   set(headers ${arg_INCLUDE}/mpi.h ${arg_INCLUDE}/mpi-ext.h ${arg_INCLUDE}/mpif.h ${arg_INCLUDE}/mpi.f90
-    ${sources}/generated_codecs.h ${sources}/generated_commons.h)
+    ${sources}/generated_codecs.h ${sources}/generated_commons.h ${sources}/generated_extensions.h)
   add_custom_command(
     OUTPUT ${headers} ${sources}/values.cpp ${sources}/objects.cpp ${sources}/entries.cpp ${sources}/fortran_entries.cpp
     COMMAND ${generator} ${arg_ABI} ${sources} ${arg_INCLUDE} --cuda=$<BOOL:${WEFT_HAVE_CUDA}>

@@ -2,12 +2,11 @@
 
 // A codec translates one kind of value: decode() from the ABI's spelling to the rules', and encode() back.
 
-#include <mpi-ext.h>
-
 #include <algorithm>
 #include <array>
 #include <utility>
 
+#include "generated_extensions.h"
 #include "mpi_shim/abi/handle_map.h"
 #include "mpi_shim/rules/error.h"
 

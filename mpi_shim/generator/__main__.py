@@ -30,6 +30,8 @@ def write_abi(tables: Tables, abi: str, sources: Path, include: Path, with_cuda:
     functions = read_functions(tables, abi)
     write(include / "mpi.h", mpi_header(tables, functions, abi))
     write(include / "mpi-ext.h", extensions_header(tables, functions, abi, with_cuda))
+    # The library's own copy does not change with the build's options, so they do not make it compile again.
+    write(sources / "generated_extensions.h", extensions_header(tables, functions, abi, with_cuda=False))
     write(sources / "generated_codecs.h", codecs_header(tables, abi))
     write(sources / "values.cpp", values_source(tables, abi))
     write(sources / "objects.cpp", objects_source(tables, abi))

@@ -52,7 +52,7 @@ def objects_source(tables: Tables, abi: str) -> str:
         for handle in handles
         if (exported := exported_object(handle.values.get(abi, "")))
     ]
-    return "\n".join(["#include <mpi-ext.h>", *definitions])
+    return "\n".join(['#include "generated_extensions.h"', *definitions])
 
 
 def values_source(tables: Tables, abi: str) -> str:

@@ -126,8 +126,8 @@ void move_whole(int socket, short events, std::span<std::byte> bytes) {
   while (!bytes.empty()) {
     rma::await(process().lane(), "the other end of a socket", [&] { return poll(&ready, 1, 0) != 0; });
     const ssize_t count = events == POLLIN
-                              ? recv(socket, bytes.data(), bytes.size(), MSG_DONTWAIT)
-                              : send(socket, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+                              ? ::recv(socket, bytes.data(), bytes.size(), MSG_DONTWAIT)
+                              : ::send(socket, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (count == 0) {
       reject(ErrorClass::kOther, "the other end has closed the socket");
     }
