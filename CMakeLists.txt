@@ -13,7 +13,7 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layout.cmake)
 
-foreach(folder host ucx_backend device coll runtime mpi_shim tools examples bench)
+foreach(folder host ucx_backend device coll runtime mpi_shim ml tools examples bench)
   add_subdirectory(${folder})
 endforeach()
 

@@ -17,6 +17,8 @@ weft_precompile(TARGETS weft_host weft_coll HEADERS ${standard} ${root}/host/mes
 weft_precompile(TARGETS weft_coll_gpu weft_coll_nccl weft_device_stream
   HEADERS ${standard} ${root}/device/cuda_space.h ${root}/host/rma/window.h)
 weft_precompile(TARGETS weft HEADERS ${standard} ${root}/runtime/api/call.h)
+weft_precompile(TARGETS weft_ml HEADERS ${standard} ${root}/runtime/instance.h)
+weft_precompile(TARGETS weft_nccl HEADERS ${standard})
 weft_precompile(TARGETS weft_mpi mpi_abi mpi_mpich mpi_openmpi HEADERS ${standard} ${root}/mpi_shim/rules/process.h)
 weft_precompile(TARGETS api_test HEADERS ${standard} ${root}/tests/api/world.h)
 weft_precompile(TARGETS transport_test HEADERS ${standard} ${root}/tests/host/transport/suite.h)

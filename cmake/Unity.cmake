@@ -25,7 +25,7 @@ function(weft_unite target)
 endfunction()
 
 foreach(target weft_host weft_mpi weft_coll weft_coll_gpu weft_coll_nccl weft_device weft_device_stream
-               weft_device_endpoint weft_launcher weft)
+               weft_device_endpoint weft_launcher weft weft_ml weft_nccl)
   if(TARGET ${target})
     weft_unite(${target})
   endif()

@@ -22,6 +22,8 @@ class StreamCollectives {
  public:
   virtual ~StreamCollectives() = default;
 
+  // Collective, where each process is one rank. Does now the set-up that the first call would do.
+  virtual Status prepare(stream::Handle stream, stream::Api api) = 0;
   // With a part for each of this process's images.
   virtual Status enqueue(std::span<StreamCall> images, stream::Api api) = 0;
   // Calls on one stream that do not depend on each other, where each process is one rank. Small ones of a

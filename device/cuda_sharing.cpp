@@ -4,6 +4,7 @@
 
 #include "device/cuda_space.h"
 #include "host/base/hash.h"
+#include "host/base/system.h"
 
 namespace weft::device {
 namespace {
@@ -15,7 +16,7 @@ struct SharedRange {
   std::uint64_t size_bytes = 0;
   std::uint64_t gpu = 0;  // by its UUID, as each process numbers the GPUs in its own way
   std::uint64_t is_depot = 0;
-  std::uint64_t unused = 0;
+  std::uint64_t process = 0;
 };
 static_assert(sizeof(SharedRange) == sizeof(Share));
 
@@ -48,7 +49,8 @@ Result<Share> CudaSharing::share(const Buffer& memory) {
                                           .offset = device_address(memory.data) - allocation->base,
                                           .size_bytes = memory.size,
                                           .gpu = gpu_of(*home->context),
-                                          .is_depot = home->depot->holds(memory.data) ? 1U : 0U});
+                                          .is_depot = home->depot->holds(memory.data) ? 1U : 0U,
+                                          .process = process_token()});
 }
 
 Result<LeasePtr> CudaSharing::map(Peer owner, const Share& share, const void* beside) {
@@ -62,6 +64,9 @@ Result<LeasePtr> CudaSharing::map(Peer owner, const Share& share, const void* be
 
 Result<LeasePtr> CudaSharing::map_in(const Context& context, Peer owner, const Share& share, Hold hold) {
   const auto range = std::bit_cast<SharedRange>(share);
+  if (range.process == process_token()) {
+    return error(Code::kUnsupported, "CUDA IPC does not work between ranks of one process");
+  }
   const bool is_exempt = range.is_depot != 0 || hold == Hold::kForAWindow;
   return mappings_.lease(context, {owner, range.allocation, is_exempt}, range.offset, range.size_bytes);
 }

@@ -29,6 +29,7 @@ class CudaSpace final : public MemorySpace {
         sharing_(*this, copy_piece_bytes, mapped_bytes) {}
 
   std::string_view name() const override { return "CUDA"; }
+  void adopt_current_context() override;
   bool owns(const void* address) override;
   bool are_on_one_device(const void* one, const void* other) override;
   void copy(const Spot& to, const Spot& from, std::size_t size_bytes, Completion& completion) override;
@@ -47,9 +48,6 @@ class CudaSpace final : public MemorySpace {
   // The same, with its depot.
   Result<Home> home_of(const void* address);
   Result<Home> home_in(CUcontext handle);
-  // Sets up the calling thread's context, if it has one. That may wait for kernels, which the first transfer
-  // then need not.
-  void adopt_current_context();
 
  private:
   struct Adopted {

@@ -76,6 +76,7 @@ class Driver {
   Function<decltype(cuCtxGetFlags)> ctx_get_flags{library_, "cuCtxGetFlags"};
   Function<decltype(cuCtxPopCurrent_v2)> ctx_pop_current{library_, "cuCtxPopCurrent_v2"};
   Function<decltype(cuCtxPushCurrent_v2)> ctx_push_current{library_, "cuCtxPushCurrent_v2"};
+  Function<decltype(cuCtxSetCurrent)> ctx_set_current{library_, "cuCtxSetCurrent"};
   Function<decltype(cuCtxSynchronize)> ctx_synchronize{library_, "cuCtxSynchronize"};
   Function<decltype(cuCtxSetFlags)> ctx_set_flags{library_, "cuCtxSetFlags"};  // from CUDA 12.1
 
@@ -95,9 +96,11 @@ class Driver {
                                                                               "cuFlushGPUDirectRDMAWrites"};
   Function<decltype(cuMemsetD8Async)> memset_d8_async{library_, "cuMemsetD8Async"};
 
+  Function<decltype(cuMemAllocAsync)> mem_alloc_async{library_, "cuMemAllocAsync"};
+  Function<decltype(cuMemFreeAsync)> mem_free_async{library_, "cuMemFreeAsync"};
+
   // For the samples with which `weft info` tries each path.
   Function<decltype(cuMemAllocManaged)> mem_alloc_managed{library_, "cuMemAllocManaged"};
-  Function<decltype(cuMemAllocAsync)> mem_alloc_async{library_, "cuMemAllocAsync"};
   Function<decltype(cuMemGetAllocationGranularity)> mem_get_allocation_granularity{
       library_, "cuMemGetAllocationGranularity"};
   Function<decltype(cuMemAddressReserve)> mem_address_reserve{library_, "cuMemAddressReserve"};

@@ -20,7 +20,6 @@ GpuSupport open_gpu_support(const Settings& settings, Lane& lane) {
   }
   auto space = std::make_unique<device::CudaSpace>(std::move(driver), lane.tasks(), settings.gpu_copy_bytes,
                                                    settings.gpu_mapped_bytes);
-  space->adopt_current_context();
   auto streams = std::make_unique<device::stream::CudaScheduler>(lane, *space, settings);
   const auto commons = std::make_shared<coll::gpu::Commons>(lane, *space, *streams, settings);
   auto kernels = device::endpoint::make_cuda_sides(lane, *space, settings);

@@ -107,12 +107,10 @@ Result<std::shared_ptr<Instance>> Instance::start() {
   return error(Code::kMisuse, "this process has left its job, and cannot join it again");
 }
 
-Result<std::unique_ptr<Instance>> Instance::create() {
-  Result<std::unique_ptr<Bootstrap>> bootstrap = open_bootstrap();
-  WEFT_TRY(bootstrap.status());
+Result<Configuration> Configuration::read(bool warns) {
   std::vector<std::string> warnings;
   Result<Settings> settings = read_settings(environ, warnings);
-  if ((*bootstrap)->rank() == 0) {
+  if (warns) {
     for (const std::string& warning : warnings) {
       report(warning);
     }
@@ -121,29 +119,44 @@ Result<std::unique_ptr<Instance>> Instance::create() {
   Result<coll::Tuning> tuning = coll::load_tuning(*settings);
   WEFT_TRY(tuning.status());
   settings->tuning_digest = tuning->digest();
+  return Configuration{std::move(*settings), std::move(*tuning)};
+}
+
+std::unique_ptr<Instance> Instance::make_apart(const Configuration& configuration,
+                                               std::unique_ptr<Bootstrap> bootstrap) {
+  return std::unique_ptr<Instance>(new Instance(configuration, std::move(bootstrap)));
+}
+
+Result<std::unique_ptr<Instance>> Instance::create() {
+  Result<std::unique_ptr<Bootstrap>> bootstrap = open_bootstrap();
+  WEFT_TRY(bootstrap.status());
+  Result<Configuration> configuration = Configuration::read((*bootstrap)->rank() == 0);
+  WEFT_TRY(configuration.status());
   if ((*bootstrap)->size() > 1) {
     write_output_by_lines();
   }
 
-  std::unique_ptr<Instance> instance(new Instance(*settings, std::move(*bootstrap)));
-  instance->team_resources_.tuning = std::move(*tuning);
-  if (settings->counters != 0) {
+  std::unique_ptr<Instance> instance(new Instance(*configuration, std::move(*bootstrap)));
+  if (instance->settings_.counters != 0) {
     instance->lane_.observer().turn_on();  // a faster rank's first messages may come while this one joins
   }
   WEFT_TRY(instance->join());
+  if (instance->gpu_space_ != nullptr) {
+    instance->gpu_space_->adopt_current_context();
+  }
   WEFT_TRY(instance->start_trace());
   return instance;
 }
 
-Instance::Instance(const Settings& settings, std::unique_ptr<Bootstrap> bootstrap)
-    : settings_(settings),
+Instance::Instance(const Configuration& configuration, std::unique_ptr<Bootstrap> bootstrap)
+    : settings_(configuration.settings),
       bootstrap_(std::move(bootstrap)),
       lane_(process_id(bootstrap_->job_name(), bootstrap_->rank())),
       messenger_(lane_, settings_),
       active_messages_(std::make_unique<am::Service>(
           lane_, static_cast<unsigned>(settings_.am_credits),
           [this](std::uint64_t window) { return find_window(rma_.get(), rma::WindowId{window}); })),
-      team_resources_{messenger_, settings_} {}
+      team_resources_{.messenger = messenger_, .settings = settings_, .tuning = configuration.tuning} {}
 
 Instance::~Instance() {
   lane_.stop_service_thread();

@@ -29,12 +29,26 @@ std::string_view version();
 // Whether this build can take GPU buffers.
 bool built_with_gpu_support();
 
+// What the environment asks for.
+struct Configuration {
+  // If it `warns`, it reports the variables that it does not know.
+  static Result<Configuration> read(bool warns);
+
+  Settings settings;
+  coll::Tuning tuning;
+};
+
 // One running Weft: the engine, with the transports and memory spaces that this job needs.
 class Instance {
  public:
   // The process's one instance, for one more front door. The first call joins the job that the environment
   // names, and is collective over it.
   static Result<std::shared_ptr<Instance>> start();
+  // One more instance, for a job of its own. It shares nothing with the others, so that it can fail and end
+  // alone. Its owner calls join(), which is collective, and neither finalize() nor abandon().
+  static std::unique_ptr<Instance> make_apart(const Configuration& configuration,
+                                              std::unique_ptr<Bootstrap> bootstrap);
+  Status join();
   Instance(const Instance&) = delete;
   Instance& operator=(const Instance&) = delete;
   // Teams and requests that the caller made go first.
@@ -91,10 +105,9 @@ class Instance {
   }
 
  private:
-  Instance(const Settings& settings, std::unique_ptr<Bootstrap> bootstrap);
+  Instance(const Configuration& configuration, std::unique_ptr<Bootstrap> bootstrap);
   [[gnu::cold]] Status find_reason_not_to_block();
   static Result<std::unique_ptr<Instance>> create();
-  Status join();
   Status start_trace();
   void stop_observing();
   Status close_streams();

@@ -188,6 +188,22 @@ Completion& UcxTransport::take_back(Operation& offer, const Receipt& receipt) {
 
 // ---- Endings
 
+void UcxTransport::cut() {
+  const auto deadline = std::chrono::steady_clock::now() + kCloseLimit;
+  do {
+    // In each turn, as a message that is still delivered may open a link.
+    for (const std::unique_ptr<Link>& link : links_) {
+      if (link != nullptr) {
+        operations_.note_failure(*link, UCS_ERR_CANCELED);
+      }
+    }
+    if (operations_.failed().empty()) {
+      return;
+    }
+    poll();
+  } while (std::chrono::steady_clock::now() < deadline);
+}
+
 bool UcxTransport::wind_down_failed_links(bool network_is_idle) {
   std::vector<Link*>& failed = operations_.failed();
   bool changed = false;

@@ -4,6 +4,7 @@ add_library(weft_coll_gpu STATIC
   connection.cpp
   connection_calls.cpp
   direct_arrangement.cpp
+  exported_memory.cpp
   faults.cpp
   gpu_collectives.cpp
   kernels.cpp

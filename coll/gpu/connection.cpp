@@ -4,6 +4,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "host/base/system.h"
+
 namespace weft::coll::gpu {
 
 using device::Driver;
@@ -75,7 +77,10 @@ Status Connection::share_outcome(const Status& outcome) {
   for (int index = 0; index < std::ranges::max(counts_); ++index) {
     const Image& image = images_[std::min<std::size_t>(index, images_.size() - 1)];
     const device::Context& context = image.workspace->context();
-    Report mine{.scratch = image.scratch != nullptr ? image.scratch->exported : CUipcMemHandle(),
+    Report mine{.scratch = image.scratch != nullptr ? image.scratch->memory.handle : CUipcMemHandle(),
+                .process = process_token(),
+                .scratch_address = image.scratch != nullptr ? image.scratch->memory.address : 0,
+                .context = context.handle(),
                 .gpu = context.gpu(),
                 .multiprocessors = context.multiprocessors(),
                 .images_in_context = images_in_context_of(image)};
@@ -133,7 +138,7 @@ Status Connection::prepare_scratch(Image& image) {
   image.arguments.layout = layout;
   image.arguments.bulletin = &image.scratch->mailbox().bulletin;
   return run_on_stream(image, [&](CUstream stream) {
-    return commons_->space().driver().call(&Driver::memset_d8_async, image.scratch->memory.get(),
+    return commons_->space().driver().call(&Driver::memset_d8_async, image.scratch->memory.address,
                                            std::uint8_t{0}, layout.boxes_offset, stream);
   });
 }
@@ -153,13 +158,11 @@ Status Connection::map_peers(Image& image) {
 Status Connection::map_peer(Image& image, int rank) {
   const device::Context& context = image.workspace->context();
   const Driver& driver = context.driver();
-  if (const auto local = static_cast<std::size_t>(rank - first_rank_); local < images_.size()) {
-    const Image& other = images_[local];
-    image.arguments.scratch[rank] = device::as_pointer(other.scratch->memory.get());
+  if (const Report& other = reports_[rank]; other.process == process_token()) {
+    image.arguments.scratch[rank] = device::as_pointer(other.scratch_address);
     return image.workspace->call_driver([&] {
-      const CUresult result = other.workspace == image.workspace
-                                  ? CUDA_SUCCESS
-                                  : driver.ctx_enable_peer_access(other.workspace->context().handle(), 0);
+      const CUresult result =
+          other.context == context.handle() ? CUDA_SUCCESS : driver.ctx_enable_peer_access(other.context, 0);
       return result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED
                  ? Status()
                  : driver.check(result, driver.ctx_enable_peer_access.name());
@@ -188,7 +191,7 @@ Status Connection::read_trial(Image& image) {
   auto& trial = image.scratch->mailbox().trial;
   WEFT_TRY(run_on_stream(image, [&](CUstream stream) {
     return commons_->space().driver().call(&Driver::memcpy_async, device::device_address(trial),
-                                           image.scratch->memory.get() + offsetof(Control, trial),
+                                           image.scratch->memory.address + offsetof(Control, trial),
                                            sizeof(trial), stream);
   }));
   for (int rank = 0; rank < ranks_; ++rank) {
@@ -210,7 +213,7 @@ void Connection::shut() {
     if (context.alive()) {
       const device::CurrentContext current = context.enter();
       CUstream stream = image.scratch->stream.get();
-      context.driver().memset_d8_async(image.scratch->memory.get() + offsetof(Control, is_shut), 1, 1,
+      context.driver().memset_d8_async(image.scratch->memory.address + offsetof(Control, is_shut), 1, 1,
                                        stream);
       context.driver().stream_synchronize(stream);
     }
@@ -218,6 +221,9 @@ void Connection::shut() {
 }
 
 void Connection::release() {
+  // Peers may have begun calls that a rank which has aborted never came to.
+  const Status& severance = commons_->lane().severance();
+  peers_may_be_writing_ |= !severance.ok() && severance.code() != Code::kPeerFinalized;
   if (switch_ && !peers_may_be_writing_) {
     switch_->release();
   }

@@ -66,6 +66,9 @@ class Connection {
   // What a rank tells the others after each stage of the set-up.
   struct Report {
     CUipcMemHandle scratch{};
+    std::uint64_t process = 0;  // its ranks cannot open each other's handles, and use these two
+    CUdeviceptr scratch_address = 0;
+    CUcontext context = nullptr;
     CUuuid gpu{};
     int multiprocessors = 0;
     int images_in_context = 0;

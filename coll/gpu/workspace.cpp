@@ -2,6 +2,12 @@
 
 namespace weft::coll::gpu {
 
+Workspace::~Workspace() {
+  for (const std::unique_ptr<Scratch>& scratch : spare_) {
+    scratch->memory.pass_on();
+  }
+}
+
 Status Workspace::call_driver(FunctionRef<Status()> calls) const {
   std::optional<LaneLock::Pause> pause;
   if (lock_ != nullptr) {
@@ -56,10 +62,9 @@ Result<std::unique_ptr<Scratch>> Workspace::take(std::size_t size_bytes) {
 Status Workspace::allocate(Scratch& scratch, std::size_t size_bytes) const {
   WEFT_TRY(context_.create(scratch.stream));
   WEFT_TRY(context_.allocate_pinned(scratch.pinned, sizeof(Scratch::Mailbox)));
-  WEFT_TRY(context_.allocate(scratch.memory, size_bytes));
-  WEFT_TRY(
-      context_.driver().call(&device::Driver::ipc_get_mem_handle, &scratch.exported, scratch.memory.get()));
-  scratch.memory.abandon();
+  Result<ExportedMemory> memory = ExportedMemory::take(context_, size_bytes);
+  WEFT_TRY(memory.status());
+  scratch.memory = *memory;
   return {};
 }
 

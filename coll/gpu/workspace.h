@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "coll/gpu/exported_memory.h"
 #include "coll/gpu/kernels.h"
 #include "device/context.h"
 #include "host/base/function_ref.h"
@@ -19,8 +20,7 @@ struct Scratch {
     std::uint64_t trial[kMaxRanks];
   };
 
-  device::Owned<CUdeviceptr> memory;
-  CUipcMemHandle exported{};
+  ExportedMemory memory;
   device::Owned<CUstream> stream;
   device::Owned<void*> pinned;
 
@@ -28,14 +28,14 @@ struct Scratch {
 };
 
 // What the teams of a process share in one context: the kernels, and scratch that passes from team to team.
-//
-// Exported memory is never freed before its context ends. CUDA leaves it undefined to free memory that a peer
-// has mapped, and a team is destroyed without waiting for its peers.
 class Workspace {
  public:
   // Without a lock, it is for one thread.
   Workspace(const device::Context& context, int max_teams, LaneLock* lock = nullptr)
       : context_(context), max_teams_(max_teams), lock_(lock) {}
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  ~Workspace();
 
   const device::Context& context() const { return context_; }
   // With the context current, and without the lock: the driver may wait for a kernel that waits for Weft.

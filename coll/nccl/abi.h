@@ -1,4 +1,4 @@
-// What Weft needs of NCCL's binary interface, which has not changed from 2.18 to 2.30. With these it builds
+// What Weft needs of NCCL's binary interface, which has not changed from 2.18 to 2.32. With these it builds
 // without nccl.h.
 
 #pragma once
@@ -16,8 +16,17 @@ constexpr int version_code(int major, int minor, int patch = 0) {
 constexpr int kOldestVersion = version_code(2, 18);
 constexpr int kFirstVersionWithFp8 = version_code(2, 24);
 
-// All other values are errors.
-enum class Outcome : int { kSuccess = 0, kInProgress = 7 };
+enum class Outcome : int {
+  kSuccess,
+  kCudaError,
+  kSystemError,
+  kInternalError,
+  kInvalidArgument,
+  kInvalidUsage,
+  kRemoteError,
+  kInProgress,
+  kTimeout,
+};
 
 enum class Type : int {
   kInt8,
@@ -46,9 +55,10 @@ struct UniqueId {
 // As of 2.18. A later NCCL sees from the size and the version which fields are missing.
 struct Config {
   static constexpr int kDefault = INT_MIN;
+  static constexpr unsigned kMagic = 0xcafebeef;
 
   std::size_t size_bytes = sizeof(Config);
-  unsigned magic = 0xcafebeef;
+  unsigned magic = kMagic;
   unsigned version = kOldestVersion;
   int blocking = kDefault;
   int cluster_size = kDefault;

@@ -311,6 +311,29 @@ Status CudaScheduler::take_failure(Handle stream) {
   return is_idle ? Status() : failures_.take(identify(stream));
 }
 
+Status CudaScheduler::take_any_failure() {
+  advance_all(kernel_operations_);
+  return failures_.take_all();
+}
+
+std::optional<std::string> CudaScheduler::find_due(Clock::time_point queued_by) {
+  const Operation* oldest = nullptr;
+  for_each_operation([&](const Operation& each) {
+    if (!each.venue().is_captured() && each.is_due() && each.queued_at() <= queued_by) {
+      oldest = &each;
+      queued_by = each.queued_at();
+    }
+  });
+  return oldest == nullptr ? std::nullopt : std::optional(oldest->describe());
+}
+
+// A host operation must not advance here: once closed, it would take back the order that lets graphs pass.
+bool CudaScheduler::is_idle() {
+  host_operations_.remove_if([](const HostOperation& each) { return each.is_over(); });
+  advance_all(kernel_operations_);
+  return host_operations_.empty() && kernel_operations_.empty();
+}
+
 void CudaScheduler::finish(const rma::Window* window) {
   wait_for([&](const Operation& each) { return window == nullptr || each.uses(*window); });
 }
@@ -360,6 +383,12 @@ Status CudaScheduler::close() {
     std::ranges::for_each(kernel_operations_, &KernelOperation::close);
   }
   return failures_.take_all();
+}
+
+void CudaScheduler::release() {
+  for (const std::unique_ptr<Station>& station : stations_) {
+    station->release();
+  }
 }
 
 }  // namespace weft::device::stream

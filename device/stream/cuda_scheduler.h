@@ -25,9 +25,13 @@ class CudaScheduler final : public weft::stream::Scheduler, private Task {
   Status prepare(Handle stream) override;
   Status enqueue(Handle stream, std::unique_ptr<Work> work, Api api) override;
   Status take_failure(Handle stream) override;
+  Status take_any_failure() override;
+  std::optional<std::string> find_due(std::chrono::steady_clock::time_point queued_by) override;
+  bool is_idle() override;
   void finish(const rma::Window* window) override;
   void finish(Api api) override;
   Status close() override;
+  void release() override;
 
   // ---- enqueue() in parts, for a call that has several operations, or is the GPU's own work
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <string>
 
 #include "device/stream/submission.h"
@@ -19,6 +20,7 @@ class Operation {
   const Venue& venue() const { return venue_; }
   StreamName& stream() { return venue_.name; }
   const Retirement& retirement() const { return retirement_; }
+  std::chrono::steady_clock::time_point queued_at() const { return queued_at_; }
 
   virtual std::string describe() const = 0;
   // What it counts as in WEFT_GPU_STREAM_OPERATIONS.
@@ -42,6 +44,7 @@ class Operation {
 
  private:
   Venue venue_;
+  std::chrono::steady_clock::time_point queued_at_ = std::chrono::steady_clock::now();
   Retirement retirement_ = std::make_shared<std::atomic<bool>>(false);
 };
 

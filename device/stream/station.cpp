@@ -55,6 +55,7 @@ Status Station::load_kernel() {
   WEFT_TRY(context_.load(module, weft_stream_kernel_image));
   WEFT_TRY(
       context_.driver().call(&Driver::module_get_function, &kernel_, module.get(), "weft_stream_operation"));
+  module_ = module.get();
   module.abandon();
   return {};
 }
@@ -79,6 +80,7 @@ Status Station::pin_memory(std::size_t operations) {
   }
 
   auto* const data = static_cast<std::byte*>(memory);
+  pinned_ = {data, size_bytes};
   mailboxes_ = {reinterpret_cast<Mailbox*>(data + data_bytes), mailbox_count};
   slot_segments_ = reinterpret_cast<Segment*>(data + segments_offset);
   for (Notepad& notepad : std::span(reinterpret_cast<Notepad*>(data + notepads_offset), operations)) {
@@ -160,6 +162,19 @@ void Station::close() {
   for (Mailbox& mailbox : mailboxes_) {
     std::atomic_ref(mailbox.order).store(kLastOrder, std::memory_order_release);
   }
+}
+
+// A kernel that has been dismissed may still be reading its mailbox.
+void Station::release() {
+  if (!context_.alive() || !synchronize().ok()) {
+    return;
+  }
+  const CurrentContext current = context_.enter();
+  context_.driver().module_unload(module_);
+  if (context_.driver().mem_host_unregister(pinned_.data()) == CUDA_SUCCESS) {
+    munmap(pinned_.data(), pinned_.size());
+  }
+  mailboxes_ = {};
 }
 
 }  // namespace weft::device::stream

@@ -75,6 +75,9 @@ class Station {
   // Ends the kernels that run, and all that will.
   void close();
 
+  // Frees the kernel and the pinned memory, for a caller who knows that no launch is left in a graph.
+  void release();
+
  private:
   static constexpr std::size_t kSlots = 2 * kMostBlocks;
 
@@ -93,7 +96,9 @@ class Station {
   std::optional<Share> depot_share_;
   std::size_t slot_bytes_;
   CUdevice ordinal_ = 0;
+  CUmodule module_ = nullptr;
   CUfunction kernel_ = nullptr;
+  std::span<std::byte> pinned_;
   Owned<CUstream> idle_stream_;  // runs no kernel; a query of it tells of a kernel's fault
   GraphOrder graph_order_;
   std::span<Mailbox> mailboxes_;

@@ -34,6 +34,11 @@ std::uint64_t random_bits() {
   return std::uint64_t{source()} << 32 | source();
 }
 
+std::uint64_t process_token() {
+  static const std::uint64_t kOfTheProgram = random_bits();
+  return kOfTheProgram + static_cast<std::uint64_t>(getpid());
+}
+
 std::string host_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
@@ -50,6 +55,10 @@ std::string first_line(const std::string& path) {
 std::uint64_t namespace_id(const char* kind) {
   struct stat facts {};
   return stat(concat("/proc/self/ns/", kind).c_str(), &facts) == 0 ? facts.st_ino : 0;
+}
+
+std::string machine_identity() {
+  return concat(host_name(), ' ', first_line("/proc/sys/kernel/random/boot_id"), ' ', namespace_id("net"));
 }
 
 std::optional<double> cpu_quota(const std::string& root) {

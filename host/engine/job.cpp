@@ -20,10 +20,6 @@ struct Place {
   bool operator==(const Place&) const = default;
 };
 
-std::string machine_identity() {
-  return concat(host_name(), ' ', first_line("/proc/sys/kernel/random/boot_id"), ' ', namespace_id("net"));
-}
-
 // Without the launcher's help, every rank has to read every other's identity.
 Result<std::vector<int>> find_machines(Bootstrap& bootstrap) {
   if (std::optional<std::vector<int>> placement = bootstrap.placement()) {

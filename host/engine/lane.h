@@ -53,6 +53,9 @@ enum : HandlerId {
   kRelayOfferHandler,
   kRelayHandler,
   kProxyHandler,
+  kAlarmHandler,
+  kRollCallHandler,
+  kAuditHandler,
   kFirstAmHandler,
   kFirstRmaHandler = kFirstAmHandler + 8,
   kFirstFreeHandler = kFirstRmaHandler + 24,
@@ -97,10 +100,19 @@ class Lane final : public TransportClient {
   }
   // Whether the peer is connected, and nothing waits to be sent to it.
   bool is_clear(Peer peer) const { return links_[index_of(peer)].state == Link::State::kClear; }
-  // Tells every peer, also one that connects later, that this process is finalizing.
-  void say_goodbye();
-  // Waits until all that was sent no longer needs this process.
+  // Sends to every peer that is connected.
+  void post_to_connected(const Message& message);
+  // Tells every peer, also one that connects later, that this process is finalizing. `parting` takes the
+  // place of "has finalized" in their errors.
+  void say_goodbye(std::string_view parting = {});
+  // Whether all that was sent no longer needs this process. flush() waits for that.
+  bool is_flushed();
   Status flush();
+  // Loses every peer, and this process too, with no help from them. So all waits and requests fail, now and
+  // from now on. A task may call it, but no handler.
+  void sever(const Status& cause);
+  // The cause, once the lane is severed.
+  const Status& severance() const { return severance_; }
 
   PeerTable& peers() { return peers_; }
   const PeerTable& peers() const { return peers_; }
@@ -291,7 +303,8 @@ class Lane final : public TransportClient {
   TaskList tasks_;
   Card card_;
   Directory directory_;
-  bool finalizing_ = false;
+  std::optional<std::string> parting_;  // once it is finalizing
+  Status severance_;
   bool saw_departure_ = false;
 
   Idler idler_;
@@ -307,8 +320,9 @@ class Lane final : public TransportClient {
   std::unique_ptr<relay::Relay> relay_;  // outlives the transports, which use its slots
   std::unique_ptr<Transport> near_;
   std::unique_ptr<Transport> far_;
-  std::vector<Transport*> transports_;                       // those of the two that exist
-  std::vector<std::unique_ptr<std::byte[]>> spare_storage_;  // for reservations
+  std::array<std::unique_ptr<Transport>, 2> cut_transports_;  // links still point to them
+  std::vector<Transport*> transports_;                        // those of near_ and far_ that exist
+  std::vector<std::unique_ptr<std::byte[]>> spare_storage_;   // for reservations
 
   std::unique_ptr<ServiceThread> service_;
   bool service_allowed_ = true;

@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "host/engine/dead_end.h"
 #include "host/engine/lane.h"
 #include "host/engine/service_thread.h"
 #include "host/relay/relay.h"
@@ -71,13 +72,13 @@ Peer Lane::introduce(const Card& card) {
 }
 
 void Lane::connect(Peer peer) {
-  const Status status = open_link(peer);
+  const Status status = severance_.ok() ? open_link(peer) : error(Code::kPeerDied);
   if (status.code() == Code::kPeerDied) {
     on_peer_lost(peer, "");
   } else if (!status.ok()) {
     lose(peer, status.within(concat("cannot connect to ", peers_.name(peer))));
-  } else if (finalizing_) {
-    post(peer, {.handler = kGoodbyeHandler});
+  } else if (parting_) {
+    post(peer, {.handler = kGoodbyeHandler, .payload = bytes_of_text(*parting_)});
   }
 }
 
@@ -128,6 +129,7 @@ Status Lane::open_link(Peer peer) {
 void Lane::on_control_message(Peer source, const Message& message) {
   if (message.handler == kGoodbyeHandler) {
     peers_[source].finalized = true;
+    peers_[source].parting = text_of(message.payload);
     saw_departure_ = true;
     return;
   }
@@ -138,16 +140,46 @@ void Lane::on_control_message(Peer source, const Message& message) {
   watch(source);
 }
 
-void Lane::say_goodbye() {
-  finalizing_ = true;
+void Lane::post_to_connected(const Message& message) {
   for (std::size_t slot = 0; slot < links_.size(); ++slot) {
     if (links_[slot].state != Link::State::kNew) {
-      post(static_cast<Peer>(slot), {.handler = kGoodbyeHandler});
+      post(static_cast<Peer>(slot), message);
     }
   }
 }
 
+void Lane::say_goodbye(std::string_view parting) {
+  parting_ = parting;
+  post_to_connected({.handler = kGoodbyeHandler, .payload = bytes_of_text(parting)});
+}
+
+void Lane::sever(const Status& cause) {
+  if (!severance_.ok()) {
+    return;
+  }
+  severance_ = cause;
+  // The far one first: it still delivers messages, whose handlers may use the other.
+  for (Transport* transport : {far_.get(), near_.get()}) {
+    if (transport != nullptr) {
+      transport->cut();
+    }
+  }
+  cut_transports_ = {std::exchange(near_, std::make_unique<DeadEnd>()), std::move(far_)};
+  transports_ = {near_.get()};
+  for (std::size_t slot = 0; slot < links_.size(); ++slot) {
+    if (links_[slot].state != Link::State::kLost || peers_[static_cast<Peer>(slot)].finalized) {
+      on_peer_lost(static_cast<Peer>(slot), "");
+    }
+  }
+  sleepers_.wake_all();
+}
+
 void Lane::on_peer_lost(Peer peer, std::string_view detail) {
+  if (!severance_.ok()) {
+    peers_[peer].finalized = false;  // so that what is posted fails, and not only what is waited for
+    lose(peer, severance_);
+    return;
+  }
   if (peers_[peer].finalized) {
     lose(peer, peers_.departure(peer));
     return;

@@ -112,10 +112,13 @@ std::size_t Lane::wait_any(std::span<Request* const> requests) {
   return static_cast<std::size_t>(first_done() - requests.begin());
 }
 
+bool Lane::is_flushed() {
+  return backlogged_.empty() && near_->flush() && (!far_ || far_->flush());
+}
+
 Status Lane::flush() {
   Flushing awaited;
-  return wait_until(awaited,
-                    [&] { return backlogged_.empty() && near_->flush() && (!far_ || far_->flush()); });
+  return wait_until(awaited, [&] { return is_flushed(); });
 }
 
 Status Lane::idle(Wait& wait, FunctionRef<bool()> done) {

@@ -138,6 +138,9 @@ class Transport {
   // Asked repeatedly, between polls, before the transport is destroyed. True once all that was sent to live
   // peers will arrive with no further help from this process.
   virtual bool flush() = 0;
+  // Ends all connections, in bounded time and with no help from the peers, who see this process as lost. All
+  // transfers complete, and no buffer is touched afterwards. It is never polled again.
+  virtual void cut() {}
 
   // Becomes readable when something arrives between prepare_to_sleep() and wake_up(). Sleeps have a time
   // limit, so a missed wake-up costs time only.

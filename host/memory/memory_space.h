@@ -29,6 +29,9 @@ class MemorySpace {
 
   virtual std::string_view name() const = 0;
 
+  // Sets up the calling thread's device now, if it has one. That may wait for kernels, which the first
+  // transfer then need not.
+  virtual void adopt_current_context() {}
   // Asked once for each buffer, at the front door.
   virtual bool owns(const void* address) = 0;
   // Whether two addresses in this space may belong to one view.

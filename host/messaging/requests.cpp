@@ -39,6 +39,14 @@ std::string ReceiveRequest::describe() const {
   return "receive " + describe_source(lane_->peers(), *group_, envelope);
 }
 
+Status ReceiveRequest::check_filled() const {
+  if (cancelled_ || arrival_.size_bytes == buffer_.size) {
+    return {};
+  }
+  return error(Code::kMismatch, "the message from rank ", arrival_.source, " with tag ", arrival_.tag,
+               " has ", arrival_.size_bytes, " bytes, but the buffer has ", buffer_.size);
+}
+
 // Once matched, the transfer ends by itself.
 Status ReceiveRequest::obstacle() {
   return linked() ? source_obstacle(*lane_, *group_, envelope.source) : Status();

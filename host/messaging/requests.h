@@ -56,6 +56,8 @@ class ReceiveRequest final : public Request, private MatchEntry {
   // Valid once the request is done, also if the message was truncated.
   const Arrival& arrival() const { return arrival_; }
   bool cancelled() const { return cancelled_; }
+  // After a success, for a caller to whom a short message is a mistake.
+  Status check_filled() const;
 
   std::string describe() const override;
   Status obstacle() override;

@@ -6,7 +6,7 @@ namespace weft {
 namespace {
 
 // Raised with any change to what processes send each other or lay out in shared memory.
-constexpr std::uint32_t kWireVersion = 4;
+constexpr std::uint32_t kWireVersion = 5;
 
 // The three strings follow it. The version stays first in every later form.
 struct Preamble {

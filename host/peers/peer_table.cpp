@@ -26,13 +26,14 @@ Peer PeerTable::add(ProcessId process) {
 
 std::string PeerTable::name(Peer peer) const {
   const ProcessId process = (*this)[peer].process;
-  return concat("rank ", rank_in_job(process),
+  return concat("rank ", (*this)[peer].alias.value_or(rank_in_job(process)),
                 same_job(process, (*this)[self()].process) ? "" : " of another job");
 }
 
 Status PeerTable::departure(Peer peer) const {
-  if ((*this)[peer].finalized) {
-    return error(Code::kPeerFinalized, name(peer), " has finalized");
+  if (const PeerInfo& info = (*this)[peer]; info.finalized) {
+    return error(Code::kPeerFinalized, name(peer), ' ',
+                 info.parting.empty() ? "has finalized" : info.parting);
   }
   return (*this)[peer].loss;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -22,8 +23,10 @@ bool same_job(ProcessId first, ProcessId second);
 struct PeerInfo {
   ProcessId process{};
   NodeKey node{};
+  std::optional<int> alias;  // the rank by which the program knows it, if not that of its job
   bool finalized = false;
-  Status loss;  // why it can no longer be reached
+  std::string parting;  // how it has finalized, if it said so
+  Status loss;          // why it can no longer be reached
 };
 
 // Every process that this one has heard of. There is no fixed world: the table only grows, and a slot keeps

@@ -229,6 +229,13 @@ constexpr std::array kSettings = std::to_array<SettingInfo>({
      .text = &Settings::nccl,
      .help =
          "The path of the NCCL library for stream-ordered collectives, or off; unset, Weft looks for one."},
+    {.name = "WEFT_NCCL_TIMEOUT_S",
+     .kind = Kind::kCount,
+     .field = &Settings::nccl_timeout_s,
+     .least = 0,
+     .most = 1'000'000,
+     .help =
+         "Seconds after which a call of Weft's own libnccl.so.2 fails and names who is missing; 0 is never."},
     {.name = "WEFT_COUNTERS",
      .kind = Kind::kChoice,
      .field = &Settings::counters,

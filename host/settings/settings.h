@@ -55,6 +55,7 @@ struct Settings {
   std::int64_t gpu_stream_poll_us = 20;
   std::int64_t gpu_teams = 16;
   std::string nccl;
+  std::int64_t nccl_timeout_s = 0;
   std::int64_t counters = 0;
   std::string trace;
   std::int64_t trace_events = 1'000'000;

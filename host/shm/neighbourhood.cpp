@@ -69,6 +69,10 @@ Neighbourhood::Neighbourhood(const Settings& settings, Door door, Descriptor eve
       net_namespace_(namespace_id("net")) {}
 
 Neighbourhood::~Neighbourhood() {
+  close();
+}
+
+void Neighbourhood::close() {
   if (mailbox_.segment.data() != nullptr) {
     own_mailbox().flags().closed.store(true, std::memory_order_release);
   }
@@ -162,7 +166,8 @@ bool Neighbourhood::read_memory(Peer owner, std::uint64_t address, std::span<std
     destination = destination.subspan(moved);
     address += moved;
   }
-  return destination.empty();
+  // An owner that has closed may have put the memory to other use.
+  return destination.empty() && !mailbox(owner).flags().closed.load(std::memory_order_acquire);
 }
 
 std::vector<Peer> Neighbourhood::take_departures() {

@@ -27,6 +27,9 @@ class Neighbourhood {
   Neighbourhood& operator=(const Neighbourhood&) = delete;
   ~Neighbourhood();
 
+  // The neighbours take this for the end of the process.
+  void close();
+
   std::string address() const;
   Status add(Peer peer, std::string_view address);
   bool has(Peer peer) const { return index_of(peer) < neighbours_.size() && neighbours_[index_of(peer)]; }

@@ -193,6 +193,21 @@ void ShmTransport::check_peers() {
   }
 }
 
+void ShmTransport::cut() {
+  neighbourhood_->close();
+  for (const std::unique_ptr<Link>& link : links_) {
+    if (link != nullptr) {
+      link->lost = true;
+    }
+  }
+  // By index: a completion may add a link.
+  for (std::size_t index = 0; index < links_.size(); ++index) {
+    if (links_[index] != nullptr) {
+      links_[index]->transfers.fail_all();
+    }
+  }
+}
+
 bool ShmTransport::prepare_to_sleep() {
   neighbourhood_->own_mailbox().flags().sleeping.store(true, std::memory_order_seq_cst);
   return true;

@@ -42,6 +42,7 @@ class ShmTransport final : public Transport {
   bool poll() override;
   void check_peers() override;
   bool flush() override { return senders_with_work_.empty(); }
+  void cut() override;
 
   int sleep_descriptor() const override { return neighbourhood_->events_descriptor(); }
   bool prepare_to_sleep() override;

@@ -3,95 +3,134 @@
 namespace weft::stream {
 namespace {
 
+// The stream is blocked on the request, so an obstacle ends it as it would end a blocking call.
+bool has_ended(Request& request) {
+  if (Status obstacle = request.done() ? Status() : request.obstacle(); !obstacle.ok()) {
+    request.abandon(std::move(obstacle));
+  }
+  return request.done();
+}
+
+struct Sending {
+  std::string describe() const { return concat("send to rank ", message.rank, " with tag ", message.tag); }
+  Status outcome() const { return request.status(); }
+
+  Message message;
+  SendRequest request;
+};
+
+struct Receiving {
+  std::string describe() const {
+    return concat("receive from ", message.rank == kAnySource ? "any rank" : concat("rank ", message.rank),
+                  " with ", message.tag == kAnyTag ? "any tag" : concat("tag ", message.tag));
+  }
+  Status outcome() const {
+    return message.must_fill && request.status().ok() ? request.check_filled() : request.status();
+  }
+
+  Message message;
+  ReceiveRequest request;
+};
+
 class Exchange final : public Work {
  public:
-  Exchange(Messenger& messenger, std::optional<Message> outgoing, std::optional<Message> incoming)
-      : messenger_(messenger), outgoing_(std::move(outgoing)), incoming_(std::move(incoming)) {
+  Exchange(Messenger& messenger, std::vector<Message> outgoing, std::vector<Message> incoming)
+      : messenger_(messenger), sends_(outgoing.size()), receives_(incoming.size()) {
+    for (std::size_t index = 0; index < outgoing.size(); ++index) {
+      sends_[index].message = std::move(outgoing[index]);
+    }
+    for (std::size_t index = 0; index < incoming.size(); ++index) {
+      receives_[index].message = std::move(incoming[index]);
+    }
     for (const View* view : views()) {
       layouts_.push_back(retain_layout(*view));
     }
   }
 
   std::string describe() const override {
-    return concat(outgoing_ ? describe_send() : "", outgoing_ && incoming_ ? " and " : "",
-                  incoming_ ? describe_receive() : "");
+    constexpr std::size_t kMostListed = 4;
+    std::string text;
+    std::size_t count = 0;
+    for_each_part(*this, [&](const auto& part) {
+      text += ++count > kMostListed ? "" : concat(count == 1 ? "" : " and ", part.describe());
+    });
+    return count > kMostListed ? concat(text, " and ", count - kMostListed, " more") : text;
   }
 
   std::vector<View*> views() override {
     std::vector<View*> views;
-    if (outgoing_) {
-      views.push_back(&outgoing_->view);
-    }
-    if (incoming_) {
-      views.push_back(&incoming_->view);
-    }
+    for_each_part(*this, [&](auto& part) { views.push_back(&part.message.view); });
     return views;
   }
 
-  const View* source() const override { return outgoing_ ? &outgoing_->view : nullptr; }
+  const View* source() const override { return sends_.empty() ? nullptr : &sends_.front().message.view; }
 
   void start() override {
-    if (incoming_) {
-      messenger_.receive(incoming_->channel, incoming_->rank, incoming_->tag, incoming_->view, receive_);
+    for (auto& [message, request] : receives_) {
+      messenger_.receive(message.channel, message.rank, message.tag, message.view, request);
     }
-    if (outgoing_) {
-      messenger_.send(outgoing_->channel, outgoing_->rank, outgoing_->tag, outgoing_->view, send_);
+    for (auto& [message, request] : sends_) {
+      messenger_.send(message.channel, message.rank, message.tag, message.view, request);
     }
   }
 
   std::optional<Status> poll() override {
-    const bool has_sent = !outgoing_ || has_ended(send_);
-    const bool has_received = !incoming_ || has_ended(receive_);
-    if (!has_sent || !has_received) {
+    bool all_have_ended = true;
+    for_each_part(*this, [&](auto& part) { all_have_ended &= has_ended(part.request); });
+    if (!all_have_ended) {
       return std::nullopt;
     }
-    if (!send_.status().ok()) {
-      return send_.status().within(describe_send());
-    }
-    return receive_.status().ok() ? Status() : receive_.status().within(describe_receive());
+    Status first;
+    for_each_part(*this, [&](const auto& part) {
+      if (const Status outcome = part.outcome(); first.ok() && !outcome.ok()) {
+        first = outcome.within(part.describe());
+      }
+    });
+    return first;
   }
 
   void cancel() override {
-    if (outgoing_) {
-      messenger_.cancel(send_);
+    for (Sending& send : sends_) {
+      messenger_.cancel(send.request);
     }
-    if (incoming_ && !receive_.done()) {
-      Messenger::cancel(receive_);
+    for (Receiving& receive : receives_) {
+      if (!receive.request.done()) {
+        Messenger::cancel(receive.request);
+      }
     }
   }
 
  private:
-  // The stream is blocked on the request, so an obstacle ends it as it would end a blocking call.
-  static bool has_ended(Request& request) {
-    if (Status obstacle = request.done() ? Status() : request.obstacle(); !obstacle.ok()) {
-      request.abandon(std::move(obstacle));
+  template <class Self, class Visit>
+  static void for_each_part(Self& self, Visit visit) {
+    for (auto& send : self.sends_) {
+      visit(send);
     }
-    return request.done();
-  }
-
-  std::string describe_send() const {
-    return concat("send to rank ", outgoing_->rank, " with tag ", outgoing_->tag);
-  }
-
-  std::string describe_receive() const {
-    return concat("receive from ",
-                  incoming_->rank == kAnySource ? "any rank" : concat("rank ", incoming_->rank), " with ",
-                  incoming_->tag == kAnyTag ? "any tag" : concat("tag ", incoming_->tag));
+    for (auto& receive : self.receives_) {
+      visit(receive);
+    }
   }
 
   Messenger& messenger_;
-  std::optional<Message> outgoing_;
-  std::optional<Message> incoming_;
+  std::vector<Sending> sends_;
+  std::vector<Receiving> receives_;
   std::vector<LayoutPtr> layouts_;
-  SendRequest send_;
-  ReceiveRequest receive_;
 };
+
+std::vector<Message> listed(std::optional<Message> message) {
+  return message ? std::vector{std::move(*message)} : std::vector<Message>();
+}
 
 }  // namespace
 
+std::unique_ptr<Work> make_exchange(Messenger& messenger, std::vector<Message> outgoing,
+                                    std::vector<Message> incoming) {
+  return std::make_unique<Exchange>(messenger, std::move(outgoing), std::move(incoming));
+}
+
 std::unique_ptr<Work> make_exchange(Messenger& messenger, std::optional<Message> outgoing,
                                     std::optional<Message> incoming) {
-  return std::make_unique<Exchange>(messenger, std::move(outgoing), std::move(incoming));
+  return make_exchange(messenger, listed(std::move(outgoing)), listed(std::move(incoming)));
 }
 
 }  // namespace weft::stream

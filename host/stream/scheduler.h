@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 
 #include "host/stream/work.h"
@@ -30,11 +31,21 @@ class Scheduler {
   // keeps it while it is being captured.
   virtual Status take_failure(Handle stream) = 0;
 
+  // ---- For a watchdog. These three call no driver, so a task may use them.
+
+  virtual Status take_any_failure() = 0;
+  // Describes the oldest work that was queued by then, outside a graph, and has not ended.
+  virtual std::optional<std::string> find_due(std::chrono::steady_clock::time_point queued_by) = 0;
+  // Whether no work is left, not even in a graph.
+  virtual bool is_idle() = 0;
+
   // Waits for the work on `window`, or for all if it is null, also in graphs that have been launched.
   virtual void finish(const rma::Window* window) = 0;
   virtual void finish(Api api) = 0;
   // From now on streams pass all work by. Gives the first failure that nobody has taken.
   virtual Status close() = 0;
+  // Once it is closed and idle, frees what it would leave to the end of the process. It may wait for the GPU.
+  virtual void release() = 0;
 };
 
 }  // namespace weft::stream

@@ -42,9 +42,12 @@ struct Message {
   int rank = 0;  // of the other end
   int tag = 0;
   View view;
+  bool must_fill = false;  // a receive fails if the message is shorter
 };
 
-// One of the two may be missing. They start together, so two ranks can swap messages of any size.
+// They start together and in their order, so ranks can swap messages of any size.
+std::unique_ptr<Work> make_exchange(Messenger& messenger, std::vector<Message> outgoing,
+                                    std::vector<Message> incoming);
 std::unique_ptr<Work> make_exchange(Messenger& messenger, std::optional<Message> outgoing,
                                     std::optional<Message> incoming);
 

@@ -37,7 +37,7 @@ LocalTeam::LocalTeam(int ranks, const coll::gpu::Limits& limits)
   for (int rank = 0; rank < ranks; ++rank) {
     scratch_.push_back(checked(workspace_.take(arguments_.layout.size_bytes)));
     scratch_.back()->mailbox() = {};
-    arguments_.scratch[rank] = device::as_pointer(scratch_.back()->memory.get());
+    arguments_.scratch[rank] = device::as_pointer(scratch_.back()->memory.address);
     check(cudaMemset(arguments_.scratch[rank], 0, arguments_.layout.boxes_offset), "cudaMemset");
   }
   check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");

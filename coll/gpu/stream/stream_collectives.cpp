@@ -76,6 +76,7 @@ class GpuStreamCollectives final : public StreamCollectives {
         context_(derive(processes.channel().context, hash_text("stream-ordered collectives"))),
         nccl_(std::move(nccl), scheduler_, processes) {}
 
+  Status prepare(stream::Handle stream, stream::Api api) override;
   Status enqueue(std::span<StreamCall> images, stream::Api api) override;
   Status enqueue_together(std::span<StreamCall> calls, stream::Api api) override;
 
@@ -227,6 +228,16 @@ Status GpuStreamCollectives::open_pipeline(const Venue& venue) {
   refusal_ = pipeline->refusal();
   pipeline_ = refusal_.empty() ? std::move(pipeline) : nullptr;
   return {};
+}
+
+// A sum suits every carrier.
+Status GpuStreamCollectives::prepare(stream::Handle stream, stream::Api api) {
+  Result<Venue> venue = scheduler_.find_venue(stream, api);
+  WEFT_TRY(venue.status());
+  const Buffer element{nullptr, sizeof(float)};
+  const Collective sum{
+      .kind = kAllreduce, .input = element, .output = element, .combination = {{ElementType::kFloat}}};
+  return choose(sum, {&*venue, 1}).status();
 }
 
 // ---- Queueing

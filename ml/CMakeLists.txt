@@ -1,0 +1,5 @@
+add_subdirectory(group)
+if(WEFT_HAVE_CUDA)
+  add_subdirectory(nccl)
+endif()
+add_subdirectory(python)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "host/base/status.h"
+#include "ml/group/call.h"
+
+namespace weft::ml {
+
+// How the ranks of a new communicator find each other.
+class Rendezvous {
+ public:
+  virtual ~Rendezvous() = default;
+
+  // Collective. Gives each rank's text, which may hold any bytes.
+  virtual Result<std::vector<std::string>> all_gather(const std::string& mine) = 0;
+};
+
+// A key-value store that all ranks reach, such as PyTorch's. No call waits for another rank.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  virtual Status set(const std::string& key, const std::string& value) = 0;
+  virtual Result<std::optional<std::string>> find(const std::string& key) = 0;
+};
+
+// The store may still hold what earlier groups have left, even one that ended halfway. It outlives the
+// result. `names` has the number by which the program knows each rank.
+std::unique_ptr<Rendezvous> meet_in(Store& store, int rank, std::vector<int> names, Timeout timeout);
+
+// Several texts as one, and back.
+std::string join_texts(std::span<const std::string> texts);
+Result<std::vector<std::string>> split_texts(std::string_view joined, std::size_t count);
+
+// Such as "rank 3" or "ranks 1, 2 and 5". A long list is cut short.
+std::string name_ranks(std::span<const int> names);
+
+}  // namespace weft::ml

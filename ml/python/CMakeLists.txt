@@ -1,0 +1,25 @@
+# The Python package, as the component "python". pip installs it through pyproject.toml.
+
+set(only_for_python COMPONENT python EXCLUDE_FROM_ALL)
+set(libraries weft weft_ml)
+
+install(FILES _weft_torch_hook.py DESTINATION . ${only_for_python})
+install(DIRECTORY weft DESTINATION . ${only_for_python} FILES_MATCHING PATTERN "*.py" PATTERN __pycache__ EXCLUDE)
+install(TARGETS weft weft_ml LIBRARY DESTINATION weft/lib ${only_for_python} NAMELINK_SKIP)
+if(TARGET weft_ucx)
+  list(APPEND libraries weft_ucx)
+  install(TARGETS weft_ucx LIBRARY DESTINATION weft/lib/weft ${only_for_python})
+endif()
+if(TARGET weft_nccl)
+  list(APPEND libraries weft_nccl)
+  install(TARGETS weft_nccl LIBRARY DESTINATION weft/lib/weft/nccl ${only_for_python} NAMELINK_SKIP)
+endif()
+add_custom_target(python_package DEPENDS ${libraries})
+
+# The backend is compiled on the user's machine, from these.
+install(DIRECTORY ../torch DESTINATION weft/src/ml ${only_for_python})
+foreach(header host/base/status.h host/base/text.h host/reduce/combination.h host/reduce/reduction.h
+               ml/group/call.h ml/group/communicator.h ml/group/rendezvous.h)
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ${PROJECT_SOURCE_DIR}/${header} DESTINATION weft/src/${folder} ${only_for_python})
+endforeach()
