@@ -27,6 +27,7 @@ elseif(WEFT_BUILD_TESTS)
   add_subdirectory(tests/gpusim)
   add_subdirectory(tests/device)
   add_subdirectory(tests/in_kernel)
+  add_subdirectory(tests/ml/nccl)
 endif()
 
 include(cmake/PrecompiledHeaders.cmake)

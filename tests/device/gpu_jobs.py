@@ -9,6 +9,7 @@ from typing import Any
 
 from gpu_machine import NOTE, SHRUNK, Job, run_on_simulator
 from in_kernel_jobs import DIRECT, IN_KERNEL_JOBS, PROXIED, nodes_of
+from libnccl_jobs import LIBNCCL_JOBS
 from nccl_jobs import NCCL_JOBS
 from stream_kernel_jobs import STREAM_KERNEL_JOBS
 from switch_jobs import SWITCH_JOBS
@@ -453,6 +454,7 @@ JOBS = [
     *ucx_jobs(),
     *stream_jobs(),
     *STREAM_KERNEL_JOBS,
+    *LIBNCCL_JOBS,
     *NCCL_JOBS,
     *SWITCH_JOBS,
     *fallback_jobs(),

@@ -56,7 +56,7 @@ class Disagreements(unittest.TestCase):
             with self.assertRaises(dist.DistBackendError) as caught:
                 (odd if job.rank == 1 else usual)()
                 finish(job)
-            self.assertRegex(str(caught.exception), f"rank 1 called [^,]*(, [^b][^,]*)*{odd_text}")
+            self.assertRegex(str(caught.exception), f"rank 1 called ((?!, but).)*{odd_text}")
             self.assertRegex(str(caught.exception), usual_text)
             if ON_GPU:
                 abort()

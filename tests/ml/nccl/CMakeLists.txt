@@ -1,0 +1,28 @@
+# Like the programs of tests/device, this needs no GoogleTest.
+if(NOT WEFT_HAVE_CUDA)
+  return()
+endif()
+find_path(WEFT_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV NCCL_HOME PATH_SUFFIXES include)
+if(WEFT_NCCL_INCLUDE_DIR)
+  file(STRINGS ${WEFT_NCCL_INCLUDE_DIR}/nccl.h from_2_28 REGEX "ncclAlltoAll" LIMIT_COUNT 1)
+endif()
+if(NOT from_2_28)
+  message(STATUS "Weft: no nccl.h of version 2.28 or later (see NCCL_HOME), so libnccl.so.2 is not tested")
+  return()
+endif()
+
+add_executable(nccl_library_test communicator_scenarios.cpp data_scenarios.cpp failure_scenarios.cpp main.cpp rank.cpp)
+target_include_directories(nccl_library_test SYSTEM PRIVATE ${WEFT_NCCL_INCLUDE_DIR})
+target_link_libraries(nccl_library_test PRIVATE weft_nccl weft CUDA::cudart Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_options(nccl_library_test PRIVATE -O0)
+# An RPATH, so that no other libnccl.so.2 on LD_LIBRARY_PATH takes the place of Weft's.
+target_link_options(nccl_library_test PRIVATE LINKER:--disable-new-dtags)
+set_target_properties(nccl_library_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+if(WEFT_HAVE_GTEST)
+  weft_add_gpu_test(libnccl)
+  if(WEFT_HAVE_UCX)
+    weft_add_gpu_test(libnccl_ucx)
+    weft_tests_use_ucx(device.libnccl_ucx)
+  endif()
+endif()
