@@ -5,8 +5,8 @@
 
 namespace weft {
 
-constinit const CpuKernels kAvx512Kernels = {"AVX-512",        find_reduce_kernel<64>, copy_lines<64>,
-                                             stream_lines<64>, refill_lines<64>,       widen_floats<64>,
-                                             narrow_floats<64>};
+constinit const CpuKernels kAvx512Kernels = {"AVX-512",         find_reduce_kernel<64>, copy_lines<64>,
+                                             stream_lines<64>,  refill_lines<64>,       widen_floats<64>,
+                                             narrow_floats<64>, sum_narrow<64>};
 
 }  // namespace weft

@@ -16,6 +16,16 @@ namespace weft {
 using ReduceKernel = void (*)(std::byte* result, std::byte* mirror, const std::byte* left,
                               const std::byte* right, std::size_t size_bytes);
 
+struct NarrowSum {
+  NarrowFloat format;
+  std::byte* result;
+  std::byte* mirror;
+  const std::byte* const* operands;
+  int operand_count;
+  int divisor;
+  std::size_t size_bytes;
+};
+
 // The CPU's inner loops for one instruction set. They take host memory of any alignment, and are tuned for
 // memory that another core has just written, for which memcpy is up to four times slower.
 struct CpuKernels {
@@ -30,6 +40,9 @@ struct CpuKernels {
   void (*widen)(NarrowFloat format, float* to, const std::byte* from, std::size_t count);
   // Rounds to the nearest even. The formats of 8 bits saturate.
   void (*narrow)(NarrowFloat format, std::byte* to, const float* from, std::size_t count);
+  // What those two and a sum in float would give, in one pass, for a format of 16 bits. It does whole
+  // vectors, and gives the offset at which they end. The buffers overlap as a ReduceKernel's.
+  std::size_t (*sum_narrow)(const NarrowSum& sum);
 };
 
 // The sets that this CPU can run, the fastest first.

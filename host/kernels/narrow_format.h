@@ -39,14 +39,19 @@ struct NarrowFormat {
   template <class Words, class Floats>
   static constexpr Words narrow(Words bits) {
     constexpr std::uint32_t kOverflow = sizeof(Bits) == 1 ? kLargestFinite : kLargestFinite + 1;
-    const Words magnitude = bits & 0x7fffffff;
-    Words rounded = (magnitude - kRebias + ((1U << (kShift - 1)) - 1) + (magnitude >> kShift & 1)) >> kShift;
-    if constexpr (!kIsTruncatedFloat) {
-      // The last place of this number is the format's least subnormal, so an addition does the rounding.
-      constexpr std::uint32_t kAligner = kLeastNormal + (kShift << 23);
-      const Floats aligned = std::bit_cast<Floats>(magnitude) + std::bit_cast<float>(kAligner);
-      rounded = magnitude < kLeastNormal ? std::bit_cast<Words>(aligned) - kAligner : rounded;
+    constexpr std::uint32_t kBelowHalf = (1U << (kShift - 1)) - 1;
+    if constexpr (kIsTruncatedFloat) {
+      // A carry out of the largest number gives infinity by itself.
+      const auto number = std::bit_cast<Floats>(bits);
+      const auto is_nan = number != number;  // NOLINT(misc-redundant-expression)
+      return (is_nan ? bits | 0x7fffffff : bits + kBelowHalf + (bits >> kShift & 1)) >> kShift;
     }
+    const Words magnitude = bits & 0x7fffffff;
+    Words rounded = (magnitude - kRebias + kBelowHalf + (magnitude >> kShift & 1)) >> kShift;
+    // The last place of this number is the format's least subnormal, so an addition does the rounding.
+    constexpr std::uint32_t kAligner = kLeastNormal + (kShift << 23);
+    const Floats aligned = std::bit_cast<Floats>(magnitude) + std::bit_cast<float>(kAligner);
+    rounded = magnitude < kLeastNormal ? std::bit_cast<Words>(aligned) - kAligner : rounded;
     rounded = rounded > kOverflow ? Words{} + kOverflow : rounded;
     return (magnitude > kInfinity ? Words{} + kNan : rounded) | (bits ^ magnitude) >> kSignShift;
   }

@@ -5,8 +5,8 @@
 
 namespace weft {
 
-constinit const CpuKernels kPortableKernels = {"portable",       find_reduce_kernel<16>, copy_lines<16>,
-                                               stream_lines<16>, refill_lines<16>,       widen_floats<16>,
-                                               narrow_floats<16>};
+constinit const CpuKernels kPortableKernels = {"portable",        find_reduce_kernel<16>, copy_lines<16>,
+                                               stream_lines<16>,  refill_lines<16>,       widen_floats<16>,
+                                               narrow_floats<16>, sum_narrow<16>};
 
 }  // namespace weft

@@ -20,13 +20,26 @@ T quotient(T sum, int divisor) {
   }
 }
 
+// In blocks of a fixed size, which the compiler turns into vectors.
+template <class T, std::size_t kCount>
+std::size_t divide_blocks(std::byte* sums, std::size_t size_bytes, int divisor) {
+  std::size_t offset = 0;
+  for (; offset + kCount * sizeof(T) <= size_bytes; offset += kCount * sizeof(T)) {
+    auto block = read_as<std::array<T, kCount>>({sums + offset, kCount * sizeof(T)});
+    for (T& sum : block) {
+      sum = quotient(sum, divisor);
+    }
+    std::memcpy(sums + offset, &block, sizeof(block));
+  }
+  return offset;
+}
+
 void divide(ElementType type, std::byte* sums, std::size_t size_bytes, int divisor) {
+  const std::size_t done_bytes =
+      type == ElementType::kFloat ? divide_blocks<float, 4>(sums, size_bytes, divisor) : 0;
   for_each_element_type([&]<class T>(ElementType each) {
     if constexpr (!kIsIndexed<T> && !std::is_same_v<T, bool>) {
-      for (std::size_t offset = 0; each == type && offset < size_bytes; offset += sizeof(T)) {
-        const T result = quotient(read_as<T>({sums + offset, sizeof(T)}), divisor);
-        std::memcpy(sums + offset, &result, sizeof(T));
-      }
+      divide_blocks<T, 1>(sums + done_bytes, each == type ? size_bytes - done_bytes : 0, divisor);
     }
   });
 }
@@ -60,7 +73,7 @@ Status Combiner::combine(std::byte* result, const std::byte* left, const std::by
     kernel_(result, result, left, right, size_bytes);
   } else {
     fold_narrow(
-        result, 2, [&](int index) { return index == 0 ? left : right; }, size_bytes, false);
+        result, result, 2, [&](int index) { return index == 0 ? left : right; }, size_bytes, false);
   }
   return {};
 }
@@ -75,24 +88,40 @@ void Combiner::finish(std::byte* result, std::size_t size_bytes) const {
 void Combiner::fold_slowly(std::byte* result, std::byte* mirror, int count, Operands operand,
                            std::size_t size_bytes, bool finishes) const {
   if (combination_.narrow != NarrowFloat::kNone) {
-    fold_narrow(result, count, operand, size_bytes, finishes);
-  } else {
-    if (count == 1) {
-      copy_unless_same(result, operand(0), size_bytes);
-    }
-    for (int index = 1; index < count; ++index) {
-      kernel_(result, result, index == 1 ? operand(0) : result, operand(index), size_bytes);
-    }
-    if (finishes && combination_.averages) {
-      divide(combination_.reduction.type, result, size_bytes, inputs_);
-    }
+    fold_narrow(result, mirror, count, operand, size_bytes, finishes);
+    return;
+  }
+  if (count == 1) {
+    copy_unless_same(result, operand(0), size_bytes);
+  }
+  for (int index = 1; index < count; ++index) {
+    kernel_(result, result, index == 1 ? operand(0) : result, operand(index), size_bytes);
+  }
+  if (finishes && combination_.averages) {
+    divide(combination_.reduction.type, result, size_bytes, inputs_);
   }
   copy_unless_same(mirror, result, size_bytes);
 }
 
+// The common case has a loop of its own. Gives the bytes that it has done.
+std::size_t Combiner::sum_narrow(std::byte* result, std::byte* mirror, int count, Operands operand,
+                                 std::size_t size_bytes, bool finishes) const {
+  std::array<const std::byte*, 64> operands;
+  if (size_of(combination_.narrow) != 2 || combination_.reduction.op != Operator::kSum ||
+      std::cmp_greater(count, operands.size())) {
+    return 0;
+  }
+  for (int index = 0; index < count; ++index) {
+    operands[index] = operand(index);
+  }
+  const int divisor = finishes && combination_.averages ? inputs_ : 1;
+  return kernels().sum_narrow(
+      {combination_.narrow, result, mirror, operands.data(), count, divisor, size_bytes});
+}
+
 // A stretch at a time, which is rounded only once.
-void Combiner::fold_narrow(std::byte* result, int count, Operands operand, std::size_t size_bytes,
-                           bool finishes) const {
+void Combiner::fold_narrow(std::byte* result, std::byte* mirror, int count, Operands operand,
+                           std::size_t size_bytes, bool finishes) const {
   constexpr std::size_t kStretch = 1024;
 
   const NarrowFloat format = combination_.narrow;
@@ -100,7 +129,8 @@ void Combiner::fold_narrow(std::byte* result, int count, Operands operand, std::
   std::array<float, kStretch> sums;
   std::array<float, kStretch> terms;
   auto* const sum_bytes = reinterpret_cast<std::byte*>(sums.data());
-  for (std::size_t offset = 0; offset < size_bytes; offset += kStretch * element_bytes) {
+  const std::size_t done_bytes = sum_narrow(result, mirror, count, operand, size_bytes, finishes);
+  for (std::size_t offset = done_bytes; offset < size_bytes; offset += kStretch * element_bytes) {
     const std::size_t length = std::min(kStretch, (size_bytes - offset) / element_bytes);
     kernels().widen(format, sums.data(), operand(0) + offset, length);
     for (int index = 1; index < count; ++index) {
@@ -113,6 +143,7 @@ void Combiner::fold_narrow(std::byte* result, int count, Operands operand, std::
     }
     kernels().narrow(format, result + offset, sums.data(), length);
   }
+  copy_unless_same(mirror + done_bytes, result + done_bytes, size_bytes - done_bytes);
 }
 
 // The operator overwrites its right operand.

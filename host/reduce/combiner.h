@@ -44,7 +44,9 @@ class Combiner {
 
   void fold_slowly(std::byte* result, std::byte* mirror, int count, Operands operand, std::size_t size_bytes,
                    bool finishes) const;
-  void fold_narrow(std::byte* result, int count, Operands operand, std::size_t size_bytes,
+  std::size_t sum_narrow(std::byte* result, std::byte* mirror, int count, Operands operand,
+                         std::size_t size_bytes, bool finishes) const;
+  void fold_narrow(std::byte* result, std::byte* mirror, int count, Operands operand, std::size_t size_bytes,
                    bool finishes) const;
   Status apply_users(std::byte* result, const std::byte* left, const std::byte* right,
                      std::size_t size_bytes);

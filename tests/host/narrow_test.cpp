@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cmath>
 #include <vector>
 
@@ -77,6 +78,47 @@ TEST(NarrowFloats, ConvertExactlyAndRoundToTheNearestEven) {
       SCOPED_TRACE(std::string(variant->name) + ", " + std::string(name_of(format.format)));
       check_widening(*variant, format);
       check_narrowing(*variant, format);
+    }
+  }
+}
+
+// Every value meets two others, infinities and NaNs among them.
+void check_sum(const CpuKernels& variant, NarrowFloat format, int divisor) {
+  constexpr std::size_t kCount = 1 << 16;
+  std::array<std::vector<std::uint16_t>, 3> inputs;
+  std::array<const std::byte*, 3> operands{};
+  std::vector<float> sums(kCount, -0.0F);
+  std::vector<float> terms(kCount);
+  for (std::size_t input = 0; input < inputs.size(); ++input) {
+    for (std::size_t index = 0; index < kCount; ++index) {
+      inputs[input].push_back(static_cast<std::uint16_t>(index + input * (index % 701)));
+    }
+    operands[input] = reinterpret_cast<const std::byte*>(inputs[input].data());
+    variant.widen(format, terms.data(), operands[input], kCount);
+    std::ranges::transform(sums, terms, sums.begin(), std::plus());
+  }
+  std::ranges::for_each(sums, [&](float& sum) { sum /= static_cast<float>(divisor); });
+  std::vector<std::uint16_t> expected(kCount);
+  variant.narrow(format, reinterpret_cast<std::byte*>(expected.data()), sums.data(), kCount);
+
+  std::vector<std::uint16_t> result(kCount);
+  auto* const mirror = reinterpret_cast<std::byte*>(inputs[2].data());
+  ASSERT_EQ(variant.sum_narrow({format, reinterpret_cast<std::byte*>(result.data()), mirror, operands.data(),
+                                3, divisor, 2 * kCount}),
+            2 * kCount);
+  ASSERT_TRUE(result == inputs[2]);
+  for (std::size_t index = 0; index < kCount; ++index) {
+    const int nans_sign = std::isnan(sums[index]) ? 0x8000 : 0;
+    ASSERT_EQ(result[index] | nans_sign, expected[index] | nans_sign) << index;
+  }
+}
+
+TEST(NarrowFloats, ASumInOnePassIsThatInFloat) {
+  for (const CpuKernels* variant : runnable_kernels()) {
+    for (const NarrowFloat format : {NarrowFloat::kHalf, NarrowFloat::kBfloat16}) {
+      SCOPED_TRACE(std::string(variant->name) + ", " + std::string(name_of(format)));
+      check_sum(*variant, format, 1);
+      check_sum(*variant, format, 3);
     }
   }
 }
