@@ -45,9 +45,13 @@ class Library:
         ]
 
 
+def cache_folder() -> Path:
+    """Where scripts/setup installs."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft"
+
+
 def peer_prefix(name: str) -> Path:
-    """Where scripts/setup installs a peer."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft" / "peers" / name
+    return cache_folder() / "peers" / name
 
 
 def _compiler(headers: str) -> list[str]:

@@ -1,25 +1,50 @@
 """One rank of the PyTorch benchmark. bench/compare --rows pytorch starts it, and compares the libraries.
 
-    torchrun --nproc-per-node 2 bench/pytorch_rank.py --backend weft allreduce:float32:4096 ddp:bfloat16
+    torchrun --nproc-per-node 2 bench/pytorch_rank.py --backend weft allreduce:float32:4096 tables:bfloat16
 """
 
 import argparse
-import importlib.metadata
+import importlib
 import os
 import statistics
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Optional
 
 import torch
 import torch.distributed as dist
 from torch import nn
 
 LEAST_REPEATS = 3
-# 16.8 million parameters and one sample: each step moves all gradients for very little arithmetic.
-DDP_WIDTH = 2048
-DDP_LAYERS = 4
-DDP_STEPS = 6
+DDP_STEPS = 5
+
+
+class Tables(nn.Module):
+    """A recommendation model's shape: 16.8 million parameters, whose dense gradients take little arithmetic."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tables = nn.ModuleList(nn.Embedding(32768, 64) for _ in range(8))
+        self.head = nn.Linear(8 * 64, 1)
+
+    def forward(self, like: torch.Tensor) -> torch.Tensor:
+        rows = torch.arange(32, device=like.device)
+        return self.head(torch.cat([table(rows) for table in self.tables], dim=1)).mean()
+
+
+class Layers(nn.Module):
+    """As many parameters in dense layers, with one sample."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(*(nn.Linear(2048, 2048) for _ in range(4)))
+        self.head = nn.Linear(2048, 1)
+
+    def forward(self, like: torch.Tensor) -> torch.Tensor:
+        return self.head(self.layers(like.new_ones(1, 2048))).mean()
+
+
+MODELS = {"tables": Tables, "layers": Layers}
 
 
 class Mpi:
@@ -33,6 +58,9 @@ class Mpi:
         port = world.bcast(store and store.port)
         store = store or dist.TCPStore("localhost", port)
         dist.init_process_group("gloo", store=store, rank=world.rank, world_size=world.size)
+
+    def version(self) -> str:
+        return str(self.api.Get_library_version().splitlines()[0].strip("\0"))
 
     def all_reduce(self, tensor: torch.Tensor) -> None:
         """MPI has no bfloat16, which therefore travels as float32."""
@@ -85,24 +113,23 @@ def time_allreduce(all_reduce: Callable[[torch.Tensor], object], like: torch.Ten
     return result
 
 
-def time_ddp_step(mpi: Mpi | None, like: torch.Tensor) -> float:
+def time_ddp_step(name: str, mpi: Optional[Mpi], like: torch.Tensor) -> float:
     torch.manual_seed(0)
-    layers = nn.Sequential(*(nn.Linear(DDP_WIDTH, DDP_WIDTH) for _ in range(DDP_LAYERS))).to(like)
-    model = nn.parallel.DistributedDataParallel(layers, gradient_as_bucket_view=True)
+    plain = MODELS[name]().to(like)
+    model = nn.parallel.DistributedDataParallel(plain, gradient_as_bucket_view=True)
     if mpi:
         model.register_comm_hook(None, mpi.average)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
-    sample = torch.ones(1, DDP_WIDTH).to(like)
 
     def step() -> None:
         optimizer.zero_grad()
-        (model(sample).sum() * (2 * dist.get_rank() + 1)).backward()
+        (model(like) * (2 * dist.get_rank() + 1)).backward()
         optimizer.step()
 
     median_seconds(2, lambda: None, step, like.device)  # DDP arranges its buckets in the second step
     result = median_seconds(DDP_STEPS, lambda: None, step, like.device)
     # The mean of the first n odd numbers is n.
-    torch.testing.assert_close(layers[-1].bias.grad, torch.full_like(layers[-1].bias, dist.get_world_size()))
+    torch.testing.assert_close(plain.head.bias.grad, torch.full_like(plain.head.bias, dist.get_world_size()))
     return result
 
 
@@ -111,7 +138,7 @@ def main() -> None:
     parser.add_argument("--backend", required=True, help="one of torch.distributed's, or mpi4py")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--seconds", type=float, default=0.08, help="for each allreduce")
-    parser.add_argument("rows", nargs="+", help="allreduce:DTYPE:BYTES or ddp:DTYPE")
+    parser.add_argument("rows", nargs="+", help="allreduce:DTYPE:BYTES, or tables:DTYPE or layers:DTYPE for a DDP step")
     arguments = parser.parse_args()
 
     torch.set_num_threads(1)
@@ -120,13 +147,13 @@ def main() -> None:
     mpi = Mpi() if arguments.backend == "mpi4py" else None
     if not mpi:
         dist.init_process_group(arguments.backend)
-    library = mpi.api.Get_library_version().splitlines()[0].strip("\0") if mpi else f"{dist.get_backend()} in PyTorch {torch.__version__}"
+    library = mpi.version() if mpi else f"{dist.get_backend()} in PyTorch {torch.__version__}"
     lines = [f"library {library}", f"ranks {dist.get_world_size()}"]
     for row in arguments.rows:
         operation, dtype, *size = row.split(":")
         like = torch.empty(0, dtype=getattr(torch, dtype), device=arguments.device)
-        if operation == "ddp":
-            seconds = time_ddp_step(mpi, like)
+        if operation in MODELS:
+            seconds = time_ddp_step(operation, mpi, like)
         else:
             seconds = time_allreduce(mpi.all_reduce if mpi else dist.all_reduce, like, int(size[0]), arguments.seconds)
         lines.append(f"{row} {seconds * 1e6:.3f} us")

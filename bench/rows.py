@@ -11,7 +11,7 @@ SIZED_COLLECTIVES = (
     *("gather", "scatter", "allgather", "alltoall", "alltoallv"),
 )
 SIZED = ("pingpong", "rate", *SIZED_COLLECTIVES, "put", "get")
-UNSIZED = ("barrier", "fetchadd", "am", "gpu")
+UNSIZED = ("barrier", "fetchadd", "am", "gpu", "pytorch")
 COLLECTIVES = ("barrier", *SIZED_COLLECTIVES)
 
 
@@ -46,8 +46,9 @@ class Row:
 
 # No MPI call: it stands for the table of latency.py.
 ACTIVE_MESSAGES = Row("am")
-# The same for gpu.py. It runs only on request.
+# The same for gpu.py and pytorch.py. They run only on request.
 GPU = Row("gpu")
+PYTORCH = Row("pytorch")
 DEFAULT_ROWS = (
     *(Row("pingpong", size) for size in (8, 4 * KIB, 256 * KIB, 4 * MIB)),
     Row("rate", 8),
@@ -73,7 +74,7 @@ def parse_rows(text: str) -> list[Row]:
             rows += COLLECTIVE_ROWS
             continue
         if item in SIZED + UNSIZED:
-            defaults = [row for row in (*DEFAULT_ROWS, GPU) if row.operation == item]
+            defaults = [row for row in (*DEFAULT_ROWS, GPU, PYTORCH) if row.operation == item]
             rows += defaults or [row for row in COLLECTIVE_ROWS if row.operation == item]
             continue
         match = re.fullmatch(rf"({'|'.join(SIZED)}):([0-9]+)([KM]?)", item)

@@ -14,7 +14,8 @@ if(TARGET weft_nccl)
   list(APPEND libraries weft_nccl)
   install(TARGETS weft_nccl LIBRARY DESTINATION weft/lib/weft/nccl ${only_for_python} NAMELINK_SKIP)
 endif()
-add_custom_target(python_package DEPENDS ${libraries})
+add_custom_target(python_package)
+add_dependencies(python_package ${libraries})
 
 # The backend is compiled on the user's machine, from these.
 install(DIRECTORY ../torch DESTINATION weft/src/ml ${only_for_python})
@@ -23,3 +24,13 @@ foreach(header host/base/status.h host/base/text.h host/reduce/combination.h hos
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${PROJECT_SOURCE_DIR}/${header} DESTINATION weft/src/${folder} ${only_for_python})
 endforeach()
+
+# For tests and benchmarks: PYTHONPATH=build/python stands for an installed package.
+set(tree ${PROJECT_BINARY_DIR}/python)
+file(CONFIGURE OUTPUT ${tree}/weft.dist-info/METADATA CONTENT "Name: weft\nVersion: ${PROJECT_VERSION}\n")
+file(CONFIGURE OUTPUT ${tree}/weft.dist-info/entry_points.txt CONTENT "[torch.backends]\nweft = _weft_torch_hook:register\n")
+add_custom_target(python_tree
+  COMMAND ${CMAKE_COMMAND} -E rm -rf ${tree}/weft
+  COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --component python --prefix ${tree}
+  VERBATIM)
+add_dependencies(python_tree python_package)

@@ -5,6 +5,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/weft
+pytorch=$cache/apps/pytorch${PYTORCH_VERSION:+-$PYTORCH_VERSION}
 
 # Programs that scripts/setup installed because the system's were missing or unfit.
 PATH=$cache/tools/bin:$PATH
