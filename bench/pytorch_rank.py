@@ -52,6 +52,7 @@ class Mpi:
 
     def __init__(self) -> None:
         self.api: Any = importlib.import_module("mpi4py.MPI")
+        self.spare = torch.empty(0)
         world = self.api.COMM_WORLD
         # DDP needs a process group all the same, for its set-up.
         store = dist.TCPStore("localhost", 0, is_master=True, wait_for_workers=False) if world.rank == 0 else None
@@ -64,7 +65,7 @@ class Mpi:
 
     def all_reduce(self, tensor: torch.Tensor) -> None:
         """MPI has no bfloat16, which therefore travels as float32."""
-        wide = tensor.float()
+        wide = tensor if tensor.dtype == torch.float32 else self.spare.resize_(tensor.shape).copy_(tensor)
         self.api.COMM_WORLD.Allreduce(self.api.IN_PLACE, wide.numpy())
         if wide is not tensor:
             tensor.copy_(wide)

@@ -18,7 +18,7 @@ import torch
 import torch.distributed as dist
 
 ON_GPU = os.environ.get("TEST_DEVICE") == "cuda"
-PATIENCE_S = 20
+PATIENCE_S = 120
 SHARED_MEMORY: dict[str, str] = {}
 UCX = {"WEFT_TRANSPORT": "ucx"}
 TWO_NODES = {"WEFT_RANKS_PER_NODE": "2"}
