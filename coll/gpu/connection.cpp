@@ -77,13 +77,14 @@ Status Connection::share_outcome(const Status& outcome) {
   for (int index = 0; index < std::ranges::max(counts_); ++index) {
     const Image& image = images_[std::min<std::size_t>(index, images_.size() - 1)];
     const device::Context& context = image.workspace->context();
-    Report mine{.scratch = image.scratch != nullptr ? image.scratch->memory.handle : CUipcMemHandle(),
-                .process = process_token(),
-                .scratch_address = image.scratch != nullptr ? image.scratch->memory.address : 0,
-                .context = context.handle(),
-                .gpu = context.gpu(),
-                .multiprocessors = context.multiprocessors(),
-                .images_in_context = images_in_context_of(image)};
+    Report mine{
+        .scratch = image.scratch != nullptr ? image.scratch->memory.handle : CUipcMemHandle(),
+        .process = process_token(),
+        .scratch_address = image.scratch != nullptr ? image.scratch->memory.address : 0,
+        .context = context.handle(),
+        .gpu = context.gpu(),
+        .multiprocessors = context.multiprocessors() / static_cast<int>(commons_->settings().gpu_engines),
+        .images_in_context = images_in_context_of(image)};
     outcome.message().copy(mine.failure, sizeof(mine.failure) - 1);
     WEFT_TRY(processes_.exchange(bytes_of(mine), std::as_writable_bytes(std::span(heard))));
     for (int process = 0, first = 0; process < processes_.size(); first += counts_[process++]) {
@@ -222,8 +223,7 @@ void Connection::shut() {
 
 void Connection::release() {
   // Peers may have begun calls that a rank which has aborted never came to.
-  const Status& severance = commons_->lane().severance();
-  peers_may_be_writing_ |= !severance.ok() && severance.code() != Code::kPeerFinalized;
+  peers_may_be_writing_ |= commons_->lane().was_cut_short();
   if (switch_ && !peers_may_be_writing_) {
     switch_->release();
   }

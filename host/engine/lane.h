@@ -108,9 +108,11 @@ class Lane final : public TransportClient {
   // Whether all that was sent no longer needs this process. flush() waits for that.
   bool is_flushed();
   Status flush();
+  enum class Ending : std::uint8_t { kInOrder, kCutShort };
   // Loses every peer, and this process too, with no help from them. So all waits and requests fail, now and
-  // from now on. A task may call it, but no handler.
-  void sever(const Status& cause);
+  // from now on. It is not for a lane with windows. A task may call it, but no handler.
+  void sever(const Status& cause, Ending ending);
+  bool was_cut_short() const { return ending_ == Ending::kCutShort; }
   // The cause, once the lane is severed.
   const Status& severance() const { return severance_; }
 
@@ -305,6 +307,7 @@ class Lane final : public TransportClient {
   Directory directory_;
   std::optional<std::string> parting_;  // once it is finalizing
   Status severance_;
+  Ending ending_ = Ending::kInOrder;
   bool saw_departure_ = false;
 
   Idler idler_;
@@ -320,9 +323,9 @@ class Lane final : public TransportClient {
   std::unique_ptr<relay::Relay> relay_;  // outlives the transports, which use its slots
   std::unique_ptr<Transport> near_;
   std::unique_ptr<Transport> far_;
-  std::array<std::unique_ptr<Transport>, 2> cut_transports_;  // links still point to them
-  std::vector<Transport*> transports_;                        // those of near_ and far_ that exist
-  std::vector<std::unique_ptr<std::byte[]>> spare_storage_;   // for reservations
+  std::unique_ptr<Transport> cut_near_;                      // teams still point into it
+  std::vector<Transport*> transports_;                       // those of near_ and far_ that exist
+  std::vector<std::unique_ptr<std::byte[]>> spare_storage_;  // for reservations
 
   std::unique_ptr<ServiceThread> service_;
   bool service_allowed_ = true;

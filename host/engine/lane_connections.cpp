@@ -153,24 +153,27 @@ void Lane::say_goodbye(std::string_view parting) {
   post_to_connected({.handler = kGoodbyeHandler, .payload = bytes_of_text(parting)});
 }
 
-void Lane::sever(const Status& cause) {
+void Lane::sever(const Status& cause, Ending ending) {
   if (!severance_.ok()) {
     return;
   }
   severance_ = cause;
+  ending_ = ending;
   // The far one first: it still delivers messages, whose handlers may use the other.
   for (Transport* transport : {far_.get(), near_.get()}) {
     if (transport != nullptr) {
       transport->cut();
     }
   }
-  cut_transports_ = {std::exchange(near_, std::make_unique<DeadEnd>()), std::move(far_)};
+  cut_near_ = std::exchange(near_, std::make_unique<DeadEnd>());
   transports_ = {near_.get()};
   for (std::size_t slot = 0; slot < links_.size(); ++slot) {
     if (links_[slot].state != Link::State::kLost || peers_[static_cast<Peer>(slot)].finalized) {
       on_peer_lost(static_cast<Peer>(slot), "");
     }
+    links_[slot].transport = near_.get();
   }
+  far_.reset();  // or a peer that connects later would wait for an answer
   sleepers_.wake_all();
 }
 

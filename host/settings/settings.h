@@ -38,6 +38,7 @@ struct Settings {
   std::int64_t gpu = 1;
   std::int64_t gpu_algorithm = 0;
   std::int64_t gpu_blocks = 64;
+  std::int64_t gpu_engines = 1;  // so many engines' kernels must fit on a GPU at once; no variable sets it
   std::int64_t gpu_copy_bytes = 1 << 20;
   std::int64_t gpu_direct = 1;
   std::int64_t gpu_eager_bytes = 0;

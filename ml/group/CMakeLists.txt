@@ -14,6 +14,7 @@ add_library(weft_ml SHARED
   roll_call.cpp
   roster.cpp
   stream_calls.cpp
+  transfer_order.cpp
   watchdog.cpp)
 target_link_libraries(weft_ml PUBLIC weft)
 # Its threads and its exit handler outlive a dlclose.

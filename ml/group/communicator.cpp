@@ -111,8 +111,8 @@ void Communicator::abort() {
   }
 }
 
-void leave_all_communicators() {
-  Roster::of_this_process().leave_all();
+void leave_all_communicators(Timeout patience) {
+  Roster::of_this_process().leave_all(patience);
 }
 
 }  // namespace weft::ml

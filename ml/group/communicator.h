@@ -75,7 +75,7 @@ class Communicator {
   int process_;
 };
 
-// For a process that is exiting. Its communicators get a moment to finish their calls, and then say goodbye.
-void leave_all_communicators();
+// For a process that is exiting. Its communicators get so long to finish their calls, and then say goodbye.
+void leave_all_communicators(Timeout patience);
 
 }  // namespace weft::ml

@@ -1,8 +1,24 @@
 #include "ml/group/engine.h"
 
+#include <cstdlib>
+
 #include "ml/group/gathered_bootstrap.h"
 
 namespace weft::ml {
+namespace {
+
+void adapt(Settings& settings, bool shares_the_process) {
+  settings.gpu_engines = 4;
+  // A server captures all of a model's collectives for each of many batch sizes.
+  if (std::getenv("WEFT_GPU_STREAM_OPERATIONS") == nullptr) {
+    settings.gpu_stream_operations = 8192;
+  }
+  if (shares_the_process) {
+    settings.nccl = "off";  // its calls may wait for a rank that the same thread calls for next
+  }
+}
+
+}  // namespace
 
 Result<std::shared_ptr<Engine>> Engine::open(Rendezvous& rendezvous, const Communicator::Options& options) {
   static std::atomic<bool> has_warned = false;
@@ -12,10 +28,7 @@ Result<std::shared_ptr<Engine>> Engine::open(Rendezvous& rendezvous, const Commu
   Result<std::unique_ptr<GatheredBootstrap>> bootstrap =
       GatheredBootstrap::open(rendezvous, options.rank, static_cast<int>(options.names.size()));
   WEFT_TRY(bootstrap.status());
-  if ((*bootstrap)->has_company()) {
-    configuration->settings.nccl =
-        "off";  // its calls may wait for a rank that the same thread calls for next
-  }
+  adapt(configuration->settings, (*bootstrap)->has_company());
   auto engine =
       std::make_shared<Engine>(runtime::Instance::make_apart(*configuration, std::move(*bootstrap)), options);
   WEFT_TRY(engine->join(options));
@@ -70,7 +83,7 @@ Status Engine::close() {
     abort(kHasDestroyed);
     return outcome;
   }
-  if (watchdog_.leave(kHasDestroyed, error(Code::kPeerFinalized, "the group has been destroyed"))) {
+  if (watchdog_.leave(kHasDestroyed, Lane::Ending::kInOrder)) {
     stream_calls_->close();
     instance_->lane().stop_service_thread();
     has_closed_in_order_ = true;
@@ -81,14 +94,20 @@ Status Engine::close() {
 // The service thread stays while a graph may be launched, to let it pass.
 void Engine::abort(std::string_view parting) {
   const LaneGuard guard(instance_->lane());
-  if (watchdog_.leave(parting, error(Code::kMisuse, "this rank ", parting)) && stream_calls_->is_idle()) {
+  if (watchdog_.leave(parting, Lane::Ending::kCutShort) && stream_calls_->is_idle()) {
+    stream_calls_->close();  // another thread may be about to queue a call
     instance_->lane().stop_service_thread();
   }
 }
 
 bool Engine::is_at_rest() {
   const LaneGuard guard(instance_->lane());
-  return host_collectives_->is_idle() && !host_transfers_->has_sends() && !stream_calls_->has_queued_work();
+  return host_collectives_->is_idle() && !stream_calls_->has_queued_work();
+}
+
+bool Engine::has_sends() {
+  const LaneGuard guard(instance_->lane());
+  return host_transfers_->has_sends();
 }
 
 bool Engine::is_spent() {

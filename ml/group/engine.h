@@ -32,8 +32,9 @@ class Engine {
   void abort(std::string_view parting);
   bool has_closed_in_order() const { return has_closed_in_order_; }
 
-  // Whether no call is under way or queued, not counting graphs and receives into host memory.
+  // Whether no call is under way or queued, not counting graphs and transfers in host memory.
   bool is_at_rest();
+  bool has_sends();
   bool has_callbacks() const { return !helpers_.are_idle(); }
   // Whether it has ended, and no call is left, not even in a graph.
   bool is_spent();

@@ -76,6 +76,13 @@ class CudaAid final : public GpuAid {
                  " is on the host, but must be on the GPU or managed");
   }
 
+  Result<bool> is_capturing(void* stream) override {
+    Result<device::stream::Capture> capture =
+        device::stream::find_capture(*driver_, static_cast<CUstream>(stream));
+    WEFT_TRY(capture.status());
+    return capture->graph != nullptr;
+  }
+
   Status copy(Memory to, Memory from, void* stream) override {
     return driver_->call(&Driver::memcpy_async, device_address(to.data()), device_address(from.data()),
                          from.size(), static_cast<CUstream>(stream));
@@ -101,9 +108,9 @@ class CudaAid final : public GpuAid {
 
   Status with_spare(std::size_t size_bytes, void* stream, FunctionRef<Status(Memory)> use) override {
     auto* const handle = static_cast<CUstream>(stream);
-    Result<device::stream::Capture> capture = device::stream::find_capture(*driver_, handle);
-    WEFT_TRY(capture.status());
-    if (capture->graph != nullptr) {
+    Result<bool> is_captured = is_capturing(stream);
+    WEFT_TRY(is_captured.status());
+    if (*is_captured) {
       // A graph that allocates can be neither cloned nor nested.
       Owned<CUdeviceptr>& kept = of_graphs_.emplace_back();
       WEFT_TRY(context_->allocate(kept, size_bytes));

@@ -18,6 +18,7 @@ class GpuAid {
 
   virtual Status in_context(FunctionRef<Status()> calls) = 0;
   virtual Status check_is_on_gpu(Memory memory) = 0;
+  virtual Result<bool> is_capturing(void* stream) = 0;
 
   virtual Status copy(Memory to, Memory from, void* stream) = 0;
   virtual Status scale(Memory to, Memory from, const Combination& elements, const Factor& factor,

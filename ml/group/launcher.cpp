@@ -1,15 +1,20 @@
 // What the Python package calls through ctypes, apart from PyTorch.
 
+#include <unistd.h>
+
+#include <map>
+
 #include "ml/group/communicator.h"
 #include "runtime/instance.h"
 
 namespace weft::ml {
 namespace {
 
-// A door like MPI's, which the same process may open before or after it.
+// A door like MPI's, which the same process may open before or after it. A forked child does not see its
+// parent's.
 std::shared_ptr<runtime::Instance>& the_launchers_job() {
-  static auto* const instance = new std::shared_ptr<runtime::Instance>;
-  return *instance;
+  static auto* const by_process = new std::map<pid_t, std::shared_ptr<runtime::Instance>>;
+  return (*by_process)[getpid()];
 }
 
 Status broadcast(Memory data) {
@@ -49,6 +54,6 @@ extern "C" const char* weft_ml_broadcast_in_job(std::byte* data, std::size_t siz
 
 // Before the interpreter ends. After an exception it waits for no other rank.
 extern "C" void weft_ml_exit(bool is_in_order) {
-  weft::ml::leave_all_communicators();
+  weft::ml::leave_all_communicators(std::chrono::seconds(is_in_order ? 60 : 1));
   weft::ml::leave_job(is_in_order);
 }

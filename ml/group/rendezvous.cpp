@@ -83,7 +83,7 @@ class StoreRendezvous final : public Rendezvous {
   bool pause() const {
     const Clock::duration waited = Clock::now() - start_;
     std::this_thread::sleep_for(std::clamp<Clock::duration>(waited / 16, 200us, 50ms));
-    return timeout_ == 0ms || waited < timeout_;
+    return timeout_ == 0ms || std::chrono::floor<Timeout>(waited) < timeout_;
   }
 
   Status timed_out(const std::string& word) {

@@ -12,10 +12,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kPatienceAtExit = 1s;
+constexpr Timeout kAMoment = 1s;
 
-void wait_a_moment_for(FunctionRef<bool()> done) {
-  const auto end = std::chrono::steady_clock::now() + kPatienceAtExit;
+void wait_for(Timeout patience, FunctionRef<bool()> done) {
+  const auto end = std::chrono::steady_clock::now() + patience;
   while (!done() && std::chrono::steady_clock::now() < end) {
     std::this_thread::sleep_for(1ms);
   }
@@ -36,7 +36,7 @@ Roster& Roster::of_this_process() {
 void Roster::add(std::shared_ptr<Engine> engine) {
   // Many programs end without destroying their groups, and the others must not take that for a death.
   static std::once_flag once;
-  std::call_once(once, [] { std::atexit(leave_all_communicators); });
+  std::call_once(once, [] { std::atexit([] { leave_all_communicators(kAMoment); }); });
   const std::lock_guard<std::mutex> held(mutex_);
   engines_.push_back(std::move(engine));
 }
@@ -56,16 +56,17 @@ void Roster::reap(Gpu gpu) {
   std::erase(engines_, nullptr);
 }
 
-void Roster::leave_all() {
+void Roster::leave_all(Timeout patience) {
   std::unique_lock<std::mutex> held(mutex_);
   const std::vector<std::shared_ptr<Engine>> engines = engines_;
   held.unlock();
-  wait_a_moment_for([&] { return std::ranges::all_of(engines, &Engine::is_at_rest); });
+  wait_for(patience, [&] { return std::ranges::all_of(engines, &Engine::is_at_rest); });
+  wait_for(kAMoment, [&] { return std::ranges::none_of(engines, &Engine::has_sends); });
   for (const std::shared_ptr<Engine>& engine : engines) {
     engine->abort("has exited");
   }
   // Callbacks may need an interpreter that is about to go.
-  wait_a_moment_for([&] { return std::ranges::none_of(engines, &Engine::has_callbacks); });
+  wait_for(kAMoment, [&] { return std::ranges::none_of(engines, &Engine::has_callbacks); });
 }
 
 }  // namespace weft::ml

@@ -4,6 +4,8 @@
 #include <mutex>
 #include <vector>
 
+#include "ml/group/call.h"
+
 namespace weft::ml {
 
 class Engine;
@@ -20,7 +22,7 @@ class Roster {
   void add(std::shared_ptr<Engine> engine);
   // Frees the engines that are spent and that nobody else holds.
   void reap(Gpu gpu);
-  void leave_all();
+  void leave_all(Timeout patience);
 
  private:
   explicit Roster(int process) : process_(process) {}

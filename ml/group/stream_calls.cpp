@@ -11,7 +11,11 @@ constexpr stream::Api kApi = stream::Api::kNative;
 }  // namespace
 
 StreamCalls::StreamCalls(runtime::Instance& instance, Watchdog& watchdog)
-    : instance_(instance), watchdog_(watchdog), team_(instance.make_world()), audit_(*team_, watchdog) {}
+    : instance_(instance),
+      watchdog_(watchdog),
+      team_(instance.make_world()),
+      audit_(*team_, watchdog),
+      order_(instance.lane()) {}
 
 StreamCalls::~StreamCalls() {
   if (scheduler_ != nullptr) {
@@ -113,21 +117,26 @@ Status StreamCalls::enqueue_from(const Call& call, Memory input, void* stream) {
   });
 }
 
-// They use the channel of the transfers in host memory, so that the two ends may differ in that.
+// They never match a transfer in host memory, which does not wait for a stream and so could overtake them.
 Status StreamCalls::enqueue(std::span<const Transfer> transfers, void* stream) {
-  const coll::Team& world = instance_.world();
   std::vector<stream::Message> outgoing;
   std::vector<stream::Message> incoming;
+  std::vector<TransferOrder::Route> routes;
   for (const Transfer& transfer : transfers) {
     (transfer.is_send ? outgoing : incoming)
-        .push_back(
-            {world.group(), world.channel(), transfer.rank, transfer.tag, Buffer::host(transfer.data), true});
+        .push_back({team_->group(), team_->channel(), transfer.rank, transfer.tag,
+                    Buffer::host(transfer.data), true});
+    routes.emplace_back(transfer.is_send, transfer.rank);
   }
   return on_gpu([&] {
+    Result<bool> is_captured = aid_->is_capturing(stream);
+    WEFT_TRY(is_captured.status());
     return in_engine("sends and receives", [&] {
-      return scheduler_->enqueue(
-          stream::handle_of(stream),
-          stream::make_exchange(instance_.messenger(), std::move(outgoing), std::move(incoming)), kApi);
+      std::unique_ptr<stream::Work> work =
+          stream::make_exchange(instance_.messenger(), std::move(outgoing), std::move(incoming));
+      return scheduler_->enqueue(stream::handle_of(stream),
+                                 *is_captured ? std::move(work) : order_.in_turn(std::move(work), routes),
+                                 kApi);
     });
   });
 }

@@ -4,6 +4,7 @@
 
 #include "ml/group/agreement.h"
 #include "ml/group/gpu_aid.h"
+#include "ml/group/transfer_order.h"
 #include "runtime/instance.h"
 
 namespace weft::ml {
@@ -48,6 +49,7 @@ class StreamCalls {
   Watchdog& watchdog_;
   std::unique_ptr<coll::Team> team_;  // its calls are in no order with those on host memory
   Audit audit_;
+  TransferOrder order_;
   stream::Scheduler* scheduler_ = nullptr;
 
   std::mutex mutex_;  // keeps the steps of one call together, and comes before the lane's lock

@@ -73,12 +73,13 @@ void Watchdog::wait_for_severance() {
   rma::await(lane_, "the last messages to leave", [&] { return !lane_.severance().ok(); });
 }
 
-bool Watchdog::leave(std::string_view parting, const Status& cause) {
+bool Watchdog::leave(std::string_view parting, Lane::Ending ending) {
   const bool is_first = !std::exchange(has_left_, true);
   if (failure_.ok()) {
     // No alarm: the others may be finishing a call in which this rank has done its part.
-    failure_ = cause;
-    severs_by_ = Clock::now() + (cause.code() == Code::kPeerFinalized ? kOrderlyPartingTime : kPartingTime);
+    failure_ = error(Code::kMisuse, "this rank ", parting);
+    ending_ = ending;
+    severs_by_ = Clock::now() + (ending == Lane::Ending::kInOrder ? kOrderlyPartingTime : kPartingTime);
     lane_.say_goodbye(parting);
   }
   wait_for_severance();
@@ -110,7 +111,7 @@ bool Watchdog::advance() {
     return false;
   }
   unlink();
-  lane_.sever(failure_);
+  lane_.sever(failure_, ending_);
   return true;
 }
 

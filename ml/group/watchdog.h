@@ -57,7 +57,7 @@ class Watchdog final : private Task, private Handler {
   Status fail(const Status& cause);
 
   // Says goodbye and severs the lane, in bounded time. False if it had been called before.
-  bool leave(std::string_view parting, const Status& cause);
+  bool leave(std::string_view parting, Lane::Ending ending);
   bool has_left() const { return has_left_; }
 
  private:
@@ -89,6 +89,7 @@ class Watchdog final : private Task, private Handler {
   std::optional<Clock::time_point> roll_call_ends_;
   Status failure_;
   Clock::time_point severs_by_;
+  Lane::Ending ending_ = Lane::Ending::kCutShort;
   bool has_left_ = false;
 };
 

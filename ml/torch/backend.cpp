@@ -40,6 +40,7 @@ std::shared_ptr<Communicator> open_communicator(c10d::Store& store, int rank, co
   Result<std::shared_ptr<Communicator>> opened =
       Communicator::open(*meet_in(keys, rank, names, timeout), {rank, names, timeout});
   check(opened.ok() ? Status() : opened.status().within("making a process group"));
+  has_raised = false;
   return *opened;
 }
 
@@ -77,9 +78,19 @@ c10d::ErrorType Backend::getError() {
   return failure.code() == Code::kAborted ? c10d::ErrorType::TIMEOUT : c10d::ErrorType::COMM_ERROR;
 }
 
-// A failure has been raised or printed by now, and must not keep PyTorch from forgetting the group.
+// A stream goes on after a failure, so this may be the last chance to tell of wrong data. A program that is
+// already recovering must not be stopped halfway.
 void Backend::shutdown() {
-  std::ignore = communicator_->close();
+  const Status outcome = communicator_->close();
+  check(streams_.have_been_used() && !has_raised ? outcome : Status());
+}
+
+void Backend::eagerConnectSingleDevice(at::Device device) {
+  if (device.is_cuda()) {
+    check(communicator_->use_gpu(device.index()));
+    check(communicator_->connect_gpus());
+    eager_device_ = device;
+  }
 }
 
 c10::intrusive_ptr<c10d::Backend> Backend::split(const c10::intrusive_ptr<c10d::Store>& store,
@@ -100,6 +111,9 @@ c10::intrusive_ptr<c10d::Backend> Backend::split(const c10::intrusive_ptr<c10d::
   }
   c10::intrusive_ptr<c10d::Backend> made = c10::make_intrusive<Backend>(
       *store, static_cast<int>(place - ranks.begin()), std::move(names), options->timeout);
+  if (eager_device_) {
+    made->eagerConnectSingleDevice(*eager_device_);
+  }
   last_split_store_ = store;
   last_split_ = made;
   return made;

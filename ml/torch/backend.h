@@ -44,6 +44,7 @@ class Backend final : public c10d::Backend {
   c10d::ErrorType getError() override;
   void abort() override { communicator_->abort(); }
   void shutdown() override;
+  void eagerConnectSingleDevice(at::Device device) override;
 
   // A DeviceMesh needs this once the default group has a device_id.
   bool supportsSplitting() const override { return true; }
@@ -117,6 +118,7 @@ class Backend final : public c10d::Backend {
   std::vector<int> names_;
   std::shared_ptr<Communicator> communicator_;
   Streams streams_;
+  std::optional<at::Device> eager_device_;
   std::atomic<std::uint64_t> collectives_ = 0;
 
   std::mutex mutex_;

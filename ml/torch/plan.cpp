@@ -91,7 +91,7 @@ void Plan::reduce(const at::Tensor& tensor, const c10d::ReduceOp& op, std::int64
 void Plan::gather(at::TensorList for_all, const at::Tensor& own, std::int64_t root) {
   Call& call = add(kGather, "gather");
   const auto [shares, start] = divide(call, root == rank_ ? for_all : at::TensorList(), own);
-  TORCH_CHECK_VALUE(shares.empty(), "weft: the tensors of a gather differ in size");
+  TORCH_CHECK_VALUE(shares.empty(), "weft: the tensors of a gather differ in shape");
   set_root(call, root);
   call.output = root == rank_ ? staging_.write(for_all) : Memory();
   call.input = staging_.read(own, call.output, start);
@@ -100,7 +100,7 @@ void Plan::gather(at::TensorList for_all, const at::Tensor& own, std::int64_t ro
 void Plan::scatter(const at::Tensor& own, at::TensorList for_all, std::int64_t root) {
   Call& call = add(kScatter, "scatter");
   const auto [shares, start] = divide(call, root == rank_ ? for_all : at::TensorList(), own);
-  TORCH_CHECK_VALUE(shares.empty(), "weft: the tensors of a scatter differ in size");
+  TORCH_CHECK_VALUE(shares.empty(), "weft: the tensors of a scatter differ in shape");
   set_root(call, root);
   call.output = staging_.write(own);
   call.input = root == rank_ ? staging_.read(for_all, call.output, -start) : Memory();
@@ -134,11 +134,14 @@ std::pair<std::vector<std::size_t>, std::ptrdiff_t> Plan::divide(Call& call, at:
     TORCH_CHECK_VALUE(for_all[rank_].numel() == own.numel(), "weft: ", call.description, " has a tensor of ",
                       own.numel(), " elements, but this rank's in the list has ", for_all[rank_].numel());
   }
-  std::vector<std::size_t> shares = bytes_of_each(for_all);
-  if (std::adjacent_find(shares.begin(), shares.end(), std::not_equal_to()) == shares.end()) {
+  const auto is_like_the_first = [&](const at::Tensor& tensor) {
+    return tensor.sizes() == for_all.front().sizes() || of_tensor(tensor) == of_tensor(for_all.front());
+  };
+  if (std::all_of(for_all.begin(), for_all.end(), is_like_the_first)) {
     call.description += of_tensor(own);
     return {{}, rank_ * own.numel() * own.element_size()};
   }
+  std::vector<std::size_t> shares = bytes_of_each(for_all);
   call.description += concat(" of ", name_of(own.scalar_type()), " in blocks of ", listed(shares), " bytes");
   const auto start =
       static_cast<std::ptrdiff_t>(std::accumulate(shares.begin(), shares.begin() + rank_, std::size_t{0}));

@@ -22,7 +22,7 @@ class Plan {
   // counts.
   void gather(at::TensorList for_all, const at::Tensor& own, std::int64_t root);
   void scatter(const at::Tensor& own, at::TensorList for_all, std::int64_t root);
-  // Here the tensors of a list may differ in size.
+  // Here the tensors of a list may differ in shape.
   void all_gather(at::TensorList for_all, const at::Tensor& own);
   void reduce_scatter(const at::Tensor& own, at::TensorList for_all, const c10d::ReduceOp& op);
 
@@ -42,7 +42,7 @@ class Plan {
   void set_root(Call& call, std::int64_t root) const;
   void set_operator(Call& call, const at::Tensor& tensor, const c10d::ReduceOp& op);
   Factor factor_for(const Combination& elements, const c10d::ReduceOp& op);
-  // Gives the blocks' bytes if they differ, and where this rank's starts.
+  // Gives the blocks' bytes if their shapes differ, and where this rank's starts.
   std::pair<std::vector<std::size_t>, std::ptrdiff_t> divide(Call& call, at::TensorList for_all,
                                                              const at::Tensor& own) const;
   std::vector<std::size_t> shares_of(const at::Tensor& tensor, at::IntArrayRef splits) const;

@@ -80,6 +80,11 @@ Memory Staging::write(at::TensorList tensors) {
     TORCH_CHECK_VALUE(!is_expanded(tensors[index]),
                       "weft: an expanded tensor cannot be an output, as its elements share memory");
     copies_.push_back({tensors[index], views[index]});
+    if (!device_.is_cpu() && !tensors[index].is_contiguous()) {
+      // CUDA loads the copy's kernel now. Behind the call, that would block the host until the call has
+      // ended.
+      views[index].copy_(tensors[index]);
+    }
   }
   return block;
 }

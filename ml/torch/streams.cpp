@@ -14,8 +14,9 @@ c10::Stream Streams::stream_for(at::Device gpu, std::optional<Track> track) {
     return devices.getStream(gpu);
   }
   if (!streams_.contains(*track)) {
-    // From the pool of high priority, where programs seldom take theirs.
-    streams_.emplace(*track, devices.getStreamFromGlobalPool(gpu, true));
+    // Each pool has 32 streams, which then repeat. No send may come to lie behind a receive.
+    const bool is_high_priority = track->first != c10d::OpType::SEND;
+    streams_.emplace(*track, devices.getStreamFromGlobalPool(gpu, is_high_priority));
   }
   return streams_.at(*track);
 }
@@ -44,6 +45,11 @@ WorkPtr Streams::run(Label label, std::optional<Track> track, Staging& staging,
   enqueue(stream.native_handle());
   staging.write_back();
   return c10::make_intrusive<StreamWork>(std::move(label), communicator_, stream);
+}
+
+bool Streams::have_been_used() {
+  const std::lock_guard<std::mutex> held(mutex_);
+  return gpu_.has_value();
 }
 
 void Streams::drain(std::optional<at::Device> gpu) {

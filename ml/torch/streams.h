@@ -24,6 +24,7 @@ class Streams {
   // Blocks until the group's collectives, and the current stream of its GPU, have ended. Without `gpu` that
   // needs an earlier call, so a barrier makes no context on a GPU that the program has not chosen.
   void drain(std::optional<at::Device> gpu);
+  bool have_been_used();
 
  private:
   c10::Stream stream_for(at::Device gpu, std::optional<Track> track);

@@ -17,6 +17,7 @@ CALLS = (
     "RegisteredBuffersWorkAsOthersDo",
     "BadArgumentsAreRefusedAndLeaveTheCommunicatorUsable",
     "MemoryMayBeReusedOnceTheStreamHasPassed",
+    "MessagesOnDifferentStreamsKeepTheirOrder",
     "AShortMessageIsAnError",
     "AProcessMayHaveSomeOfTheRanks",
 )
@@ -40,6 +41,7 @@ def on_one_node() -> list[Job]:
     as_kernels = {"patterns": {"GPU kernel": 32, NOTE: 0}, "least_gpus": 3}
     return [
         job("kernels", "3 processes", 3, COLLECTIVES, extra=logged, **as_kernels),
+        job("132 multiprocessors", "2 processes", 2, COLLECTIVES, simulator_options=["--multiprocessors", "132"]),
         job("kernels", "3 threads", 3, COLLECTIVES, extra=logged, **as_kernels),
         job("messages", "3 processes", 3, MESSAGES, patterns={NOTE: 0}),
         job("one card", "3 processes", 1, COLLECTIVES, MESSAGES, patterns={NOTE: 0}),

@@ -33,19 +33,25 @@ def load() -> None:
 
     _native.load()
     torch.ops.load_library(_shim.find_or_compile())
-    # PyTorch expects these two of a backend that can be split, but gives them only to its own.
-    add_attribute("options", None)
-    add_attribute("perform_nocolor_split", lambda _device: None)
+    fit_splitting_in()
 
 
-def add_attribute(name: str, value: object) -> None:
-    """Python knows Weft's backends by their base class. For all other backends the attribute stays missing."""
-
-    def get(backend: Any) -> object:
-        if backend.name() != NAME:
-            raise AttributeError(name)
-        return value
-
+def fit_splitting_in() -> None:
+    """PyTorch takes any backend that can be split for one of its own."""
     base = torch._C._distributed_c10d.Backend
-    if not hasattr(base, name):
-        setattr(base, name, property(get))
+    if not hasattr(base, "options"):
+        # Python knows Weft's backends by this class. For all others the attribute stays missing.
+        def options_of(backend: Any) -> None:
+            if backend.name() != NAME:
+                raise AttributeError("options")
+
+        base.options = property(options_of)
+
+    # new_group would hand it to NCCL as a parent.
+    find_parent = dist.distributed_c10d._get_split_source
+
+    def find_other_parent(*arguments: Any, **options: Any) -> Any:
+        parent = find_parent(*arguments, **options)
+        return None if parent is not None and parent.name() == NAME else parent
+
+    dist.distributed_c10d._get_split_source = find_other_parent

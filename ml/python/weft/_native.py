@@ -3,7 +3,6 @@
 import atexit
 import ctypes
 import functools
-import os
 import sys
 from pathlib import Path
 
@@ -18,9 +17,7 @@ def load() -> ctypes.CDLL:
     library.weft_ml_broadcast_in_job.argtypes = [ctypes.c_char_p, ctypes.c_size_t]
     library.weft_ml_broadcast_in_job.restype = ctypes.c_char_p
     library.weft_ml_exit.argtypes = [ctypes.c_bool]
-    loader = os.getpid()
-    # Only the process that has joined a launcher's job may leave it.
-    atexit.register(lambda: library.weft_ml_exit(os.getpid() == loader and not hasattr(sys, "last_value")))
+    atexit.register(lambda: library.weft_ml_exit(not hasattr(sys, "last_value")))
     return library
 
 

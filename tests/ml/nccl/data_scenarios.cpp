@@ -246,6 +246,26 @@ void memory_may_be_reused_once_the_stream_has_passed(Rank& self) {
   data.expect_numbers(Numbers(kCount, self.rank == 0 ? 7 : self.size), "the buffer");
 }
 
+// With 2 ranks. The first message's stream is held up by a collective.
+void messages_on_different_streams_keep_their_order(Rank& self) {
+  ncclComm_t comm = self.init();
+  const Array data({0, 1.0 - self.rank, 2.0 - 2 * self.rank});
+  cudaStream_t other = nullptr;
+  check(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+  if (self.rank == 1) {
+    self.wait_for(0);
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  check(ncclAllReduce(data.at(), data.at(), 1, ncclFloat, ncclSum, comm, self.stream));
+  for (const int index : {1, 2}) {
+    check(self.rank == 0 ? ncclSend(data.at(index), 1, ncclFloat, 1, comm, index == 1 ? self.stream : other)
+                         : ncclRecv(data.at(index), 1, ncclFloat, 0, comm, self.stream));
+  }
+  self.tell(0);
+  check(ncclCommDestroy(comm));
+  data.expect_numbers({0, 1, 2}, "the two messages");
+}
+
 void ranks_may_exit_without_destroying_anything(Rank& self) {
   ncclComm_t comm = self.init();
   const Array data(numbers_of(self.rank, 5003));
@@ -267,6 +287,7 @@ std::span<const Scenario> data_scenarios() {
       {"AGraphRepeatsItsCallsAndOutlivesItsCommunicator",
        a_graph_repeats_its_calls_and_outlives_its_communicator},
       {"MemoryMayBeReusedOnceTheStreamHasPassed", memory_may_be_reused_once_the_stream_has_passed},
+      {"MessagesOnDifferentStreamsKeepTheirOrder", messages_on_different_streams_keep_their_order},
       {"RanksMayExitWithoutDestroyingAnything", ranks_may_exit_without_destroying_anything},
   };
   return kScenarios;

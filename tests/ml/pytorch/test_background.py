@@ -1,6 +1,7 @@
 """Calls go on while the program does something else."""
 
 import datetime
+import os
 import threading
 import time
 import unittest
@@ -137,6 +138,17 @@ class OnStreams(unittest.TestCase):
             graph.replay()
             assert_equal(tensor, [expected] * 1000)
         dist.destroy_process_group()
+
+    @with_ranks(2, lost=[1])
+    def test_the_failure_of_the_last_call_is_raised_when_the_group_ends(self, job):
+        dist.all_reduce(tensor := job.tensor([1]))
+        torch.cuda.synchronize()
+        if job.rank == 1:
+            job.wait_for("queued")
+            os._exit(1)
+        dist.all_reduce(tensor)
+        job.tell("queued")
+        self.assertRaisesRegex(RuntimeError, "rank 1 has died", dist.destroy_process_group)
 
     @with_ranks(4, init=None)
     def test_no_rank_makes_a_context_on_another_gpu(self, job):

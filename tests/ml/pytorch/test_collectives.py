@@ -170,6 +170,10 @@ class Collectives(unittest.TestCase):
         dist.reduce_scatter(own := job.tensor([0] * sizes[job.rank]), inputs)
         assert_equal(own, sum(values(rank, sizes[job.rank]) for rank in range(3)))
 
+        shapes = [(2, 3), (3, 2), (6,)]
+        dist.all_gather(outputs := [job.tensor(torch.zeros(shape)) for shape in shapes], job.tensor(values(job.rank, *shapes[job.rank])))
+        assert_equal(outputs[1], values(1, 3, 2))
+
         splits = [[1, 0, 3], [0, 0, 0], [2, 9000, 1]]
         received = [row[job.rank] for row in splits]
         output = job.tensor(torch.zeros(sum(received), 2))
@@ -241,10 +245,10 @@ class Collectives(unittest.TestCase):
         half = dist.split_group(split_ranks=[[0, 3], [1, 2]])
         dist.all_gather_into_tensor(output := job.tensor([0, 0]), job.tensor([job.rank]), group=half)
         assert_equal(output, [0, 3] if job.rank in (0, 3) else [1, 2])
-        pair = dist.new_group([2, 3])
+        pair = dist.new_group([2, 3], backend="gloo")
         if job.rank >= 2:
-            dist.all_reduce(tensor := job.tensor([job.rank]), group=pair)
-            assert_equal(tensor, [5])
+            dist.all_reduce(tensor := torch.ones(1), group=pair)
+            assert_equal(tensor, [2])
 
     @with_ranks(2)
     def test_tensors_with_gradients_or_from_inference_mode(self, job):

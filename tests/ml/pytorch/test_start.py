@@ -34,6 +34,9 @@ class Launchers(ProgramTest):
 
     def test_mpi_works_beside_it_and_a_group_can_be_made_again(self):
         with_mpi = """
+            if os.fork() == 0:
+                raise SystemExit  # which runs the exit handlers
+            os.wait()
             dist.destroy_process_group()
             from mpi4py import MPI
             assert "Weft" in MPI.Get_library_version() and MPI.COMM_WORLD.allreduce(1) == 2
@@ -84,10 +87,10 @@ class Package(ProgramTest):
         """
         self.assertNotRegex(self.call(sys.executable, self.script(program)), "libweft|weft/nccl|weft/backends")
 
-    def test_a_package_that_is_broken_or_hidden_does_not_break_the_import(self):
-        self.script("raise OSError('broken')", name="weft.py")
+    def test_a_package_that_is_hidden_does_not_break_the_import(self):
+        self.script("raise SystemExit(3)", name="weft.py")
         output = self.call(sys.executable, self.script("import torch; print(torch.ones(2).sum().item())"))
-        self.assertRegex(output, r"(?s)weft backend is not available: OSError\('broken'\).*2\.0")
+        self.assertRegex(output, r"(?s)weft backend is not available: .*weft\.py hides the package.*2\.0")
 
     def test_a_compiler_that_is_missing_or_fails_is_named(self):
         for compiler, text in [("no such", "CXX names 'no', which is not found"), ("false", "does not compile")]:
