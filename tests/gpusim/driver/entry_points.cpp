@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "tests/gpusim/common/diagnostics.h"
+#include "tests/gpusim/common/function_versions.h"
 #include "tests/gpusim/driver/call.h"
 
 namespace weft::gpusim {
@@ -20,8 +21,7 @@ void* find_export(const std::string& name) {
 
 using namespace weft::gpusim;
 
-// It needs no cuInit. The toolkit's header does not say which version of CUDA brought which suffix, so a name
-// with several is known only for the newest.
+// It needs no cuInit. A name with several suffixes is known only for the newest.
 CUresult cuGetProcAddress(const char* name, void** function, int cuda_version, cuuint64_t flags,
                           CUdriverProcAddressQueryResult* outcome) {
   if (name == nullptr || function == nullptr || cuda_version > CUDA_VERSION) {
@@ -33,7 +33,7 @@ CUresult cuGetProcAddress(const char* name, void** function, int cuda_version, c
   *function = find_export(name);
   for (int suffix = 2; suffix <= kNewestSuffix; ++suffix) {
     if (void* newer = find_export(weft::concat(name, "_v", suffix))) {
-      if (cuda_version != CUDA_VERSION) {
+      if (cuda_version < version_of_newest_form(name)) {
         unsupported(weft::concat("cuGetProcAddress of ", name, " as it was in CUDA ", cuda_version));
       }
       *function = newer;

@@ -133,3 +133,10 @@ cudaError_t cudaDeviceSynchronize() {
 cudaError_t cudaDeviceReset() {
   return call([] { return cuDevicePrimaryCtxReset(selected_device()); });
 }
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version,
+                                             unsigned long long flags,
+                                             cudaDriverEntryPointQueryResult* outcome) {
+  return record(cuGetProcAddress(name, function, static_cast<int>(version), flags,
+                                 reinterpret_cast<CUdriverProcAddressQueryResult*>(outcome)));
+}

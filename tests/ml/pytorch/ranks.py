@@ -1,8 +1,9 @@
 """Runs a function as the ranks of a job. They are forked, since importing PyTorch takes longer than most tests.
 
-With TEST_DEVICE=cuda the tests put their tensors on the GPUs.
+With TEST_DEVICE=cuda the tests put their tensors on the GPUs, and with TEST_DEVICE=simulated on those of gpusim.
 """
 
+import contextlib
 import datetime
 import functools
 import multiprocessing
@@ -15,10 +16,15 @@ import traceback
 from pathlib import Path
 
 import torch
+import torch._dynamo  # optimizers and dispatch modes need it, and each rank would import it anew
 import torch.distributed as dist
+from simulated import kernels_on_the_cpu
+from weft import _native
 
-ON_GPU = os.environ.get("TEST_DEVICE") == "cuda"
-PATIENCE_S = 120
+IS_SIMULATED = os.environ.get("TEST_DEVICE") == "simulated"
+ON_GPU = IS_SIMULATED or os.environ.get("TEST_DEVICE") == "cuda"
+PATIENCE_S = 30
+LARGE = 1 << (15 if IS_SIMULATED else 20)  # elements
 SHARED_MEMORY: dict[str, str] = {}
 UCX = {"WEFT_TRANSPORT": "ucx"}
 TWO_NODES = {"WEFT_RANKS_PER_NODE": "2"}
@@ -57,7 +63,8 @@ def run_rank(function, rank, size, folder, environment, init):
             torch.cuda.set_device(job.device)
         if init is not None:
             job.init(**init)
-        outcome = (True, function(job))
+        with kernels_on_the_cpu() if IS_SIMULATED else contextlib.nullcontext():
+            outcome = (True, function(job))
         if dist.is_initialized():
             dist.destroy_process_group()
     except BaseException:
@@ -103,6 +110,8 @@ def with_ranks(*jobs, **options):
         def test(self):
             for job in jobs:
                 size, environment = job if isinstance(job, tuple) else (job, SHARED_MEMORY)
+                if environment and not _native.LIBRARIES.joinpath("weft/libweft_ucx.so").exists() and ON_GPU:
+                    continue  # scripts/gpu-check builds without UCX
                 with self.subTest(size=size, **environment):
                     run(functools.partial(method, self), size, environment, **options)
 

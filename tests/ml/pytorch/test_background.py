@@ -8,10 +8,8 @@ import unittest
 
 import torch
 import torch.distributed as dist
-from ranks import ON_GPU, UCX, assert_equal, with_ranks
+from ranks import LARGE, ON_GPU, UCX, assert_equal, with_ranks
 from torch.distributed.algorithms.ddp_comm_hooks import powerSGD_hook
-
-LARGE = 1 << 20
 
 
 class OnTheHost(unittest.TestCase):
@@ -110,7 +108,7 @@ class OnTheHost(unittest.TestCase):
         assert_equal(received, [1])
 
 
-@unittest.skipUnless(ON_GPU, "needs CUDA PyTorch; tests/ml/nccl has twins that run on the simulator")
+@unittest.skipUnless(ON_GPU, "needs TEST_DEVICE")
 class OnStreams(unittest.TestCase):
     @with_ranks(2)
     def test_a_dropped_tensor_is_not_reused_while_its_collective_runs(self, job):

@@ -6,7 +6,7 @@ import warnings
 
 import torch
 import torch.distributed as dist
-from ranks import ON_GPU, TWO_NODES, UCX, assert_equal, with_ranks
+from ranks import LARGE, ON_GPU, TWO_NODES, UCX, assert_equal, with_ranks
 from torch.distributed import ReduceOp
 
 warnings.simplefilter("ignore", FutureWarning)  # later versions deprecate some of the names that 2.11 has
@@ -123,7 +123,7 @@ class Moves:
 class Collectives(unittest.TestCase):
     @with_ranks(*EVERYWHERE)
     def test_each_moves_empty_small_and_large_tensors(self, job):
-        for rows in (0, 1, 50, 30_001):
+        for rows in (0, 1, 50, LARGE // 32 + 1):
             for is_async in (False, True):
                 Moves(job, rows, dense, is_async).all()
 
@@ -275,7 +275,7 @@ class Collectives(unittest.TestCase):
             (ValueError, r"splits \[5, -1\]", lambda: dist.all_to_all_single(four, four, [5, -1], [2, 2])),
             (ValueError, "root 2 in a group of 2", lambda: group.broadcast(four, 2)),
             (ValueError, "no rank 7", lambda: group.send([four], 7, 0)),
-            (ValueError, "sparse", lambda: dist.all_reduce(four.to_sparse())),
+            (ValueError, "sparse", lambda: dist.all_reduce(torch.ones(4).to_sparse())),
         ]:
             with self.assertRaisesRegex(kind, text):
                 call()
@@ -299,15 +299,14 @@ class Arithmetic(unittest.TestCase):
     @with_ranks(2)
     def test_premultiplied_sums_take_a_number_or_a_tensor(self, job):
         for dtype in FLOATS:
-            on_device = job.tensor([0.5], dtype)
-            for factor in (0.5, torch.tensor([0.5]), on_device):
+            for kind, factor in enumerate([0.5, torch.tensor([0.5]), job.tensor([0.5], dtype)]):
                 op = dist._make_nccl_premul_sum(factor)
                 dist.all_reduce(tensor := job.tensor([job.rank + 1] * 2050, dtype), op)
-                assert_equal(tensor, [1.5] * 2050, f"{dtype} by {factor!r}")
+                assert_equal(tensor, [1.5] * 2050, f"{dtype} by factor {kind}")
                 dist.reduce_scatter_tensor(tensor, whole := job.tensor([job.rank + 1] * 4100, dtype), op)
-                assert_equal(tensor, [1.5] * 2050, f"{dtype} by {factor!r}")
+                assert_equal(tensor, [1.5] * 2050, f"{dtype} by factor {kind}")
                 dist.reduce(whole, 0, op)
-                assert_equal(whole, [2 if job.rank else 1.5] * 4100, f"{dtype} by {factor!r}")
+                assert_equal(whole, [2 if job.rank else 1.5] * 4100, f"{dtype} by factor {kind}")
         dist.all_reduce(tensor := job.tensor([1]), dist._make_nccl_premul_sum(float(10**job.rank)))
         assert_equal(tensor, [11], "each rank has its own factor")
 

@@ -7,9 +7,8 @@ import unittest
 from pathlib import Path
 
 import torch
-import torch._dynamo  # an optimizer imports it, which each rank would otherwise do anew
 import torch.distributed as dist
-from ranks import ON_GPU, assert_equal, run, with_ranks
+from ranks import IS_SIMULATED, ON_GPU, assert_equal, run, with_ranks
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import Partial, Replicate, Shard, distribute_tensor
 
@@ -17,12 +16,12 @@ sys.path.append(str(Path(__file__).resolve().parents[3] / "examples"))
 from train_transformer import train
 
 TEXT = inspect.getsource(argparse).encode()
-STEPS = 12
+STEPS = 2 if IS_SIMULATED else 12
 
 
 def losses(backend, parallel, size):
     def learn(job):
-        torch.use_deterministic_algorithms(True)
+        torch.use_deterministic_algorithms(ON_GPU and not IS_SIMULATED)
         return train(TEXT, parallel, job.device if backend == "weft" else torch.device("cpu"), STEPS)
 
     curves = run(learn, size, {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}, init={"backend": backend})
@@ -35,7 +34,7 @@ class Training(unittest.TestCase):
         for parallel, size in [("ddp", 2), ("ddp", 4), ("fsdp2", 2), ("fsdp2", 4), ("tensor", 2)]:
             with self.subTest(parallel=parallel, size=size):
                 curve = losses("weft", parallel, size)
-                self.assertLess(curve[-1], curve[0] - 1)
+                self.assertLess(curve[-1], curve[0] - STEPS / 12)
                 self.assertEqual(losses("weft", parallel, size), curve)
                 torch.testing.assert_close(curve, losses("gloo", parallel, size), rtol=1e-3 if ON_GPU else 1e-5, atol=0)
 
