@@ -36,6 +36,7 @@ LINES = [
 def contenders(build: Path, peers: list[Library], ranks: int, seconds: float) -> list[Contender]:
     rows = [line.argument for line in LINES]
     common = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    common |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(cache_folder() / "bytecode")}
 
     def options(backend: str) -> list[str]:
         return [str(PROGRAM), "--backend", backend, "--seconds", str(seconds)]

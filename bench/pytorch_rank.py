@@ -1,6 +1,6 @@
 """One rank of the PyTorch benchmark. bench/compare --rows pytorch starts it, and compares the libraries.
 
-    torchrun --nproc-per-node 2 bench/pytorch_rank.py --backend weft allreduce:float32:4096 tables:bfloat16
+torchrun --nproc-per-node 2 bench/pytorch_rank.py --backend weft allreduce:float32:4096 tables:bfloat16
 """
 
 import argparse
@@ -20,7 +20,7 @@ DDP_STEPS = 5
 
 
 class Tables(nn.Module):
-    """A recommendation model's shape: 16.8 million parameters, whose dense gradients take little arithmetic."""
+    """Like a recommendation model: 16.8 million parameters, whose dense gradients take little arithmetic."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,7 +44,7 @@ class Layers(nn.Module):
         return self.head(self.layers(like.new_ones(1, 2048))).mean()
 
 
-MODELS = {"tables": Tables, "layers": Layers}
+MODELS: dict[str, Callable[[], nn.Module]] = {"tables": Tables, "layers": Layers}
 
 
 class Mpi:
@@ -55,7 +55,9 @@ class Mpi:
         self.spare = torch.empty(0)
         world = self.api.COMM_WORLD
         # DDP needs a process group all the same, for its set-up.
-        store = dist.TCPStore("localhost", 0, is_master=True, wait_for_workers=False) if world.rank == 0 else None
+        store = (
+            dist.TCPStore("localhost", 0, is_master=True, wait_for_workers=False) if world.rank == 0 else None
+        )
         port = world.bcast(store and store.port)
         store = store or dist.TCPStore("localhost", port)
         dist.init_process_group("gloo", store=store, rank=world.rank, world_size=world.size)
@@ -83,7 +85,9 @@ def largest_of_all(value: float) -> float:
     return max(values)
 
 
-def median_seconds(repeats: int, prepare: Callable[[], object], run: Callable[[], object], device: torch.device) -> float:
+def median_seconds(
+    repeats: int, prepare: Callable[[], object], run: Callable[[], object], device: torch.device
+) -> float:
     """Of the slowest rank."""
     samples = []
     for _ in range(repeats):
@@ -98,14 +102,21 @@ def median_seconds(repeats: int, prepare: Callable[[], object], run: Callable[[]
     return largest_of_all(statistics.median(samples))
 
 
-def time_allreduce(all_reduce: Callable[[torch.Tensor], object], like: torch.Tensor, size_bytes: int, seconds: float) -> float:
+def time_allreduce(
+    all_reduce: Callable[[torch.Tensor], object], like: torch.Tensor, size_bytes: int, seconds: float
+) -> float:
     count, ranks = size_bytes // like.element_size(), dist.get_world_size()
     pattern = torch.arange(7).to(like).repeat(count // 7 + 1)[:count]
     tensor = torch.empty_like(pattern)
 
     def measure(repeats: int) -> float:
         # Each call gets data that this rank has just written.
-        return median_seconds(repeats, lambda: torch.add(pattern, dist.get_rank(), out=tensor), lambda: all_reduce(tensor), like.device)
+        return median_seconds(
+            repeats,
+            lambda: torch.add(pattern, dist.get_rank(), out=tensor),
+            lambda: all_reduce(tensor),
+            like.device,
+        )
 
     estimate = measure(1 if size_bytes > 1 << 20 else 20)
     result = measure(max(LEAST_REPEATS, int(seconds / estimate)))
@@ -135,11 +146,15 @@ def time_ddp_step(name: str, mpi: Optional[Mpi], like: torch.Tensor) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--backend", required=True, help="one of torch.distributed's, or mpi4py")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--seconds", type=float, default=0.08, help="for each allreduce")
-    parser.add_argument("rows", nargs="+", help="allreduce:DTYPE:BYTES, or tables:DTYPE or layers:DTYPE for a DDP step")
+    parser.add_argument(
+        "rows", nargs="+", help="allreduce:DTYPE:BYTES, or tables:DTYPE or layers:DTYPE for a DDP step"
+    )
     arguments = parser.parse_args()
 
     torch.set_num_threads(1)
@@ -156,7 +171,9 @@ def main() -> None:
         if operation in MODELS:
             seconds = time_ddp_step(operation, mpi, like)
         else:
-            seconds = time_allreduce(mpi.all_reduce if mpi else dist.all_reduce, like, int(size[0]), arguments.seconds)
+            seconds = time_allreduce(
+                mpi.all_reduce if mpi else dist.all_reduce, like, int(size[0]), arguments.seconds
+            )
         lines.append(f"{row} {seconds * 1e6:.3f} us")
     if dist.get_rank() == 0:
         print(*lines, sep="\n")

@@ -5,9 +5,12 @@ if(NOT WEFT_HAVE_CUDA)
 endif()
 
 # Only CUDA's headers are used: the driver is opened at run time.
+add_library(weft_cuda_headers INTERFACE)
+target_include_directories(weft_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
+
+# Those who only use its inventory then compile alike with and without CUDA.
 add_library(weft_gpu_driver STATIC driver.cpp inventory.cpp)
-target_include_directories(weft_gpu_driver SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(weft_gpu_driver PUBLIC weft_base ${CMAKE_DL_LIBS})
+target_link_libraries(weft_gpu_driver PUBLIC weft_base ${CMAKE_DL_LIBS} PRIVATE weft_cuda_headers)
 
 add_library(weft_device STATIC
   context.cpp
@@ -26,7 +29,7 @@ add_library(weft_device STATIC
   updater.cpp)
 weft_embed_kernels(weft_device weft_copy_kernel_image copy_kernel.cu)
 weft_embed_kernels(weft_device weft_update_kernel_image update_kernel.cu)
-target_link_libraries(weft_device PUBLIC weft_gpu_driver weft_host)
+target_link_libraries(weft_device PUBLIC weft_cuda_headers weft_gpu_driver weft_host)
 
 add_subdirectory(endpoint)
 add_subdirectory(stream)

@@ -94,12 +94,16 @@ def train(text: bytes, parallel: str, device: torch.device, steps: int) -> list[
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--backend", default="weft")
     parser.add_argument("--parallel", choices=["ddp", "fsdp2", "tensor"], default="ddp")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--steps", type=int, default=100)
-    parser.add_argument("--text", type=Path, help="what to learn; by default, the source of Python's argparse")
+    parser.add_argument(
+        "--text", type=Path, help="what to learn; by default, the source of Python's argparse"
+    )
     arguments = parser.parse_args()
 
     dist.init_process_group(arguments.backend)

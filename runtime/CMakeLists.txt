@@ -3,7 +3,7 @@ target_link_libraries(weft_ucx_loader PUBLIC weft_base weft_ucx_interface ${CMAK
 target_compile_definitions(weft_ucx_loader PRIVATE WEFT_HAVE_CUDA=$<BOOL:${WEFT_HAVE_CUDA}>)
 if(WEFT_HAVE_CUDA)
   target_sources(weft_ucx_loader PRIVATE ucx_cuda_calls.cpp)
-  target_link_libraries(weft_ucx_loader PRIVATE weft_gpu_driver)
+  target_link_libraries(weft_ucx_loader PRIVATE weft_cuda_headers weft_gpu_driver)
 endif()
 if(WEFT_HAVE_UCX)
   add_dependencies(weft_ucx_loader weft_ucx)
@@ -43,11 +43,12 @@ target_link_libraries(weft PRIVATE
   -Wl,--whole-archive weft_coll weft_host weft_base -Wl,--no-whole-archive
   weft_gpu_driver weft_ucx_loader)
 if(WEFT_HAVE_CUDA)
-  target_sources(weft PRIVATE gpu_support.cpp)
-  target_link_libraries(weft PRIVATE weft_coll_gpu weft_device_endpoint weft_device_stream)
+  add_library(weft_gpu_support OBJECT gpu_support.cpp)
+  target_link_libraries(weft_gpu_support PRIVATE weft_coll_gpu weft_device_endpoint weft_device_stream)
 else()
-  target_sources(weft PRIVATE gpu_support_off.cpp)
+  add_library(weft_gpu_support OBJECT gpu_support_off.cpp)
 endif()
+target_link_libraries(weft PRIVATE weft_gpu_support)
 target_link_options(weft PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:-Bsymbolic-functions)

@@ -8,7 +8,7 @@ target_compile_definitions(weft_test_options INTERFACE
   WEFT_BINARY_DIR="${PROJECT_BINARY_DIR}"
   WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-foreach(folder support gpusim host model ucx_backend coll runtime api tools mpi_shim device ml/nccl in_kernel observe bench project)
+foreach(folder support gpusim host model ucx_backend coll runtime api tools mpi_shim device ml in_kernel observe bench project)
   add_subdirectory(${folder})
 endforeach()
 include(gpu_matrix.cmake)
@@ -16,4 +16,4 @@ include(gpu_matrix.cmake)
 # What the tests with the label `threads` run.
 add_custom_target(thread_tests)
 add_dependencies(thread_tests
-  api_mixing_test api_test coll_test host_test mpi_suite_abi mpiexec proxy_test transport_test)
+  api_mixing_test api_test coll_test group_test host_test mpi_suite_abi mpiexec proxy_test transport_test)

@@ -154,6 +154,9 @@ Status Board::wait_until(FunctionRef<bool()> done) {
 }
 
 void Board::publish_failure(const Status& failure) {
+  if (!lane_.severance().ok()) {
+    return;  // the others have been told why, in words that fit them
+  }
   FailureNote& note = failure_note();
   if (!note.claimed.exchange(true, std::memory_order_relaxed)) {
     failure.message().copy(note.text.data(), note.text.size() - 1);

@@ -12,9 +12,8 @@ add_library(weft_nccl SHARED
   refusals.cpp
   registrations.cpp
   visitor.cpp)
-target_include_directories(weft_nccl SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 # By libweft among its needs, the NCCL delegate knows not to load it.
-target_link_libraries(weft_nccl PRIVATE weft_ml weft)
+target_link_libraries(weft_nccl PRIVATE weft_cuda_headers weft_ml weft)
 
 # A function of the list that no source defines fails the link.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS functions.txt)

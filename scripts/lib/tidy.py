@@ -1,9 +1,9 @@
-"""usage: tidy.py CLANG_TIDY BUILD_FOLDER < FILES
+"""usage: tidy.py CLANG_TIDY BUILD_FOLDER TORCH_PACKAGE < FILES
 
-Runs clang-tidy on those of the files that the build compiles. Most of its time goes to the same system
-headers, so it reads files with equal flags as one, and keeps apart those that seem to define the same name.
-A batch that fails is halved until it passes or is a single file, whose findings are printed. A clash that
-was not foreseen thus only costs time.
+Runs clang-tidy on those of the files that the build compiles, and on the PyTorch backend. Most of its time
+goes to the same system headers, so it reads files with equal flags as one, and keeps apart those that seem to
+define the same name. A batch that fails is halved until it passes or is a single file, whose findings are
+printed. A clash that was not foreseen thus only costs time.
 """
 
 import json
@@ -66,6 +66,13 @@ def make_batches(build: Path, wanted: set[Path]) -> list[Batch]:
     ]
 
 
+def backend_batch(torch: Path) -> Batch:
+    """Users' machines compile these."""
+    includes = (f"-I{ROOT}", f"-isystem{torch}/include", f"-isystem{torch}/include/torch/csrc/api/include")
+    flags = ("-std=c++20", "-Wall", "-Wextra", "-Wno-missing-field-initializers", *includes)
+    return Batch(str(ROOT), flags, sorted(ROOT.glob("ml/torch/*.cpp")))
+
+
 def findings(tidy: str, batch: Batch) -> str:
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
         joined.writelines(f'#include "{file}"  // NOLINT\n' for file in batch.files)
@@ -83,11 +90,12 @@ def findings(tidy: str, batch: Batch) -> str:
 
 
 def main() -> int:
-    tidy, build = sys.argv[1:]
+    tidy, build, torch = sys.argv[1:]
     batches = make_batches(Path(build), {Path(line).resolve() for line in sys.stdin.read().splitlines()})
     if not batches:
         sys.exit(f"{build} compiles none of the files")
     batches.sort(key=lambda batch: len(batch.files), reverse=True)
+    batches.insert(0, backend_batch(Path(torch)))  # the slowest
     status = 0
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for text in pool.map(lambda batch: findings(tidy, batch), batches):

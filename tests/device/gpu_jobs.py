@@ -11,6 +11,7 @@ from gpu_machine import NOTE, SHRUNK, Job, run_on_simulator
 from in_kernel_jobs import DIRECT, IN_KERNEL_JOBS, PROXIED, nodes_of
 from libnccl_jobs import LIBNCCL_JOBS
 from nccl_jobs import NCCL_JOBS
+from pytorch_jobs import PYTORCH_JOBS
 from stream_kernel_jobs import STREAM_KERNEL_JOBS
 from switch_jobs import SWITCH_JOBS
 
@@ -456,6 +457,7 @@ JOBS = [
     *STREAM_KERNEL_JOBS,
     *LIBNCCL_JOBS,
     *NCCL_JOBS,
+    *PYTORCH_JOBS,
     *SWITCH_JOBS,
     *fallback_jobs(),
     *example_jobs(),

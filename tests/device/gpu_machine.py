@@ -40,6 +40,7 @@ class Job:
     needs_hardware: bool = False
     needs_nccl: bool = False
     needs_multicast: bool = False
+    needs_pytorch: bool = False
     least_capability: float = 0
     least_gpus: int = 1
     # How often each pattern must be found in the output.

@@ -21,17 +21,25 @@ CALLS = (
     "AShortMessageIsAnError",
     "AProcessMayHaveSomeOfTheRanks",
 )
-FAILURES = ("RanksThatDisagreeAreTold", "ADeathIsAnErrorThatNamesTheRank", "RanksMayExitWithoutDestroyingAnything")
+FAILURES = (
+    "RanksThatDisagreeAreTold",
+    "ADeathIsAnErrorThatNamesTheRank",
+    "RanksMayExitWithoutDestroyingAnything",
+)
 ABORTS = "EachAbortReturnsAndTheSurvivorsGoOn"
 TIMEOUTS = ("ATimeoutNamesTheRankThatIsLate", "ATimeoutNamesTheRankThatDoesNotCome")
 ONE_THREAD = "OneThreadDrivesAllRanks"
 
 
-def job(title: str, ranks: str, gpus: int, *scenarios: str, extra: Mapping[str, str] = {}, **options: Any) -> Job:
+def job(
+    title: str, ranks: str, gpus: int, *scenarios: str, extra: Mapping[str, str] = {}, **options: Any
+) -> Job:
     """`ranks` is such as "3 threads"."""
     count, kind = ranks.split()
     arguments = [kind, count, *scenarios]
-    plain = Job("libnccl", f"{title}, {ranks}", 0, gpus, arguments, LIBNCCL_PROGRAM, {**SHRUNK, **extra}, patterns={})
+    plain = Job(
+        "libnccl", f"{title}, {ranks}", 0, gpus, arguments, LIBNCCL_PROGRAM, {**SHRUNK, **extra}, patterns={}
+    )
     return replace(plain, **options)
 
 
@@ -41,7 +49,13 @@ def on_one_node() -> list[Job]:
     as_kernels = {"patterns": {"GPU kernel": 32, NOTE: 0}, "least_gpus": 3}
     return [
         job("kernels", "3 processes", 3, COLLECTIVES, extra=logged, **as_kernels),
-        job("132 multiprocessors", "2 processes", 2, COLLECTIVES, simulator_options=["--multiprocessors", "132"]),
+        job(
+            "132 multiprocessors",
+            "2 processes",
+            2,
+            COLLECTIVES,
+            simulator_options=["--multiprocessors", "132"],
+        ),
         job("kernels", "3 threads", 3, COLLECTIVES, extra=logged, **as_kernels),
         job("messages", "3 processes", 3, MESSAGES, patterns={NOTE: 0}),
         job("one card", "3 processes", 1, COLLECTIVES, MESSAGES, patterns={NOTE: 0}),
@@ -71,7 +85,14 @@ def across_nodes() -> list[Job]:
         job("two nodes", "4 processes", 4, COLLECTIVES, MESSAGES, ABORTS, extra=pairs),
         job("failures", "3 processes", 3, *FAILURES, extra=apart),
         job("a delegate", "2 processes", 2, CALLS[0], extra=delegated, patterns={"ranks: NCCL": 1}),
-        job("never its own delegate", "2 processes", 2, CALLS[0], extra=itself, patterns={f"{UNUSED}.*Weft": 1}),
+        job(
+            "never its own delegate",
+            "2 processes",
+            2,
+            CALLS[0],
+            extra=itself,
+            patterns={f"{UNUSED}.*Weft": 1},
+        ),
     ]
     return [replace(each, group="libnccl_ucx") for each in jobs]
 

@@ -12,7 +12,10 @@ EXAMPLE = """example:
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        "python -m weft", description=__doc__, epilog=EXAMPLE, formatter_class=argparse.RawDescriptionHelpFormatter
+        "python -m weft",
+        description=__doc__,
+        epilog=EXAMPLE,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("compile", help="compile the backend for this PyTorch now, and print its path")

@@ -23,7 +23,9 @@ def make_backend(options: Any, _backend_options: object) -> Any:
     load()
     holder = dist.ProcessGroup(options.store, options.group_rank, options.group_size)
     names = list(options.global_ranks_in_group) or list(range(options.group_size))
-    torch.ops.weft.add_backend(holder.boxed(), names, max(1, options.timeout // datetime.timedelta(milliseconds=1)))
+    torch.ops.weft.add_backend(
+        holder.boxed(), names, max(1, options.timeout // datetime.timedelta(milliseconds=1))
+    )
     return holder._get_backend(torch.device("cpu"))
 
 

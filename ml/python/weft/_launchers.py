@@ -45,7 +45,9 @@ def extend_env_rendezvous(backend: str) -> None:
                 raise
         else:
             return
-        yield meet(launcher, dict(parse_qsl(urlparse(url).query)), options.get("timeout", dist.default_pg_timeout))
+        yield meet(
+            launcher, dict(parse_qsl(urlparse(url).query)), options.get("timeout", dist.default_pg_timeout)
+        )
 
     handlers["env"] = handler
 
@@ -59,7 +61,9 @@ def requested_backend() -> str:
 
 
 def find_launcher() -> Optional[Launcher]:
-    return next((each for each in (PMI, OPEN_MPI, SLURM) if each.rank in os.environ and each.size in os.environ), None)
+    return next(
+        (each for each in (PMI, OPEN_MPI, SLURM) if each.rank in os.environ and each.size in os.environ), None
+    )
 
 
 def meet(launcher: Launcher, given: dict[str, str], timeout: datetime.timedelta) -> tuple[Any, int, int]:
@@ -79,7 +83,9 @@ def meet(launcher: Launcher, given: dict[str, str], timeout: datetime.timedelta)
 
 
 def open_store(host: str, port: int, serves: bool, timeout: datetime.timedelta) -> Any:
-    return dist.TCPStore(host, port, is_master=serves, timeout=timeout, wait_for_workers=False, multi_tenant=True)
+    return dist.TCPStore(
+        host, port, is_master=serves, timeout=timeout, wait_for_workers=False, multi_tenant=True
+    )
 
 
 def meet_through_pmi(host: str, port: int, timeout: datetime.timedelta) -> Any:

@@ -1,4 +1,4 @@
-"""Compiles the backend against the PyTorch that is installed, whose C++ interface changes with each version."""
+"""Compiles the backend against the installed PyTorch, whose C++ interface changes with each version."""
 
 import contextlib
 import fcntl
@@ -42,8 +42,8 @@ def find_compiler() -> list[str]:
             return command
     missing = f"CXX names {chosen[0]!r}, which is not found" if chosen else "there is none"
     raise RuntimeError(
-        f"weft: the first use with each version of PyTorch needs a C++20 compiler, but {missing}. Install g++, "
-        f"or run 'python -m weft compile' elsewhere and copy the file to {cache_folder()}"
+        f"weft: the first use with each version of PyTorch needs a C++20 compiler, but {missing}. "
+        f"Install g++, or run 'python -m weft compile' elsewhere and copy the file to {cache_folder()}"
     )
 
 
@@ -52,16 +52,29 @@ def compile_to(output: Path) -> None:
     homes = [TORCH, Path(sys.prefix)]
     includes = [home / "include" / part for home in homes for part in ("", "torch/csrc/api/include")]
     command = [*find_compiler(), *FLAGS, f"-I{SOURCES}", *(f"-I{folder}" for folder in includes)]
-    command += ["-x", "c++", "-", "-o", str(output), f"-L{_native.LIBRARIES}", *(f"-L{home}/lib" for home in homes)]
+    command += [
+        "-x",
+        "c++",
+        "-",
+        "-o",
+        str(output),
+        f"-L{_native.LIBRARIES}",
+        *(f"-L{home}/lib" for home in homes),
+    ]
     command += ["-l:libweft_ml.so", "-l:libweft.so.0", "-ltorch_cpu", "-lc10"]
     # As one file, since nearly all the time goes to PyTorch's headers.
     text = "".join(f'#include "ml/torch/{path.name}"\n' for path in sorted(SOURCES.glob("ml/torch/*.cpp")))
-    print(f"weft: compiling the backend for PyTorch {torch.__version__}, once; it takes a minute", file=sys.stderr)
-    result = subprocess.run(command, input=text, capture_output=True, text=True, errors="replace", check=False)
+    print(
+        f"weft: compiling the backend for PyTorch {torch.__version__}, once; it takes a minute",
+        file=sys.stderr,
+    )
+    result = subprocess.run(
+        command, input=text, capture_output=True, text=True, errors="replace", check=False
+    )
     if result.returncode != 0:
         raise RuntimeError(
-            f"weft: the backend does not compile for PyTorch {torch.__version__}; it needs GCC 11 or Clang 14 at "
-            f"least, which CXX may name.\n{shlex.join(command)}\n{result.stderr[:4000]}"
+            f"weft: the backend does not compile for PyTorch {torch.__version__}; it needs GCC 11 or "
+            f"Clang 14 at least, which CXX may name.\n{shlex.join(command)}\n{result.stderr[:4000]}"
         )
 
 

@@ -17,7 +17,8 @@ SUM = """
     dist.init_process_group("weft")
     total = torch.tensor([dist.get_rank() + 1])
     dist.all_reduce(total, async_op=True).wait()
-    os.write(1, f"local rank {os.environ['LOCAL_RANK']} of {dist.get_world_size()} has {total.item()}\\n".encode())
+    line = f"local rank {os.environ['LOCAL_RANK']} of {dist.get_world_size()} has {total.item()}\\n"
+    os.write(1, line.encode())
 """
 
 

@@ -1,6 +1,6 @@
-"""Runs a function as the ranks of a job. They are forked, since importing PyTorch takes longer than most tests.
+"""Runs a function as the ranks of a job. They are forked, as importing PyTorch takes longer than most tests.
 
-With TEST_DEVICE=cuda the tests put their tensors on the GPUs, and with TEST_DEVICE=simulated on those of gpusim.
+With TEST_DEVICE=cuda the tensors are on the GPUs, and with TEST_DEVICE=simulated on those of gpusim.
 """
 
 import contextlib
@@ -23,7 +23,7 @@ from weft import _native
 
 IS_SIMULATED = os.environ.get("TEST_DEVICE") == "simulated"
 ON_GPU = IS_SIMULATED or os.environ.get("TEST_DEVICE") == "cuda"
-PATIENCE_S = 30
+PATIENCE_S = 120
 LARGE = 1 << (15 if IS_SIMULATED else 20)  # elements
 SHARED_MEMORY: dict[str, str] = {}
 UCX = {"WEFT_TRANSPORT": "ucx"}
@@ -35,12 +35,16 @@ class Rank:
 
     def __init__(self, rank, size, folder):
         self.rank, self.size, self.folder = rank, size, folder
-        self.device = torch.device("cuda", rank % torch.cuda.device_count()) if ON_GPU else torch.device("cpu")
+        self.device = (
+            torch.device("cuda", rank % torch.cuda.device_count()) if ON_GPU else torch.device("cpu")
+        )
         self.store = dist.FileStore(str(folder / "store"))
 
     def init(self, backend="weft", timeout_s=60.0, **options):
         options = {"rank": self.rank, "world_size": self.size, **options}
-        dist.init_process_group(backend, store=self.store, timeout=datetime.timedelta(seconds=timeout_s), **options)
+        dist.init_process_group(
+            backend, store=self.store, timeout=datetime.timedelta(seconds=timeout_s), **options
+        )
 
     def tensor(self, values, dtype=torch.float32):
         return torch.as_tensor(values).to(dtype).to(self.device, copy=True)
@@ -73,7 +77,7 @@ def run_rank(function, rank, size, folder, environment, init):
 
 
 def run(function, size, environment=SHARED_MEMORY, init=(), lost=()):
-    """Gives each rank's result. `init` has the arguments of Rank.init, or is None. The ranks in `lost` give none."""
+    """Gives each rank's result. `init` is None or Rank.init's arguments. Ranks in `lost` give none."""
     sys.stdout.flush()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -1,7 +1,7 @@
 """Lets CUDA PyTorch run on the simulator, which cannot run its kernels.
 
-Streams, events, graphs, the caching allocator and plain copies are PyTorch's own, and Weft's kernels run as ever.
-Any other operator is computed by the CPU, on copies that the current stream makes and waits for.
+Streams, events, graphs, the caching allocator and plain copies are PyTorch's own, and Weft's kernels run as
+ever. Any other operator is computed by the CPU, on copies that the current stream makes and waits for.
 """
 
 import contextlib
@@ -28,7 +28,9 @@ def is_plain_copy(function, arguments):
     if function is not aten.copy_.default:
         return False
     to, source = arguments[:2]
-    return to.is_contiguous() and source.is_contiguous() and (to.dtype, to.shape) == (source.dtype, source.shape)
+    return (
+        to.is_contiguous() and source.is_contiguous() and (to.dtype, to.shape) == (source.dtype, source.shape)
+    )
 
 
 def extent_of(tensor):
@@ -61,11 +63,19 @@ class KernelsOnTheCpu(TorchDispatchMode):
             return function(*arguments, **options)
         if "c10d" in function.namespace:
             with self:  # for the copies that the backend makes
-                return function.redispatch(torch.DispatchKeySet(torch.DispatchKey.CUDA), *arguments, **options)
-        if function.is_view and function.has_kernel_for_dispatch_key(torch.DispatchKey.CompositeImplicitAutograd):
+                return function.redispatch(
+                    torch.DispatchKeySet(torch.DispatchKey.CUDA), *arguments, **options
+                )
+        if function.is_view and function.has_kernel_for_dispatch_key(
+            torch.DispatchKey.CompositeImplicitAutograd
+        ):
             with self:  # it may copy
                 return function.decompose(*arguments, **options)
-        if function.is_view or function.overloadpacket in NEED_NO_KERNEL or is_plain_copy(function, arguments):
+        if (
+            function.is_view
+            or function.overloadpacket in NEED_NO_KERNEL
+            or is_plain_copy(function, arguments)
+        ):
             return function(*arguments, **options)
         return self.on_the_cpu(function, arguments, options, values)
 

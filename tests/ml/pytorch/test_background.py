@@ -16,7 +16,11 @@ class OnTheHost(unittest.TestCase):
     @with_ranks(2, (2, UCX))
     def test_calls_end_while_their_caller_makes_none(self, job):
         reduced, sent, received = torch.ones(LARGE), torch.full((LARGE,), 5.0), torch.zeros(LARGE)
-        works = [dist.all_reduce(reduced, async_op=True), dist.isend(sent, 1 - job.rank), dist.irecv(received, 1 - job.rank)]
+        works = [
+            dist.all_reduce(reduced, async_op=True),
+            dist.isend(sent, 1 - job.rank),
+            dist.irecv(received, 1 - job.rank),
+        ]
         while reduced[-1] != 2 or received[-1] != 5:
             pass
         for work in works:
@@ -71,7 +75,9 @@ class OnTheHost(unittest.TestCase):
     def test_a_callback_may_wait_for_a_collective(self, job):
         """PowerSGD's do."""
         model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(64, 64))
-        model.register_comm_hook(powerSGD_hook.PowerSGDState(None, start_powerSGD_iter=2), powerSGD_hook.powerSGD_hook)
+        model.register_comm_hook(
+            powerSGD_hook.PowerSGDState(None, start_powerSGD_iter=2), powerSGD_hook.powerSGD_hook
+        )
         for _ in range(4):
             model.zero_grad()
             model(torch.full((1, 64), 1.0 + job.rank)).sum().backward()
@@ -156,5 +162,7 @@ class OnStreams(unittest.TestCase):
         if job.rank >= 2:
             dist.all_reduce(job.tensor([1]), group=pair)
         dist.destroy_process_group()
-        used = [index for index in range(torch.cuda.device_count()) if torch._C._cuda_hasPrimaryContext(index)]
+        used = [
+            index for index in range(torch.cuda.device_count()) if torch._C._cuda_hasPrimaryContext(index)
+        ]
         self.assertEqual(used, [job.device.index])

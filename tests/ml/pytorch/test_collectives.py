@@ -74,14 +74,21 @@ class Moves:
         assert_equal(tensor, total, "all_reduce")
         self.call(dist.reduce, tensor := self.input(self.block(rank, size)), self.root)
         assert_equal(tensor, total if rank == self.root else self.block(rank, size), "reduce")
-        self.call(dist.reduce_scatter_tensor, own := self.output(), whole := self.input(self.block(rank, size)))
+        self.call(
+            dist.reduce_scatter_tensor, own := self.output(), whole := self.input(self.block(rank, size))
+        )
         assert_equal(own, self.own_part(total), "reduce_scatter_tensor")
         assert_equal(whole, self.block(rank, size), "its input")
-        self.call(dist.reduce_scatter, own := self.output(), [self.input(part) for part in whole.tensor_split(size)])
+        self.call(
+            dist.reduce_scatter, own := self.output(), [self.input(part) for part in whole.tensor_split(size)]
+        )
         assert_equal(own, self.own_part(total), "reduce_scatter")
 
     def gathers(self):
-        own, whole = self.input(self.block(self.job.rank)), torch.cat([self.block(each) for each in self.ranks])
+        own, whole = (
+            self.input(self.block(self.job.rank)),
+            torch.cat([self.block(each) for each in self.ranks]),
+        )
         self.call(dist.all_gather_into_tensor, output := self.output(self.job.size), own)
         assert_equal(output, whole, "all_gather_into_tensor")
         self.call(dist.all_gather, outputs := [self.output() for _ in self.ranks], own)
@@ -164,20 +171,27 @@ class Collectives(unittest.TestCase):
     @with_ranks(3, (3, UCX))
     def test_blocks_may_differ_in_size(self, job):
         sizes = [2, 0, 70_000]
-        dist.all_gather(outputs := [job.tensor([0] * n) for n in sizes], job.tensor(values(job.rank, sizes[job.rank])))
+        dist.all_gather(
+            outputs := [job.tensor([0] * n) for n in sizes], job.tensor(values(job.rank, sizes[job.rank]))
+        )
         assert_equal(torch.cat(outputs), torch.cat([values(rank, n) for rank, n in enumerate(sizes)]))
         inputs = [job.tensor(values(job.rank, n)) for n in sizes]
         dist.reduce_scatter(own := job.tensor([0] * sizes[job.rank]), inputs)
         assert_equal(own, sum(values(rank, sizes[job.rank]) for rank in range(3)))
 
         shapes = [(2, 3), (3, 2), (6,)]
-        dist.all_gather(outputs := [job.tensor(torch.zeros(shape)) for shape in shapes], job.tensor(values(job.rank, *shapes[job.rank])))
+        dist.all_gather(
+            outputs := [job.tensor(torch.zeros(shape)) for shape in shapes],
+            job.tensor(values(job.rank, *shapes[job.rank])),
+        )
         assert_equal(outputs[1], values(1, 3, 2))
 
         splits = [[1, 0, 3], [0, 0, 0], [2, 9000, 1]]
         received = [row[job.rank] for row in splits]
         output = job.tensor(torch.zeros(sum(received), 2))
-        dist.all_to_all_single(output, job.tensor(values(job.rank, sum(splits[job.rank]), 2)), received, splits[job.rank])
+        dist.all_to_all_single(
+            output, job.tensor(values(job.rank, sum(splits[job.rank]), 2)), received, splits[job.rank]
+        )
         parts = [values(rank, sum(row), 2).split(row)[job.rank] for rank, row in enumerate(splits)]
         assert_equal(output, torch.cat(parts))
 
@@ -187,7 +201,9 @@ class Collectives(unittest.TestCase):
             whole = job.tensor(values(job.rank, 3, 20_000))
             dist.all_gather_into_tensor(whole.flatten(), whole[place])
             shift = place - job.rank
-            assert_equal(whole, torch.stack([values(rank, 3, 20_000)[(rank + shift) % 3] for rank in range(3)]))
+            assert_equal(
+                whole, torch.stack([values(rank, 3, 20_000)[(rank + shift) % 3] for rank in range(3)])
+            )
             whole = job.tensor(values(job.rank, 3, 20_000))
             dist.reduce_scatter_tensor(whole[place], whole.flatten())
             assert_equal(whole[place], sum(values(rank, 3, 20_000)[job.rank] for rank in range(3)))
@@ -318,7 +334,12 @@ class Arithmetic(unittest.TestCase):
 
     @with_ranks(2)
     def test_bools_stay_zero_or_one(self, job):
-        for op, expected in [(ReduceOp.SUM, 0b0111), (ReduceOp.MAX, 0b0111), (ReduceOp.MIN, 1), (ReduceOp.BXOR, 0b0110)]:
+        for op, expected in [
+            (ReduceOp.SUM, 0b0111),
+            (ReduceOp.MAX, 0b0111),
+            (ReduceOp.MIN, 1),
+            (ReduceOp.BXOR, 0b0110),
+        ]:
             dist.all_reduce(tensor := job.tensor([[1, 1, 0, 0], [1, 0, 1, 0]][job.rank], torch.bool), op)
             assert_equal(tensor.view(torch.uint8), [expected >> bit & 1 for bit in range(4)], str(op))
 

@@ -35,7 +35,12 @@ def disagreements(job):
     return [
         (reducing(ones(1000)), reducing(ones(998)), r"float32\[1000\]", r"float32\[998\]"),
         (reducing(ones(4, dtype=torch.bfloat16)), reducing(ones(4)), "bfloat16", r"float32\["),
-        (reducing(ones(4, dtype=torch.float16)), reducing(ones(4, dtype=torch.bfloat16)), " float16", "bfloat16"),
+        (
+            reducing(ones(4, dtype=torch.float16)),
+            reducing(ones(4, dtype=torch.bfloat16)),
+            " float16",
+            "bfloat16",
+        ),
         (reducing(ones(8)), reducing(ones(LARGE)), r"\[8\]", rf"\[{LARGE}\]"),
         (reducing(ones(8)), reducing(ones(0)), r"\[8\]", r"\[0\]"),
         (reducing(ones(2, 3)), reducing(ones(3, 2)), r"\[2, 3\]", r"\[3, 2\]"),
@@ -71,7 +76,10 @@ class Disagreements(unittest.TestCase):
 
     @with_ranks(2)
     def test_a_message_of_another_size(self, job):
-        for count, text in [(3, "has 12 bytes, but the buffer has 16"), (5, "has 20 bytes, but the buffer holds only 16")]:
+        for count, text in [
+            (3, "has 12 bytes, but the buffer has 16"),
+            (5, "has 20 bytes, but the buffer holds only 16"),
+        ]:
             if job.rank == 0:
                 dist.send(torch.ones(count), 1)
                 continue
@@ -126,7 +134,9 @@ class Losses(unittest.TestCase):
         if job.rank == 1:
             job.wait_for("timed out 0")
         start = time.monotonic()
-        with self.raising(job, r"timed out after 2000 ms in .*: rank 1 has (not made this call|queued fewer)"):
+        with self.raising(
+            job, r"timed out after 2000 ms in .*: rank 1 has (not made this call|queued fewer)"
+        ):
             dist.all_reduce(job.tensor([1]))
         self.assertTrue(job.rank == 1 or time.monotonic() - start > 1.5)
         job.tell(f"timed out {job.rank}")
@@ -257,7 +267,9 @@ class Ends(unittest.TestCase):
 class Forks(unittest.TestCase):
     @with_ranks(2, (2, UCX))
     def test_the_workers_of_a_data_loader_do_no_harm(self, job):
-        loader = torch.utils.data.DataLoader(range(8), batch_size=2, num_workers=2, multiprocessing_context="fork")
+        loader = torch.utils.data.DataLoader(
+            range(8), batch_size=2, num_workers=2, multiprocessing_context="fork"
+        )
         total = torch.zeros(2, dtype=torch.int64)
         for batch in [*loader, *loader]:
             dist.all_reduce(batch, async_op=True).wait()

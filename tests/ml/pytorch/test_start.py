@@ -25,7 +25,9 @@ class Launchers(ProgramTest):
                     os._exit(1)
                 dist.barrier()
         """
-        output = self.call(*TORCHRUN, "--nproc-per-node=2", "--max-restarts=1", self.script(SUM, failing_once))
+        output = self.call(
+            *TORCHRUN, "--nproc-per-node=2", "--max-restarts=1", self.script(SUM, failing_once)
+        )
         self.assertEqual(output.count(" has 3\n"), 4, output)
 
     def test_mpiexec_runs_the_example(self):
@@ -60,7 +62,11 @@ class Launchers(ProgramTest):
             dist.init_process_group("weft")
             return dist.get_rank(), dist.get_world_size(), os.environ["LOCAL_RANK"]
 
-        step = {"SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_NODELIST": "127.0.0.[1-2]", "SLURM_JOB_ID": str(os.getpid())}
+        step = {
+            "SLURM_STEP_NUM_TASKS": "2",
+            "SLURM_STEP_NODELIST": "127.0.0.[1-2]",
+            "SLURM_JOB_ID": str(os.getpid()),
+        }
         self.assertEqual(run(start, 2, step, init=None), [(0, 2, "0"), (1, 2, "1")])
 
     def test_the_first_host_of_a_slurm_list(self):
@@ -85,7 +91,9 @@ class Package(ProgramTest):
             assert "weft" not in torch.distributed.Backend.default_device_backend_map.values()
             print(open("/proc/self/maps").read())
         """
-        self.assertNotRegex(self.call(sys.executable, self.script(program)), "libweft|weft/nccl|weft/backends")
+        self.assertNotRegex(
+            self.call(sys.executable, self.script(program)), "libweft|weft/nccl|weft/backends"
+        )
 
     def test_a_package_that_is_hidden_does_not_break_the_import(self):
         self.script("raise SystemExit(3)", name="weft.py")
@@ -93,7 +101,10 @@ class Package(ProgramTest):
         self.assertRegex(output, r"(?s)weft backend is not available: .*weft\.py hides the package.*2\.0")
 
     def test_a_compiler_that_is_missing_or_fails_is_named(self):
-        for compiler, text in [("no such", "CXX names 'no', which is not found"), ("false", "does not compile")]:
+        for compiler, text in [
+            ("no such", "CXX names 'no', which is not found"),
+            ("false", "does not compile"),
+        ]:
             with (
                 mock.patch.dict(os.environ, XDG_CACHE_HOME=str(self.folder), CXX=compiler),
                 self.assertRaisesRegex(RuntimeError, text),
@@ -114,7 +125,9 @@ def nccl_symbols(option, *libraries):
     return set(re.findall(r" (p?nccl\w+)$", listed.stdout, re.MULTILINE))
 
 
-@unittest.skipUnless(torch.version.cuda and _native.NCCL.exists(), "needs CUDA PyTorch, and Weft built with nvcc")
+@unittest.skipUnless(
+    torch.version.cuda and _native.NCCL.exists(), "needs CUDA PyTorch, and Weft built with nvcc"
+)
 class NcclLibrary(ProgramTest):
     def test_it_exports_all_that_pytorch_imports_and_all_that_its_nccl_has(self):
         ours = nccl_symbols("--defined-only", _native.NCCL)

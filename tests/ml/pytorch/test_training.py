@@ -22,7 +22,7 @@ STEPS = 2 if IS_SIMULATED else 12
 def losses(backend, parallel, size):
     def learn(job):
         torch.use_deterministic_algorithms(ON_GPU and not IS_SIMULATED)
-        return train(TEXT, parallel, job.device if backend == "weft" else torch.device("cpu"), STEPS)
+        return train(TEXT, parallel, torch.device("cpu") if backend == "gloo" else job.device, STEPS)
 
     curves = run(learn, size, {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}, init={"backend": backend})
     assert all(curve == curves[0] for curve in curves), curves
@@ -36,7 +36,9 @@ class Training(unittest.TestCase):
                 curve = losses("weft", parallel, size)
                 self.assertLess(curve[-1], curve[0] - STEPS / 12)
                 self.assertEqual(losses("weft", parallel, size), curve)
-                torch.testing.assert_close(curve, losses("gloo", parallel, size), rtol=1e-3 if ON_GPU else 1e-5, atol=0)
+                torch.testing.assert_close(
+                    curve, losses("gloo", parallel, size), rtol=1e-3 if ON_GPU else 1e-5, atol=0
+                )
 
     @with_ranks(4)
     def test_a_tensor_moves_between_the_placements_of_a_mesh(self, job):

@@ -1,4 +1,4 @@
-"""What needs a second build of Weft, or other MPI libraries. Only the whole of scripts/test-pytorch runs it."""
+"""What needs a second build of Weft, or other MPI libraries. scripts/test-pytorch --quick omits it."""
 
 import os
 import sys
@@ -19,7 +19,9 @@ class Installing(ProgramTest):
         self.call(python, "-m", "pip", "wheel", "--no-cache-dir", f"git+{ROOT.as_uri()}", **alone)
         self.call(python, "-m", "pip", "install", "--no-index", *self.folder.glob("weft-*.whl"), **alone)
         (packages,) = self.folder.glob("environment/lib/python*/site-packages")
-        self.assertEqual(list(packages.parent.rglob("libnccl*")), [packages / "weft/lib/weft/nccl/libnccl.so.2"])
+        self.assertEqual(
+            list(packages.parent.rglob("libnccl*")), [packages / "weft/lib/weft/nccl/libnccl.so.2"]
+        )
         (packages / "pytorch.pth").write_text(sysconfig.get_path("purelib"))
 
         job = [python, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2", self.script(SUM)]
@@ -32,7 +34,15 @@ class Installing(ProgramTest):
 
 class OtherLaunchers(ProgramTest):
     def test_hydra(self):
-        hydra = [PEERS / "mpich/bin/mpiexec", "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"]
+        hydra = [
+            PEERS / "mpich/bin/mpiexec",
+            "-launcher",
+            "fork",
+            "-hosts",
+            "127.0.0.1",
+            "-localhost",
+            "127.0.0.1",
+        ]
         self.assert_two_have_summed(self.call(*hydra, "-n", "2", sys.executable, self.script(SUM)))
 
     def test_open_mpi(self):
