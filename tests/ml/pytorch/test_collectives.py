@@ -254,6 +254,9 @@ class Collectives(unittest.TestCase):
                 dist.broadcast(tensor := job.tensor([job.rank]), members[-1], group=group)
                 assert_equal(tensor, [members[-1]])
 
+    @unittest.skipIf(
+        not ON_GPU and "2.12" <= torch.__version__ < "2.16", "this PyTorch splits only with a GPU"
+    )
     @with_ranks(4)
     def test_a_group_with_a_device_id_can_be_split(self, job):
         """A DeviceMesh does that on GPUs."""
