@@ -22,7 +22,7 @@ Status describe_fault(Fault fault, const Bulletin& bulletin, const KernelArgumen
   const int culprit = name(bulletin.culprit);
   if (fault == Fault::kTrouble) {
     return call.is_direct ? error(Code::kMisuse, "rank ", culprit, " has freed its window")
-                          : error(Code::kSystem, "the stage before has failed in rank ", culprit);
+                          : error(Code::kAborted, "the stage before has failed in rank ", culprit);
   }
   const Signature mine = signature_in(call.common);
   const Signature theirs = signature_in(bulletin.greeting);

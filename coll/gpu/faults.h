@@ -10,7 +10,8 @@
 namespace weft::coll::gpu {
 
 // What the kernel of that call has reported, if anything. The bulletin is then ready for the next fault. It
-// is Code::kAborted if the kernel gave up. Unless `names` is empty, the caller knows the ranks by those.
+// is Code::kAborted if the cause lies elsewhere: the kernel gave up, or a rank's stage before has failed.
+// Unless `names` is empty, the caller knows the ranks by those.
 Status take_fault(Bulletin& bulletin, const KernelArguments& call, std::span<const int> names = {});
 
 }  // namespace weft::coll::gpu

@@ -10,6 +10,8 @@ using namespace std::chrono_literals;
 constexpr auto kLookInterval = 1ms;
 // An idle rank's service thread answers within its longest sleep.
 constexpr auto kRollCallTime = 300ms;
+// For the alarm of the rank where a failure began.
+constexpr auto kCauseTime = 1s;
 // For the last messages to reach a peer that has stopped reading.
 constexpr auto kPartingTime = 300ms;
 // In an orderly end those may be the program's, so a slow peer gets longer.
@@ -62,9 +64,19 @@ void Watchdog::spread(const Status& cause) {
   }
 }
 
+// A call is aborted when another rank's part of it has failed. That rank knows why.
+void Watchdog::note_failed_call(const Status& outcome) {
+  if (outcome.code() != Code::kAborted) {
+    raise_alarm(outcome);
+  } else if (symptom_.ok()) {
+    symptom_ = Status(Code::kSystem, std::string(outcome.message()));
+    symptom_stands_at_ = Clock::now() + kCauseTime;
+  }
+}
+
 Status Watchdog::fail(const Status& cause) {
   lane_.progress();  // an alarm that has arrived knows better
-  raise_alarm(cause);
+  note_failed_call(cause);
   wait_for_severance();
   return failure_;
 }
@@ -93,6 +105,9 @@ Status Watchdog::look_for_failure() {
   const LaneGuard guard(lane_);
   lane_.progress();
   look_at_streams();
+  if (!symptom_.ok()) {
+    rma::await(lane_, "the cause of a failure", [&] { return !failure_.ok(); });
+  }
   return failure_;
 }
 
@@ -117,7 +132,10 @@ bool Watchdog::advance() {
 
 void Watchdog::look_at_streams() {
   if (const Status found = streams_ != nullptr ? streams_->take_any_failure() : Status(); !found.ok()) {
-    raise_alarm(found);
+    note_failed_call(found);
+  }
+  if (!symptom_.ok() && Clock::now() >= symptom_stands_at_) {
+    raise_alarm(symptom_);
   }
 }
 

@@ -72,6 +72,7 @@ class Watchdog final : private Task, private Handler {
   bool advance() override;
 
   void spread(const Status& cause);
+  void note_failed_call(const Status& outcome);
   void wait_for_severance();
   void look_at_streams();
   void look_at_the_time(Clock::time_point now);
@@ -87,6 +88,8 @@ class Watchdog final : private Task, private Handler {
 
   Clock::time_point next_look_;
   std::optional<Clock::time_point> roll_call_ends_;
+  Status symptom_;  // becomes the failure, unless its cause arrives in time
+  Clock::time_point symptom_stands_at_;
   Status failure_;
   Clock::time_point severs_by_;
   Lane::Ending ending_ = Lane::Ending::kCutShort;

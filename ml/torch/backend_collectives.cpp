@@ -57,6 +57,11 @@ WorkPtr Backend::barrier(const c10d::BarrierOptions& options) {
   return collective(BARRIER, at::kCPU, {}, options, [](Plan& plan) { plan.barrier(); });
 }
 
+// Any call's timeout names all ranks that are late.
+void Backend::monitoredBarrier(const c10d::BarrierOptions& options, bool /*waits_for_all*/) {
+  collective(BARRIER, at::kCPU, {}, options, [](Plan& plan) { plan.barrier(); })->wait();
+}
+
 WorkPtr Backend::broadcast(Tensors& tensors, const c10d::BroadcastOptions& options) {
   return collective(BROADCAST, device_of(tensors), tensors, options,
                     [&](Plan& plan) { plan.broadcast(only(tensors), options.rootRank); });

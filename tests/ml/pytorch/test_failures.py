@@ -1,6 +1,7 @@
 """A failure is an exception that names the rank and the cause, in bounded time."""
 
 import contextlib
+import datetime
 import os
 import signal
 import threading
@@ -140,6 +141,16 @@ class Losses(unittest.TestCase):
             dist.all_reduce(job.tensor([1]))
         self.assertTrue(job.rank == 1 or time.monotonic() - start > 1.5)
         job.tell(f"timed out {job.rank}")
+
+    @unittest.skipIf(torch.__version__ < "2.14", "this PyTorch allows it only for Gloo")
+    @with_ranks(3)
+    def test_a_monitored_barrier_names_the_ranks_that_are_late(self, job):
+        dist.monitored_barrier()
+        if job.rank == 0:
+            with self.raising(job, "timed out after 200 ms in .*: ranks 1 and 2 have not made this call"):
+                dist.monitored_barrier(timeout=datetime.timedelta(milliseconds=200))
+            job.tell("timed out")
+        job.wait_for("timed out")
 
     @with_ranks(2, (2, UCX), init={"timeout_s": 2}, lost=[1])
     def test_a_timeout_ends_all_calls_to_a_rank_that_is_stopped(self, job):
