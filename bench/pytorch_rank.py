@@ -67,10 +67,15 @@ class Mpi:
 
     def all_reduce(self, tensor: torch.Tensor) -> None:
         """MPI has no bfloat16, which therefore travels as float32."""
-        wide = tensor if tensor.dtype == torch.float32 else self.spare.resize_(tensor.shape).copy_(tensor)
+        wide = tensor if tensor.dtype == torch.float32 else self.widened(tensor)
         self.api.COMM_WORLD.Allreduce(self.api.IN_PLACE, wide.numpy())
         if wide is not tensor:
             tensor.copy_(wide)
+
+    def widened(self, vector: torch.Tensor) -> torch.Tensor:
+        if len(self.spare) < len(vector):
+            self.spare = torch.empty(len(vector))
+        return self.spare[: len(vector)].copy_(vector)
 
     def average(self, _state: None, bucket: dist.GradBucket) -> torch.futures.Future[torch.Tensor]:
         self.all_reduce(bucket.buffer().div_(dist.get_world_size()))
