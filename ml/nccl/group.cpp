@@ -159,7 +159,7 @@ extern "C" Outcome ncclGroupEnd() {
 // It ends the group all the same, with nothing started.
 extern "C" Outcome ncclGroupSimulateEnd(void* /*estimate*/) {
   return entry(__func__, [] {
-    const Status refusal = note(error(Code::kUnsupported, "Weft does not estimate a group's time"));
+    Status refusal = note(error(Code::kUnsupported, "Weft does not estimate a group's time"));
     std::ignore = close_group();
     return refusal;
   });

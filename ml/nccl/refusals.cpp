@@ -24,10 +24,11 @@ T refuse_with(T answer, const char* function) {
 }
 
 struct DeviceTeam {
-  int size = 0;
-  int rank = -1;
-  int stride = 0;
+  int size;
+  int rank;
+  int stride;
 };
+constexpr DeviceTeam kNoTeam{0, -1, 0};
 
 // The front of ncclEncryptionConfig_t.
 struct Encryption {
@@ -85,11 +86,11 @@ Outcome ncclParamGetU32() { return refuse(__func__, kParameters); }
 Outcome ncclParamGetU64() { return refuse(__func__, kParameters); }
 void ncclParamDumpAll() { refuse(__func__, kParameters); }
 
-DeviceTeam ncclTeamCft() { return refuse_with(DeviceTeam(), __func__); }
-DeviceTeam ncclTeamCftMultimem() { return refuse_with(DeviceTeam(), __func__); }
-DeviceTeam ncclTeamLsa() { return refuse_with(DeviceTeam(), __func__); }
-DeviceTeam ncclTeamRail() { return refuse_with(DeviceTeam(), __func__); }
-DeviceTeam ncclTeamWorld() { return refuse_with(DeviceTeam(), __func__); }
+DeviceTeam ncclTeamCft() { return refuse_with(kNoTeam, __func__); }
+DeviceTeam ncclTeamCftMultimem() { return refuse_with(kNoTeam, __func__); }
+DeviceTeam ncclTeamLsa() { return refuse_with(kNoTeam, __func__); }
+DeviceTeam ncclTeamRail() { return refuse_with(kNoTeam, __func__); }
+DeviceTeam ncclTeamWorld() { return refuse_with(kNoTeam, __func__); }
 int ncclTeamRankToLsa() { return refuse_with(-1, __func__); }
 int ncclTeamRankToWorld() { return refuse_with(-1, __func__); }
 int ncclLLA2ACalcSlots() { return refuse_with(-1, __func__); }

@@ -52,7 +52,7 @@ std::pair<Memory, std::vector<at::Tensor>> Staging::make_block(at::TensorList te
     views.push_back(block.narrow(0, start, tensor.numel()).view(tensor.sizes()));
     start += tensor.numel();
   }
-  return {{static_cast<std::byte*>(block.data_ptr()), block.nbytes()}, std::move(views)};
+  return {{static_cast<std::byte*>(block.data_ptr()), block.nbytes()}, views};
 }
 
 Memory Staging::read(at::TensorList tensors, Memory output, std::optional<std::ptrdiff_t> in_place_at) {
