@@ -19,6 +19,7 @@ add_library(weft_host STATIC
   base/system.cpp
   bootstrap/bootstrap.cpp
   bootstrap/pmi_client.cpp
+  bootstrap/pmix_client.cpp
   engine/idler.cpp
   engine/job.cpp
   engine/lane_connections.cpp
@@ -105,7 +106,7 @@ add_library(weft_host STATIC
   shm/transfers.cpp
   stream/access.cpp
   stream/exchange.cpp)
-target_link_libraries(weft_host PUBLIC weft_base Threads::Threads)
+target_link_libraries(weft_host PUBLIC weft_base Threads::Threads ${CMAKE_DL_LIBS})
 
 # A fused multiply-add would round a complex product differently in different variants.
 set(kernel_options -ffp-contract=off)

@@ -5,6 +5,7 @@
 
 #include "host/base/system.h"
 #include "host/bootstrap/pmi_client.h"
+#include "host/bootstrap/pmix_client.h"
 
 namespace weft {
 namespace {
@@ -63,7 +64,8 @@ Status refuse_other_launchers() {
                  ", is closed; a wrapper must pass it on (in Python, with close_fds=False). "
                  "To run as a job of one rank, unset PMI_FD");
   }
-  if (std::getenv("PMI_RANK") != nullptr && std::getenv("PMI_PORT") == nullptr) {
+  const bool has_a_rank = std::getenv("PMI_RANK") != nullptr || std::getenv("PMIX_RANK") != nullptr;
+  if (has_a_rank && std::getenv("PMI_PORT") == nullptr) {
     return {};  // a program that a rank has started
   }
   for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}) {
@@ -71,7 +73,7 @@ Status refuse_other_launchers() {
     if (size != nullptr && parse_integer(size).value_or(1) > 1) {
       return error(
           Code::kUnsupported, variable, " says that this is one of ", size,
-          " ranks, but the launcher offers no PMI-1; use Weft's mpiexec, Hydra or 'srun --mpi=pmi2'");
+          " ranks, but the launcher offers no PMI-1 or PMIx; use Weft's mpiexec, or 'srun --mpi=pmi2'");
     }
   }
   if (std::getenv("PMI_PORT") != nullptr) {
@@ -85,6 +87,9 @@ Status refuse_other_launchers() {
 Result<std::unique_ptr<Bootstrap>> open_bootstrap() {
   if (launched_through_pmi()) {
     return open_pmi_client();
+  }
+  if (launched_through_pmix()) {
+    return open_pmix_client();
   }
   WEFT_TRY(refuse_other_launchers());
   return std::unique_ptr<Bootstrap>(std::make_unique<SoloBootstrap>());

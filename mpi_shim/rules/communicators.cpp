@@ -1,5 +1,7 @@
 #include "mpi_shim/rules/communicators.h"
 
+#include <cstdlib>
+
 #include "mpi_shim/rules/error_handling.h"
 #include "mpi_shim/rules/groups.h"
 #include "mpi_shim/rules/info.h"
@@ -17,6 +19,13 @@ constexpr std::string_view kAssertions[] = {
     "mpi_assert_allow_overtaking",
     "mpi_assert_strict_persistent_collective_ordering",
 };
+
+// An engine that mpiexec has handed the job to sees only one program.
+std::optional<Integer> program_number() {
+  Bootstrap& bootstrap = process().instance->bootstrap();
+  const char* told = bootstrap.size() > 1 ? std::getenv("MPIEXEC_APPNUM") : nullptr;
+  return told != nullptr ? parse_integer(told) : bootstrap.program_number();
+}
 
 }  // namespace
 
@@ -111,7 +120,7 @@ std::optional<Integer> predefined_attribute(CommHandle comm, Integer keyval, Int
     case symbol::kLastusedcode:
       return last_code;
     case symbol::kAppnum:
-      return process().instance->bootstrap().program_number();
+      return program_number();
     case symbol::kUniverseSize:
       return process().instance->world().size();  // no more can be started
     default:

@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "host/bootstrap/pmi_client.h"
+#include "host/bootstrap/pmix_client.h"
 #include "mpi_shim/rules/error.h"
 #include "mpi_shim/rules/info.h"
 #include "mpi_shim/rules/memory_kinds.h"
@@ -31,6 +32,10 @@ std::vector<std::string> own_command_line() {
 // Also before MPI_Init.
 std::string job_size() {
   const char* announced = launched_through_pmi() ? std::getenv("PMI_SIZE") : nullptr;
+  if (announced == nullptr && launched_through_pmix()) {
+    const char* of_open_mpi = std::getenv("OMPI_COMM_WORLD_SIZE");
+    announced = of_open_mpi != nullptr ? of_open_mpi : std::getenv("SLURM_STEP_NUM_TASKS");
+  }
   return hint(predefined::kInfoEnv, "maxprocs").value_or(announced != nullptr ? announced : "1");
 }
 

@@ -12,6 +12,7 @@ endforeach()
 add_executable(tools_test
   ending_test.cpp
   gpu_test.cpp
+  hosts_test.cpp
   installation_test.cpp
   launch.cpp
   live_job.cpp

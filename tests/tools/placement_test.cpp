@@ -8,6 +8,7 @@
 
 #include "host/topology/cpu_tree.h"
 #include "tests/tools/launch.h"
+#include "tools/mpiexec/binding.h"
 
 namespace weft::test {
 namespace {
@@ -49,6 +50,39 @@ TEST(Binding, OneRankTooManyRanksAndBindToNoneKeepAllCpus) {
 }
 
 #if WEFT_HAVE_HWLOC
+
+// Two packages of two cores, whose threads are i and i + 4.
+Shares bound_by(std::string_view binding, std::string_view mapping, int rank_count) {
+  const std::string synthetic = "pack:2 core:2 pu:2(indexes=0,4,1,5,2,6,3,7)";
+  const Machine machine{.allowed = *read_cpu_tree(first_cpus(8), synthetic),
+                        .packages = {{0, {0, 1, 4, 5}}, {1, {2, 3, 6, 7}}}};
+  launcher::Placement placement;
+  EXPECT_TRUE(launcher::parse_mapping(mapping, placement).ok());
+  EXPECT_TRUE(binding.empty() || launcher::parse_binding(binding, placement).ok());
+  Result<Shares> bound = launcher::bind_to_units(machine, placement,
+                                                 shares_of(synthetic, first_cpus(8), rank_count), rank_count);
+  return bound.ok() ? *bound : Shares();
+}
+
+TEST(Binding, AUnitIsTakenFromTheStartOfEachShare) {
+  EXPECT_EQ(bound_by("core", "slot", 1), (Shares{{0, 4}}));
+  EXPECT_EQ(bound_by("core", "socket", 2), (Shares{{0, 4}, {2, 6}}));
+  EXPECT_EQ(bound_by("hwthread", "slot", 2), (Shares{{0}, {2}}));
+  EXPECT_EQ(bound_by("", "slot:PE=2", 2), (Shares{{0, 1, 4, 5}, {2, 3, 6, 7}}));
+  EXPECT_EQ(bound_by("core:3", "slot", 1), (Shares{{0, 1, 2, 4, 5, 6}}));
+  EXPECT_EQ(bound_by("SOCKET", "core", 4), (Shares{{0, 1, 4, 5}, {0, 1, 4, 5}, {2, 3, 6, 7}, {2, 3, 6, 7}}));
+  EXPECT_EQ(bound_by("hwthread", "hwthread", 8), (Shares{{0}, {4}, {1}, {5}, {2}, {6}, {3}, {7}}));
+  EXPECT_EQ(bound_by("core:overload-allowed", "slot", 5), (Shares{{0, 4}, {0, 4}, {1, 5}, {2, 6}, {3, 7}}));
+  EXPECT_THAT(bound_by("", "slot:PE=3", 2), IsEmpty());
+}
+
+TEST(Binding, ALoneRankIsBoundOnRequestAndAnImpossibleRequestGetsANote) {
+  EXPECT_EQ(bindings({mpiexec_path(), "--bind-to", "hwthread"}).at(0).size(), 1);
+  const CommandResult result = mpiexec({"--bind-to", "core:100000", "true"});
+  EXPECT_EQ(result.exit_code, 0);
+  EXPECT_THAT(result.errors,
+              testing::HasSubstr("not bound as asked: each of 1 ranks is to have 100000 cores"));
+}
 
 TEST(Binding, RanksGetTheirShares) {
   Shares planned = shares_of("", allowed_cpus(), 2);

@@ -27,8 +27,11 @@ TEST(CommandLine, HelpHasAnExampleAndVersionNamesWeft) {
 }
 
 TEST(CommandLine, OtherLaunchersSpellingsWork) {
-  for (const Words& flags : {Words{"-np", "2"}, Words{"--np=2", "--"}, Words{"-bind-to", "none", "-n", "2"},
-                             Words{"--oversubscribe", "--allow-run-as-root", "-n", "2"}}) {
+  for (const Words& flags :
+       {Words{"-np", "2"}, Words{"--np=2", "--"}, Words{"-bind-to", "none", "-n", "2"},
+        Words{"--oversubscribe", "--allow-run-as-root", "-n", "2"}, Words{"-ppn", "2", "-genvall"},
+        Words{"-H", "localhost,127.0.0.1"}, Words{"--map-by", "ppr:2:node:OVERSUBSCRIBE"},
+        Words{"--mca", "pml", "ucx", "-N", "2"}}) {
     EXPECT_EQ(mpiexec(flags + Words{"echo", "x"}).output, "x\nx\n") << flags.front();
   }
 }
@@ -49,9 +52,23 @@ TEST(CommandLine, AMistakeIsNamedAndNothingRuns) {
       {{"--oversubscribe=no", "echo"}, "unknown option"},
       {{"--grace", "-1", "echo"}, "--grace needs a number of seconds"},
       {{"--timeout", "soon", "echo"}, "--timeout needs a number of seconds"},
-      {{"--bind-to", "socket", "echo"}, "not 'socket'"},
-      {{"--host", "a,b", "echo"}, "host lists are not supported"},
-      {{"-hostfile", "hosts", "echo"}, "host lists are not supported"}};
+      {{"--bind-to", "board", "echo"},
+       "--bind-to takes none, hwthread[:N], core[:N], numa, socket or package"},
+      {{"--bind-to", "socket:2", "echo"}, "not 'socket:2'"},
+      {{"--map-by", "ppr:0:node", "echo"}, "not 'ppr:0:node'"},
+      {{"--map-by", "", "echo"}, "not ''"},
+      {{"--map-by", "core:PE=x", "echo"}, "not 'pe=x'"},
+      {{"-ppn", "0", "echo"}, "-ppn needs a number"},
+      {{"-x", "-n", "2", "echo"}, "-x needs a variable's name"},
+      {{"-genv", "=1", "echo"}, "not '=1'"},
+      {{"-env", "A"}, "-env needs a variable's name and value"},
+      {{"--engine", "ssh", "echo"}, "not 'ssh'"},
+      {{"--engine", "own", "-H", "localhost,b", "echo"}, "cannot reach 'b'"},
+      {{"-H", "localhost", "echo", ":", "-H", "localhost", "echo"}, "the hosts are named once"},
+      {{"-hosts", ",", "echo"}, "the list of hosts: it names no host"},
+      {{"-hostfile", "/no/such", "echo"}, "the hostfile '/no/such': cannot read it: No such file"},
+      {{"-f", "/dev/zero", "echo"}, "longer than 16 MiB"},
+      {{"--as-rank", "hydra", "echo"}, "for mpiexec's own use"}};
   for (const auto& [arguments, cause] : mistakes) {
     expect_one_error(mpiexec(arguments), 2, cause);
   }
@@ -84,6 +101,28 @@ TEST(Start, SeveralProgramsShareOneWorld) {
   const std::string show = "echo $0 $PMI_RANK/$PMI_SIZE $MPI_LOCALRANKID/$MPI_LOCALNRANKS";
   const CommandResult result = mpiexec({"sh", "-c", show, "a", ":", "-n", "2", "sh", "-c", show, "b"});
   EXPECT_THAT(lines_of(result.output), UnorderedElementsAre("a 0/3 0/3", "b 1/3 1/3", "b 2/3 2/3"));
+}
+
+TEST(Start, WrapperScriptsFindTheLocalRankUnderEachLibrarysName) {
+  const std::string show =
+      "echo $OMPI_COMM_WORLD_LOCAL_RANK/$OMPI_COMM_WORLD_LOCAL_SIZE $MV2_COMM_WORLD_LOCAL_RANK";
+  EXPECT_THAT(lines_of(mpiexec({"-n", "2", "sh", "-c", show}).output),
+              UnorderedElementsAre("0/2 0", "1/2 1"));
+}
+
+TEST(Start, VariablesAreSetForOneProgramOrForAll) {
+  const Words show{"sh", "-c", R"(echo "$PMI_RANK:$A:$B:$C")"};
+  const CommandResult result = mpiexec(Words{"-env", "A", "own one", "-x", "B=x=$y", "-x", "C"} + show +
+                                       Words{":", "-genv", "A", "all", "-genv", "C=", "-x", "HOME"} + show);
+  EXPECT_THAT(lines_of(result.output), UnorderedElementsAre("0:own one:x=$y:", "1:all::"));
+}
+
+TEST(Start, TheUsersLoaderSettingsDoNotTurnTheRedirectionOff) {
+  const Words show{"-x", "LD_AUDIT=", "-x", "GLIBC_TUNABLES=a=1", "printenv", "LD_AUDIT", "GLIBC_TUNABLES"};
+  for (const Words& more : {Words{}, Words{":", "true"}}) {
+    EXPECT_THAT(lines_of(mpiexec(show + more).output),
+                ElementsAre(HasSubstr("libweft_redirect.so"), testing::MatchesRegex(".*static_tls.*:a=1")));
+  }
 }
 
 TEST(Start, OnlyRankZeroReadsTheInput) {

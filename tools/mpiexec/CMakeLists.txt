@@ -1,12 +1,19 @@
 add_library(weft_launcher STATIC
+  as_rank.cpp
+  binding.cpp
+  engine.cpp
   environment.cpp
   failure.cpp
   gpu_search.cpp
   guardian.cpp
+  help.cpp
+  hosts.cpp
   job.cpp
+  layout.cpp
   line_merger.cpp
   options.cpp
   output.cpp
+  placement_flags.cpp
   pmi_server.cpp
   process_tree.cpp
   program_search.cpp

@@ -4,54 +4,120 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "tools/common/redirection.h"
 
 namespace weft::launcher {
 namespace {
 
-bool is_replaced(std::string_view entry) {
+constexpr const char* kProgramNumber = "MPIEXEC_APPNUM";
+
+Environment own_environment() {
+  Environment environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    environment.emplace_back(*entry);
+  }
+  return environment;
+}
+
+bool is_of_a_job(std::string_view entry) {
   constexpr std::array<std::string_view, 15> kStarts = {
-      "GLIBC_TUNABLES=", "LD_AUDIT=",       "PMI_FD=",          "PMI_RANK=",        "PMI_SIZE=",
-      "PMI_PORT=",       "PMI_ID=",         "PMI_JOBID=",       "PMI_SPAWNED=",     "PMIX_NAMESPACE=",
-      "PMIX_RANK=",      "PMIX_SERVER_URI", "MPI_LOCALRANKID=", "MPI_LOCALNRANKS=", "OMPI_COMM_WORLD_"};
-  return std::any_of(kStarts.begin(), kStarts.end(),
-                     [&](std::string_view start) { return entry.starts_with(start); });
+      "PMI_FD=",          "PMI_RANK=",        "PMI_SIZE=",       "PMI_PORT=",        "PMI_ID=",
+      "PMI_JOBID=",       "PMI_SPAWNED=",     "PMIX_NAMESPACE=", "PMIX_RANK=",       "PMIX_SERVER_URI",
+      "MPI_LOCALRANKID=", "MPI_LOCALNRANKS=", "MV2_COMM_WORLD_", "OMPI_COMM_WORLD_", kProgramNumber};
+  return std::ranges::any_of(kStarts, [&](std::string_view start) { return entry.starts_with(start); });
+}
+
+Environment::iterator find_like(Environment& environment, const std::string& variable) {
+  const std::string start = name_in(variable) + '=';
+  return std::ranges::find_if(environment,
+                              [&](const std::string& entry) { return entry.starts_with(start); });
 }
 
 void replace(Environment& environment, const std::string& variable) {
-  const std::string start = variable.substr(0, variable.find('=') + 1);
-  std::erase_if(environment, [&](const std::string& entry) { return entry.starts_with(start); });
-  environment.push_back(variable);
+  const auto old = find_like(environment, variable);
+  (old != environment.end() ? *old : environment.emplace_back()) = variable;
+}
+
+// Without Weft's part of these lists, the program would run on its own MPI.
+bool is_extended(const std::string& variable) {
+  return variable.starts_with("LD_AUDIT=") || variable.starts_with("GLIBC_TUNABLES=");
+}
+
+// The names that wrapper scripts read, as written for MPICH, Open MPI or MVAPICH.
+Environment variables_of(const Position& position) {
+  Environment variables{concat("MPI_LOCALRANKID=", position.local_rank),
+                        concat("MPI_LOCALNRANKS=", position.local_size),
+                        concat("OMPI_COMM_WORLD_NODE_RANK=", position.local_rank),
+                        concat(kProgramNumber, '=', position.program_number)};
+  for (const char* start : {"OMPI_COMM_WORLD_", "MV2_COMM_WORLD_"}) {
+    variables.insert(variables.end(),
+                     {concat(start, "RANK=", position.rank), concat(start, "SIZE=", position.size),
+                      concat(start, "LOCAL_RANK=", position.local_rank),
+                      concat(start, "LOCAL_SIZE=", position.local_size)});
+  }
+  return variables;
 }
 
 }  // namespace
 
-Result<Environment> job_environment(const Options& options, int pmi_descriptor) {
-  Result<std::vector<std::string>> redirection = tools::redirecting_variables();
-  WEFT_TRY(redirection.status());
-  Environment environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!is_replaced(*entry)) {
-      environment.emplace_back(*entry);
+std::string name_in(std::string_view variable) {
+  return std::string(variable.substr(0, variable.find('=')));
+}
+
+void set_variable(const std::string& variable) {
+  const std::string name = name_in(variable);
+  setenv(name.c_str(), variable.c_str() + name.size() + 1, 1);
+}
+
+std::optional<int> number_in_environment(const char* name) {
+  const char* text = std::getenv(name);
+  const std::int64_t number = parse_integer(text != nullptr ? text : "").value_or(-1);
+  return number >= 0 && number <= INT32_MAX ? std::optional(static_cast<int>(number)) : std::nullopt;
+}
+
+bool is_in_allocation() {
+  const bool is_in_a_rank =
+      std::getenv(kProgramNumber) != nullptr || number_in_environment("SLURM_STEP_NUM_TASKS") > 1;
+  return std::getenv("SLURM_JOB_ID") != nullptr && !is_in_a_rank;
+}
+
+void leave_outer_job() {
+  for (const std::string& variable : own_environment()) {
+    if (is_of_a_job(variable)) {
+      unsetenv(name_in(variable).c_str());
     }
   }
-  environment.insert(environment.end(), redirection->begin(), redirection->end());
-  environment.push_back(concat("PMI_FD=", pmi_descriptor));
-  environment.push_back(concat("PMI_SIZE=", options.rank_count()));
-  environment.push_back(concat("MPI_LOCALNRANKS=", options.rank_count()));
+}
+
+Result<Environment> job_environment(const Options& options) {
+  Result<std::vector<std::string>> redirection = tools::redirecting_variables();
+  WEFT_TRY(redirection.status());
+  Environment environment = own_environment();
+  for (const std::string& variable : *redirection) {
+    replace(environment, variable);
+  }
   if (options.memory_kinds) {
     replace(environment, "WEFT_MEMORY_ALLOC_KINDS=" + *options.memory_kinds);
   }
   return environment;
 }
 
-Environment rank_environment(Environment job, int rank, const Environment& own) {
-  for (const std::string& variable : own) {
-    replace(job, variable);
+Environment rank_environment(Environment job, const Position& position, const Environment& of_program,
+                             const Environment& of_seat) {
+  for (const std::string& variable : of_program) {
+    if (is_extended(variable)) {
+      *find_like(job, variable) += ':' + variable.substr(variable.find('=') + 1);
+    } else {
+      replace(job, variable);
+    }
   }
-  job.push_back(concat("PMI_RANK=", rank));
-  job.push_back(concat("MPI_LOCALRANKID=", rank));
+  for (const Environment& variables : {of_seat, variables_of(position)}) {
+    for (const std::string& variable : variables) {
+      replace(job, variable);
+    }
+  }
   return job;
 }
 

@@ -41,8 +41,6 @@ std::string read_to_end(int pipe) {
   return text;
 }
 
-}  // namespace
-
 Result<std::vector<Gpu>> search_for_gpus() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) {
@@ -77,6 +75,17 @@ Result<std::vector<Gpu>> search_for_gpus() {
     return error(Code::kUnsupported, text.empty() ? "the CUDA driver gave no answer" : text);
   }
   return gpus;
+}
+
+}  // namespace
+
+Status find_gpus(Options& options) {
+  Result<std::vector<Gpu>> gpus = options.gpu_per_rank ? search_for_gpus() : std::vector<Gpu>();
+  if (!gpus.ok()) {
+    return gpus.status().within("--gpu-per-rank");
+  }
+  options.gpus = std::move(*gpus);
+  return {};
 }
 
 }  // namespace weft::launcher

@@ -1,15 +1,12 @@
 #pragma once
 
-#include <vector>
-
-#include "host/base/status.h"
-#include "host/topology/gpu.h"
+#include "tools/mpiexec/options.h"
 
 namespace weft::launcher {
 
-// The UUIDs and bus ids of the GPUs that the launcher's environment leaves visible; at least one. A
-// short-lived child asks the driver, whose threads and descriptors must not be in the process that forks the
-// ranks.
-Result<std::vector<Gpu>> search_for_gpus();
+// For --gpu-per-rank, fills in the UUIDs and bus ids of the GPUs that the launcher's environment leaves
+// visible; at least one. A short-lived child asks the driver, whose threads and descriptors must not be in
+// the process that forks the ranks.
+Status find_gpus(Options& options);
 
 }  // namespace weft::launcher

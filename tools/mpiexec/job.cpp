@@ -70,7 +70,7 @@ class Job {
     int program_number = 0;
     for (const Program& program : options_.programs) {
       for (int copy = 0; copy < program.rank_count; ++copy) {
-        std::variant<Child, Failure> started = spawner.start(program, rank++);
+        std::variant<Child, Failure> started = spawner.start(program, program_number, rank++);
         if (const Failure* failure = std::get_if<Failure>(&started)) {
           return *failure;
         }

@@ -1,8 +1,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 
+#include "host/base/join.h"
+#include "tools/mpiexec/as_rank.h"
+#include "tools/mpiexec/engine.h"
+#include "tools/mpiexec/environment.h"
 #include "tools/mpiexec/gpu_search.h"
 #include "tools/mpiexec/guardian.h"
 #include "tools/mpiexec/job.h"
@@ -21,32 +26,46 @@ void fill_standard_descriptors() {
   }
 }
 
-int launch(Options& options) {
+int run_here(Options& options) {
+  leave_outer_job();
+  std::ranges::for_each(options.variables, set_variable);
   for (Program& program : options.programs) {
     if (const std::optional<Failure> failure = locate(program)) {
       return announce(*failure);
     }
   }
-  if (options.gpu_per_rank) {
-    Result<std::vector<Gpu>> gpus = search_for_gpus();
-    if (!gpus.ok()) {
-      return announce(own_failure(gpus.status().within("--gpu-per-rank")));
-    }
-    options.gpus = std::move(*gpus);
+  if (const Status found = find_gpus(options); !found.ok()) {
+    return announce(own_failure(found));
   }
   const Signals signals;
   return run_guarded(signals,
                      [&](Descriptor lifeline) { return run_job(options, signals, std::move(lifeline)); });
 }
 
+int launch(Options& options, std::span<const std::string> words) {
+  Result<Layout> layout = lay_out(options);
+  Result<FoundEngine> engine = layout.ok() ? choose_engine(options, *layout) : layout.status();
+  if (!engine.ok()) {
+    return announce({kExitUsage, std::string(engine.status().message())});
+  }
+  if (!options.ignored.empty()) {
+    report("Open MPI's parameters have no effect: " + quote(join(options.ignored, ", ")));
+  }
+  return engine->kind == Engine::kOwn ? run_here(options)
+                                      : announce(hand_over(*engine, options, *layout, words));
+}
+
 int run(const std::vector<std::string>& words) {
   fill_standard_descriptors();
+  if (!words.empty() && words.front() == kAsRank) {
+    return announce(become_rank(std::span(words).subspan(1)));
+  }
   Result<Options> options = parse_options(words);
   if (!options.ok()) {
     return announce({kExitUsage, concat(options.status().message(), " (see 'mpiexec --help')")});
   }
   if (options->action == Options::Action::kRun) {
-    return launch(*options);
+    return launch(*options, words);
   }
   const std::string_view text =
       options->action == Options::Action::kHelp ? help_text() : "mpiexec (Weft) " WEFT_VERSION "\n";

@@ -1,14 +1,17 @@
 #include "tools/mpiexec/options.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <initializer_list>
+#include <utility>
+
+#include "tools/mpiexec/hosts.h"
 
 namespace weft::launcher {
 namespace {
 
-// Far beyond what one node can run; it keeps sums of counts within an int.
-constexpr int kMaxRanks = 1 << 20;
+constexpr std::array<std::string_view, 4> kEngineNames = {"own", "slurm", "hydra", "openmpi"};
 
 bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
   return std::find(names.begin(), names.end(), name) != names.end();
@@ -28,6 +31,11 @@ class Parser {
     } while (options_.action == Options::Action::kRun && skip(":"));
     if (options_.action == Options::Action::kRun && options_.hide_other_gpus && !options_.gpu_per_rank) {
       return error(Code::kInvalidArgument, "--hide-other-gpus needs --gpu-per-rank");
+    }
+    // A lone program's PATH or CUDA_VISIBLE_DEVICES then counts in the searches for it and its GPUs.
+    if (options_.programs.size() == 1) {
+      std::ranges::copy(std::exchange(options_.programs[0].variables, {}),
+                        std::back_inserter(options_.variables));
     }
     return options_;
   }
@@ -74,10 +82,34 @@ class Parser {
     const std::string_view flag = word.substr(0, word.find('='));
     const std::string_view name = flag.substr(flag.starts_with("--") ? 2 : 1);
     if (is_one_of(name, {"n", "np"})) {
-      return parse_count(flag, value_of(word), program);
+      program.has_count = true;
+      return parse_count(flag, value_of(word), program.rank_count);
     }
-    if (name == "bind-to") {
-      return parse_binding(flag, value_of(word));
+    if (is_one_of(name, {"ppn", "perhost", "N", "npernode"})) {
+      options_.placement.filled_unit = Unit::kNode;
+      return parse_count(flag, value_of(word), options_.placement.ranks_per_unit.emplace());
+    }
+    if (is_one_of(name, {"x", "env", "genv"})) {
+      return parse_variable(flag, value_of(word), name == "genv" ? options_.variables : program.variables);
+    }
+    if (is_one_of(name, {"H", "host", "hosts"})) {
+      return parse_hosts(flag, value_of(word), options_.host_list);
+    }
+    if (is_one_of(name, {"f", "hostfile", "machinefile"})) {
+      return parse_hosts(flag, value_of(word), options_.hostfile);
+    }
+    if (is_one_of(name, {"bind-to", "map-by"})) {
+      const Status parsed =
+          (name == "map-by" ? parse_mapping : parse_binding)(value_of(word), options_.placement);
+      return parsed.ok() ? parsed : error(parsed.code(), flag, ' ', parsed.message());
+    }
+    if (name == "engine") {
+      return parse_engine(flag, value_of(word));
+    }
+    if (is_one_of(name, {"mca", "gmca"})) {
+      options_.ignored.emplace_back(value_of(word));
+      value_of({});
+      return {};
     }
     if (name == "grace") {
       return parse_seconds(flag, value_of(word), options_.grace_period);
@@ -89,23 +121,25 @@ class Parser {
       options_.memory_kinds = value_of(word);
       return {};
     }
-    if (is_one_of(name, {"H", "host", "hosts", "hostfile", "machinefile", "f"})) {
-      return error(Code::kUnsupported, flag,
-                   ": host lists are not supported yet; all ranks run on this node");
-    }
-    const bool is_switch = flag == word;
-    if (is_switch && is_one_of(name, {"h", "help"})) {
+    return flag == word && set_switch(name) ? Status()
+                                            : error(Code::kInvalidArgument, "unknown option ", quote(word));
+  }
+
+  bool set_switch(std::string_view name) {
+    if (is_one_of(name, {"h", "help"})) {
       options_.action = Options::Action::kHelp;
-    } else if (is_switch && is_one_of(name, {"V", "version"})) {
+    } else if (is_one_of(name, {"V", "version"})) {
       options_.action = Options::Action::kVersion;
-    } else if (is_switch && name == "gpu-per-rank") {
+    } else if (name == "gpu-per-rank") {
       options_.gpu_per_rank = true;
-    } else if (is_switch && name == "hide-other-gpus") {
+    } else if (name == "hide-other-gpus") {
       options_.hide_other_gpus = true;
-    } else if (!is_switch || !is_one_of(name, {"oversubscribe", "allow-run-as-root"})) {
-      return error(Code::kInvalidArgument, "unknown option ", quote(word));
+    } else if (name == "oversubscribe") {
+      options_.placement.oversubscribes = true;
+    } else {
+      return is_one_of(name, {"allow-run-as-root", "envall", "genvall"});  // these need no flag
     }
-    return {};
+    return true;
   }
 
   std::string_view value_of(std::string_view word) {
@@ -115,13 +149,13 @@ class Parser {
     return words_.empty() ? std::string_view() : take();
   }
 
-  static Status parse_count(std::string_view flag, std::string_view value, Program& program) {
+  static Status parse_count(std::string_view flag, std::string_view value, int& result) {
     const std::optional<std::int64_t> count = parse_integer(value);
     if (!count || *count < 1 || *count > kMaxRanks) {
       return error(Code::kInvalidArgument, flag, " needs a number of ranks from 1 to ", kMaxRanks, ", not ",
                    quote(value));
     }
-    program.rank_count = static_cast<int>(*count);
+    result = static_cast<int>(*count);
     return {};
   }
 
@@ -138,13 +172,34 @@ class Parser {
     return {};
   }
 
-  Status parse_binding(std::string_view flag, std::string_view value) {
-    if (value != "none") {
-      return error(Code::kInvalidArgument, flag, " takes only 'none', not ", quote(value),
-                   "; without it each rank is bound to its share of the cores");
+  // Each takes NAME=VALUE. With NAME alone, MPICH's take the next word; -x passes on what ranks inherit
+  // anyway.
+  Status parse_variable(std::string_view flag, std::string_view value, Environment& variables) {
+    const bool has_value = value.find('=') != std::string_view::npos;
+    const bool needs_value = !has_value && !flag.ends_with('x');
+    if (value.empty() || value.starts_with('=') || value.starts_with('-') ||
+        (needs_value && words_.empty())) {
+      return error(Code::kInvalidArgument, flag, " needs a variable's name and value, not ", quote(value));
     }
-    options_.bind = false;
+    if (has_value || needs_value) {
+      variables.push_back(has_value ? std::string(value) : concat(value, '=', take()));
+    }
     return {};
+  }
+
+  Status parse_hosts(std::string_view flag, std::string_view value, std::optional<std::string>& result) {
+    if (options_.host_list || options_.hostfile) {
+      return error(Code::kUnsupported, flag, ": the hosts are named once, and for all programs");
+    }
+    result = value;
+    return {};
+  }
+
+  Status parse_engine(std::string_view flag, std::string_view value) {
+    options_.engine = engine_named(value);
+    return options_.engine ? Status()
+                           : error(Code::kInvalidArgument, flag, " takes own, slurm, hydra or openmpi, not ",
+                                   quote(value));
   }
 
   std::span<const std::string> words_;
@@ -152,6 +207,16 @@ class Parser {
 };
 
 }  // namespace
+
+std::string name_of(Engine engine) {
+  return std::string(kEngineNames[static_cast<std::size_t>(engine)]);
+}
+
+std::optional<Engine> engine_named(std::string_view name) {
+  const auto* const found = std::ranges::find(kEngineNames, name);
+  return found == kEngineNames.end() ? std::nullopt
+                                     : std::optional(static_cast<Engine>(found - kEngineNames.begin()));
+}
 
 int Options::rank_count() const {
   int total = 0;
@@ -163,36 +228,6 @@ int Options::rank_count() const {
 
 Result<Options> parse_options(std::span<const std::string> words) {
   return Parser(words).parse();
-}
-
-std::string_view help_text() {
-  return R"(Usage: mpiexec [OPTION]... PROGRAM [ARGUMENT]... [: [-n N] PROGRAM [ARGUMENT]...]...
-
-Runs an MPI job on this node. The program may be built for Weft, MPICH, Intel MPI
-or Open MPI: it runs on Weft's library.
-
-Options:
-  -n N, -np N          start N ranks of the program (default 1)
-  --bind-to none       do not bind each rank to its share of the cores
-  --grace SECONDS      how long ranks have to end by themselves after a failure (2)
-  --timeout SECONDS    end the job after this long (MPIEXEC_TIMEOUT; 0 is never)
-  --gpu-per-rank       make a GPU each rank's device 0, and run the rank near it
-  --hide-other-gpus    with that, let a rank see no other GPU
-  -memory-alloc-kinds LIST
-                       ask MPI for these kinds of memory, such as cuda:device
-  --oversubscribe      accepted; more ranks than cores need no flag
-  --allow-run-as-root  accepted; root needs no flag
-  -h, --help           print this text
-  -V, --version        print the version
-
-Examples:
-  mpiexec -n 4 ./solver input.dat
-  mpiexec -n 8 --gpu-per-rank ./gpu_solver
-  mpiexec -n 1 ./server : -n 3 python3 client.py
-
-Rank 0 reads standard input. The exit code is that of the first rank to fail
-(128 + N for signal N), or 0.
-)";
 }
 
 }  // namespace weft::launcher

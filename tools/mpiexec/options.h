@@ -9,12 +9,23 @@
 
 #include "host/base/status.h"
 #include "host/topology/gpu.h"
+#include "tools/mpiexec/placement_flags.h"
 
 namespace weft::launcher {
+
+using Environment = std::vector<std::string>;  // NAME=value
+
+// What starts the ranks.
+enum class Engine : std::uint8_t { kOwn, kSlurm, kHydra, kOpenMpi };
+
+std::string name_of(Engine engine);
+std::optional<Engine> engine_named(std::string_view name);
 
 // One part of the command line, between colons.
 struct Program {
   int rank_count = 1;
+  bool has_count = false;  // on the command line
+  Environment variables;
   std::vector<std::string> arguments;  // the first is the program's name, as typed
   std::string path;                    // where that name was found
 };
@@ -23,12 +34,17 @@ struct Options {
   enum class Action : std::uint8_t { kRun, kHelp, kVersion };
 
   Action action = Action::kRun;
-  bool bind = true;
+  std::optional<Engine> engine;
+  std::optional<std::string> host_list;
+  std::optional<std::string> hostfile;
+  Placement placement;
   bool gpu_per_rank = false;
   bool hide_other_gpus = false;
   std::chrono::seconds grace_period{2};
   std::chrono::seconds time_limit{0};  // 0 means none
   std::optional<std::string> memory_kinds;
+  Environment variables;             // of all programs
+  std::vector<std::string> ignored;  // Open MPI's parameters
   std::vector<Program> programs;
   std::vector<Gpu> gpus;  // those that were found for `gpu_per_rank`
 

@@ -11,12 +11,12 @@
 namespace weft::launcher {
 namespace {
 
-std::vector<std::string> candidates(const std::string& name) {
+std::vector<std::string> candidates(const std::string& name, std::string_view after_path) {
   if (name.empty() || name.find('/') != std::string::npos) {
     return {name};
   }
   const char* variable = std::getenv("PATH");
-  std::istringstream directories(concat(variable != nullptr ? variable : "/usr/bin:/bin", ":."));
+  std::istringstream directories(concat(variable != nullptr ? variable : "/usr/bin:/bin", after_path));
   std::vector<std::string> paths;
   for (std::string directory; std::getline(directories, directory, ':');) {
     paths.push_back(concat(directory.empty() ? "." : directory, '/', name));
@@ -40,7 +40,7 @@ int obstacle(const std::string& path) {
 
 std::optional<Failure> locate(Program& program) {
   int cause = ENOENT;
-  for (const std::string& path : candidates(program.arguments.front())) {
+  for (const std::string& path : candidates(program.arguments.front(), ":.")) {
     const int error_number = obstacle(path);
     if (error_number == 0) {
       program.path = path;
@@ -51,6 +51,15 @@ std::optional<Failure> locate(Program& program) {
     }
   }
   return cannot_execute(program, cause);
+}
+
+std::optional<std::string> find_on_path(const std::string& name) {
+  for (const std::string& path : candidates(name, "")) {
+    if (obstacle(path) == 0) {
+      return path;
+    }
+  }
+  return std::nullopt;
 }
 
 Failure cannot_execute(const Program& program, int error_number) {

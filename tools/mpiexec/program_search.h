@@ -10,6 +10,9 @@ namespace weft::launcher {
 // Sets `program.path`. A name without a slash is looked for on PATH, then in the current directory.
 std::optional<Failure> locate(Program& program);
 
+// Never looks in the current directory, unless PATH names it.
+std::optional<std::string> find_on_path(const std::string& name);
+
 // The failure of executing `program` with `error_number` as errno.
 Failure cannot_execute(const Program& program, int error_number);
 

@@ -14,7 +14,10 @@ struct Seat {
   Environment variables;  // that name its GPU and its network cards
 };
 
-// One for each rank. A job runs without binding too, so what goes wrong here is only a note.
-std::vector<Seat> plan_seats(const Options& options);
+// One for each of this node's ranks. A job runs without binding too, so what goes wrong here is only a note.
+std::vector<Seat> plan_seats(const Options& options, int rank_count, bool gives_notes);
+
+// Binds this process, if the seat says so.
+void take_cpus(const Seat& seat, int rank);
 
 }  // namespace weft::launcher

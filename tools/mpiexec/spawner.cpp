@@ -78,10 +78,12 @@ Status Spawner::prepare(const Options& options) {
   if (!pmi_slot_) {
     return errno_error("cannot reserve a descriptor");
   }
-  Result<Environment> environment = job_environment(options, pmi_slot_.get());
+  Result<Environment> environment = job_environment(options);
   WEFT_TRY(environment.status());
   environment_ = std::move(*environment);
-  seats_ = plan_seats(options);
+  environment_.push_back(concat("PMI_FD=", pmi_slot_.get()));
+  environment_.push_back(concat("PMI_SIZE=", options.rank_count()));
+  seats_ = plan_seats(options, options.rank_count(), true);
   return {};
 }
 
@@ -97,7 +99,7 @@ Status Spawner::raise_descriptor_limit(int rank_count) {
   return {};
 }
 
-std::variant<Child, Failure> Spawner::start(const Program& program, int rank) const {
+std::variant<Child, Failure> Spawner::start(const Program& program, int program_number, int rank) const {
   Channels channels;
   if (const Status opened = channels.open(); !opened.ok()) {
     return cannot_start(rank, opened);
@@ -109,7 +111,10 @@ std::variant<Child, Failure> Spawner::start(const Program& program, int rank) co
   }
   if (process == 0) {
     enter_rank(rank, channels, supervisor);
-    const Environment environment = rank_environment(environment_, rank, seats_[rank].variables);
+    const int size = static_cast<int>(seats_.size());
+    Environment environment = rank_environment(environment_, {rank, size, rank, size, program_number},
+                                               program.variables, seats_[rank].variables);
+    environment.push_back(concat("PMI_RANK=", rank));
     execve(program.path.c_str(), tools::argument_vector(program.arguments).data(),
            tools::argument_vector(environment).data());
     const int error_number = errno;
@@ -139,11 +144,7 @@ void Spawner::enter_rank(int rank, const Channels& channels, pid_t supervisor) c
   dup2(channels.output.theirs.get(), STDOUT_FILENO);
   dup2(channels.errors.theirs.get(), STDERR_FILENO);
   dup2(channels.pmi.theirs.get(), pmi_slot_.get());
-  if (!seats_[rank].cpus.empty()) {
-    if (const Status bound = bind_to(seats_[rank].cpus); !bound.ok()) {
-      report(bound.within(concat("rank ", rank, " is not bound to CPUs")).message());
-    }
-  }
+  take_cpus(seats_[rank], rank);
   setrlimit(RLIMIT_NOFILE, &original_limit_);
   signals_.restore();
 }

@@ -31,7 +31,7 @@ class Spawner {
   Status prepare(const Options& options);
 
   // Returns once the program is executing.
-  std::variant<Child, Failure> start(const Program& program, int rank) const;
+  std::variant<Child, Failure> start(const Program& program, int program_number, int rank) const;
 
  private:
   struct Channels;

@@ -7,6 +7,7 @@
 #include "coll/schedule/shape.h"
 #include "coll/tuning/tuning_file.h"
 #include "host/bootstrap/pmi_client.h"
+#include "host/bootstrap/pmix_client.h"
 #include "runtime/instance.h"
 #include "tools/common/argument_vector.h"
 #include "tools/common/prefix.h"
@@ -50,7 +51,7 @@ Result<Options> parse(std::span<const std::string_view> arguments) {
   if (options.path.empty()) {
     return error(Code::kInvalidArgument, "name the file to write");
   }
-  if (options.ranks.has_value() == launched_through_pmi()) {
+  if (options.ranks.has_value() == (launched_through_pmi() || launched_through_pmix())) {
     return error(Code::kInvalidArgument, "give either -n RANKS, or start it with a launcher");
   }
   return options;

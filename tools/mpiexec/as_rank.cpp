@@ -1,0 +1,110 @@
+#include "tools/mpiexec/as_rank.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+
+#include "tools/common/argument_vector.h"
+#include "tools/mpiexec/engine.h"
+#include "tools/mpiexec/gpu_search.h"
+#include "tools/mpiexec/program_search.h"
+#include "tools/mpiexec/seating.h"
+
+namespace weft::launcher {
+namespace {
+
+struct EngineVariables {
+  const char* rank;
+  const char* size;
+  const char* local_rank;
+  const char* local_size;
+};
+
+constexpr EngineVariables kOfSlurm{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", nullptr};
+constexpr EngineVariables kOfHydra{"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"};
+constexpr EngineVariables kOfOpenMpi{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
+                                     "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"};
+
+// Slurm lists the node's tasks, with commas.
+int tasks_on_this_node() {
+  const char* list = std::getenv("SLURM_GTIDS");
+  return list == nullptr ? 0 : 1 + static_cast<int>(std::ranges::count(std::string_view(list), ','));
+}
+
+Result<Position> position_under(Engine engine) {
+  const EngineVariables& names =
+      engine == Engine::kSlurm ? kOfSlurm : (engine == Engine::kHydra ? kOfHydra : kOfOpenMpi);
+  const auto number = [](const char* name) { return number_in_environment(name).value_or(-1); };
+  const Position position{number(names.rank), number(names.size), number(names.local_rank),
+                          names.local_size != nullptr ? number(names.local_size) : tasks_on_this_node()};
+  if (position.rank < 0 || position.rank >= position.size || position.local_rank < 0 ||
+      position.local_rank >= position.local_size) {
+    return error(Code::kInvalidArgument, names.rank, " and ", names.local_rank, " do not describe a rank of ",
+                 name_of(engine), "'s");
+  }
+  return position;
+}
+
+Result<Options> parse_wrapped(std::span<const std::string> words) {
+  const std::optional<Engine> engine = words.empty() ? std::nullopt : engine_named(words.front());
+  std::vector<std::string> typed;
+  for (const std::string& word : words.subspan(words.empty() ? 0 : 1)) {
+    if (std::optional<std::string> unwrapped = unwrap(word)) {
+      typed.push_back(std::move(*unwrapped));
+    }
+  }
+  Result<Options> options = parse_options(typed);
+  if (!engine || typed.size() + 1 != words.size() || !options.ok() || options->programs.empty()) {
+    return error(Code::kInvalidArgument, kAsRank, " is for mpiexec's own use, and of the same version");
+  }
+  options->engine = engine;
+  return options;
+}
+
+// A lone program may have had no -n, so the last takes all ranks that are left.
+int program_of(const Options& options, int rank) {
+  int number = 0;
+  for (; number + 1 < std::ssize(options.programs) && rank >= options.programs[number].rank_count; ++number) {
+    rank -= options.programs[number].rank_count;
+  }
+  return number;
+}
+
+Failure execute(Options& options, Position position) {
+  position.program_number = program_of(options, position.rank);
+  Program& program = options.programs[position.program_number];
+  std::ranges::for_each(options.variables, set_variable);
+  if (std::optional<Failure> failure = locate(program)) {
+    return *failure;
+  }
+  if (const Status found = find_gpus(options); !found.ok()) {
+    return own_failure(found);
+  }
+  const Seat seat = plan_seats(options, position.local_size, position.local_rank == 0)[position.local_rank];
+  Result<Environment> job = job_environment(options);
+  if (!job.ok()) {
+    return own_failure(job.status());
+  }
+  take_cpus(seat, position.rank);
+  const Environment environment = rank_environment(*job, position, program.variables, seat.variables);
+  execve(program.path.c_str(), tools::argument_vector(program.arguments).data(),
+         tools::argument_vector(environment).data());
+  return cannot_execute(program, errno);
+}
+
+}  // namespace
+
+Failure become_rank(std::span<const std::string> words) {
+  Result<Options> options = parse_wrapped(words);
+  Result<Position> position = options.ok() ? position_under(*options->engine) : options.status();
+  if (!position.ok()) {
+    return {kExitUsage, std::string(position.status().message())};
+  }
+  Failure failure = execute(*options, *position);
+  failure.message = concat("rank ", position->rank, ": ", failure.message);
+  return failure;
+}
+
+}  // namespace weft::launcher
