@@ -16,7 +16,7 @@ constexpr std::uint8_t kGlobalScope = 3;
 
 constexpr const char* kJobSize = "pmix.job.size";
 constexpr const char* kProgramNumber = "pmix.appnum";
-constexpr const char* kNodeNumber = "pmix.nodeid";
+constexpr const char* kHostName = "pmix.hname";
 
 struct Process {
   std::array<char, 256> job{};
@@ -24,6 +24,8 @@ struct Process {
 };
 
 struct Value {
+  static constexpr std::uint16_t kText = 3;
+  static constexpr std::uint16_t kInt = 6;
   static constexpr std::uint16_t kNumber = 14;
   static constexpr std::uint16_t kBytes = 27;
 
@@ -36,6 +38,7 @@ struct Value {
   union {
     std::array<std::uint64_t, 3> largest{};
     std::uint32_t number;
+    char* text;
     Bytes bytes;
   };
 };

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
+#include <map>
 
 #include "host/base/system.h"
 #include "host/bootstrap/pmix_abi.h"
@@ -29,7 +30,7 @@ pid_t parent_of(pid_t process) {
 
 // The launcher's own copy suits its server, and is often on no search path. Empty if none can be seen.
 std::string library_of_an_ancestor() {
-  for (pid_t process = getppid(); process > 1; process = parent_of(process)) {
+  for (pid_t process = getppid(); process > 0; process = parent_of(process)) {
     std::ifstream mappings(concat("/proc/", process, "/maps"));
     for (std::string line; std::getline(mappings, line);) {
       if (line.find(concat('/', kLibraryName)) != std::string::npos) {
@@ -74,6 +75,8 @@ struct ValueDeleter {
   void operator()(pmix::Value* value) const {
     if (value->type == pmix::Value::kBytes) {
       std::free(value->bytes.data);
+    } else if (value->type == pmix::Value::kText) {
+      std::free(value->text);
     }
     std::free(value);
   }
@@ -99,15 +102,17 @@ class PmixClient final : public Bootstrap {
   std::string job_name() const override { return self_.job.data(); }
   std::optional<int> program_number() override { return number_of(self_.rank, pmix::kProgramNumber); }
 
-  // The launcher has given these to each node, so they cost no traffic.
+  // The launcher has given these to each node, so they cost no traffic. Slurm gives all ranks the same node
+  // id.
   std::optional<std::vector<int>> placement() override {
+    std::map<std::string, int> first_ranks;
     std::vector<int> machines;
     for (int rank = 0; rank < size_; ++rank) {
-      const std::optional<int> machine = number_of(rank, pmix::kNodeNumber);
-      if (!machine) {
+      Result<OwnedValue> host = get(rank, pmix::kHostName, pmix::Value::kText);
+      if (!host.ok() || (*host)->text == nullptr) {
         return std::nullopt;
       }
-      machines.push_back(*machine);
+      machines.push_back(first_ranks.try_emplace((*host)->text, rank).first->second);
     }
     return machines;
   }
@@ -156,7 +161,8 @@ class PmixClient final : public Bootstrap {
     const std::string call = concat("PMIx_Get of ", key, " from rank ", rank);
     WEFT_TRY(check(call, library_.get(&owner, key, nullptr, 0, &found)));
     OwnedValue value(found);
-    if (value == nullptr || value->type != type) {
+    // Slurm's program number is an int.
+    if (value == nullptr || (value->type == pmix::Value::kInt ? pmix::Value::kNumber : value->type) != type) {
       return error(Code::kSystem, call, " gave a value of another type");
     }
     return value;
@@ -176,7 +182,13 @@ class PmixClient final : public Bootstrap {
 }  // namespace
 
 bool launched_through_pmix() {
-  return std::getenv("PMIX_NAMESPACE") != nullptr && std::getenv("PMIX_RANK") != nullptr;
+  const char* job = std::getenv("PMIX_NAMESPACE");
+  if (job == nullptr || std::getenv("PMIX_RANK") == nullptr) {
+    return false;
+  }
+  // Some sites offer PMIx to every step, even to a shell, or to a container that has no libpmix.
+  const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
+  return !std::string_view(job).starts_with("slurm.") || tasks == nullptr || parse_integer(tasks) != 1;
 }
 
 Result<std::unique_ptr<Bootstrap>> open_pmix_client() {

@@ -4,7 +4,7 @@
 
 namespace weft {
 
-// False in a program that a rank has started, and once this process has joined.
+// False in a program that a rank has started, in a Slurm step of one task, and once this process has joined.
 bool launched_through_pmix();
 
 // Joins the job through libpmix, which it loads.

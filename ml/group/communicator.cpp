@@ -35,11 +35,13 @@ Status Communicator::check_process() const {
 
 Status Communicator::run(std::span<const Call> calls, Timeout timeout) {
   WEFT_TRY(check_process());
+  engine_->stream_calls().note_barriers(calls);
   return engine_->host_collectives().run(calls, timeout);
 }
 
 Result<Communicator::Ticket> Communicator::start(std::vector<Call> calls, Timeout timeout, OnDone on_done) {
   WEFT_TRY(check_process());
+  engine_->stream_calls().note_barriers(calls);
   return engine_->host_collectives().start(std::move(calls), timeout, std::move(on_done));
 }
 

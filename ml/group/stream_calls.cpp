@@ -86,12 +86,22 @@ Status StreamCalls::enqueue(const Call& call, void* stream) {
     WEFT_TRY(in_engine(call.description, [&] {
       watchdog_.count_call(Watchdog::Series::kOnStreams);
       audit_.add(call);
+      has_collectives_ = true;
       instance_.lane().progress();  // the service thread may be a while in coming
       return watchdog_.failure();
     }));
     return moves_data(call) ? fail_unless(enqueue_audited(call, stream)) : Status();
   });
   return outcome.ok() || outcome.code() == Code::kMismatch ? outcome : outcome.within(call.description);
+}
+
+void StreamCalls::note_barriers(std::span<const Call> host_calls) {
+  for (const Call& call : host_calls) {
+    if (call.kind == Call::Kind::kBarrier && has_collectives_) {
+      const LaneGuard guard(instance_.lane());
+      audit_.add(call);
+    }
+  }
 }
 
 Status StreamCalls::enqueue_audited(const Call& call, void* stream) {

@@ -27,6 +27,8 @@ class StreamCalls {
   Status enqueue(std::span<const Transfer> transfers, void* stream);
   Result<void*> fork(std::span<void* const> streams);
   Status join(std::span<void* const> streams);
+  // A barrier runs on the host, but has a place among the streams' collectives, once there are any.
+  void note_barriers(std::span<const Call> host_calls);
   bool uses_gpu() const { return uses_gpu_; }
 
   // ---- The caller holds the lane's lock.
@@ -56,6 +58,7 @@ class StreamCalls {
   std::unique_ptr<GpuAid> aid_;
   int ordinal_ = 0;
   std::atomic<bool> uses_gpu_ = false;
+  std::atomic<bool> has_collectives_ = false;
 };
 
 }  // namespace weft::ml

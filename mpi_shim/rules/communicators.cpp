@@ -24,7 +24,7 @@ constexpr std::string_view kAssertions[] = {
 std::optional<Integer> program_number() {
   Bootstrap& bootstrap = process().instance->bootstrap();
   const char* told = bootstrap.size() > 1 ? std::getenv("MPIEXEC_APPNUM") : nullptr;
-  return told != nullptr ? parse_integer(told) : bootstrap.program_number();
+  return told != nullptr ? parse_integer(told) : std::optional<Integer>(bootstrap.program_number());
 }
 
 }  // namespace

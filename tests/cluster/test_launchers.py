@@ -178,6 +178,8 @@ class Slurm(Jobs, unittest.TestCase):
     def test_the_allocation_gives_the_hosts(self):
         self.assert_runs_on("aaaabbbb", MPIEXEC, WHERE)
         self.assert_runs_on("aabb", MPIEXEC, "-ppn", "2", WHERE)
+        self.assert_runs_on("aaa", MPIEXEC, "-ppn", "3", "-n", "3", WHERE)
+        self.assert_runs_on("aaab", MPIEXEC, "-ppn", "3", "-n", "4", WHERE)
         self.assert_runs_on("abab", MPIEXEC, "--map-by", "node", "-n", "4", WHERE)
         self.assert_runs_on("aaaaabbbbb", MPIEXEC, "--oversubscribe", "-n", "10", WHERE)
 

@@ -20,6 +20,8 @@ CALLS = (
     "MessagesOnDifferentStreamsKeepTheirOrder",
     "AShortMessageIsAnError",
     "AProcessMayHaveSomeOfTheRanks",
+    "TheFormsWithAConfigDoTheSame",
+    "NcclsVariablesAreObeyedOrRefused",
 )
 FAILURES = (
     "RanksThatDisagreeAreTold",

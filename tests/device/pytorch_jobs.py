@@ -60,5 +60,7 @@ PYTORCH_JOBS = [
     tests("test_background.OnStreams"),
     tests("test_collectives"),
     tests("test_failures.Disagreements", "test_failures.Ends"),
+    tests("test_failures.Losses", "test_failures.Forks"),
+    tests("test_training"),
     tests("preloaded", settings={**SETTINGS, "LD_PRELOAD": "{programs}/lib/weft/nccl/libnccl.so.2"}),
 ]

@@ -109,7 +109,7 @@ TEST(StartUp, AProgramWithNoLauncherIsAJobOfOne) {
 TEST(StartUp, ALauncherWithoutPmiIsRefused) {
   const CommandResult result = run_script(R"(OMPI_COMM_WORLD_SIZE=4 "$1" many-barriers)");
   EXPECT_EQ(result.exit_code, 1);
-  EXPECT_THAT(result.errors, HasSubstr("one of 4 ranks, but the launcher offers no PMI-1"));
+  EXPECT_THAT(result.errors, HasSubstr("one of 4 ranks, but the launcher offers no PMI-1 or PMIx"));
 }
 
 TEST(StartUp, AWrapperThatClosesTheLaunchersSocketDoesNotSplitTheJob) {

@@ -118,7 +118,10 @@ TEST(HostsOfRanks, FollowSlotsAndFlags) {
   EXPECT_EQ(hosts_for({"-H", "a:8,b:8", "--map-by", "node", "-n", "3"}), "aba");
   EXPECT_EQ(hosts_for({"-H", "a:2,b:2", "-n", "2", "first", ":"}), "aab");
   EXPECT_THAT(hosts_for({"-H", "a:1,b:3", "--map-by", "node"}), HasSubstr("would give 'a' 2 ranks"));
-  EXPECT_THAT(hosts_for({"-H", "a max_slots=2", "-n", "3"}), HasSubstr("its max_slots is 2"));
+  EXPECT_THAT(hosts_for({"-H", "a max_slots=2", "-n", "3"}), HasSubstr("max_slots allow 2 ranks, not 3"));
+  EXPECT_EQ(hosts_for({"-H", "a max_slots=2,b slots=2", "-n", "6"}), "aabbbb");
+  EXPECT_EQ(hosts_for({"-H", "a max_slots=1,b", "-n", "4"}), "abbb");
+  EXPECT_EQ(launcher::parse_host_list("localhost,b,127.0.0.1")->front().slots, 2);
   EXPECT_THAT(hosts_for({"-H", "a,b", "-ppn", "1048576"}), HasSubstr("not 2097152"));
 }
 
@@ -159,7 +162,11 @@ TEST(HandOver, TheEngineFitsTheMachine) {
   EXPECT_EQ(engine_among(all, allocation, hosts), "srun\n");
   EXPECT_EQ(engine_among(all, allocation, {"--engine", "own"}), "ran\n");
   EXPECT_EQ(engine_among(all, allocation + Words{"SLURM_JOB_NUM_NODES=1"}, {}), "ran\n");
-  EXPECT_EQ(engine_among(all, allocation + Words{"SLURM_STEP_NUM_TASKS=2"}, {}), "ran\n");
+  const Words in_a_step = allocation + Words{"SLURM_STEP_ID=0", "SLURM_STEP_NUM_TASKS=2"};
+  EXPECT_EQ(engine_among(all, in_a_step, {}), "ran\n");
+  EXPECT_EQ(engine_among(all, in_a_step + Words{"SLURM_PTY_PORT=1"}, {}), "srun\n");
+  EXPECT_EQ(engine_among(all, allocation + Words{"SLURM_STEP_NUM_TASKS=2", "MPIEXEC_SLURM_JOB=9"}, {}),
+            "srun\n");
   EXPECT_EQ(engine_among(all, allocation, {"--engine", "own", mpiexec_path()}), "ran\n");
   EXPECT_THAT(engine_among({}, allocation, {}), HasSubstr("srun is not on PATH; '--engine own'"));
 }

@@ -77,7 +77,16 @@ Words slurm_flags(const Options& options, const Layout& layout) {
     flags.emplace_back("--distribution=cyclic");
   }
   if (layout.hosts.empty() && layout.ranks_per_node) {
-    flags.push_back(concat("--ntasks-per-node=", *layout.ranks_per_node));
+    // srun ignores the one unless the other fits it.
+    const int per_node = *layout.ranks_per_node;
+    flags.push_back(concat("--ntasks-per-node=", per_node));
+    flags.push_back(concat("--nodes=", (options.rank_count() + per_node - 1) / per_node));
+    if (!layout.takes_hosts_in_turn) {
+      flags.push_back(concat("--distribution=plane=", per_node));
+    }
+  }
+  if (options.gpu_per_rank) {
+    flags.emplace_back("--gpu-bind=none");  // --gpus-per-task would hide the node's other GPUs
   }
   if (options.placement.oversubscribes) {
     flags.emplace_back("--overcommit");

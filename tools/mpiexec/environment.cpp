@@ -12,6 +12,8 @@ namespace weft::launcher {
 namespace {
 
 constexpr const char* kProgramNumber = "MPIEXEC_APPNUM";
+// The Slurm job in which an mpiexec has started this process.
+constexpr const char* kAllocation = "MPIEXEC_SLURM_JOB";
 
 Environment own_environment() {
   Environment environment;
@@ -78,9 +80,12 @@ std::optional<int> number_in_environment(const char* name) {
 }
 
 bool is_in_allocation() {
-  const bool is_in_a_rank =
-      std::getenv(kProgramNumber) != nullptr || number_in_environment("SLURM_STEP_NUM_TASKS") > 1;
-  return std::getenv("SLURM_JOB_ID") != nullptr && !is_in_a_rank;
+  const std::optional<int> job = number_in_environment("SLURM_JOB_ID");
+  // A batch script inherits the variables of whoever submits it, and a shell may hold all of a step's tasks.
+  const bool is_in_a_task = std::getenv("SLURM_STEP_ID") != nullptr &&
+                            std::getenv("SLURM_PTY_PORT") == nullptr &&
+                            number_in_environment("SLURM_STEP_NUM_TASKS") > 1;
+  return job && job != number_in_environment(kAllocation) && !is_in_a_task;
 }
 
 void leave_outer_job() {
@@ -98,6 +103,9 @@ Result<Environment> job_environment(const Options& options) {
   for (const std::string& variable : *redirection) {
     replace(environment, variable);
   }
+  if (const std::optional<int> job = number_in_environment("SLURM_JOB_ID")) {
+    replace(environment, concat(kAllocation, '=', *job));
+  }
   if (options.memory_kinds) {
     replace(environment, "WEFT_MEMORY_ALLOC_KINDS=" + *options.memory_kinds);
   }
@@ -106,16 +114,13 @@ Result<Environment> job_environment(const Options& options) {
 
 Environment rank_environment(Environment job, const Position& position, const Environment& of_program,
                              const Environment& of_seat) {
-  for (const std::string& variable : of_program) {
-    if (is_extended(variable)) {
-      *find_like(job, variable) += ':' + variable.substr(variable.find('=') + 1);
-    } else {
-      replace(job, variable);
-    }
-  }
-  for (const Environment& variables : {of_seat, variables_of(position)}) {
+  for (const Environment& variables : {of_seat, of_program, variables_of(position)}) {
     for (const std::string& variable : variables) {
-      replace(job, variable);
+      if (is_extended(variable)) {
+        *find_like(job, variable) += ':' + variable.substr(variable.find('=') + 1);
+      } else {
+        replace(job, variable);
+      }
     }
   }
   return job;

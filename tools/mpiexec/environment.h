@@ -33,7 +33,7 @@ struct Position {
 // What all ranks get: the launcher's own variables, plus the library that redirects MPI's names to Weft.
 Result<Environment> job_environment(const Options& options);
 
-// The program's variables replace the job's, and the seat's replace both.
+// The seat's variables replace the job's, and the program's replace both.
 Environment rank_environment(Environment job, const Position& position, const Environment& of_program,
                              const Environment& of_seat);
 

@@ -8,6 +8,7 @@
 #include <array>
 #include <cctype>
 #include <climits>
+#include <cstdlib>
 #include <map>
 #include <span>
 
@@ -95,11 +96,26 @@ Result<Host> parse_host(Tokens tokens) {
 
 // ---- Lists
 
+std::string system_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+const std::string& own_name() {
+  static const char* const kInSlurm = std::getenv("SLURMD_NODENAME");
+  static const std::string kName = kInSlurm != nullptr ? kInSlurm : system_name();
+  return kName;
+}
+
 class HostTable {
  public:
   Status add(Tokens tokens) {
     Result<Host> host = parse_host(tokens);
     WEFT_TRY(host.status());
+    if (is_this_machine(*host)) {
+      host->name = own_name();  // or an engine would take its names for several nodes
+    }
     if ((slots_ += host->slots) > kMaxRanks) {
       return error(Code::kInvalidArgument, "the hosts have more than ", kMaxRanks, " slots");
     }
@@ -204,11 +220,9 @@ Result<std::vector<Host>> read_hostfile(const std::string& path) {
 }
 
 bool is_this_machine(const Host& host) {
-  std::array<char, HOST_NAME_MAX + 1> buffer{};
-  gethostname(buffer.data(), buffer.size() - 1);
-  const std::string_view own = buffer.data();
-  return host.name == "localhost" || host.name == "127.0.0.1" || host.name == own ||
-         host.name == own.substr(0, own.find('.'));
+  static const std::string kName = system_name();
+  return host.name == "localhost" || host.name == "127.0.0.1" || host.name == kName ||
+         host.name == kName.substr(0, kName.find('.')) || host.name == own_name();
 }
 
 }  // namespace weft::launcher

@@ -57,24 +57,32 @@ std::int64_t default_rank_count(const Options& options, const Layout& layout) {
 // Goes round the hosts until all ranks have a place.
 Status deal(Layout& layout, int rank_count) {
   std::vector<int> counts(layout.hosts.size());
-  for (int left = rank_count, turn = 0; left > 0; turn = (turn + 1) % static_cast<int>(counts.size())) {
-    const int dealt = std::min(left, layout.takes_hosts_in_turn ? 1 : layout.hosts[turn].slots);
-    counts[turn] += dealt;
-    left -= dealt;
+  for (int left = rank_count; left > 0;) {
+    const int left_before = left;
+    for (std::size_t index = 0; index < counts.size(); ++index) {
+      const Host& host = layout.hosts[index];
+      const int room = host.most_ranks.value_or(kMaxRanks) - counts[index];
+      const int dealt = std::min({left, room, layout.takes_hosts_in_turn ? 1 : host.slots});
+      counts[index] += dealt;
+      left -= dealt;
+    }
+    if (left == left_before) {
+      return error(Code::kInvalidArgument, "the hosts' max_slots allow ", rank_count - left, " ranks, not ",
+                   rank_count);
+    }
   }
   const bool would_fit = rank_count <= slots_of(layout.hosts);
   for (std::size_t index = 0; index < counts.size(); ++index) {
     Host& host = layout.hosts[index];
-    if (counts[index] > host.most_ranks.value_or(kMaxRanks)) {
-      return error(Code::kInvalidArgument, quote(host.name), " would get ", counts[index],
-                   " ranks, but its max_slots is ", *host.most_ranks);
-    }
     if (would_fit && counts[index] > host.slots) {
       return error(Code::kUnsupported, "--map-by node would give ", quote(host.name), ' ', counts[index],
                    " ranks, which is more than its slots; use --map-by slot");
     }
     host.slots = counts[index];
   }
+  // Engines know no turns that leave a full host out.
+  layout.takes_hosts_in_turn &=
+      std::ranges::is_sorted(counts, std::greater()) && counts.front() <= counts.back() + 1;
   std::erase_if(layout.hosts, [](const Host& host) { return host.slots == 0; });
   return {};
 }

@@ -37,6 +37,15 @@ class Parser {
       std::ranges::copy(std::exchange(options_.programs[0].variables, {}),
                         std::back_inserter(options_.variables));
     }
+    for (const Program& program : options_.programs) {
+      const auto chooses_gpus = [](const std::string& each) {
+        return each.starts_with("CUDA_VISIBLE_DEVICES=");
+      };
+      if (options_.gpu_per_rank && std::ranges::any_of(program.variables, chooses_gpus)) {
+        return error(Code::kUnsupported,
+                     "with --gpu-per-rank, set CUDA_VISIBLE_DEVICES for all programs: -genv");
+      }
+    }
     return options_;
   }
 

@@ -49,8 +49,9 @@ std::vector<std::string> trial_environment() {
 Status start_trial() {
   Result<std::string> prefix = installation_prefix();
   WEFT_TRY(prefix.status());
-  const std::vector<std::string> command = {*prefix + "/bin/mpiexec", "-n",   "2",       "--gpu-per-rank",
-                                            *prefix + "/bin/weft",    "info", kTrialFlag};
+  const std::vector<std::string> command = {
+      *prefix + "/bin/mpiexec", "--engine=own",        "-n",   "2",
+      "--gpu-per-rank",         *prefix + "/bin/weft", "info", kTrialFlag};
   std::fflush(stdout);
   pid_t launcher = 0;
   errno = posix_spawn(&launcher, command.front().c_str(), nullptr, nullptr, argument_vector(command).data(),

@@ -60,9 +60,15 @@ Result<Options> parse(std::span<const std::string_view> arguments) {
 Status launch(const Options& options) {
   Result<std::string> prefix = installation_prefix();
   WEFT_TRY(prefix.status());
-  std::vector<std::string> command = {*prefix + "/bin/mpiexec",      "-n",        concat(*options.ranks),
-                                      *prefix + "/bin/weft",         "tune",      "--largest",
-                                      concat(options.largest_bytes), options.path};
+  std::vector<std::string> command = {*prefix + "/bin/mpiexec",
+                                      "--engine=own",
+                                      "-n",
+                                      concat(*options.ranks),
+                                      *prefix + "/bin/weft",
+                                      "tune",
+                                      "--largest",
+                                      concat(options.largest_bytes),
+                                      options.path};
   if (options.on_gpus) {
     command.emplace_back("--gpu");
   }

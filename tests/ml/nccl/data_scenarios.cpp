@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -276,10 +278,41 @@ void ranks_may_exit_without_destroying_anything(Rank& self) {
   data.expect_numbers(self.rank == 0 ? sums_of(self.size, 5003) : numbers_of(self.rank, 5003), "ncclReduce");
 }
 
+// Older headers do not declare these.
+template <class... Arguments>
+auto with_no_config(ncclResult_t (* /*plain*/)(Arguments...), const char* name) {
+  const auto function =
+      reinterpret_cast<ncclResult_t (*)(Arguments..., const void*)>(dlsym(RTLD_DEFAULT, name));
+  return [function](Arguments... arguments) { return function(arguments..., nullptr); };
+}
+
+// For two ranks.
+void the_forms_with_a_config_do_the_same(Rank& self) {
+  ncclComm_t comm = self.init();
+  const Array input({1.0 + self.rank, 11.0 + self.rank});
+  const auto expect = [&](auto plain, const char* name, const std::array<Numbers, 2>& outputs,
+                          auto... middle) {
+    const Array output({0, 0});
+    check(with_no_config(plain, name)(input.at(), output.at(), middle..., comm, self.stream), name);
+    self.finish();
+    output.expect_numbers(outputs[self.rank], name);
+  };
+  expect(ncclAllReduce, "ncclAllReduceConfig", {{{3, 23}, {3, 23}}}, 2, ncclFloat, ncclSum);
+  expect(ncclReduce, "ncclReduceConfig", {{{0, 0}, {3, 23}}}, 2, ncclFloat, ncclSum, 1);
+  expect(ncclReduceScatter, "ncclReduceScatterConfig", {{{3, 0}, {23, 0}}}, 1, ncclFloat, ncclSum);
+  expect(ncclBroadcast, "ncclBroadcastConfig", {{{2, 12}, {2, 12}}}, 2, ncclFloat, 1);
+  expect(ncclAllGather, "ncclAllGatherConfig", {{{1, 2}, {1, 2}}}, 1, ncclFloat);
+  expect(ncclAlltoAll, "ncclAlltoAllConfig", {{{1, 2}, {11, 12}}}, 1, ncclFloat);
+  expect(ncclGather, "ncclGatherConfig", {{{0, 0}, {1, 2}}}, 1, ncclFloat, 1);
+  expect(ncclScatter, "ncclScatterConfig", {{{2, 0}, {12, 0}}}, 1, ncclFloat, 1);
+  check(ncclCommDestroy(comm));
+}
+
 }  // namespace
 
 std::span<const Scenario> data_scenarios() {
   static constexpr Scenario kScenarios[] = {
+      {"TheFormsWithAConfigDoTheSame", the_forms_with_a_config_do_the_same},
       {"EveryCollectiveWorksInPlaceOrNot", every_collective_works_in_place_or_not},
       {"GroupedMessagesGoToAllRanksAtOnce", grouped_messages_go_to_all_ranks_at_once},
       {"EveryTypeTakesEveryOperator", every_type_takes_every_operator},

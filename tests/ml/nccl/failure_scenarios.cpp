@@ -172,6 +172,22 @@ void a_set_up_that_cannot_end_says_why(Rank& self) {
   self.tell(0);
 }
 
+// Its ranks must be processes.
+void nccls_variables_are_obeyed_or_refused(Rank& self) {
+  ncclUniqueId id;
+  setenv("NCCL_COMM_ID", "localhost:1", 1);
+  expect_error(ncclGetUniqueId(&id), ncclInvalidUsage, {"does not support NCCL_COMM_ID"});
+  unsetenv("NCCL_COMM_ID");
+  setenv("NCCL_SOCKET_IFNAME", "=l", 1);
+  expect_error(ncclGetUniqueId(&id), ncclInvalidArgument, {"no running interface matches"});
+  setenv("NCCL_SOCKET_IFNAME", "none,l", 1);
+  setenv("NCCL_COMM_BLOCKING", "0", 1);
+  ncclComm_t comm = nullptr;
+  expect_error(ncclCommInitRank(&comm, self.size, self.next_id(), self.rank), ncclInProgress, {});
+  check(wait_for_change(comm, ncclInProgress));
+  check(ncclCommDestroy(comm));
+}
+
 void bad_arguments_are_refused_and_leave_the_communicator_usable(Rank& self) {
   ncclComm_t comm = self.init();
   const Array data({1, 1, 1});
@@ -219,6 +235,7 @@ std::span<const Scenario> failure_scenarios() {
        a_graph_passes_by_the_calls_of_an_aborted_communicator},
       {"ATimeoutNamesTheRankThatIsLate", a_timeout_names_the_rank_that_is_late},
       {"ATimeoutNamesTheRankThatDoesNotCome", a_timeout_names_the_rank_that_does_not_come},
+      {"NcclsVariablesAreObeyedOrRefused", nccls_variables_are_obeyed_or_refused},
       {"ASetUpThatCannotEndSaysWhy", a_set_up_that_cannot_end_says_why},
       {"BadArgumentsAreRefusedAndLeaveTheCommunicatorUsable",
        bad_arguments_are_refused_and_leave_the_communicator_usable},

@@ -154,6 +154,13 @@ class OnStreams(unittest.TestCase):
         job.tell("queued")
         self.assertRaisesRegex(RuntimeError, "rank 1 has died", dist.destroy_process_group)
 
+    @with_ranks((2, {"TORCH_NCCL_BLOCKING_WAIT": "1"}))
+    def test_a_blocking_wait_raises_when_a_barrier_meets_a_collective(self, job):
+        dist.all_reduce(tensor := job.tensor([1]))
+        dist.barrier()
+        with self.assertRaisesRegex(RuntimeError, "ranks disagree: (?=.*barrier)(?=.*all_reduce)"):
+            dist.barrier() if job.rank == 0 else dist.all_reduce(tensor)
+
     @with_ranks(4, init=None)
     def test_no_rank_makes_a_context_on_another_gpu(self, job):
         job.init(device_id=job.device)

@@ -165,6 +165,22 @@ class Collectives(unittest.TestCase):
         assert_equal(output, [2] * 3)
         dist.all_reduce(output := expanded(3))
         assert_equal(output, [3] * 3)
+        outputs, is_root = [job.tensor([0, 0]), job.tensor([0, 0])], job.rank == 0
+        for gather in (
+            lambda: dist.all_gather(outputs, expanded(2)),
+            lambda: dist.all_to_all(outputs, [expanded(2)] * 2),
+            lambda: dist.gather(expanded(2), outputs if is_root else None),
+        ):
+            for each in outputs:
+                each.zero_()
+            gather()
+            if is_root:
+                assert_equal(torch.cat(outputs), [1, 1, 2, 2])
+        dist.scatter(outputs[0], [expanded(2)] * 2 if is_root else None)
+        dist.reduce_scatter(outputs[1], [expanded(2)] * 2)
+        assert_equal(torch.cat(outputs), [1, 1, 3, 3])
+        dist.reduce(output := outputs[1] if is_root else expanded(2), 0)
+        assert_equal(output, [5, 5] if is_root else [2, 2])
         with self.assertRaisesRegex(ValueError, "expanded tensor cannot be an output"):
             dist.all_gather_into_tensor(expanded(4), job.tensor([0, 0]))
 
