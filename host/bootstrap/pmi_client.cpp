@@ -74,7 +74,11 @@ class PmiClient final : public Bootstrap {
 
   std::optional<std::vector<int>> placement() override {
     Result<std::string> mapping = get("PMI_process_mapping");
-    return mapping.ok() ? parse_process_mapping(*mapping, size_) : std::nullopt;
+    std::optional<std::vector<int>> machines =
+        mapping.ok() ? parse_process_mapping(*mapping, size_) : std::nullopt;
+    // Of an arbitrary distribution, Slurm says that each rank has a machine of its own.
+    const int most_machines = number_in_environment("SLURM_STEP_NUM_NODES").value_or(kMaxJobSize);
+    return machines && std::ranges::max(*machines) < most_machines ? machines : std::nullopt;
   }
 
   std::optional<int> program_number() override {

@@ -8,14 +8,15 @@ from pathlib import Path
 ADDRESSES = {"head": "10.9.0.1", "a": "10.9.0.2", "b": "10.9.0.3"}
 NODES = ("a", "b")
 FOLDER = Path("/run/cluster")
-# Stands in for ssh: the node gets a new environment and starts in another folder.
+# Stands in for ssh: the node gets a new environment and starts in another folder. Slurm wants a place for
+# control groups, though it is told to use none.
 REMOTE_SHELL = r"""#!/bin/bash
 while [[ $1 == -* ]]; do shift; done
 node=$1
 shift
 cd /
 exec env -i PATH=/usr/sbin:/usr/bin HOME="$HOME" ip netns exec "$node" unshare --uts \
-  sh -c 'hostname "$0" && exec bash -c "$*"' "$node" "$@"
+  sh -c 'hostname "$0" && mount -t tmpfs none /sys/fs/cgroup && exec bash -c "$*"' "$node" "$@"
 """
 SLURM_SETTINGS = f"""
 ClusterName=test
@@ -25,6 +26,7 @@ AuthInfo=socket={FOLDER}/munge
 SlurmUser=root
 StateSaveLocation={FOLDER}/state
 SlurmdSpoolDir={FOLDER}/spool-%n
+TmpFS={FOLDER}/spool-%n
 SlurmctldPidFile={FOLDER}/head.pid
 SlurmdPidFile={FOLDER}/%n.pid
 SlurmctldLogFile={FOLDER}/head.log
@@ -70,6 +72,7 @@ def make_nodes():
 def start_slurm():
     os.environ["SLURM_CONF"] = str(FOLDER / "slurm.conf")
     (FOLDER / "slurm.conf").write_text(SLURM_SETTINGS)
+    (FOLDER / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
     files = " ".join(f"--{kind}-file={FOLDER}/munge.{kind}" for kind in ("key", "pid", "log", "seed"))
     shell(f"(umask 77; head -c 128 /dev/urandom >{FOLDER}/munge.key)")
     shell(f"munged --force --socket={FOLDER}/munge {files}; slurmctld")

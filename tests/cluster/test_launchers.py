@@ -14,11 +14,8 @@ PEERS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft
 MPIEXEC = BUILD / "bin/mpiexec"
 WHERE = nodes.FOLDER / "where"
 # Without Weft's mpiexec, each rank needs the variables that redirect its MPI.
-REDIRECTED = [
-    "env",
-    *subprocess.getoutput(f"{BUILD}/bin/weft info --env").replace("export", "").split(),
-    WHERE,
-]
+EXPORTS = shlex.split(subprocess.check_output([BUILD / "bin/weft", "info", "--env"], text=True))
+REDIRECTED = ["env", *(word for word in EXPORTS if word != "export"), WHERE]
 
 
 def setUpModule():
@@ -117,6 +114,7 @@ class Jobs:
         self.assertIn(aborted.returncode, self.codes_of_an_abort)
         missing = self.call(MPIEXEC, "-H", "a,b", WHERE, ":", "no-such")
         self.assertIn("rank 1: cannot run 'no-such': no such program", missing.stderr)
+        self.assertEqual(self.call(MPIEXEC, "-H", "a,b", "--timeout=1", WHERE, "sleep 100").returncode, 110)
         nodes.shell("timeout 10 sh -c 'while pgrep -x where >/dev/null; do sleep 0.1; done'")
 
 
@@ -126,9 +124,6 @@ class Hydra(Jobs, unittest.TestCase):
 
     def test_it_starts_a_job_itself(self):
         self.assert_runs_on("aab", "mpiexec.hydra", "-hosts", "a:2,b:1", *REDIRECTED)
-
-    def test_the_time_limit_holds(self):
-        self.assertNotEqual(self.call(MPIEXEC, "-H", "a,b", "--timeout", "1", "sleep", "100").returncode, 0)
 
 
 class OpenMpi(Jobs, unittest.TestCase):
@@ -149,8 +144,6 @@ class OpenMpi(Jobs, unittest.TestCase):
     def test_it_starts_a_job_itself(self):
         command = [*self.mpirun, "-H", "a:2,b:1", "-n", "1", *REDIRECTED, ":", "-n", "2", *REDIRECTED]
         self.assert_runs_on("aab", *command, programs=[0, 1, 1])
-
-    test_the_time_limit_holds = Hydra.test_the_time_limit_holds
 
     def test_wefts_declarations_are_those_of_libpmix(self):
         flags = subprocess.check_output(["pkg-config", "--cflags", "pmix"], text=True).split()

@@ -171,5 +171,16 @@ TEST(HandOver, TheEngineFitsTheMachine) {
   EXPECT_THAT(engine_among({}, allocation, {}), HasSubstr("srun is not on PATH; '--engine own'"));
 }
 
+TEST(HandOver, TheTimeLimitAndTheEnginesExitCodeHold) {
+  const Scratch scratch;
+  const auto code_under = [&](const std::string& script, const std::string& limit) {
+    scratch.write("mpiexec.hydra", "#!/bin/sh\n" + script, true);
+    return run({{"env", "PATH=" + scratch.path(), mpiexec_path(), "--engine=hydra", limit, "true"}})
+        .exit_code;
+  };
+  EXPECT_EQ(code_under("exit 5", "--timeout=100"), 5);
+  EXPECT_EQ(code_under("exec /bin/sleep 100", "--timeout=1"), 110);
+}
+
 }  // namespace
 }  // namespace weft::test

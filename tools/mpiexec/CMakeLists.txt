@@ -20,7 +20,8 @@ add_library(weft_launcher STATIC
   roster.cpp
   seating.cpp
   signals.cpp
-  spawner.cpp)
+  spawner.cpp
+  time_limit.cpp)
 target_link_libraries(weft_launcher PUBLIC weft_gpu_driver weft_tools_common weft_topology Threads::Threads)
 
 add_executable(mpiexec main.cpp)

@@ -1,5 +1,6 @@
 #include "tools/mpiexec/as_rank.h"
 
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -94,17 +95,27 @@ Failure execute(Options& options, Position position) {
   return cannot_execute(program, errno);
 }
 
+// Hydra would let the other ranks wait for this one for ever.
+void abort_job(int exit_code) {
+  const std::string request = concat("cmd=abort exitcode=", exit_code, '\n');
+  send(number_in_environment("PMI_FD").value_or(-1), request.data(), request.size(), MSG_NOSIGNAL);
+}
+
 }  // namespace
 
-Failure become_rank(std::span<const std::string> words) {
+int become_rank(std::span<const std::string> words) {
   Result<Options> options = parse_wrapped(words);
   Result<Position> position = options.ok() ? position_under(*options->engine) : options.status();
   if (!position.ok()) {
-    return {kExitUsage, std::string(position.status().message())};
+    return announce({kExitUsage, std::string(position.status().message())});
   }
   Failure failure = execute(*options, *position);
   failure.message = concat("rank ", position->rank, ": ", failure.message);
-  return failure;
+  announce(failure);
+  if (options->engine == Engine::kHydra) {
+    abort_job(failure.exit_code);
+  }
+  return failure.exit_code;
 }
 
 }  // namespace weft::launcher

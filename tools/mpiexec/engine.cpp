@@ -91,9 +91,6 @@ Words slurm_flags(const Options& options, const Layout& layout) {
   if (options.placement.oversubscribes) {
     flags.emplace_back("--overcommit");
   }
-  if (options.time_limit.count() != 0) {
-    flags.push_back(concat("--time=", std::chrono::ceil<std::chrono::minutes>(options.time_limit).count()));
-  }
   return flags;
 }
 
@@ -178,10 +175,7 @@ Failure hand_over(const FoundEngine& engine, const Options& options, const Layou
     return own_failure(prefix.status());
   }
   leave_outer_job();
-  unsetenv("MPIEXEC_TIMEOUT");
-  if (options.time_limit.count() != 0) {
-    set_variable(concat("MPIEXEC_TIMEOUT=", options.time_limit.count()));
-  }
+  unsetenv("MPIEXEC_TIMEOUT");  // it is not the engine's to keep
   Words command = flags_for(engine.kind, options, layout);
   command.insert(command.begin(), engine.path);
   command.insert(command.end(), {*prefix + "/bin/mpiexec", std::string(kAsRank), name_of(engine.kind)});

@@ -13,6 +13,10 @@ Failure own_failure(const Status& cause) {
   return {kExitFailure, std::string(cause.message())};
 }
 
+Failure timed_out(std::chrono::seconds limit) {
+  return {kExitTimedOut, concat("the job was ended at its time limit of ", limit.count(), " s")};
+}
+
 int announce(const Failure& failure) {
   std::fputs(failure.line().c_str(), stderr);
   return failure.exit_code;

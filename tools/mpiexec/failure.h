@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 
 #include "host/base/status.h"
@@ -25,6 +26,8 @@ struct Failure {
 
 // A failure of the launcher itself.
 Failure own_failure(const Status& cause);
+
+Failure timed_out(std::chrono::seconds limit);
 
 // Writes the message to standard error and returns the exit code.
 int announce(const Failure& failure);

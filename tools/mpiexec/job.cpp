@@ -101,8 +101,7 @@ class Job {
           return std::nullopt;
         }
         if (Clock::now() >= limit) {
-          return Failure{kExitTimedOut, concat("the job was ended at its time limit of ",
-                                               options_.time_limit.count(), " s")};
+          return timed_out(options_.time_limit);
         }
         continue;
       }

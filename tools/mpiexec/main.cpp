@@ -13,6 +13,7 @@
 #include "tools/mpiexec/job.h"
 #include "tools/mpiexec/options.h"
 #include "tools/mpiexec/program_search.h"
+#include "tools/mpiexec/time_limit.h"
 
 namespace weft::launcher {
 namespace {
@@ -51,14 +52,18 @@ int launch(Options& options, std::span<const std::string> words) {
   if (!options.ignored.empty()) {
     report("Open MPI's parameters have no effect: " + quote(join(options.ignored, ", ")));
   }
-  return engine->kind == Engine::kOwn ? run_here(options)
-                                      : announce(hand_over(*engine, options, *layout, words));
+  if (engine->kind == Engine::kOwn) {
+    return run_here(options);
+  }
+  const std::optional<int> exit_code =
+      options.time_limit.count() != 0 ? fork_with_time_limit(options.time_limit) : std::nullopt;
+  return exit_code ? *exit_code : announce(hand_over(*engine, options, *layout, words));
 }
 
 int run(const std::vector<std::string>& words) {
   fill_standard_descriptors();
   if (!words.empty() && words.front() == kAsRank) {
-    return announce(become_rank(std::span(words).subspan(1)));
+    return become_rank(std::span(words).subspan(1));
   }
   Result<Options> options = parse_options(words);
   if (!options.ok()) {
