@@ -10,6 +10,7 @@ foreach(abi abi mpich openmpi)
 endforeach()
 
 add_executable(tools_test
+  doctor_test.cpp
   ending_test.cpp
   gpu_test.cpp
   hosts_test.cpp

@@ -245,6 +245,18 @@ TEST(SimulatedGpus, WeftInfoShowsThePathsThatTransfersTake) {
   }
 }
 
+TEST(SimulatedGpus, TheDoctorFindsWhatIsWrongWithThem) {
+  const auto expect = [](const Words& variables, const Words& options, const std::string& pattern) {
+    const CommandResult result = run({on_four_gpus(variables, options + Words{built("bin/weft"), "doctor"})});
+    EXPECT_THAT(result.output, ContainsRegex(pattern));
+    EXPECT_EQ(result.exit_code, result.output.find("FIX") == std::string::npos ? 0 : 1);
+  };
+  expect({}, {}, "ok +CUDA driver +4 GPU.*ok +peer access +a trial between GPU 0 and GPU 1 has passed");
+  expect({}, {"--no-peer-access"}, "FIX +peer access +GPU 0 reaches 0 of the other 3.*-> choose GPUs");
+  expect({}, {"--lose-peer-writes"}, "FIX +peer access +the driver offers it.*-> turn PCIe ACS off");
+  expect({"WEFT_GPU=off"}, {}, "FIX +CUDA driver +WEFT_GPU is off");
+}
+
 #if WEFT_HAVE_HWLOC
 
 class SimulatedMachine : public testing::Test {
@@ -279,6 +291,12 @@ TEST_F(SimulatedMachine, RanksGetTheirNearestCardsUnlessTheUserHasChosen) {
   EXPECT_THAT(ranks_see("$UCX_NET_DEVICES", options, {machine, "UCX_NET_DEVICES=eth7"}),
               testing::Each("eth7"));
   EXPECT_THAT(ranks_see("$UCX_NET_DEVICES", options, {machine, "UCX_TLS=tcp"}), testing::Each(""));
+}
+
+TEST_F(SimulatedMachine, TheDoctorWantsGpuDirectWhereThereAreRdmaCards) {
+  const CommandResult result =
+      run({on_four_gpus({described_as({0}, {1}), "WEFT_UCX_GPU=off"}, {built("bin/weft"), "doctor"})});
+  EXPECT_THAT(result.output, ContainsRegex("FIX +UCX .*-> (use a UCX that was built with CUDA|install UCX)"));
 }
 
 TEST_F(SimulatedMachine, WeftInfoShowsWhatIsNearWhat) {

@@ -6,10 +6,12 @@
 #include "host/settings/settings.h"
 #include "runtime/instance.h"
 #include "tools/common/redirection.h"
+#include "tools/weft/checkup.h"
 #include "tools/weft/machine_report.h"
 #include "tools/weft/path_report.h"
 #include "tools/weft/table.h"
 #include "tools/weft/trial.h"
+#include "tools/weft/trial_job.h"
 #include "tools/weft/tune.h"
 
 namespace weft::tools {
@@ -17,6 +19,7 @@ namespace {
 
 constexpr int kUsageError = 2;
 constexpr std::string_view kUsage = R"(usage: weft info [--env | --machine | --markdown]
+       weft doctor
        weft tune [-n RANKS] [--gpu] [--largest SIZE] FILE
 
 info shows what this build of Weft can do, the machine, the path of each kind of transfer,
@@ -26,6 +29,8 @@ job of two ranks on the first two GPUs; CUDA_VISIBLE_DEVICES chooses others.
   --env        print only the shell commands after which programs load Weft under any launcher
   --machine    print only the processors, network cards and GPUs, and run no job
   --markdown   print only the table of settings and their defaults, as the manual has it
+
+doctor checks this machine for what stops jobs or slows them down, and says how to fix it.
 
 tune times the algorithms of the collectives on host memory, and writes the fastest to
 FILE, for WEFT_TUNING_FILE. It keeps the file's rules for teams of other sizes.
@@ -111,9 +116,15 @@ int run(const std::vector<std::string_view>& arguments) {
   if (command == "tune") {
     return tune(std::span(arguments).subspan(1));
   }
+  if (command == "doctor" && arguments.size() == 1) {
+    return check_machine() ? EXIT_SUCCESS : EXIT_FAILURE;
+  }
+  if (command == "doctor") {
+    report("'doctor' is not implemented yet for a job; with no argument it checks this machine");
+    return kUsageError;
+  }
   if (command != "info") {
-    const bool is_planned = command == "doctor" || command == "join";
-    report(concat(quote(command), is_planned ? " is not implemented yet" : " is not a command",
+    report(concat(quote(command), command == "join" ? " is not implemented yet" : " is not a command",
                   "; see 'weft --help'"));
     return kUsageError;
   }

@@ -1,18 +1,10 @@
 #include "tools/weft/path_report.h"
 
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstdio>
-
 #include "device/inventory.h"
 #include "runtime/gpu_query.h"
 #include "runtime/ucx_module.h"
-#include "tools/common/argument_vector.h"
-#include "tools/common/prefix.h"
 #include "tools/weft/table.h"
+#include "tools/weft/trial_job.h"
 
 namespace weft::tools {
 namespace {
@@ -32,36 +24,6 @@ void print_host_paths(const Settings& settings) {
   }
   print("\nPaths of host memory\n");
   print_table({near, far});
-}
-
-// The trial must not write over the trace of the user's own job.
-std::vector<std::string> trial_environment() {
-  std::vector<std::string> environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view variable = *entry;
-    if (!variable.starts_with("WEFT_TRACE=") && !variable.starts_with("WEFT_COUNTERS=")) {
-      environment.emplace_back(variable);
-    }
-  }
-  return environment;
-}
-
-Status start_trial() {
-  Result<std::string> prefix = installation_prefix();
-  WEFT_TRY(prefix.status());
-  const std::vector<std::string> command = {
-      *prefix + "/bin/mpiexec", "--engine=own",        "-n",   "2",
-      "--gpu-per-rank",         *prefix + "/bin/weft", "info", kTrialFlag};
-  std::fflush(stdout);
-  pid_t launcher = 0;
-  errno = posix_spawn(&launcher, command.front().c_str(), nullptr, nullptr, argument_vector(command).data(),
-                      argument_vector(trial_environment()).data());
-  if (errno != 0) {
-    return errno_error(command.front());
-  }
-  int ending = 0;
-  TEMP_FAILURE_RETRY(waitpid(launcher, &ending, 0));
-  return ending == 0 ? Status() : error(Code::kSystem, "the trial of GPU transfers failed");
 }
 
 void print_gpu_paths_between_nodes(const Settings& settings) {
@@ -92,9 +54,10 @@ Status print_paths(const Settings& settings) {
   WEFT_TRY(gpus.status());
   print(concat("\nPaths of GPU memory within a node, as tried from GPU 0 to ",
                gpus->size() > 1 ? "GPU 1\n" : "another process on it\n"));
-  Status tried = start_trial();
+  Result<std::string> paths = run_trial_job();
+  print(paths.ok() ? *paths : "");
   print_gpu_paths_between_nodes(settings);
-  return tried;
+  return paths.status();
 }
 
 }  // namespace weft::tools

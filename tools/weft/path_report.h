@@ -4,9 +4,6 @@
 
 namespace weft::tools {
 
-// The argument of `weft info` that makes it a rank of the trial in trial.h.
-constexpr const char* kTrialFlag = "--as-trial-rank";
-
 // The path of each kind of transfer, and the reason. Fails if a transfer that it tries does.
 Status print_paths(const Settings& settings);
 

@@ -9,6 +9,7 @@
 #include "runtime/instance.h"
 #include "tools/weft/samples.h"
 #include "tools/weft/table.h"
+#include "tools/weft/trial_job.h"
 
 namespace weft::tools {
 namespace {
@@ -143,7 +144,7 @@ class Trial {
       return {title, kPinnedPath, "one side is host memory"};
     }
     if (took(Protocol::kGpuStaged)) {
-      return {title, kPinnedPath, "CUDA IPC does not work between the two; see standard error"};
+      return {title, kPinnedPath, kIpcDoesNotWork};
     }
     return {title, "through the host, eagerly", "it is within WEFT_GPU_EAGER_BYTES"};
   }
