@@ -102,7 +102,9 @@ void HostCollectives::wait_for_all() {
 // ---- Calls
 
 Status HostCollectives::execute(std::span<const Call> calls, Timeout timeout) {
-  const LaneGuard guard(team_.resources().messenger.lane());
+  Lane& lane = team_.resources().messenger.lane();
+  const LaneGuard guard(lane);
+  lane.progress();  // or a late rank could finish a barrier that the others have given up
   for (const Call& call : calls) {
     WEFT_TRY(execute(call, timeout));
   }

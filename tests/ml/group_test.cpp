@@ -134,13 +134,13 @@ TEST(Communicator, AnAbortEndsEveryKindOfCallWithNoHelp) {
       const std::jthread aborter([&] {
         std::this_thread::sleep_for(turn * 300us);
         group.abort();
-        aborted.count_down();
       });
       EXPECT_TRUE(group.attend(*receiving, kPatience).ok());
       EXPECT_THAT(group.run({&call, 1}, kPatience).message(), HasSubstr("this rank has aborted the group"));
       for (const Outcome& outcome : outcomes) {
         EXPECT_THAT(outcome.message(), HasSubstr("this rank has aborted the group"));
       }
+      aborted.count_down();  // any earlier, and the other rank could still help the collective to its end
     });
   }
 }
