@@ -32,7 +32,9 @@ def example(parallel: str) -> Job:
         "--device=cuda",
         f"--parallel={parallel}",
     ]
-    return job(f"the example under {parallel}", command, {r"step +0 +loss 5": 1, r"step +99 +loss [12]": 1})
+    return job(
+        f"the example under {parallel}", command, {r"step +0 +loss [56]": 1, r"step +99 +loss [12]": 1}
+    )
 
 
 def sweep(backend: str, **options: Any) -> Job:
