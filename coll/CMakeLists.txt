@@ -1,11 +1,15 @@
 add_library(weft_coll STATIC
+  audit/audit.cpp
+  audit/ledger.cpp
   bridge.cpp
   collective.cpp
+  consensus.cpp
   direct/direct_algorithms.cpp
   direct/direct_run.cpp
   fusion.cpp
   hierarchy.cpp
   images.cpp
+  introductions.cpp
   meeting.cpp
   node/board.cpp
   node/node_collectives.cpp

@@ -20,6 +20,8 @@ class Bridge {
   // For the program's own tagged messages. Its group is the remote one, and its rank the local.
   const Channel& channel() const { return channel_; }
 
+  // Whether this side's ranks come first in whole().
+  bool is_first() const { return whole_->rank() < first_size_; }
   // The team on which its collectives run, once they have been through address().
   Team& whole() const { return *whole_; }
   // Each side's inputs go to the other side's outputs, so nothing is in place, and a root has only one
@@ -33,8 +35,6 @@ class Bridge {
   Result<std::unique_ptr<Team>> merge(bool comes_last);
 
  private:
-  bool is_first() const { return whole_->rank() < first_size_; }
-
   std::unique_ptr<Team> whole_;
   int first_size_;
   std::unique_ptr<Team> local_;

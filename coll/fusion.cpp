@@ -50,7 +50,7 @@ class Bundle {
 
     Lane& lane = team.resources().messenger.lane();
     const Status packed = fused.kind == kBroadcast && !is_root ? Status() : pack(lane, own);
-    WEFT_TRY(team.run_stage(fused, packed));
+    WEFT_TRY(team.run(fused, packed));
     WEFT_TRY(packed);
     return fused.output.size == 0 || (fused.kind == kBroadcast && is_root) ? Status()
                                                                            : unpack(lane, all, blocks);

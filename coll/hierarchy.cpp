@@ -6,14 +6,14 @@
 
 namespace weft::coll {
 
-Hierarchy::Hierarchy(TeamResources& resources, const Channel& channel, const Placement& placement)
-    : lane_(resources.messenger.lane()),
-      rank_(channel.rank),
+Hierarchy::Hierarchy(const Team& whole, ContextId context, const Placement& placement)
+    : lane_(whole.resources().messenger.lane()),
+      rank_(whole.rank()),
       placement_(placement),
-      most_staged_bytes_(static_cast<std::size_t>(resources.settings.gpu_packet_bytes)) {
+      most_staged_bytes_(static_cast<std::size_t>(whole.resources().settings.gpu_packet_bytes)) {
   const auto team_of = [&](const std::vector<int>& ranks, std::uint64_t number) {
-    return std::make_unique<Team>(resources, std::make_shared<const Group>(channel.group->subset(ranks)),
-                                  derive(channel.context, number));
+    return std::make_unique<Team>(whole, std::make_shared<const Group>(whole.group()->subset(ranks)),
+                                  derive(context, number));
   };
   node_ = team_of(placement.neighbours_of(rank_), 0);
   if (node_->rank() == 0) {
@@ -23,7 +23,8 @@ Hierarchy::Hierarchy(TeamResources& resources, const Channel& channel, const Pla
 
 // A rank that stages the whole call is one on the host to the others, so each may choose for itself.
 Status Hierarchy::run(const Collective& call, const Status& so_far, std::string_view& path) {
-  path = "within nodes, then messages between them";
+  path = placement_.clients ? "within clients, then messages between their leaders"
+                            : "within nodes, then messages between them";
   if (call.on_host()) {
     return run_stages(call, so_far);
   }

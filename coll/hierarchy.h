@@ -7,11 +7,12 @@
 namespace weft::coll {
 
 // A team across nodes, as one team for each node and a team of their first ranks, the leaders. Only the
-// leaders' messages cross the network.
+// leaders' messages cross the network. In a joined job the clients take the place of nodes, and each one's
+// team is divided again.
 class Hierarchy {
  public:
   // Needs no communication.
-  Hierarchy(TeamResources& resources, const Channel& channel, const Placement& placement);
+  Hierarchy(const Team& whole, ContextId context, const Placement& placement);
 
   // The leaders would not know what to divide an average by.
   static bool fits(const Collective& call) {

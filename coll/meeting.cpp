@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "coll/introductions.h"
 #include "host/messaging/setup_collectives.h"
+#include "host/watch/watch.h"
 
 namespace weft::coll {
 namespace {
@@ -40,13 +42,15 @@ Channel meeting_channel(TeamResources& resources, const Group& group, ContextId 
   return {&group, group.rank_of(PeerTable::self()).value(), place};
 }
 
+Group pair_of(TeamResources& resources, Peer other) {
+  const bool is_first = id_of(resources, PeerTable::self()) < id_of(resources, other);
+  return Group(is_first ? std::vector{PeerTable::self(), other} : std::vector{other, PeerTable::self()});
+}
+
 // Gives the other side's size and members, and the first side's context.
-Status meet_leader(Team& local, const RemoteLeader& remote, Side& side, std::vector<ProcessId>& members) {
+Status meet_leader(Team& local, const Channel& channel, Side& side, std::vector<ProcessId>& members) {
   TeamResources& resources = local.resources();
-  const bool is_first = id_of(resources, PeerTable::self()) < id_of(resources, remote.peer);
-  const Group leaders(is_first ? std::vector{PeerTable::self(), remote.peer}
-                               : std::vector{remote.peer, PeerTable::self()});
-  const Channel channel = meeting_channel(resources, leaders, derive(remote.place, hash_text("leaders")));
+  const bool is_first = channel.rank == 0;
   const std::size_t other = is_first ? 1 : 0;
 
   const Side mine{make_up_context(resources), local.size()};
@@ -85,9 +89,14 @@ Result<std::unique_ptr<Team>> form_team(TeamResources& resources, std::shared_pt
 Result<std::unique_ptr<Bridge>> form_bridge(Team& local, int leader, Result<RemoteLeader> remote) {
   Side side;
   std::vector<ProcessId> ids;
-  Status so_far;
-  if (local.rank() == leader) {
-    so_far = remote.ok() ? meet_leader(local, *remote, side, ids) : remote.status();
+  TeamResources& resources = local.resources();
+  Status so_far = local.rank() == leader ? remote.status() : Status();
+  Group pair;
+  Channel leaders;
+  if (local.rank() == leader && so_far.ok()) {
+    pair = pair_of(resources, remote->peer);
+    leaders = meeting_channel(resources, pair, derive(remote->place, hash_text("leaders")));
+    so_far = meet_leader(local, leaders, side, ids);
   }
   // Both broadcasts run even after a failure, which they pass on.
   so_far = spread(local, leader, std::span(&side, 1), so_far);
@@ -97,7 +106,7 @@ Result<std::unique_ptr<Bridge>> form_bridge(Team& local, int leader, Result<Remo
   std::vector<Peer> members;
   members.reserve(ids.size());
   for (const ProcessId id : ids) {
-    members.push_back(local.resources().messenger.lane().identify(id));
+    members.push_back(resources.messenger.lane().identify(id));
   }
   const Group others(std::move(members));
   const Group& first = side.is_first != 0 ? *local.group() : others;
@@ -106,7 +115,16 @@ Result<std::unique_ptr<Bridge>> form_bridge(Team& local, int leader, Result<Remo
   if (const int shared = first.size() + second.size() - whole->size(); shared != 0) {
     return error(Code::kInvalidArgument, "the two groups must be disjoint, but share ", shared, " processes");
   }
-  return std::make_unique<Bridge>(std::make_unique<Team>(local.resources(), std::move(whole), side.context),
+
+  watch::Watch::Holds holds;  // until the teams have their own
+  const auto is_of_this_job = [&](Peer peer) {
+    return same_job(id_of(resources, peer), id_of(resources, PeerTable::self()));
+  };
+  if (!std::ranges::all_of(whole->members(), is_of_this_job)) {
+    WEFT_TRY(introduce_sides(local, leader, leaders));
+    holds = resources.watch != nullptr ? resources.watch->tie_other_jobs(*whole) : holds;
+  }
+  return std::make_unique<Bridge>(std::make_unique<Team>(resources, std::move(whole), side.context),
                                   first.size());
 }
 

@@ -21,8 +21,8 @@ struct RemoteLeader {
   ContextId place{};
 };
 
-// Collective over two disjoint teams. Only the leader looks at `remote`; if that is a failure, all of its
-// team get it.
+// Collective over two disjoint teams, which may be of different jobs. Only the leader looks at `remote`; if
+// that is a failure, all of its team get it.
 Result<std::unique_ptr<Bridge>> form_bridge(Team& local, int leader, Result<RemoteLeader> remote);
 
 }  // namespace weft::coll

@@ -14,9 +14,15 @@ namespace weft::shm {
 class Neighbourhood;
 }
 
+namespace weft::watch {
+class Watch;
+}
+
 namespace weft::coll {
 
+class Audit;
 class Hierarchy;
+class Ledger;
 class NodeCollectives;
 class ScheduleRun;
 class StreamCollectives;
@@ -36,6 +42,8 @@ struct TeamResources {
   ResidentFactory make_resident;                // empty without GPU support
   StreamFactory make_stream_collectives;        // likewise
   Tuning tuning;
+  Audit* audit = nullptr;  // these two are null in an ML group, which has its own watchdog
+  watch::Watch* watch = nullptr;
   int boards_in_use = 0;
   std::uint64_t contexts_made_up = 0;
 };
@@ -55,6 +63,8 @@ class Team {
   // For one of the ranks that this process has in `group`. Such a team runs only collectives, all as
   // schedules.
   Team(TeamResources& resources, std::shared_ptr<const Group> group, ContextId context, Image image);
+  // For some ranks of another team, which run stages of its calls and fail with it.
+  Team(const Team& whole, std::shared_ptr<const Group> group, ContextId context);
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
   ~Team();
@@ -66,12 +76,20 @@ class Team {
   // For the program's own tagged messages.
   const Channel& channel() const { return channel_; }
   const Placement& placement();
+  // The same by the clients of a joined job.
+  const Placement& placement_of_clients();
+  // Null without an audit.
+  Ledger* ledger() const { return ledger_.get(); }
   bool is_image() const { return is_image_; }
   // Whether this image has begun more calls than another of its team, not counting persistent ones.
   bool is_ahead_of(const Team& other) const { return static_cast<std::int32_t>(tags_ - other.tags_) > 0; }
 
+  // These two are for the program's calls, which the ranks compare. The second readies `run` to be started.
   Status run(const Collective& call);
+  void enter(ScheduleRun& run, const Collective& call, Repetition repetition);
   // `so_far` is the outcome of a call's earlier stages. A failure there is passed on to the other members.
+  // The ranks compare the first of these two.
+  Status run(const Collective& call, const Status& so_far);
   Status run_stage(const Collective& call, const Status& so_far);
   // The same, but it sets up no shared memory.
   Status run_by_messages(const Collective& call, const Status& so_far) {
@@ -81,7 +99,7 @@ class Team {
   Status run_by(const Collective& call, Method method);
   // The methods that fit a call. Collective.
   std::vector<Method> methods_for(const Collective& call);
-  // Readies `run` to be started. It counts as the collective call.
+  // As enter(), but the ranks do not compare it.
   void plan(ScheduleRun& run, const Collective& call, Repetition repetition);
   // The last call was a persistent plan, which will never run and now does not count.
   void retract_persistent_plan() { --children_; }
@@ -110,6 +128,10 @@ class Team {
 
   // ---- Collectives (team_collectives.cpp)
 
+  Status run_otherwise(const Collective& call);
+  Status conclude_failure(const Status& failure);
+  ContextId context_for(Repetition repetition);
+  const Placement& levels();
   Status run_on_terms(const Collective& call, const Status& so_far);
   Status meet(const Collective& call, const Status& so_far);
   Status run_data(const Collective& call, const Status& so_far);
@@ -134,6 +156,7 @@ class Team {
 
   TeamResources& resources_;
   std::shared_ptr<const Group> group_;
+  std::shared_ptr<Ledger> ledger_;
   Channel channel_;
   Channel collective_channel_;
   std::uint64_t children_ = 0;
@@ -141,8 +164,11 @@ class Team {
   std::string_view last_path_ = "none";
   Route route_ = Route::kUndecided;
   bool is_image_ = false;
+  bool owns_ledger_ = false;
+  std::vector<std::shared_ptr<void>> holds_;  // on the other jobs of its members
   Status breakdown_;
   std::unique_ptr<const Placement> placement_;
+  std::unique_ptr<const Placement> placement_of_clients_;
   std::unique_ptr<NodeCollectives> node_;
   std::unique_ptr<Hierarchy> hierarchy_;
   std::shared_ptr<StreamCollectives> stream_collectives_;

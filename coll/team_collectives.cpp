@@ -1,5 +1,6 @@
 // How a team runs a collective. The choice uses only what all ranks know.
 
+#include "coll/audit/ledger.h"
 #include "coll/direct/direct_algorithms.h"
 #include "coll/hierarchy.h"
 #include "coll/node/node_collectives.h"
@@ -8,20 +9,46 @@
 
 namespace weft::coll {
 
+namespace {
+
+template <class Key>
+std::unique_ptr<Placement> place_by(const Group& group, const PeerTable& peers, Key PeerInfo::*field) {
+  std::vector<std::uint64_t> keys;
+  keys.reserve(group.members().size());
+  for (const Peer member : group.members()) {
+    keys.push_back(static_cast<std::uint64_t>(peers[member].*field));
+  }
+  return std::make_unique<Placement>(keys);
+}
+
+}  // namespace
+
 const Placement& Team::placement() {
   if (placement_ == nullptr) {
-    std::vector<std::uint64_t> nodes;
-    nodes.reserve(group_->members().size());
-    for (const Peer member : group_->members()) {
-      nodes.push_back(static_cast<std::uint64_t>(resources_.messenger.lane().peers()[member].node));
-    }
-    placement_ = std::make_unique<Placement>(nodes);
+    placement_ = place_by(*group_, resources_.messenger.lane().peers(), &PeerInfo::node);
   }
   return *placement_;
 }
 
+const Placement& Team::placement_of_clients() {
+  if (placement_of_clients_ == nullptr) {
+    std::unique_ptr<Placement> made =
+        place_by(*group_, resources_.messenger.lane().peers(), &PeerInfo::client);
+    made->clients = {static_cast<std::size_t>(resources_.settings.join_short_bytes),
+                     static_cast<int>(resources_.settings.join_linear_clients)};
+    placement_of_clients_ = std::move(made);
+  }
+  return *placement_of_clients_;
+}
+
+// The parts between which the links are slowest.
+const Placement& Team::levels() {
+  return placement().node_count() > 1 && placement_of_clients().node_count() > 1 ? placement_of_clients()
+                                                                                 : placement();
+}
+
 Shape Team::shape_of(const Collective& call) {
-  return Shape::of(call, rank(), placement(),
+  return Shape::of(call, rank(), goes_directly(call, placement()) ? placement() : levels(),
                    static_cast<std::size_t>(resources_.settings.coll_segment_bytes));
 }
 
@@ -30,6 +57,9 @@ Shape Team::shape_of(const Collective& call) {
 [[gnu::always_inline]] inline Method Team::tuned_method(const Collective& call) {
   if (resources_.tuning.empty() || call.border != 0) [[likely]] {
     return {};
+  }
+  if (levels().clients && !resources_.tuning.is_forced(call.kind)) {
+    return {};  // no tuning file was measured between clients
   }
   return resources_.tuning.find(call.kind, {size(), placement().node_count()}, call.size_bytes());
 }
@@ -49,19 +79,20 @@ Shape Team::shape_of(const Collective& call) {
 }
 
 Team::Route Team::choose_route() {
-  const int nodes = placement().node_count();
+  const int nodes = levels().node_count();
   if (nodes == size()) {
     return Route::kMessages;
   }
   if (nodes > 1) {
-    hierarchy_ = std::make_unique<Hierarchy>(resources_, collective_channel_, placement());
+    hierarchy_ = std::make_unique<Hierarchy>(*this, collective_channel_.context, levels());
     return Route::kHierarchy;
   }
   if (resources_.neighbourhood == nullptr) {
     return Route::kMessages;
   }
-  Result<std::unique_ptr<NodeCollectives>> node =
-      NodeCollectives::set_up(resources_, collective_channel_, next_tag());
+  Channel channel = collective_channel_;
+  channel.context = context_for(Repetition::kOnce);
+  Result<std::unique_ptr<NodeCollectives>> node = NodeCollectives::set_up(resources_, channel, next_tag());
   if (!node.ok()) {
     breakdown_ = node.status();
     return Route::kBroken;
@@ -100,11 +131,33 @@ void Team::log_choice(const Collective& call) const {
 
 // The common case needs no choice.
 Status Team::run(const Collective& call) {
-  if (route_ == Route::kSharedMemory && resources_.tuning.empty() && resources_.settings.coll_log == 0 &&
-      call.has_plain_terms() && can_share_memory(call) && node_->is_faster(call)) [[likely]] {
+  if (ledger_ != nullptr && !ledger_->enter(call, Ledger::Style::kBlocking)) [[unlikely]] {
+    return ledger_->report_failure();
+  }
+  const Settings& settings = resources_.settings;
+  if (route_ == Route::kSharedMemory && resources_.tuning.empty() && settings.coll_log == 0 &&
+      settings.coll_check != Settings::kCheckStrict && call.has_plain_terms() && can_share_memory(call) &&
+      node_->is_faster(call)) [[likely]] {
     return run_on_board(call, {});
   }
-  return run_stage(call, {});
+  return run_otherwise(call);
+}
+
+Status Team::run(const Collective& call, const Status& so_far) {
+  if (so_far.ok()) {
+    return run(call);
+  }
+  if (ledger_ != nullptr && !ledger_->enter(call, Ledger::Style::kBlocking)) {
+    return ledger_->report_failure();
+  }
+  return run_stage(call, so_far);
+}
+
+Status Team::run_otherwise(const Collective& call) {
+  const bool is_strict = resources_.settings.coll_check == Settings::kCheckStrict && ledger_ != nullptr;
+  Status status =
+      run_stage(call, is_strict ? run_schedule({.kind = Collective::Kind::kBarrier}, {}, {}) : Status());
+  return status.ok() ? status : conclude_failure(status);
 }
 
 Status Team::run_stage(const Collective& call, const Status& so_far) {
@@ -195,7 +248,7 @@ Status Team::break_down(const Status& failure) {
   node_->publish_failure(failure);
   route_ = Route::kBroken;
   breakdown_ = failure;
-  return failure;
+  return conclude_failure(failure);
 }
 
 // ---- Schedules
@@ -223,10 +276,8 @@ void Team::plan(ScheduleRun& run, const Collective& call, Method method, Repetit
   const Shape shape = shape_of(call);
   const bool is_given = method.algorithm != nullptr && method.algorithm->fits(shape);
   const Algorithm& algorithm = is_given ? *method.algorithm : default_algorithm(shape);
-  const bool is_once = repetition == Repetition::kOnce;
-  run.plan(call, algorithm, shape,
-           {group_, is_once ? collective_channel_.context : next_child_context(), is_once ? next_tag() : 0,
-            is_image_});
+  const int tag = repetition == Repetition::kOnce ? next_tag() : 0;
+  run.plan(call, algorithm, shape, {group_, context_for(repetition), tag, ledger_, is_image_});
   last_path_ = algorithm.path;
 }
 
@@ -234,10 +285,8 @@ void Team::plan_directly(ScheduleRun& run, const Collective& call, Repetition re
   // A fold sums narrow floats in float by itself, so their average needs no wider shape.
   Collective sum = call;
   sum.combination.averages = false;
-  const bool is_once = repetition == Repetition::kOnce;
-  run.plan_directly(
-      call, shape_of(sum),
-      {group_, is_once ? collective_channel_.context : next_child_context(), is_once ? next_tag() : 0});
+  const int tag = repetition == Repetition::kOnce ? next_tag() : 0;
+  run.plan_directly(call, shape_of(sum), {group_, context_for(repetition), tag, ledger_});
   last_path_ = "direct puts and gets";
 }
 
@@ -258,6 +307,18 @@ void Team::plan(ScheduleRun& run, const Collective& call, Repetition repetition)
     plan_on_terms(run, call, repetition);
   }
   log_choice(call);
+}
+
+// If the team has failed, the run does when it is started.
+void Team::enter(ScheduleRun& run, const Collective& call, Repetition repetition) {
+  if (ledger_ != nullptr) {
+    ledger_->enter(
+        call, repetition == Repetition::kOnce ? Ledger::Style::kNonBlocking : Ledger::Style::kPersistent);
+  }
+  plan(run, call, repetition);
+  if (resources_.settings.coll_check == Settings::kCheckStrict) {
+    run.surround({true, run.barriers().after}, shape_of({.kind = Collective::Kind::kBarrier}));
+  }
 }
 
 }  // namespace weft::coll

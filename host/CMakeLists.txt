@@ -3,9 +3,14 @@ add_subdirectory(topology)
 add_library(weft_base STATIC
   base/descriptor.cpp
   base/status.cpp
+  base/system.cpp
   base/text.cpp
   base/thread.cpp
-  bootstrap/pmi_message.cpp)
+  bootstrap/pmi_message.cpp
+  sockets/address.cpp
+  sockets/framed_socket.cpp
+  sockets/socket.cpp
+  watch/wire.cpp)
 
 add_library(weft_host STATIC
   am/credits.cpp
@@ -16,7 +21,6 @@ add_library(weft_host STATIC
   am/rendezvous.cpp
   am/sender.cpp
   am/service.cpp
-  base/system.cpp
   bootstrap/bootstrap.cpp
   bootstrap/pmi_client.cpp
   bootstrap/pmix_client.cpp
@@ -29,6 +33,11 @@ add_library(weft_host STATIC
   engine/lane_threads.cpp
   engine/service_thread.cpp
   engine/sleepers.cpp
+  join/client.cpp
+  join/joined_bootstrap.cpp
+  join/key.cpp
+  join/server.cpp
+  join/wire.cpp
   kernels/kernels.cpp
   kernels/portable.cpp
   layout/builders.cpp
@@ -41,6 +50,7 @@ add_library(weft_host STATIC
   messaging/departures.cpp
   messaging/eager_credit.cpp
   messaging/match_queue.cpp
+  messaging/messenger_failures.cpp
   messaging/messenger_receive.cpp
   messaging/messenger_send.cpp
   messaging/messenger_spaces.cpp
@@ -105,7 +115,16 @@ add_library(weft_host STATIC
   shm/shm_transport.cpp
   shm/transfers.cpp
   stream/access.cpp
-  stream/exchange.cpp)
+  stream/exchange.cpp
+  watch/diagnosis.cpp
+  watch/last_words.cpp
+  watch/names.cpp
+  watch/ports.cpp
+  watch/sentinel.cpp
+  watch/sentinel_calls.cpp
+  watch/sentinel_inquiries.cpp
+  watch/sentinel_lifelines.cpp
+  watch/watch.cpp)
 target_link_libraries(weft_host PUBLIC weft_base Threads::Threads ${CMAKE_DL_LIBS})
 
 # A fused multiply-add would round a complex product differently in different variants.

@@ -66,10 +66,12 @@ add_library(weft_mpi SHARED
   rules/predefined_types.cpp
   rules/probes.cpp
   rules/process.cpp
+  rules/recovery.cpp
   rules/reductions.cpp
   rules/request_waits.cpp
   rules/requests.cpp
   rules/sessions.cpp
+  rules/spawn.cpp
   rules/split_transfer.cpp
   rules/staging.cpp
   rules/streams.cpp

@@ -1,4 +1,4 @@
-add_library(weft_ucx_loader STATIC cuda_signs.cpp rdma_signs.cpp ucx_module.cpp)
+add_library(weft_ucx_loader STATIC cuda_signs.cpp installation.cpp rdma_signs.cpp ucx_module.cpp)
 target_link_libraries(weft_ucx_loader PUBLIC weft_base weft_ucx_interface ${CMAKE_DL_LIBS})
 target_compile_definitions(weft_ucx_loader PRIVATE WEFT_HAVE_CUDA=$<BOOL:${WEFT_HAVE_CUDA}>)
 if(WEFT_HAVE_CUDA)
@@ -27,6 +27,7 @@ add_library(weft SHARED
   api/team.cpp
   api/window.cpp
   api/window_access.cpp
+  children.cpp
   gpu_query.cpp
   instance.cpp
   kernels/agreement.cpp

@@ -1,16 +1,20 @@
 #include "runtime/instance.h"
 
 #include <stdio_ext.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <mutex>
 
+#include "coll/audit/audit.h"
+#include "coll/consensus.h"
 #include "coll/tuning/tuning_file.h"
+#include "host/base/system.h"
+#include "host/join/joined_bootstrap.h"
 #include "host/observe/counter_table.h"
 #include "host/shm/shm_transport.h"
+#include "host/watch/last_words.h"
+#include "host/watch/watch.h"
 #include "runtime/gpu_support.h"
 #include "runtime/kernels/support.h"
 #include "runtime/running.h"
@@ -19,28 +23,12 @@
 namespace weft::runtime {
 namespace {
 
-bool is_pipe(int descriptor) {
-  struct stat facts {};
-  return fstat(descriptor, &facts) == 0 && S_ISFIFO(facts.st_mode);
-}
-
 // A launcher gives a rank a pipe, for which the C library holds output back in blocks: it would come late,
 // and be lost if the job is killed.
 void write_output_by_lines() {
   const bool is_unbuffered = __fbufsize(stdout) == 1;
   if (is_pipe(STDOUT_FILENO) && !is_unbuffered) {
     std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  }
-}
-
-// Hydra kills a job at an abort without reading what is left in its ranks' pipes.
-void wait_for_errors_to_be_read() {
-  for (int attempt = 0; attempt < 200 && is_pipe(STDERR_FILENO); ++attempt) {
-    int unread_bytes = 0;
-    if (ioctl(STDERR_FILENO, FIONREAD, &unread_bytes) != 0 || unread_bytes == 0) {
-      return;
-    }
-    usleep(1000);
   }
 }
 
@@ -58,6 +46,11 @@ struct Registry {
   std::weak_ptr<Instance> running;
   bool has_started = false;
   std::atomic<bool> has_gpu_support = false;
+  // For end_job(), from the first step of the start-up until the launcher has been left.
+  std::shared_ptr<Bootstrap> bootstrap;
+  watch::Watch* watch = nullptr;
+  std::shared_ptr<Instance> starting;
+  bool has_failed_to_start = false;
 };
 
 // It is never destroyed, so that exit handlers may call.
@@ -87,7 +80,7 @@ Result<std::shared_ptr<Instance>> Instance::start() {
   std::shared_ptr<Instance> instance = registry->running.lock();
   const bool is_first = !registry->has_started;
   if (is_first) {
-    Result<std::unique_ptr<Instance>> created = create();
+    Result<std::shared_ptr<Instance>> created = create();
     WEFT_TRY(created.status());
     instance = std::move(*created);
     registry->running = instance;
@@ -127,16 +120,32 @@ std::unique_ptr<Instance> Instance::make_apart(const Configuration& configuratio
   return std::unique_ptr<Instance>(new Instance(configuration, std::move(bootstrap)));
 }
 
-Result<std::unique_ptr<Instance>> Instance::create() {
-  Result<std::unique_ptr<Bootstrap>> bootstrap = open_bootstrap();
-  WEFT_TRY(bootstrap.status());
-  Result<Configuration> configuration = Configuration::read((*bootstrap)->rank() == 0);
+Result<std::shared_ptr<Instance>> Instance::create() {
+  std::shared_ptr<Bootstrap>& bootstrap = the_registry()->bootstrap;
+  if (the_registry()->has_failed_to_start) {
+    return error(Code::kMisuse, "this process has failed to join its job, and cannot try again");
+  }
+  the_registry()->starting = nullptr;
+  Result<std::unique_ptr<Bootstrap>> launcher = open_bootstrap();
+  WEFT_TRY(launcher.status());
+  bootstrap = std::move(*launcher);
+  the_registry()->has_failed_to_start = bootstrap->size() > 1;
+  Result<Configuration> configuration = Configuration::read(bootstrap->rank() == 0);
   WEFT_TRY(configuration.status());
-  if ((*bootstrap)->size() > 1) {
+  bootstrap->limit_waits(std::chrono::seconds(configuration->settings.timeout_s));
+  if (!configuration->settings.join.empty()) {
+    unsetenv("WEFT_JOIN");  // a program that this rank starts is no client
+    Result<std::shared_ptr<Bootstrap>> joined = joining::join_clients(bootstrap, configuration->settings);
+    WEFT_TRY(joined.status());
+    bootstrap = *joined;
+  }
+  if (bootstrap->size() > 1) {
     write_output_by_lines();
   }
 
-  std::unique_ptr<Instance> instance(new Instance(*configuration, std::move(*bootstrap)));
+  std::shared_ptr<Instance>& instance = the_registry()->starting;
+  instance.reset(new Instance(*configuration, bootstrap));
+  instance->keep_watch();
   if (instance->settings_.counters != 0) {
     instance->lane_.observer().turn_on();  // a faster rank's first messages may come while this one joins
   }
@@ -145,10 +154,28 @@ Result<std::unique_ptr<Instance>> Instance::create() {
     instance->gpu_space_->adopt_current_context();
   }
   WEFT_TRY(instance->start_trace());
-  return instance;
+  the_registry()->has_failed_to_start = false;
+  return std::exchange(instance, nullptr);
 }
 
-Instance::Instance(const Configuration& configuration, std::unique_ptr<Bootstrap> bootstrap)
+void Instance::forget_failed_start() {
+  const std::lock_guard<std::mutex> held(the_registry()->mutex);
+  if (!the_registry()->has_started) {
+    the_registry()->starting = nullptr;
+    the_registry()->bootstrap = nullptr;
+  }
+}
+
+void Instance::keep_watch() {
+  audit_ = std::make_unique<coll::Audit>(messenger_, settings_);
+  consensus_ = std::make_unique<coll::Consensus>(lane_);
+  watch_ = std::make_unique<watch::Watch>(lane_, *bootstrap_, settings_);
+  watch_->on_revoked = [this](std::uint64_t key, const Status& cause) { audit_->revoke(key, cause); };
+  team_resources_.audit = audit_.get();
+  team_resources_.watch = the_registry()->watch = watch_.get();
+}
+
+Instance::Instance(const Configuration& configuration, std::shared_ptr<Bootstrap> bootstrap)
     : settings_(configuration.settings),
       bootstrap_(std::move(bootstrap)),
       lane_(process_id(bootstrap_->job_name(), bootstrap_->rank())),
@@ -160,6 +187,10 @@ Instance::Instance(const Configuration& configuration, std::unique_ptr<Bootstrap
 
 Instance::~Instance() {
   lane_.stop_service_thread();
+  if (watch_ != nullptr) {
+    audit_->close();
+    the_registry()->watch = nullptr;
+  }
 }
 
 Status Instance::join() {
@@ -170,11 +201,12 @@ Status Instance::join() {
     team_resources_.neighbourhood = &(*transport)->neighbourhood();
     return std::unique_ptr<Transport>(std::move(*transport));
   };
-  const auto open_ucx = [&](bool on_one_machine) {
+  const auto open_ucx = [this, self](bool on_one_machine) {
     return open_ucx_transport(lane_, self, on_one_machine ? ucx::Reach::kThisMachine : ucx::Reach::kAnywhere,
                               settings_);
   };
-  Result<Job> job = join_job(messenger_, *bootstrap_, settings_, {open_shared_memory, open_ucx});
+  Result<Job> job =
+      join_job(messenger_, *bootstrap_, settings_, {open_shared_memory, open_ucx}, watch_.get());
   WEFT_TRY(job.status());
   job_ = *job;
   rma_ = std::make_unique<rma::Service>(messenger_, team_resources_.neighbourhood);
@@ -222,6 +254,7 @@ void Instance::abandon() {
     std::ignore = kernels_->close();
     std::ignore = close_streams();
     lane_.stop_service_thread();
+    the_registry()->bootstrap = nullptr;
   }
 }
 
@@ -249,7 +282,9 @@ Status Instance::finalize() {
   Status undelivered = active_messages_->close();
   rma_->close();
   stop_observing();
-  const Status left = leave_job(messenger_, job_);
+  audit_->close();
+  consensus_->close();
+  const Status left = leave_job(messenger_, job_, watch_.get());
   // Only now, as the other ranks' kernels could reach this one until they finalized.
   Status of_kernels = kernels_->close();
   WEFT_TRY(left);
@@ -257,7 +292,12 @@ Status Instance::finalize() {
   if (const Status traced = tracer_.finish(); !traced.ok()) {
     report(traced.message());  // the job's own results stand
   }
+  watch_->sentinel()->say_bye();
+  if (!bootstrap_->launcher().is_mpiexec()) {
+    the_registry()->bootstrap = nullptr;  // no other launcher listens any longer
+  }
   WEFT_TRY(bootstrap_->finalize());
+  WEFT_TRY(audit_->find_unreported());
   WEFT_TRY(of_kernels);
   return unreported.ok() ? undelivered : unreported;
 }
@@ -269,12 +309,11 @@ Status Instance::find_reason_not_to_block() {
   return active_messages_->preparations().check_none_here();
 }
 
-void Instance::abort(int exit_code) {
+void end_job(const watch::LastWords& words) {
+  const Registry& registry = *the_registry();
   std::fflush(nullptr);
-  wait_for_errors_to_be_read();
-  bootstrap_->abort(exit_code);
-  // A shell sees only the low byte, in which a failure must not look like success.
-  _exit(exit_code != 0 && exit_code % 256 == 0 ? 1 : exit_code);
+  watch::end_job(registry.bootstrap.get(), registry.watch != nullptr ? registry.watch->sentinel() : nullptr,
+                 words);
 }
 
 }  // namespace weft::runtime

@@ -13,6 +13,12 @@
 #include "host/rma/service.h"
 #include "host/settings/settings.h"
 
+namespace weft::coll {
+class Consensus;
+}
+namespace weft::watch {
+struct LastWords;
+}
 namespace weft::rma {
 class Window;
 }
@@ -44,6 +50,9 @@ class Instance {
   // The process's one instance, for one more front door. The first call joins the job that the environment
   // names, and is collective over it.
   static Result<std::shared_ptr<Instance>> start();
+  // After a start() that has failed, the process keeps its place in the job, so that it can say why before
+  // the others take it for dead. This gives that up.
+  static void forget_failed_start();
   // One more instance, for a job of its own. It shares nothing with the others, so that it can fail and end
   // alone. Its owner calls join(), which is collective, and neither finalize() nor abandon().
   static std::unique_ptr<Instance> make_apart(const Configuration& configuration,
@@ -71,8 +80,6 @@ class Instance {
     const bool is_plain = !lane_.in_progress() && active_messages_->preparations().empty();
     return is_plain ? Status() : find_reason_not_to_block();
   }
-  // Ends the whole job.
-  [[noreturn]] void abort(int exit_code);
 
   Lane& lane() { return lane_; }
   Messenger& messenger() { return messenger_; }
@@ -83,6 +90,9 @@ class Instance {
   // A new team of all ranks. All ranks make theirs in the same order.
   std::unique_ptr<coll::Team> make_world();
   Bootstrap& bootstrap() { return *bootstrap_; }
+  // These two are not for an instance that was made apart.
+  watch::Watch& watch() { return *watch_; }
+  coll::Consensus& consensus() { return *consensus_; }
   // Whether this build takes GPU buffers and this machine has a CUDA driver.
   bool gpu_available() const { return gpu_space_ != nullptr; }
 
@@ -105,20 +115,24 @@ class Instance {
   }
 
  private:
-  Instance(const Configuration& configuration, std::unique_ptr<Bootstrap> bootstrap);
+  Instance(const Configuration& configuration, std::shared_ptr<Bootstrap> bootstrap);
   [[gnu::cold]] Status find_reason_not_to_block();
-  static Result<std::unique_ptr<Instance>> create();
+  static Result<std::shared_ptr<Instance>> create();
+  void keep_watch();
   Status start_trace();
   void stop_observing();
   Status close_streams();
 
   Settings settings_;
-  std::unique_ptr<Bootstrap> bootstrap_;
+  std::shared_ptr<Bootstrap> bootstrap_;
   std::unique_ptr<MemorySpace> gpu_space_;  // outlives the lane, whose transfers lease its memory
   Lane lane_;
   Messenger messenger_;
   std::unique_ptr<am::Service> active_messages_;
   Tracer tracer_{lane_};
+  std::unique_ptr<coll::Audit> audit_;
+  std::unique_ptr<coll::Consensus> consensus_;
+  std::unique_ptr<watch::Watch> watch_;
   Job job_;
   std::unique_ptr<rma::Service> rma_;
   std::unique_ptr<stream::Scheduler> streams_;
@@ -130,5 +144,8 @@ class Instance {
   int doors_ = 0;
   bool has_threads_ = false;
 };
+
+// Ends the job of Instance::start(), also if that has failed. Without one it ends this process.
+[[noreturn]] void end_job(const watch::LastWords& words);
 
 }  // namespace weft::runtime

@@ -1,7 +1,6 @@
 #include "runtime/ucx_module.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "runtime/cuda_signs.h"
+#include "runtime/installation.h"
 #include "runtime/rdma_signs.h"
 #include "runtime/ucx_cuda_calls.h"
 
@@ -78,43 +78,13 @@ class LoadEnvironment {
   std::vector<const char*> added_;
 };
 
-std::string folder_of(const char* file) {
-  const std::unique_ptr<char, decltype(&std::free)> resolved(realpath(file, nullptr), std::free);
-  const std::string path = resolved ? resolved.get() : file;
-  return path.substr(0, path.rfind('/'));
-}
-
-// The folders that may be Weft's lib/.
-std::vector<std::string> library_folders() {
-  Dl_info symbol{};
-  void* object = nullptr;
-  if (dladdr1(reinterpret_cast<void*>(&library_folders), &symbol, &object, RTLD_DL_LINKMAP) != 0) {
-    const char* file = static_cast<const link_map*>(object)->l_name;
-    if (*file != '\0') {
-      return {folder_of(file)};
-    }
-  }
-  // The runtime is linked into a program, which lives in bin/ or in a folder such as tests/bin/.
-  const std::string programs = folder_of("/proc/self/exe");
-  return {programs + "/../lib", programs + "/../../lib"};
-}
-
-Result<std::string> find_module() {
-  const std::vector<std::string> folders = library_folders();
-  constexpr const char* kModule = "/weft/libweft_ucx.so";
-  for (const std::string& folder : folders) {
-    if (access((folder + kModule).c_str(), F_OK) == 0) {
-      return folder + kModule;
-    }
-  }
-  return error(Code::kUnsupported, "this job needs UCX, but Weft was built without it (there is no ",
-               folders.front(), kModule, "); install UCX and build Weft again");
-}
-
 // The module is never closed: UCX keeps hooks in the C library.
 Result<const ucx::Module*> load_module(ucx::Gpu gpu) {
-  Result<std::string> path = find_module();
-  WEFT_TRY(path.status());
+  Result<std::string> path = find_installed("weft/libweft_ucx.so");
+  if (!path.ok()) {
+    return error(Code::kUnsupported, "this job needs UCX, but Weft was built without it (",
+                 path.status().message(), "); install UCX and build Weft again");
+  }
   const LoadEnvironment environment(gpu);
   void* library = dlopen(path->c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {

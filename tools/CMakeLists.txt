@@ -1,4 +1,4 @@
-add_library(weft_tools_common STATIC common/prefix.cpp common/redirection.cpp)
+add_library(weft_tools_common STATIC common/examination.cpp common/prefix.cpp common/redirection.cpp)
 target_link_libraries(weft_tools_common PUBLIC weft_base)
 
 add_subdirectory(compiler)

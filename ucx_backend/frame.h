@@ -60,6 +60,27 @@ struct Receipt {
 };
 static_assert(sizeof(Receipt) == 24);
 
+// Whether what UCP has delivered has the form of that table. A rendezvous has no data yet.
+inline bool is_well_formed(Bytes ucp_header, Bytes ucp_data, bool is_rendezvous) {
+  const Bytes front = ucp_header.empty() ? ucp_data : ucp_header;
+  if (front.size() < sizeof(Frame)) {
+    return false;
+  }
+  const auto frame = read_as<Frame>(front);
+  if (front.size() < frame.payload_offset() || frame.handler >= kHandlerCount ||
+      frame.header_bytes > kMaxHeaderBytes || is_rendezvous != (frame.kind == Frame::Kind::kOffer)) {
+    return false;
+  }
+  if (frame.kind == Frame::Kind::kMessage) [[likely]] {
+    return true;
+  }
+  const bool is_offer = frame.kind <= Frame::Kind::kEmptyOffer;
+  const bool has_number = is_offer || frame.kind == Frame::Kind::kRedirected;
+  return frame.kind <= Frame::Kind::kWithdrawn && (is_offer || frame.header_bytes == sizeof(Receipt)) &&
+         ucp_header.size() + ucp_data.size() - frame.payload_offset() ==
+             (has_number ? sizeof(std::uint64_t) : 0);
+}
+
 // One segment over TCP. Over InfiniBand, whose segments have 8 KiB, UCP joins the pieces.
 constexpr std::size_t kMaxPayloadBytes = 32 * kKiB;
 

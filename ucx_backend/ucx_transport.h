@@ -45,6 +45,7 @@ class UcxTransport final : public Transport {
   bool poll() override;
   // UCX's own keepalive runs inside poll().
   void check_peers() override {}
+  void drop(Peer peer) override { operations_.note_failure(link_to(peer), UCS_ERR_ENDPOINT_TIMEOUT); }
   void cut() override;
 
   int sleep_descriptor() const override { return worker_.event_descriptor(); }

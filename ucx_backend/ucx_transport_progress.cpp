@@ -12,10 +12,6 @@ constexpr int kMaxPollsAfterFailure = 256;
 // Closing is local and takes a few polls. The limit guards against a fault in UCX.
 constexpr std::chrono::seconds kCloseLimit{2};
 
-bool is_well_formed(Bytes bytes) {
-  return bytes.size() >= sizeof(Frame) && bytes.size() >= read_as<Frame>(bytes).payload_offset();
-}
-
 // Null if the offer has failed with the link.
 Operation* find_offer(const Link& link, const Receipt& receipt) {
   auto* operation = reinterpret_cast<Operation*>(receipt.origin_ticket);
@@ -40,7 +36,7 @@ ucs_status_t UcxTransport::on_arrival(void* owner, const void* header, std::size
   const bool is_rendezvous = (attributes->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
   const Bytes ucp_header = Buffer::host(header, header_bytes).bytes();
   const Bytes ucp_data = Buffer::host(data, is_rendezvous ? 0 : data_bytes).bytes();
-  if (!is_well_formed(ucp_header.empty() ? ucp_data : ucp_header)) [[unlikely]] {
+  if (!is_well_formed(ucp_header, ucp_data, is_rendezvous)) [[unlikely]] {
     return UCS_OK;
   }
   auto& transport = *static_cast<UcxTransport*>(owner);

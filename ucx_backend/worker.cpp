@@ -38,6 +38,10 @@ std::vector<Default> defaults_for(Reach reach) {
   if (!set_by_user("TCP_TX_SEG_SIZE") && !set_by_user("TCP_RX_SEG_SIZE")) {
     defaults.push_back({takes_prefixed_names() ? "TCP_TX_SEG_SIZE" : "TX_SEG_SIZE", "64k"});
   }
+  // Else connecting to a node that is silent blocks for minutes.
+  if (!set_by_user("TCP_CONN_NB")) {
+    defaults.push_back({takes_prefixed_names() ? "TCP_CONN_NB" : "CONN_NB", "y"});
+  }
   // Else UCX allocates and frees GPU memory while it plans a transfer, and a free waits for running kernels.
   if (version_is_at_least(19)) {
     defaults.push_back({"RNDV_FRAG_MEM_TYPES", "host"});

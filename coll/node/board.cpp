@@ -47,6 +47,7 @@ Board::Board(Lane& lane, const Channel& channel, shm::Neighbourhood& neighbourho
              const Settings& settings)
     : lane_(lane),
       group_(*channel.group),
+      team_failure_(channel.failure),
       rank_(channel.rank),
       size_(channel.size()),
       segment_(std::move(segment)),
@@ -72,6 +73,7 @@ Result<bool> Board::propose() {
   for (int rank = 0; rank < size_; ++rank) {
     const auto has_proposed = [&] { return proposal(rank).load(std::memory_order_acquire) == next; };
     awaited_rank_ = rank;
+    awaits_all_ = false;
     WEFT_TRY(lane_.wait_until(*this, [&] { return has_proposed() || has_posted(rank, next); }));
     if (!has_proposed()) {
       return false;
@@ -136,8 +138,10 @@ Status Board::compare_calls(std::size_t size_bytes) {
   return {};
 }
 
-Status Board::wait_for(int rank, std::uint64_t round) {
+Status Board::wait_for(int rank, std::uint64_t round, bool is_one_of_all) {
   awaited_rank_ = rank;
+  awaited_round_ = round;
+  awaits_all_ = is_one_of_all;
   last_wait_ = round_;
   // Polling a short payload too brings it along with its slot. A long one would be torn from its writer.
   const bool is_short = takes_a_tray(expected_bytes_) && expected_bytes_ <= 2 * kCacheLineBytes;
@@ -171,14 +175,26 @@ void Board::ring_all() const {
   }
 }
 
-Status Board::disagreement(int rank) const {
-  return error(Code::kMismatch, "ranks disagree: rank ", rank_, " called ", call_.describe(), ", but rank ",
-               rank, " called ", slot(rank, round_).call.describe());
+Status Board::disagreement_with(int rank) const {
+  const PeerTable& peers = lane_.peers();
+  return disagreement(peers.name(PeerTable::self()), call_.describe(), peers.name(group_[rank]),
+                      slot(rank, round_).call.describe());
 }
 
 std::string Board::describe() const {
-  return concat(call_.describe(),
-                awaited_rank_ == kNobody ? "" : concat(", waiting for rank ", awaited_rank_));
+  return concat(call_.describe(), " among ", size_, " ranks");
+}
+
+void Board::list_awaited(std::vector<Peer>& peers) const {
+  if (awaited_rank_ == kNobody) {
+    return;
+  }
+  peers.push_back(group_[awaited_rank_]);
+  for (int rank = awaited_rank_ + 1; awaits_all_ && rank < size_; ++rank) {
+    if (rank != rank_ && !has_posted(rank, awaited_round_)) {
+      peers.push_back(group_[rank]);
+    }
+  }
 }
 
 Status Board::published_failure() const {
@@ -188,6 +204,9 @@ Status Board::published_failure() const {
 }
 
 Status Board::obstacle() {
+  if (team_failure_ != nullptr) {
+    WEFT_TRY(*team_failure_);
+  }
   WEFT_TRY(published_failure());
   if (!lane_.saw_departure()) {
     return {};

@@ -111,12 +111,12 @@ class Board final : private Awaited {
   std::span<std::size_t> progress_counters() { return progress_counters_; }
 
   Status await(int rank, std::uint64_t round) {
-    return has_posted(rank, round) ? Status() : wait_for(rank, round);
+    return has_posted(rank, round) ? Status() : wait_for(rank, round, false);
   }
   Status await_all(std::uint64_t round) {
     for (int rank = 0; rank < size_; ++rank) {
-      if (rank != rank_) {
-        WEFT_TRY(await(rank, round));
+      if (rank != rank_ && !has_posted(rank, round)) {
+        WEFT_TRY(wait_for(rank, round, true));
       }
     }
     all_posted_ = round;
@@ -124,7 +124,7 @@ class Board final : private Awaited {
   }
   // Compares the call in a rank's slot of the last round with ours.
   Status compare_call_of(int rank) const {
-    return slot(rank, round_).call == call_ ? Status() : disagreement(rank);
+    return slot(rank, round_).call == call_ ? Status() : disagreement_with(rank);
   }
   // In these two, `size_bytes` is the likely size of a payload, and only a hint.
   [[gnu::always_inline]] Status await_call_of(int rank, std::size_t size_bytes) {
@@ -222,15 +222,17 @@ class Board final : private Awaited {
     const std::uint32_t posted = slot(rank, round).round.load(std::memory_order_acquire);
     return static_cast<std::int32_t>(posted - static_cast<std::uint32_t>(round)) >= 0;
   }
-  Status wait_for(int rank, std::uint64_t round);
+  Status wait_for(int rank, std::uint64_t round, bool is_one_of_all);
   void ring_all() const;
-  Status disagreement(int rank) const;
+  Status disagreement_with(int rank) const;
 
   std::string describe() const override;
+  void list_awaited(std::vector<Peer>& peers) const override;
   Status obstacle() override;
 
   Lane& lane_;
   const Group& group_;
+  const Status* team_failure_;  // may be null
   int rank_;
   int size_;
   shm::Segment segment_;
@@ -251,6 +253,8 @@ class Board final : private Awaited {
   Residence residence_ = Residence::kHost;
   bool residences_differ_ = false;
   int awaited_rank_ = kNobody;
+  bool awaits_all_ = false;
+  std::uint64_t awaited_round_ = 0;
 };
 
 // Copies a piece of a result of `whole_bytes` into the program's memory.

@@ -47,7 +47,9 @@ std::int32_t Signature::hash_of_shares(const Blocks& blocks) {
 std::string Signature::describe() const {
   const std::uint64_t size_bytes = size_and_terms % (std::uint64_t{1} << kEntryShift);
   std::string text(name_of(kind));
-  if (reduces(kind)) {
+  if ((details & kUserOperator) != 0) {
+    text += concat(" (the program's operator) of ", size_bytes, " bytes");
+  } else if (reduces(kind)) {
     const Combination combination{
         {type, op}, static_cast<NarrowFloat>(details & kNarrowMask), (details & kAverages) != 0};
     text += concat(" (", combination.operator_name(), ") of ", size_bytes / combination.element_bytes(), ' ',
@@ -61,6 +63,12 @@ std::string Signature::describe() const {
     text += concat(" in shares whose sizes have the hash ", static_cast<std::uint32_t>(root));
   }
   return text + ((details & kSwaps) != 0 ? " in place" : "") + describe_terms(size_and_terms);
+}
+
+Status disagreement(std::string_view rank, std::string_view call, std::string_view other_rank,
+                    std::string_view other_call) {
+  return error(Code::kMismatch, "ranks disagree: ", rank, " called ", call, ", but ", other_rank, " called ",
+               other_call);
 }
 
 }  // namespace weft::coll

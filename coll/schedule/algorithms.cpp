@@ -18,7 +18,8 @@ std::size_t ranks_of(const Shape& shape) {
 }
 
 bool has_levels(const Shape& shape) {
-  return shape.placement->node_count() > 1 && shape.placement->most_on_a_node > 1;
+  return shape.placement->node_count() > 1 &&
+         (shape.placement->most_on_a_node > 1 || shape.placement->clients);
 }
 
 bool fills_a_chain(const Shape& shape) {
@@ -125,6 +126,15 @@ const Algorithm* fitting(const Shape& shape, std::string_view name) {
   return found != nullptr && found->fits(shape) ? found : nullptr;
 }
 
+// Blocks that are too large for a leader to gather, or whose sizes it does not know, go straight to their
+// ranks. So they too cross once.
+const Algorithm& among_clients(const Shape& shape) {
+  if (const Algorithm* leaders = fitting(shape, "leaders")) {
+    return *leaders;
+  }
+  return shape.kind == kAllgatherv ? long_allgatherv_among_clients() : algorithms_for(shape.kind).front();
+}
+
 }  // namespace
 
 bool Algorithm::fits(const Shape& shape) const {
@@ -160,6 +170,9 @@ const Algorithm* find_algorithm(Collective::Kind kind, std::string_view name) {
 const Algorithm& default_algorithm(const Shape& shape) {
   if (shape.border != 0) {
     return algorithm_between_groups();
+  }
+  if (shape.placement->clients) {
+    return among_clients(shape);
   }
   const Algorithm* found = gains_by_leaders(shape) ? fitting(shape, "leaders") : nullptr;
   found = found != nullptr ? found : fitting(shape, on_one_level(shape));

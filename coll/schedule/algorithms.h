@@ -46,6 +46,7 @@ std::span<const Algorithm> reduction_algorithms();
 std::span<const Algorithm> scan_algorithms();
 std::span<const Algorithm> gather_algorithms();  // and the scatters' and all-gathers'
 std::span<const Algorithm> exchange_algorithms();
+const Algorithm& long_allgatherv_among_clients();
 // It takes any kind but a scan or an exchange with neighbours.
 const Algorithm& algorithm_between_groups();
 

@@ -24,7 +24,11 @@ void leaders_barrier(Schedule& schedule, const Shape& shape) {
   const Levels levels(shape, 0);
   const Tree within = shape.tree(kQuadnomial, levels.node());
   report_up(schedule, within);
-  if (levels.leads()) {
+  if (levels.leads() && shape.placement->clients) {
+    const Tree across = shape.tree(shape.form_across(kBinomial), levels.leaders());
+    report_up(schedule, across);
+    broadcast_down(schedule, across, {});
+  } else if (levels.leads()) {
     disseminate(schedule, levels.leaders());
   }
   broadcast_down(schedule, within, {});
@@ -66,7 +70,7 @@ void scatter_ring_broadcast(Schedule& schedule, const Shape& shape) {
 void leaders_broadcast(Schedule& schedule, const Shape& shape) {
   const Levels levels(shape, shape.root);
   const bool fills_a_chain = shape.size_bytes / shape.segment() >= shape.placement->members.size();
-  const Tree across = shape.tree(fills_a_chain ? kChain : kBinomial, levels.leaders());
+  const Tree across = shape.tree(shape.form_across(fills_a_chain ? kChain : kBinomial), levels.leaders());
   const Tree within = shape.tree(kBinomial, levels.node());
   for_each_piece(shape.size_bytes, shape.segment(), [&](std::size_t offset, std::size_t length) {
     if (levels.leads()) {

@@ -108,7 +108,8 @@ Subtree leaders_subtree(const Shape& shape) {
   const Levels levels(shape, shape.root);
   Subtree subtree = subtree_in(shape, shape.tree(kFlat, levels.node()));
   if (levels.leads()) {
-    add_links(subtree, shape.tree(kBinomial, levels.leaders()),
+    // A tree would take long blocks over several links.
+    add_links(subtree, shape.tree(shape.is_long() ? kFlat : shape.form_across(kBinomial), levels.leaders()),
               [&](std::vector<int>& list, int begin, int end) { append_nodes(list, levels, begin, end); });
   }
   return subtree;
@@ -255,6 +256,34 @@ void leaders_allgatherv(Schedule& schedule, const Shape& shape) {
   }
 }
 
+// It needs no scratch, but a message for each block.
+void relayed_allgatherv(Schedule& schedule, const Shape& shape) {
+  const Levels levels(shape, 0);
+  const Ranks& node = levels.node();
+  const Slice own = shape.output_block(shape.rank);
+  schedule.copy(shape.input(), own);
+  gather_inputs(schedule, node, own, [&](int place) { return shape.output_block(node[place]); });
+  for (int distance = 1; levels.leads() && distance < shape.placement->node_count(); ++distance) {
+    const Ranks leaders = levels.leaders();
+    const Ranks behind = levels.node_at(leaders.place_ahead(-distance));
+    for (int place = 0; place < behind.size(); ++place) {
+      schedule.receive(behind[0], shape.output_block(behind[place]));
+    }
+    for (int place = 0; place < node.size(); ++place) {
+      schedule.send(leaders.ahead(distance), shape.output_block(node[place]));
+    }
+    schedule.wait();
+  }
+  const Tree within = shape.tree(kBinomial, node);
+  for (int rank = 0; rank < shape.size; ++rank) {
+    broadcast_down(schedule, within, shape.output_block(rank));
+    schedule.wait();
+  }
+}
+
+constexpr Algorithm kRelayedAllgatherv{Collective::Kind::kAllgatherv, "messages, leaders block by block",
+                                       relayed_allgatherv, Algorithm::kNodes};
+
 using enum Collective::Kind;
 
 constexpr Algorithm kAlgorithms[] = {
@@ -277,6 +306,10 @@ constexpr Algorithm kAlgorithms[] = {
 };
 
 }  // namespace
+
+const Algorithm& long_allgatherv_among_clients() {
+  return kRelayedAllgatherv;
+}
 
 std::span<const Algorithm> gather_algorithms() {
   return kAlgorithms;

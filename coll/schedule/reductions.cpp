@@ -53,7 +53,15 @@ void tree_allreduce(Schedule& schedule, const Shape& shape) {
 
 void allreduce_among_leaders(Schedule& schedule, const Shape& shape, const Levels& levels,
                              const Operands& operands) {
-  if (shape.size_bytes >= shape.segment_bytes / 8) {
+  if (shape.placement->clients && !shape.is_long()) {
+    const Tree across = shape.tree(shape.form_across(kBinomial), levels.leaders());
+    const Slice so_far = reduce_up(schedule, across, operands);
+    if (across.parent == Tree::kNoParent) {
+      schedule.copy(so_far, operands.result);
+    }
+    schedule.wait();
+    broadcast_down(schedule, across, operands.result);
+  } else if (shape.is_long() || shape.size_bytes >= shape.segment_bytes / 8) {
     allreduce_by_halving(schedule, levels.leaders(), operands, shape.element_bytes);
   } else {
     allreduce_by_doubling(schedule, levels.leaders(), operands);
@@ -101,7 +109,8 @@ void tree_reduce(Schedule& schedule, const Shape& shape) {
 
 void leaders_reduce(Schedule& schedule, const Shape& shape) {
   const Levels levels(shape, shape.root);
-  const Tree trees[] = {shape.tree(kBinomial, levels.node()), shape.tree(kBinomial, levels.leaders())};
+  const Tree trees[] = {shape.tree(kBinomial, levels.node()),
+                        shape.tree(shape.form_across(kBinomial), levels.leaders())};
   reduce_through(schedule, shape, std::span(trees).first(levels.leads() ? 2 : 1), shape.root);
 }
 

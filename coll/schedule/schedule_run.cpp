@@ -1,5 +1,6 @@
 #include "coll/schedule/schedule_run.h"
 
+#include "coll/audit/ledger.h"
 #include "coll/direct/direct_run.h"
 
 namespace weft::coll {
@@ -32,6 +33,9 @@ ScheduleRun::~ScheduleRun() = default;
 void ScheduleRun::set_address(const Address& address, int rank) {
   if (group_ != address.group) {
     group_ = address.group;
+  }
+  if (ledger_ != address.ledger) {
+    ledger_ = address.ledger;
   }
   channel_ = {group_.get(), rank, address.context};
   tag_ = address.tag;
@@ -101,6 +105,9 @@ void ScheduleRun::free_copies() {
 
 void ScheduleRun::start(const Status& so_far) {
   outcome_ = so_far;
+  if (ledger_ != nullptr && !ledger_->failure().ok()) [[unlikely]] {
+    give_up(ledger_->report_failure());
+  }
   rearm();
   messenger_.lane().tasks().push_back(*this);
   begin_phase(barriers_.before ? Phase::kEntry : Phase::kData);
@@ -148,6 +155,27 @@ void ScheduleRun::give_up(const Status& cause) {
   }
 }
 
+bool ScheduleRun::give_up_if_team_has_failed() {
+  if (ledger_ == nullptr || ledger_->failure().ok() || has_given_up_) [[likely]] {
+    return false;
+  }
+  give_up(ledger_->report_failure());
+  return true;
+}
+
+void ScheduleRun::list_awaited(std::vector<Peer>& peers) const {
+  for (std::size_t index = 0; index < receive_count_; ++index) {
+    if (!receives_[index].request.done()) {
+      receives_[index].request.list_awaited(peers);
+    }
+  }
+  for (std::size_t index = 0; index < send_count_; ++index) {
+    if (!sends_[index].done()) {
+      sends_[index].list_awaited(peers);
+    }
+  }
+}
+
 std::string ScheduleRun::describe() const {
   return concat(name_of(planned_.kind),
                 has_blocks(planned_.kind) ? "" : concat(" of ", planned_.size_bytes(), " bytes"), " among ",
@@ -159,7 +187,7 @@ bool ScheduleRun::advance() {
     return advance_directly();
   }
   if (stage_ == Stage::kStepping ? !messages_are_done() : !copy_.done()) {
-    return false;
+    return give_up_if_team_has_failed();
   }
   needs_the_programs_thread_ =
       planned_.combination.user != nullptr && !messenger_.lane().may_run_program_code();
@@ -253,7 +281,10 @@ void ScheduleRun::begin_send(const Step& step) {
   const View data = view_of(step.left);
   const Channel channel = channel_to(step.rank);
   if (!outcome_.ok()) {
-    messenger_.send_failure(channel, step.rank, tag_, outcome_);
+    // Every member hears of a failure of the whole team, and would never take the message.
+    if (ledger_ == nullptr || ledger_->failure().ok()) {
+      messenger_.send_failure(channel, step.rank, tag_, outcome_);
+    }
   } else if (!messenger_.try_send(channel, step.rank, tag_, data)) {
     messenger_.send(channel, step.rank, tag_, data, next_free(sends_, send_count_));
   }

@@ -13,6 +13,7 @@
 namespace weft::coll {
 
 class DirectRun;
+class Ledger;
 
 // The barriers that a call's synchronisation puts around its data.
 struct Barriers {
@@ -41,7 +42,8 @@ class ScheduleRun : public Request, private Task {
     const std::shared_ptr<const Group>& group;
     ContextId context;
     int tag;
-    bool has_images = false;  // a process may have several of the ranks
+    const std::shared_ptr<Ledger>& ledger;  // may be null
+    bool has_images = false;                // a process may have several of the ranks
   };
 
   // It is done until it is started.
@@ -54,6 +56,7 @@ class ScheduleRun : public Request, private Task {
   void plan_directly(const Collective& call, const Shape& shape, const Address& address);
   // Adds them to the plan. The shape is a barrier's.
   void surround(Barriers barriers, const Shape& shape);
+  Barriers barriers() const { return barriers_; }
   // For the planned call, once it is known in which spaces its buffers lie.
   void set_buffers(const Collective& call);
   // Any number of times, one after the other. `so_far` is the outcome of the call's earlier stages. The call
@@ -65,6 +68,7 @@ class ScheduleRun : public Request, private Task {
   void free_copies();
 
   std::string describe() const override;
+  void list_awaited(std::vector<Peer>& peers) const override;
   bool may_be_over() const override { return done() || needs_the_programs_thread_; }
 
  private:
@@ -82,6 +86,7 @@ class ScheduleRun : public Request, private Task {
   void end_phase();
   bool advance() override;
   bool advance_directly();
+  bool give_up_if_team_has_failed();
   void step_on();
   void begin(const Step& step);
   void begin_send(const Step& step);
@@ -95,6 +100,7 @@ class ScheduleRun : public Request, private Task {
 
   Messenger& messenger_;
   std::shared_ptr<const Group> group_;
+  std::shared_ptr<Ledger> ledger_;
   Channel channel_;
   int tag_ = 0;
   bool has_images_ = false;

@@ -89,6 +89,14 @@ std::size_t Shape::segment(std::size_t multiple) const {
   return std::max<std::size_t>(segment_bytes * multiple / element_bytes, 1) * element_bytes;
 }
 
+Tree::Form Shape::form_across(Tree::Form usual) const {
+  if (!placement->clients) {
+    return usual;
+  }
+  return placement->node_count() <= placement->clients->most_linear ? Tree::Form::kFlat
+                                                                    : Tree::Form::kBinomial;
+}
+
 std::size_t Shape::whole_bytes() const {
   if (kind == Collective::Kind::kAllgatherv) {
     std::size_t sum = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -15,6 +16,12 @@ struct Placement {
   // `nodes` has a number for each rank, which is equal for those that share a node.
   explicit Placement(std::span<const std::uint64_t> nodes);
 
+  // The thresholds that the clients have agreed on.
+  struct Clients {
+    std::size_t most_short_bytes = 0;
+    int most_linear = 0;
+  };
+
   int node_count() const { return static_cast<int>(members.size()); }
   int node_at(int rank) const { return node_of[static_cast<std::size_t>(rank)]; }
   // With itself.
@@ -26,8 +33,9 @@ struct Placement {
   std::vector<std::vector<int>> members;  // by node
   std::vector<int> node_of;               // by rank
   std::size_t most_on_a_node = 0;
-  bool is_in_rank_order = true;  // each node's ranks are consecutive
-  mutable TreeCache trees;       // a team writes one schedule at a time
+  bool is_in_rank_order = true;    // each node's ranks are consecutive
+  std::optional<Clients> clients;  // if its nodes stand for the clients of a joined job
+  mutable TreeCache trees;         // a team writes one schedule at a time
 };
 
 // All that an algorithm may depend on. Its choice depends only on what is the same in all ranks.
@@ -78,6 +86,10 @@ struct Shape {
   std::size_t segment(std::size_t multiple = 1) const;
   // All ranks' blocks together, in a kind where every rank knows that.
   std::size_t whole_bytes() const;
+  // The tree among leaders. The clients' thresholds take the place of the usual one.
+  Tree::Form form_across(Tree::Form usual) const;
+  // Whether it runs between clients, and is above their crossover.
+  bool is_long() const { return placement->clients && size_bytes > placement->clients->most_short_bytes; }
   Tree tree(Tree::Form form, const Ranks& ranks) const { return placement->trees.tree(form, ranks); }
 };
 

@@ -26,7 +26,9 @@ Status errno_error(std::string_view what) {
     case EMFILE:
       return error(Code::kOutOfResources, cause, " (raise the limit with 'ulimit -n')");
     case ENFILE:
+      return error(Code::kOutOfResources, cause, " (raise the machine's limit, fs.file-max)");
     case ENOMEM:
+      return error(Code::kOutOfResources, cause, " (", kMemoryRemedy, ')');
     case ENOSPC:
       return {Code::kOutOfResources, cause};
     default:

@@ -25,6 +25,8 @@ enum class Code : std::uint8_t {
   kMisuse,      // the call is not allowed in this state
   kRefused,     // the target refused a payload, or the program's handler threw
   kAborted,     // a kernel's wait met its time limit, or the program ended it
+  kRevoked,     // a member has revoked the team
+  kTimedOut,    // at WEFT_TIMEOUT_S
 };
 
 // Success, or a code and a message for the user. Success costs one null pointer.
@@ -65,6 +67,10 @@ template <class... Pieces>
 
 // "`what`: " and the text of errno, with the remedy where one is known.
 [[gnu::cold]] Status errno_error(std::string_view what);
+
+// What a user can do when an allocation fails.
+constexpr std::string_view kMemoryRemedy =
+    "raise 'ulimit -v' or the job's memory, or run fewer ranks on a node";
 
 // A value, or the failure that prevented it.
 template <class T>

@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdlib>
 #include <fstream>
 #include <random>
+#include <sstream>
 
 #include "host/base/text.h"
 
@@ -50,6 +52,28 @@ std::string first_line(const std::string& path) {
   std::string line;
   std::getline(file, line);
   return line;
+}
+
+std::optional<int> number_in_environment(const char* name, int most) {
+  const char* text = std::getenv(name);
+  const std::int64_t number = parse_integer(text != nullptr ? text : "").value_or(-1);
+  return number >= 0 && number <= most ? std::optional(static_cast<int>(number)) : std::nullopt;
+}
+
+// /proc/PID/stat reads "PID (NAME) STATE PARENT ...", and the name may hold any character.
+pid_t parent_of(pid_t process) {
+  std::ifstream file(concat("/proc/", process, "/stat"));
+  std::string text;
+  std::getline(file, text, '\0');
+  std::istringstream fields(text.substr(text.rfind(')') + 1));
+  char state = 0;
+  pid_t parent = 0;
+  return fields >> state >> parent ? parent : 0;
+}
+
+bool is_pipe(int descriptor) {
+  struct stat facts {};
+  return fstat(descriptor, &facts) == 0 && S_ISFIFO(facts.st_mode);
 }
 
 std::uint64_t namespace_id(const char* kind) {

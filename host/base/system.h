@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,6 +16,11 @@ std::uint64_t process_token();
 std::string host_name();
 // The first line of a small file, such as one in /proc; empty if it cannot be read.
 std::string first_line(const std::string& path);
+// Unless it is unset, or is no number from 0 to `most`.
+std::optional<int> number_in_environment(const char* name, int most = INT32_MAX);
+// The parent of any process; 0 if it is unknown.
+pid_t parent_of(pid_t process);
+bool is_pipe(int descriptor);
 // Identifies this process's namespace of one kind ("pid", "net"); 0 if unknown.
 std::uint64_t namespace_id(const char* kind);
 // The same in processes that can reach each other's local sockets.

@@ -41,6 +41,46 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
   return number;
 }
 
+std::string to_hexadecimal(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string digits;
+  for (const char character : bytes) {
+    const auto byte = static_cast<unsigned char>(character);
+    digits += {kDigits[byte >> 4], kDigits[byte & 15]};
+  }
+  return digits;
+}
+
+std::optional<std::string> from_hexadecimal(std::string_view digits) {
+  std::string bytes;
+  for (; !digits.empty(); digits.remove_prefix(2)) {
+    unsigned char byte = 0;
+    if (digits.size() < 2 ||
+        std::from_chars(digits.data(), digits.data() + 2, byte, 16).ptr != digits.data() + 2) {
+      return std::nullopt;
+    }
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
+}
+
+std::string list_ranks(std::span<const int> ranks) {
+  constexpr int kMostRuns = 12;
+  std::string text = ranks.size() == 1 ? "rank " : "ranks ";
+  for (int runs = 0; !ranks.empty(); ++runs) {
+    if (runs == kMostRuns) {
+      return concat(text, " and ", ranks.size(), " more");
+    }
+    std::size_t length = 1;
+    while (length < ranks.size() && ranks[length] == ranks[length - 1] + 1) {
+      ++length;
+    }
+    text += concat(runs == 0 ? "" : ", ", ranks.front(), length == 1 ? "" : concat('-', ranks[length - 1]));
+    ranks = ranks.subspan(length);
+  }
+  return text;
+}
+
 void report(std::string_view line) {
   const std::string whole = concat("weft: ", line, '\n');
   std::fwrite(whole.data(), 1, whole.size(), stderr);

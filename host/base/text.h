@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -37,6 +38,13 @@ std::string quote(std::string_view text);
 
 // The whole of `text` as a decimal number.
 std::optional<std::int64_t> parse_integer(std::string_view text);
+
+// Two lower-case digits for each byte, and back.
+std::string to_hexadecimal(std::string_view bytes);
+std::optional<std::string> from_hexadecimal(std::string_view digits);
+
+// Such as "rank 3" or "ranks 0-2, 5". They are in order, and a long list is cut short.
+std::string list_ranks(std::span<const int> ranks);
 
 // Writes "weft: " and `line` to standard error in one piece.
 void report(std::string_view line);

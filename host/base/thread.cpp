@@ -16,7 +16,8 @@ Result<std::thread> start_thread(const char* name, std::function<void()> run) {
       run();
     });
   } catch (const std::system_error& failure) {
-    return error(Code::kOutOfResources, "cannot start the thread \"", name, "\": ", failure.what());
+    return error(Code::kOutOfResources, "cannot start the thread \"", name, "\": ", failure.what(),
+                 " (raise 'ulimit -u' or 'ulimit -v')");
   }
 }
 

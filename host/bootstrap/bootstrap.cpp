@@ -30,29 +30,12 @@ class SoloBootstrap final : public Bootstrap {
     return found->second;
   }
 
-  Status publish_service(std::string_view name, std::string_view port) override {
-    return services_.emplace(name, port).second ? Status() : error(Code::kMisuse, "it is published already");
-  }
-  Status withdraw_service(std::string_view name) override {
-    WEFT_TRY(find_service(name).status());
-    services_.erase(std::string(name));
-    return {};
-  }
-  Result<std::string> find_service(std::string_view name) override {
-    const auto found = services_.find(std::string(name));
-    if (found == services_.end()) {
-      return error(Code::kInvalidArgument, "it is not published");
-    }
-    return found->second;
-  }
-
   Status finalize() override { return {}; }
-  void abort(int /*exit_code*/) override {}
+  void abort(int /*exit_code*/, std::string_view /*last_words*/) override {}
 
  private:
   std::string name_ = concat("solo-", random_bits());
   std::map<std::string, std::string> values_;
-  std::map<std::string, std::string> services_;
 };
 
 // Under such a launcher every rank would take itself for a whole job, and the run would look like a success.
@@ -83,6 +66,23 @@ Status refuse_other_launchers() {
 }
 
 }  // namespace
+
+// Without the launcher's help, every rank has to read every other's identity.
+Result<std::vector<int>> find_machines(Bootstrap& bootstrap) {
+  if (std::optional<std::vector<int>> placement = bootstrap.placement()) {
+    return *placement;
+  }
+  WEFT_TRY(bootstrap.publish("machine", machine_identity()));
+  WEFT_TRY(bootstrap.fence());
+  std::map<std::string, int> first_ranks;
+  std::vector<int> machines;
+  for (int rank = 0; rank < bootstrap.size(); ++rank) {
+    Result<std::string> identity = bootstrap.look_up(rank, "machine");
+    WEFT_TRY(identity.status());
+    machines.push_back(first_ranks.try_emplace(*identity, rank).first->second);
+  }
+  return machines;
+}
 
 Result<std::unique_ptr<Bootstrap>> open_bootstrap() {
   if (launched_through_pmi()) {

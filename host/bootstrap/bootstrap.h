@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,23 +30,28 @@ class Bootstrap {
   virtual Status fence() = 0;
   virtual Result<std::string> look_up(int rank, std::string_view key) = 0;
 
-  // Names that any rank can find at once, for as long as they are published.
-  virtual Status publish_service(std::string_view /*name*/, std::string_view /*port*/) {
-    return no_services();
-  }
-  virtual Status withdraw_service(std::string_view /*name*/) { return no_services(); }
-  virtual Result<std::string> find_service(std::string_view /*name*/) { return no_services(); }
+  // From now on a call that waits so long for the launcher fails, if this one can do that. 0 is never.
+  virtual void limit_waits(std::chrono::seconds /*limit*/) {}
+
+  // In a job that was joined from several, the one of this rank's own client.
+  virtual Bootstrap& launcher() { return *this; }
+  // For each rank its client; empty unless the job was joined.
+  virtual std::vector<int> clients() const { return {}; }
+
+  // Whether the launcher is Weft's own, which hears the next call and prints a job's first last words.
+  virtual bool is_mpiexec() const { return false; }
+  // This rank can go on without others; or it has dealt with the deaths so far.
+  enum class Resilience : std::uint8_t { kHandlesErrors, kHasRecovered };
+  virtual void declare(Resilience /*resilience*/) {}
 
   // Tells the launcher that this rank ends in good order.
   virtual Status finalize() = 0;
-  // Asks the launcher to end the whole job.
-  virtual void abort(int exit_code) = 0;
-
- private:
-  static Status no_services() {
-    return error(Code::kUnsupported, "this launcher keeps no names of services");
-  }
+  // Asks the launcher to end the whole job. Any thread may call it.
+  virtual void abort(int exit_code, std::string_view last_words) = 0;
 };
+
+// For each rank a number that it shares with the ranks of its machine. It is collective.
+Result<std::vector<int>> find_machines(Bootstrap& bootstrap);
 
 // The launcher that the environment names, or else a job of one rank.
 Result<std::unique_ptr<Bootstrap>> open_bootstrap();

@@ -8,10 +8,11 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <cstdlib>
 
+#include "host/base/deadline.h"
 #include "host/base/descriptor.h"
+#include "host/base/system.h"
 #include "host/bootstrap/pmi_message.h"
 #include "host/peers/peer_table.h"
 
@@ -21,35 +22,6 @@ namespace {
 // A value goes in pieces of hexadecimal digits, since PMI's are short and cannot hold every byte. This ends
 // the last.
 constexpr char kEndMark = '.';
-
-std::optional<int> number_in_environment(const char* name) {
-  const char* text = std::getenv(name);
-  const std::int64_t number = parse_integer(text == nullptr ? "" : text).value_or(-1);
-  return number < 0 || number > kMaxJobSize ? std::nullopt : std::optional(static_cast<int>(number));
-}
-
-std::string to_hexadecimal(std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string digits;
-  for (const char character : bytes) {
-    const auto byte = static_cast<unsigned char>(character);
-    digits += {kDigits[byte >> 4], kDigits[byte & 15]};
-  }
-  return digits;
-}
-
-Result<std::string> from_hexadecimal(std::string_view digits) {
-  std::string bytes;
-  for (; !digits.empty(); digits.remove_prefix(2)) {
-    unsigned char byte = 0;
-    if (digits.size() < 2 ||
-        std::from_chars(digits.data(), digits.data() + 2, byte, 16).ptr != digits.data() + 2) {
-      return error(Code::kSystem, "the launcher returned a damaged value");
-    }
-    bytes += static_cast<char>(byte);
-  }
-  return bytes;
-}
 
 class PmiClient final : public Bootstrap {
  public:
@@ -104,46 +76,37 @@ class PmiClient final : public Bootstrap {
     for (std::size_t piece = 0; !text.ends_with(kEndMark); ++piece) {
       Result<std::string> value = get(piece_key(rank, key, piece));
       WEFT_TRY(value.status());
+      if (value->empty()) {
+        break;
+      }
       text += *value;
     }
-    text.pop_back();
-    return from_hexadecimal(text);
+    std::optional<std::string> value =
+        text.ends_with(kEndMark) ? from_hexadecimal(text.substr(0, text.size() - 1)) : std::nullopt;
+    return value ? Result(std::move(*value)) : error(Code::kSystem, "the launcher returned a damaged value");
   }
 
-  Status publish_service(std::string_view name, std::string_view port) override {
-    return call_for_service("publish", name, port).status();
-  }
-  Status withdraw_service(std::string_view name) override {
-    return call_for_service("unpublish", name).status();
-  }
-  Result<std::string> find_service(std::string_view name) override {
-    Result<PmiMessage> reply = call_for_service("lookup", name);
-    WEFT_TRY(reply.status());
-    return from_hexadecimal(reply->find("port").value_or("?"));
+  void limit_waits(std::chrono::seconds limit) override { wait_limit_ = limit; }
+
+  bool is_mpiexec() const override { return store_.starts_with(kMpiexecStorePrefix); }
+  void declare(Resilience resilience) override {
+    if (is_mpiexec()) {
+      std::ignore = write_line(resilience == Resilience::kHandlesErrors ? "cmd=weft_handles_errors"
+                                                                        : "cmd=weft_has_recovered");
+    }
   }
 
   Status finalize() override { return call("cmd=finalize", "finalize_ack").status(); }
 
-  void abort(int exit_code) override { std::ignore = write_line(concat("cmd=abort exitcode=", exit_code)); }
+  void abort(int exit_code, std::string_view last_words) override {
+    constexpr std::size_t kMostBytes = PmiMessage::kMaxLineBytes / 2 - 64;
+    const std::string words = " weft_words=" + to_hexadecimal(last_words.substr(0, kMostBytes));
+    std::ignore = write_line(concat("cmd=abort exitcode=", exit_code, is_mpiexec() ? words : ""));
+  }
 
  private:
   static std::string piece_key(int rank, std::string_view key, std::size_t piece) {
     return concat("weft-", key, '-', rank, '-', piece);
-  }
-
-  Result<PmiMessage> call_for_service(std::string_view verb, std::string_view name,
-                                      std::optional<std::string_view> port = {}) {
-    constexpr std::size_t kMostBytes = 127;  // Hydra keeps 255 digits
-    if (name.size() > kMostBytes || (port && (port->empty() || port->size() > kMostBytes))) {
-      return error(Code::kInvalidArgument, "a name and a port must have 1 to ", kMostBytes, " bytes");
-    }
-    Result<PmiMessage> reply = exchange(concat("cmd=", verb, "_name service=", to_hexadecimal(name),
-                                               port ? " port=" + to_hexadecimal(*port) : ""));
-    if (reply.ok() &&
-        (reply->command() != concat(verb, "_result") || reply->find("rc").value_or("0") != "0")) {
-      return error(Code::kInvalidArgument, "the launcher says ", quote(reply->find("msg").value_or("no")));
-    }
-    return reply;
   }
 
   Result<std::string> get(std::string_view key) {
@@ -177,8 +140,8 @@ class PmiClient final : public Bootstrap {
   }
 
   // After a call that failed with errno: false unless it is worth repeating.
-  bool await(short events) const {
-    pollfd ready{.fd = socket_.get(), .events = events};
+  bool await_room() const {
+    pollfd ready{.fd = socket_.get(), .events = POLLOUT};
     return errno == EINTR || (errno == EAGAIN && (poll(&ready, 1, -1) >= 0 || errno == EINTR));
   }
 
@@ -188,7 +151,7 @@ class PmiClient final : public Bootstrap {
       const ssize_t count = send(socket_.get(), line.data() + written, line.size() - written, MSG_NOSIGNAL);
       if (count >= 0) {
         written += static_cast<std::size_t>(count);
-      } else if (!await(POLLOUT)) {
+      } else if (!await_room()) {
         return errno_error("cannot write to the launcher");
       }
     }
@@ -196,8 +159,17 @@ class PmiClient final : public Bootstrap {
   }
 
   Result<std::string> read_line() {
+    const Time deadline = deadline_after(wait_limit_);
     std::size_t end = 0;
     while ((end = unread_.find('\n')) == std::string::npos) {
+      if (pollfd ready{.fd = socket_.get(), .events = POLLIN};
+          poll(&ready, 1, milliseconds_until(deadline)) <= 0) {
+        if (time_now() < deadline) {
+          continue;
+        }
+        return error(Code::kTimedOut, "timed out after ", wait_limit_.count(),
+                     " s, waiting for the other ranks to start");
+      }
       std::array<char, 1024> block{};
       const ssize_t count = read(socket_.get(), block.data(), block.size());
       if (count > 0 && unread_.size() <= PmiMessage::kMaxLineBytes) {
@@ -205,7 +177,7 @@ class PmiClient final : public Bootstrap {
       } else if (count >= 0) {
         return error(Code::kSystem,
                      count == 0 ? "the launcher has gone" : "the launcher sent an overlong line");
-      } else if (!await(POLLIN)) {
+      } else if (errno != EINTR && errno != EAGAIN) {
         return errno_error("cannot read from the launcher");
       }
     }
@@ -218,6 +190,7 @@ class PmiClient final : public Bootstrap {
   int rank_;
   int size_;
   std::size_t piece_bytes_ = 0;
+  std::chrono::seconds wait_limit_{0};
   std::string store_;
   std::string unread_;
   std::string last_reply_;
@@ -236,7 +209,7 @@ bool launched_through_pmi() {
 Result<std::unique_ptr<Bootstrap>> open_pmi_client() {
   const std::optional<int> descriptor = number_in_environment("PMI_FD");
   const std::optional<int> rank = number_in_environment("PMI_RANK");
-  const std::optional<int> size = number_in_environment("PMI_SIZE");
+  const std::optional<int> size = number_in_environment("PMI_SIZE", kMaxJobSize);
   if (!descriptor || !rank || !size || *rank >= *size) {
     return error(Code::kInvalidArgument,
                  "PMI_FD, PMI_RANK and PMI_SIZE do not describe a rank of a job of at most ", kMaxJobSize);

@@ -10,6 +10,9 @@
 
 namespace weft {
 
+// How a rank knows Weft's own launcher, which takes the commands and keys that start with "weft_".
+constexpr std::string_view kMpiexecStorePrefix = "weft_";
+
 // One line of the PMI-1 wire protocol: "cmd=put kvsname=job key=a value=b".
 class PmiMessage {
  public:

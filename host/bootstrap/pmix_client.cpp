@@ -19,15 +19,6 @@ constexpr const char* kLibraryName = "libpmix.so.2";
 
 // ---- The library
 
-// 0 if it is unknown.
-pid_t parent_of(pid_t process) {
-  // The line is "PID (NAME) STATE PARENT ...", and a name may hold anything.
-  const std::string line = first_line(concat("/proc/", process, "/stat"));
-  const std::size_t name_end = line.rfind(") ");
-  const std::string rest = name_end == std::string::npos ? "" : line.substr(name_end + 4);
-  return static_cast<pid_t>(parse_integer(rest.substr(0, rest.find(' '))).value_or(0));
-}
-
 // The launcher's own copy suits its server, and is often on no search path. Empty if none can be seen.
 std::string library_of_an_ancestor() {
   for (pid_t process = getppid(); process > 0; process = parent_of(process)) {
@@ -135,7 +126,9 @@ class PmixClient final : public Bootstrap {
   }
 
   Status finalize() override { return check("PMIx_Finalize", library_.finalize(nullptr, 0)); }
-  void abort(int exit_code) override { library_.abort(exit_code, "a rank has aborted the job", nullptr, 0); }
+  void abort(int exit_code, std::string_view /*last_words*/) override {
+    library_.abort(exit_code, "a rank has aborted the job", nullptr, 0);
+  }
 
  private:
   static std::string own_key(std::string_view key) { return concat("weft.", key); }

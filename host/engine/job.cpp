@@ -5,6 +5,7 @@
 
 #include "host/base/system.h"
 #include "host/messaging/setup_collectives.h"
+#include "host/watch/watch.h"
 
 namespace weft {
 namespace {
@@ -19,23 +20,6 @@ struct Place {
 
   bool operator==(const Place&) const = default;
 };
-
-// Without the launcher's help, every rank has to read every other's identity.
-Result<std::vector<int>> find_machines(Bootstrap& bootstrap) {
-  if (std::optional<std::vector<int>> placement = bootstrap.placement()) {
-    return *placement;
-  }
-  WEFT_TRY(bootstrap.publish("machine", machine_identity()));
-  WEFT_TRY(bootstrap.fence());
-  std::map<std::string, int> first_ranks;
-  std::vector<int> machines;
-  for (int rank = 0; rank < bootstrap.size(); ++rank) {
-    Result<std::string> identity = bootstrap.look_up(rank, "machine");
-    WEFT_TRY(identity.status());
-    machines.push_back(first_ranks.try_emplace(*identity, rank).first->second);
-  }
-  return machines;
-}
 
 std::vector<Place> divide_machines(const std::vector<int>& machines, const Settings& settings) {
   const auto per_node =
@@ -54,8 +38,19 @@ NodeKey node_key(const std::string& job_name, const Place& place) {
       hash_combine(hash_combine(hash_text(job_name), static_cast<std::uint64_t>(place.machine)), place.part)};
 }
 
+// By rank.
+std::vector<ClientKey> client_keys(const Bootstrap& bootstrap) {
+  const std::uint64_t job = hash_text(bootstrap.job_name());
+  std::vector<ClientKey> keys;
+  for (const int client : bootstrap.clients()) {
+    keys.push_back(ClientKey{hash_combine(job, static_cast<std::uint64_t>(client))});
+  }
+  keys.resize(static_cast<std::size_t>(bootstrap.size()));
+  return keys;
+}
+
 Status open_lane(Lane& lane, Bootstrap& bootstrap, const std::vector<Place>& places, const Settings& settings,
-                 const TransportMakers& makers) {
+                 const TransportMakers& makers, watch::Watch* watch) {
   const Place here = places[static_cast<std::size_t>(bootstrap.rank())];
   const auto ranks_on_machine = static_cast<int>(std::count_if(
       places.begin(), places.end(), [&](Place place) { return place.machine == here.machine; }));
@@ -79,12 +74,19 @@ Status open_lane(Lane& lane, Bootstrap& bootstrap, const std::vector<Place>& pla
     }
     return bootstrap.look_up(rank_in_job(process), kCardKey);
   };
+  // Pretend nodes are their job's own, and so are the nodes of each client.
+  const ClientKey client = client_keys(bootstrap)[static_cast<std::size_t>(bootstrap.rank())];
+  const std::uint64_t division =
+      has_pretend_nodes(settings) ? hash_combine(hash_text(bootstrap.job_name()), here.part) : 0;
+  lane.limit_packets(static_cast<std::size_t>(settings.join_packet_bytes));
   lane.open({.process = self,
              .node = node_key(bootstrap.job_name(), here),
-             .locale = hash_combine(hash_text(machine_identity()), here.part),
+             .locale = hash_combine(hash_combine(hash_text(machine_identity()), division),
+                                    static_cast<std::uint64_t>(client)),
+             .client = client,
              .agreed_settings = agreed_settings(settings)},
             std::move(*near), std::move(*far), directory);
-  return {};
+  return watch != nullptr ? watch->start(ranks_on_machine == bootstrap.size(), makers.far) : Status();
 }
 
 void connect_neighbours_if_needed(Lane& lane, const Group& group) {
@@ -101,11 +103,12 @@ void connect_neighbours_if_needed(Lane& lane, const Group& group) {
 }
 
 // Everyone says goodbye here, so only a lost peer is an obstacle.
-class Farewell final : public Awaited {
+class Finalization final : public Awaited {
  public:
-  Farewell(const PeerTable& peers, Peer peer) : peers_(peers), peer_(peer) {}
+  Finalization(const PeerTable& peers, Peer peer) : peers_(peers), peer_(peer) {}
 
   std::string describe() const override { return concat("the finalization of ", peers_.name(peer_)); }
+  void list_awaited(std::vector<Peer>& peers) const override { peers.push_back(peer_); }
   Status obstacle() override { return peers_[peer_].loss; }
 
  private:
@@ -113,50 +116,74 @@ class Farewell final : public Awaited {
   Peer peer_;
 };
 
+// A dissemination barrier that steps over dead ranks. Each step passes on what the rank knows so far.
+Farewell meet_to_leave(Messenger& messenger, const Job& job, Farewell known) {
+  Lane& lane = messenger.lane();
+  const int size = job.channel.size();
+  for (int distance = 1; distance < size; distance *= 2) {
+    const int ahead = (job.channel.rank + distance) % size;
+    Farewell theirs;
+    SendRequest send;
+    ReceiveRequest receive;
+    messenger.send(job.channel, (job.channel.rank + size - distance) % size, kLeaveTag,
+                   Buffer::host(bytes_of(known)), send);
+    messenger.receive(job.channel, ahead, kLeaveTag, Buffer::host(&theirs, sizeof(theirs)), receive);
+    Finalization awaited(lane.peers(), (*job.group)[ahead]);
+    const bool has_come =
+        lane.wait_until(awaited, [&] { return receive.done(); }).ok() && receive.status().ok();
+    Messenger::cancel(receive);
+    std::ignore = lane.wait(receive);
+    std::ignore = lane.wait(send);
+    known.has_missed_some |= !has_come || theirs.has_missed_some;
+    known.has_other_jobs |= theirs.has_other_jobs;
+  }
+  return known;
+}
+
 }  // namespace
 
 Result<Job> join_job(Messenger& messenger, Bootstrap& bootstrap, const Settings& settings,
-                     const TransportMakers& makers) {
+                     const TransportMakers& makers, watch::Watch* watch) {
   Lane& lane = messenger.lane();
   Result<std::vector<int>> machines = find_machines(bootstrap);
   WEFT_TRY(machines.status());
   const std::vector<Place> places = divide_machines(*machines, settings);
-  WEFT_TRY(open_lane(lane, bootstrap, places, settings, makers));
+  WEFT_TRY(open_lane(lane, bootstrap, places, settings, makers, watch));
   WEFT_TRY(bootstrap.publish(kCardKey, lane.card().encode()));
   WEFT_TRY(bootstrap.fence());
 
   const std::string name = bootstrap.job_name();
+  const std::vector<ClientKey> clients = client_keys(bootstrap);
   std::vector<Peer> members;
   for (int rank = 0; rank < bootstrap.size(); ++rank) {
     members.push_back(lane.identify(process_id(name, rank)));
     lane.peers()[members.back()].node = node_key(name, places[static_cast<std::size_t>(rank)]);
+    lane.peers()[members.back()].client = clients[static_cast<std::size_t>(rank)];
   }
   const auto group = std::make_shared<const Group>(std::move(members));
   const Job job{group, {group.get(), bootstrap.rank(), ContextId{hash_text(name)}}};
 
+  if (watch != nullptr) {
+    watch->tie_own_job(job.channel);
+  }
   connect_neighbours_if_needed(lane, *group);
   // Ranks that cannot work together find out here, and not in the middle of a run.
   WEFT_TRY(setup_barrier(messenger, job.channel, kJoinTag));
+  if (watch != nullptr) {
+    watch->settle();
+  }
   return job;
 }
 
-Status leave_job(Messenger& messenger, const Job& job) {
+Status leave_job(Messenger& messenger, const Job& job, watch::Watch* watch) {
   Lane& lane = messenger.lane();
   lane.stop_service_thread();
   lane.say_goodbye();
   messenger.close();
-
-  // A dissemination barrier that steps over dead ranks, whose death is the launcher's to report.
-  const int size = job.channel.size();
-  for (int distance = 1; distance < size; distance *= 2) {
-    const int ahead = (job.channel.rank + distance) % size;
-    SendRequest send;
-    ReceiveRequest receive;
-    messenger.send(job.channel, (job.channel.rank + size - distance) % size, kLeaveTag, {}, send);
-    messenger.receive(job.channel, ahead, kLeaveTag, {}, receive);
-    Farewell awaited(lane.peers(), (*job.group)[ahead]);
-    std::ignore = lane.wait_until(awaited, [&] { return receive.done(); });
-    std::ignore = lane.wait(send);
+  const Farewell farewell =
+      meet_to_leave(messenger, job, {.has_other_jobs = watch != nullptr && watch->is_tied_to_other_jobs()});
+  if (watch != nullptr) {
+    watch->see_out(job, farewell, [&] { meet_to_leave(messenger, job, {}); });
   }
   return lane.flush();
 }

@@ -56,6 +56,9 @@ enum : HandlerId {
   kAlarmHandler,
   kRollCallHandler,
   kAuditHandler,
+  kRevocationHandler,
+  kLedgerHandler,
+  kConsensusHandler,
   kFirstAmHandler,
   kFirstRmaHandler = kFirstAmHandler + 8,
   kFirstFreeHandler = kFirstRmaHandler + 24,
@@ -86,11 +89,19 @@ class Lane final : public TransportClient {
   // `near` reaches this process and its neighbours, `far` all others. `far` may be null. Fills in the card's
   // addresses.
   void open(Card card, std::unique_ptr<Transport> near, std::unique_ptr<Transport> far, Directory directory);
+  // For a lane that was opened without.
+  bool has_far() const { return far_ != nullptr; }
+  void add_far(std::unique_ptr<Transport> far);
   const Card& card() const { return card_; }
+  void set_watch_address(std::string address) { card_.watch_address = std::move(address); }
+  // The limit of payloads to the other clients of a joined job.
+  void limit_packets(std::size_t size_bytes) { packet_bytes_ = size_bytes; }
   // Gives a slot to a process that the directory knows.
   Peer identify(ProcessId process) override;
   // Makes a process of another job reachable.
   Peer introduce(const Card& card);
+  // Fills in what the peer's card tells, with no connection.
+  Status look_up(Peer peer);
   // Opens the connection unless it is open, after which the peer's death or goodbye is noticed. A failure is
   // recorded as the peer's loss.
   void watch(Peer peer) {
@@ -100,6 +111,10 @@ class Lane final : public TransportClient {
   }
   // Whether the peer is connected, and nothing waits to be sent to it.
   bool is_clear(Peer peer) const { return links_[index_of(peer)].state == Link::State::kClear; }
+  bool is_connected(Peer peer) const { return links_[index_of(peer)].transport != nullptr; }
+  // For news of a peer's end. It is lost with that cause, after what has arrived from it. A neighbour's end
+  // is left to its transport, which must be sure that no buffer is still read.
+  void write_off(Peer peer, const Status& cause);
   // Sends to every peer that is connected.
   void post_to_connected(const Message& message);
   // Tells every peer, also one that connects later, that this process is finalizing. `parting` takes the
@@ -155,6 +170,7 @@ class Lane final : public TransportClient {
   // Before anything that the lane calls is destroyed.
   void stop_service_thread();
   void allow_program_code_on_service_thread() { service_runs_program_code_ = true; }
+  bool on_service_thread() const;
   // Whether this thread may run the program's handlers and callbacks.
   bool may_run_program_code() const {
     return !service_ || service_runs_program_code_ || !on_service_thread();
@@ -211,6 +227,11 @@ class Lane final : public TransportClient {
   // ---- Progress and waiting (lane_progress.cpp)
 
   TaskList& tasks() { return tasks_; }
+  IntrusiveList<Ticker>& tickers() { return tickers_; }
+  // A descriptor that ends sleeps while it is readable, so that the tickers run.
+  void set_bell(int descriptor) { bell_ = descriptor; }
+  // Looks for lost peers and runs the tickers, as progress does now and then.
+  void look_around();
   Idler& idler() { return idler_; }
   // Advances everything once. True if anything happened.
   bool progress();
@@ -229,6 +250,8 @@ class Lane final : public TransportClient {
   std::size_t wait_any(std::span<Request* const> requests);
   // What the oldest wait that has lasted a while is for, or null.
   const Awaited* awaited() const { return waits_.empty() ? nullptr : waits_.first()->awaited; }
+  // Since when, if there is one.
+  Idler::Clock::time_point awaited_since() const { return waits_.first()->since; }
 
  private:
   friend class ServiceThread;
@@ -239,6 +262,7 @@ class Lane final : public TransportClient {
 
     Awaited* awaited;
     Idler::Spell spell;
+    Idler::Clock::time_point since;
   };
 
   // A message or an offer for which the transport had no room.
@@ -270,7 +294,6 @@ class Lane final : public TransportClient {
 
   void connect(Peer peer);
   Status open_link(Peer peer);
-  Result<Card> find_card(Peer peer);
   void on_message_without_handler(Peer source, const Message& message);
   void on_control_message(Peer source, const Message& message);
   void lose(Peer peer, const Status& cause);
@@ -294,7 +317,6 @@ class Lane final : public TransportClient {
   }
   void share_with_threads();
   void unlock();
-  bool on_service_thread() const;
 
   LaneLock lock_;
   Observer observer_;
@@ -303,6 +325,9 @@ class Lane final : public TransportClient {
   std::vector<Peer> backlogged_;
   std::array<Handler*, kHandlerCount> handlers_{};
   TaskList tasks_;
+  IntrusiveList<Ticker> tickers_;
+  int bell_ = -1;
+  std::size_t packet_bytes_ = kMaxPayloadLimitBytes;
   Card card_;
   Directory directory_;
   std::optional<std::string> parting_;  // once it is finalizing

@@ -11,28 +11,6 @@
 #include "host/relay/relay.h"
 
 namespace weft {
-namespace {
-
-// The first NAME=value word that differs.
-std::pair<std::string_view, std::string_view> first_difference(std::string_view theirs,
-                                                               std::string_view ours) {
-  while (true) {
-    const std::string_view their_word = theirs.substr(0, theirs.find(' '));
-    const std::string_view our_word = ours.substr(0, ours.find(' '));
-    if (their_word != our_word || their_word.size() == theirs.size() || our_word.size() == ours.size()) {
-      return {their_word, our_word};
-    }
-    theirs.remove_prefix(their_word.size() + 1);
-    ours.remove_prefix(our_word.size() + 1);
-  }
-}
-
-// Within a job the launcher's placement decides, so that all ranks see the same nodes.
-bool are_neighbours(const Card& first, const Card& second) {
-  return same_job(first.process, second.process) ? first.node == second.node : first.locale == second.locale;
-}
-
-}  // namespace
 
 Lane::Lane(ProcessId self) : peers_(self), links_(1), relay_(std::make_unique<relay::Relay>(*this)) {}
 
@@ -45,14 +23,19 @@ void Lane::open(Card card, std::unique_ptr<Transport> near, std::unique_ptr<Tran
   card_ = std::move(card);
   directory_ = std::move(directory);
   near_ = std::move(near);
-  far_ = std::move(far);
   card_.near_address = near_->address();
   transports_.push_back(near_.get());
-  if (far_) {
-    card_.far_address = far_->address();
-    transports_.push_back(far_.get());
+  if (far) {
+    add_far(std::move(far));
   }
   introduce(card_);
+}
+
+void Lane::add_far(std::unique_ptr<Transport> far) {
+  far_ = std::move(far);
+  card_.far_address = far_->address();
+  transports_.push_back(far_.get());
+  sleepers_.wake_all();  // one of them listens to the transports
 }
 
 Peer Lane::identify(ProcessId process) {
@@ -66,6 +49,8 @@ Peer Lane::introduce(const Card& card) {
   Link& link = links_[index_of(peer)];
   if (link.state == Link::State::kNew) {
     peers_[peer].node = card.node;
+    peers_[peer].client = card.client;
+    peers_[peer].watch_address = card.watch_address;
     link.card = std::make_unique<Card>(card);
   }
   return peer;
@@ -82,26 +67,25 @@ void Lane::connect(Peer peer) {
   }
 }
 
-Result<Card> Lane::find_card(Peer peer) {
-  if (const std::unique_ptr<Card> known = std::move(links_[index_of(peer)].card)) {
-    return *known;
+Status Lane::look_up(Peer peer) {
+  if (const Link& link = links_[index_of(peer)]; link.card || link.state != Link::State::kNew) {
+    return {};
   }
   Result<std::string> encoded = directory_(peers_[peer].process);
-  if (!encoded.ok()) {
-    return encoded.status();
+  WEFT_TRY(encoded.status());
+  Result<Card> card = Card::decode(*encoded);
+  WEFT_TRY(card.status());
+  if (card->process != peers_[peer].process) {
+    return error(Code::kSystem, "the launcher returned another rank's address");
   }
-  return Card::decode(*encoded);
+  introduce(*card);
+  return {};
 }
 
 Status Lane::open_link(Peer peer) {
-  Result<Card> theirs = find_card(peer);
-  WEFT_TRY(theirs.status());
-  if (theirs->agreed_settings != card_.agreed_settings) {
-    const auto [their_setting, our_setting] =
-        first_difference(theirs->agreed_settings, card_.agreed_settings);
-    return error(Code::kMismatch, "it has ", their_setting, " and this process has ", our_setting,
-                 ", but all ranks must agree on this setting");
-  }
+  WEFT_TRY(look_up(peer));
+  const std::unique_ptr<Card> theirs = std::move(links_[index_of(peer)].card);
+  WEFT_TRY(check_settings_agree(*theirs, card_));
 
   const bool is_near = are_neighbours(*theirs, card_);
   if (!is_near && (!far_ || theirs->far_address.empty())) {
@@ -121,7 +105,9 @@ Status Lane::open_link(Peer peer) {
   link.state = Link::State::kClear;
   link.transport = &transport;
   link.outlet = transport.outlet_to(peer);
-  link.max_payload_bytes = transport.max_payload_bytes();
+  link.max_payload_bytes =
+      std::min(transport.max_payload_bytes(),
+               peers_.is_of_another_client(peer) ? packet_bytes_ : kMaxPayloadLimitBytes);
   post(peer, {.handler = kHelloHandler, .payload = bytes_of_text(hello)});
   return {};
 }
@@ -137,7 +123,23 @@ void Lane::on_control_message(Peer source, const Message& message) {
   if (Result<Card> card = Card::decode(text_of(message.payload)); card.ok()) {
     introduce(*card);
   }
+  peers_[source].has_greeted = true;
   watch(source);
+}
+
+void Lane::write_off(Peer peer, const Status& cause) {
+  if (links_[index_of(peer)].state == Link::State::kLost || !peers_[peer].verdict.ok()) {
+    return;
+  }
+  peers_[peer].verdict = cause;
+  const Link& link = links_[index_of(peer)];
+  if (link.transport != nullptr) {
+    link.transport->drop(peer);
+  } else if (peers_[peer].node == card_.node || (link.card && are_neighbours(*link.card, card_))) {
+    watch(peer);
+  } else {
+    on_peer_lost(peer, "");  // looking it up or connecting might wait for its node
+  }
 }
 
 void Lane::post_to_connected(const Message& message) {
@@ -187,8 +189,15 @@ void Lane::on_peer_lost(Peer peer, std::string_view detail) {
     lose(peer, peers_.departure(peer));
     return;
   }
-  lose(peer, error(Code::kPeerDied, peers_.name(peer), " has died",
-                   detail.empty() ? "" : concat(" (", detail, ")")));
+  if (const Status verdict = peers_[peer].verdict; !verdict.ok()) {
+    lose(peer, verdict);
+  } else if (detail.empty() || peers_[peer].has_greeted) {
+    lose(peer, error(Code::kPeerDied, peers_.name(peer), " has died",
+                     detail.empty() ? "" : concat(" (", detail, ")")));
+  } else {
+    lose(peer, error(Code::kPeerDied, peers_.name(peer), " has died, or cannot be reached (", detail,
+                     "); if it lives, set UCX_NET_DEVICES to a network that all nodes share"));
+  }
 }
 
 void Lane::lose(Peer peer, const Status& cause) {

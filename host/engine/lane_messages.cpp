@@ -102,8 +102,7 @@ std::optional<Reservation> Lane::try_reserve(Peer peer, std::size_t header_bytes
     return std::nullopt;
   }
   if (spare_storage_.empty()) {
-    const std::size_t size_bytes = std::max(near_->max_payload_bytes(), far_ ? far_->max_payload_bytes() : 0);
-    spare_storage_.push_back(std::make_unique_for_overwrite<std::byte[]>(size_bytes));
+    spare_storage_.push_back(std::make_unique_for_overwrite<std::byte[]>(kMaxPayloadLimitBytes));
   }
   Reservation reservation{peer, {spare_storage_.back().get(), most_bytes}, std::move(spare_storage_.back())};
   spare_storage_.pop_back();

@@ -19,6 +19,12 @@ class AnyRequest final : public Awaited {
     return concat("any of ", requests_.size(), " requests, the first a ", requests_.front()->describe());
   }
 
+  void list_awaited(std::vector<Peer>& peers) const override {
+    if (requests_.size() == 1) {
+      requests_.front()->list_awaited(peers);
+    }
+  }
+
   Status obstacle() override {
     const bool hopeful = std::any_of(requests_.begin(), requests_.end(),
                                      [](Request* request) { return request->obstacle().ok(); });
@@ -123,6 +129,7 @@ Status Lane::flush() {
 
 Status Lane::idle(Wait& wait, FunctionRef<bool()> done) {
   if (!wait.linked()) {
+    wait.since = Idler::Clock::now();
     waits_.push_back(wait);
   }
   WEFT_TRY(wait.awaited->obstacle());
@@ -148,25 +155,29 @@ bool Lane::sleep(const Awaited& awaited, std::chrono::nanoseconds limit, Functio
     return true;
   }
 
-  std::array<int, 2> descriptors{};
+  std::array<int, Sleepers::kMostDescriptors> descriptors{bell_, -1, -1};
   bool may_sleep = true;
   for (std::size_t index = 0; index < transports_.size(); ++index) {
     may_sleep &= transports_[index]->prepare_to_sleep();
-    descriptors[index] = transports_[index]->sleep_descriptor();
+    descriptors[index + 1] = transports_[index]->sleep_descriptor();
   }
   // Whoever acted before the doorbells were armed has not rung, so look once more.
   const bool is_idle = !has_work();
   if (may_sleep && is_idle) {
     // The doorbell also rings for what progress does not see, such as a barrier in shared memory.
     sleepers_.wake_the_served();
-    sleepers_.sleep(lock_, awaited, std::span(descriptors).first(transports_.size()), limit);
+    sleepers_.sleep(lock_, awaited, descriptors, limit);
   }
   for (Transport* transport : transports_) {
     transport->wake_up();
   }
+  look_around();
+  return is_idle;
+}
+
+void Lane::look_around() {
   const RaisedFlag inside(in_progress_);
   check_peers();
-  return is_idle;
 }
 
 void Lane::check_peers() {
@@ -174,6 +185,7 @@ void Lane::check_peers() {
   for (Transport* transport : transports_) {
     transport->check_peers();
   }
+  tickers_.for_each([](Ticker& ticker) { ticker.tick(); });
 }
 
 void Lane::check_peers_if_due() {

@@ -40,7 +40,7 @@ void Lane::stop_service_thread() {
 }
 
 bool Lane::on_service_thread() const {
-  return service_->is_current();
+  return service_ && service_->is_current();
 }
 
 void Lane::share_with_threads() {

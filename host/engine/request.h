@@ -1,9 +1,11 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "host/base/status.h"
 #include "host/engine/completion.h"
+#include "host/peers/peer.h"
 
 namespace weft {
 
@@ -14,6 +16,8 @@ class Awaited {
 
   // Such as "receive from rank 3 with tag 7".
   virtual std::string describe() const = 0;
+  // Adds the peers without each of which the wait cannot end, as far as it knows them.
+  virtual void list_awaited(std::vector<Peer>& /*peers*/) const {}
   // Why waiting can no longer succeed, or success while it can.
   virtual Status obstacle() { return {}; }
   // Asked by other threads while the waiting one sleeps. True wakes it.

@@ -44,7 +44,7 @@ void Sleepers::sleep(LaneLock& lock, const Awaited& awaited, std::span<const int
   Sleeper sleeper;
   sleeper.awaited = &awaited;
   sleeper.alarm = lock.is_enabled() ? alarm_of_this_thread() : -1;
-  std::array<pollfd, 3> polled{{{.fd = sleeper.alarm, .events = POLLIN}}};
+  std::array<pollfd, kMostDescriptors + 1> polled{{{.fd = sleeper.alarm, .events = POLLIN}}};
   for (std::size_t index = 0; index < descriptors.size(); ++index) {
     polled[index + 1] = {.fd = descriptors[index], .events = POLLIN};
   }

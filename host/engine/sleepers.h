@@ -15,10 +15,12 @@ namespace weft {
 // Used under the lane's lock.
 class Sleepers {
  public:
+  static constexpr std::size_t kMostDescriptors = 3;
+
   bool empty() const { return sleepers_.empty(); }
   bool has_listener() const { return has_listener_; }
 
-  // Lets go of the lock until the limit, the alarm, or an event on one of up to two descriptors. Whoever
+  // Lets go of the lock until the limit, the alarm, or an event on one of the descriptors. Whoever
   // gives descriptors is the listener.
   void sleep(LaneLock& lock, const Awaited& awaited, std::span<const int> descriptors,
              std::chrono::nanoseconds limit);

@@ -14,6 +14,15 @@ class Task : public ListNode {
   virtual bool advance() = 0;
 };
 
+// Work that is too dear for every progress call. It runs inside progress: some tens of times a second, and
+// after each sleep.
+class Ticker : public ListNode {
+ public:
+  virtual ~Ticker() = default;
+
+  virtual void tick() = 0;
+};
+
 using TaskList = IntrusiveList<Task>;
 
 }  // namespace weft

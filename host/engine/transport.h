@@ -23,6 +23,8 @@ constexpr std::size_t kHandlerCount = 128;
 constexpr std::size_t kMaxHeaderBytes = 192;
 // No transport's max_payload_bytes() is below this.
 constexpr std::size_t kMinPayloadLimitBytes = 2 * kKiB;
+// Nor above this.
+constexpr std::size_t kMaxPayloadLimitBytes = 32 * kKiB;
 
 // An active message. Both parts are borrowed, and may be empty.
 struct Message {
@@ -138,6 +140,9 @@ class Transport {
   // Asked repeatedly, between polls, before the transport is destroyed. True once all that was sent to live
   // peers will arrive with no further help from this process.
   virtual bool flush() = 0;
+  // Takes a connected peer for lost, if the transport might never find that out by itself. on_peer_lost()
+  // follows.
+  virtual void drop(Peer /*peer*/) {}
   // Ends all connections, in bounded time and with no help from the peers, who see this process as lost. All
   // transfers complete, and no buffer is touched afterwards. It is never polled again.
   virtual void cut() {}

@@ -21,7 +21,9 @@ struct Channel {
   const Group* group = nullptr;
   int rank = 0;  // this process's
   ContextId context{};
+  const Status* failure = nullptr;  // of its team, if that can fail as a whole; collectives then give up
 
+  Status team_failure() const { return failure != nullptr ? *failure : Status(); }
   int size() const { return group->size(); }
 };
 

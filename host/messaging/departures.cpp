@@ -1,15 +1,13 @@
 #include "host/messaging/departures.h"
 
+#include <algorithm>
+
 namespace weft {
 namespace {
 
 // Watches only the first member that is still there, so that a wildcard does not connect to a whole job.
-Status wildcard_obstacle(Lane& lane, const Group& group) {
-  if (lane.saw_departure()) {
-    for (const Peer member : group.members()) {
-      WEFT_TRY(lane.peers().death(member));
-    }
-  }
+Status wildcard_obstacle(Lane& lane, const Group& group, std::span<const Peer> excused) {
+  WEFT_TRY(find_death(lane, group, excused));
   Status departure;
   for (const Peer member : group.members()) {
     if (member == PeerTable::self()) {
@@ -26,9 +24,18 @@ Status wildcard_obstacle(Lane& lane, const Group& group) {
 
 }  // namespace
 
-Status source_obstacle(Lane& lane, const Group& group, int source) {
+Status find_death(const Lane& lane, const Group& group, std::span<const Peer> excused) {
+  for (const Peer member : lane.saw_departure() ? group.members() : std::span<const Peer>()) {
+    if (Status death = lane.peers().death(member); !death.ok() && std::ranges::count(excused, member) == 0) {
+      return death;
+    }
+  }
+  return {};
+}
+
+Status source_obstacle(Lane& lane, const Group& group, int source, std::span<const Peer> excused) {
   if (source == kAnySource) {
-    return wildcard_obstacle(lane, group);
+    return wildcard_obstacle(lane, group, excused);
   }
   lane.watch(group[source]);
   return lane.peers().departure(group[source]);

@@ -28,14 +28,18 @@ void EagerCredit::on_answer(Peer peer, Bytes header) {
 }
 
 void EagerCredit::open_accounts() {
-  account_count_ = lane_.peers().size();
-  accounts_.resize(account_count_);
+  for (; account_count_ < lane_.peers().size(); ++account_count_) {
+    const bool is_slow = lane_.peers().is_of_another_client(static_cast<Peer>(account_count_));
+    const std::size_t window_bytes = is_slow ? window_between_clients_ : kWindowBytes;
+    accounts_.push_back(
+        {.credit = window_bytes, .half_window = static_cast<std::uint32_t>(window_bytes / 2)});
+  }
 }
 
 void EagerCredit::on_arrival(Peer source, std::size_t payload_bytes) {
   Account& sender = account(source);
   sender.owed += cost_of(payload_bytes);
-  if (sender.owed >= kWindowBytes / 2) {
+  if (sender.owed >= sender.half_window) {
     answer(source);
   }
 }

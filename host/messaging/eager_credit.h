@@ -21,7 +21,8 @@ class EagerCredit {
   static constexpr std::size_t kWindowBytes = kMiB;
   static constexpr std::size_t cost_of(std::size_t payload_bytes) { return payload_bytes + kEntryBytes; }
 
-  EagerCredit(Lane& lane, std::size_t limit_bytes) : lane_(lane), limit_bytes_(limit_bytes) {}
+  EagerCredit(Lane& lane, std::size_t limit_bytes, std::size_t window_between_clients)
+      : lane_(lane), limit_bytes_(limit_bytes), window_between_clients_(window_between_clients) {}
 
   // ---- As a sender
 
@@ -45,11 +46,11 @@ class EagerCredit {
     if (index_of(source) >= account_count_) {
       return false;
     }
-    std::size_t& owed = accounts_[index_of(source)].owed;
-    if (owed + cost_of(payload_bytes) >= kWindowBytes / 2) {
+    Account& sender = accounts_[index_of(source)];
+    if (sender.owed + cost_of(payload_bytes) >= sender.half_window) {
       return false;
     }
-    owed += cost_of(payload_bytes);
+    sender.owed += cost_of(payload_bytes);
     return true;
   }
   void on_kept(std::size_t payload_bytes) { kept_bytes_ += cost_of(payload_bytes); }
@@ -67,9 +68,10 @@ class EagerCredit {
   static constexpr std::size_t kEntryBytes = 320;
 
   struct Account {
-    std::size_t credit = kWindowBytes;
+    std::size_t credit = 0;
     std::size_t frozen = 0;
     std::size_t owed = 0;
+    std::uint32_t half_window = 0;
     bool refused = false;
     bool refusing = false;
   };
@@ -90,6 +92,7 @@ class EagerCredit {
   std::size_t account_count_ = 0;
   std::vector<Peer> refusals_;
   std::size_t limit_bytes_;
+  std::size_t window_between_clients_;
   std::size_t kept_bytes_ = 0;
 };
 

@@ -83,7 +83,7 @@ class Messenger final : private Handler, private Task {
 
   [[gnu::always_inline]] void receive(const Channel& channel, int source, int tag, const View& buffer,
                                       ReceiveRequest& request) {
-    request.begin(lane_, *channel.group, {channel.context, source, tag}, buffer);
+    request.begin(*this, *channel.group, {channel.context, source, tag}, buffer);
     const bool source_is_there = source == kAnySource || lane_.is_clear((*channel.group)[source]);
     if (source_is_there && buffer.is_contiguous() && unexpected_.empty()) [[likely]] {
       posted_.push_back(request);
@@ -105,6 +105,19 @@ class Messenger final : private Handler, private Task {
 
   // For a process that is finalizing: declines the offers that no receive waits for, now and from now on.
   void close();
+
+  // ---- After a failure (messenger_failures.cpp)
+
+  // Fails what waits for a match in that context, and drops what comes for it from now on. A send that was
+  // offered fails when its target has revoked the context too.
+  void revoke(ContextId context, const Status& cause);
+  bool has_revocations() const { return !revocations_.empty(); }
+  Status revocation_of(ContextId context) const;
+  // Receives from any source no longer fail for the deaths of just these peers.
+  void excuse(ContextId context, std::vector<Peer> dead);
+  std::span<const Peer> excused_in(ContextId context) const;
+  // Why no message can come for a receive or a probe.
+  Status obstacle_to(const Group& group, const Envelope& wanted) const;
 
   // What the messages that came before their receives take, roughly.
   std::size_t kept_bytes() const { return credit_.kept_bytes(); }
@@ -151,6 +164,7 @@ class Messenger final : private Handler, private Task {
   void release(KeptMessage& message);
   void receive_kept(KeptMessage& message, ReceiveRequest& request);
   static void deliver_failure(ReceiveRequest& request, const Envelope& sent, Bytes payload);
+  void refuse_as_revoked(Peer source, ContextId context, const Offer& offer);
 
   // ---- Payloads that are not on the host (messenger_spaces.cpp)
 
@@ -172,6 +186,8 @@ class Messenger final : private Handler, private Task {
   std::map<Peer, std::list<HeldSend>> held_;
   std::uint64_t offers_made_ = 0;
   bool closed_ = false;
+  std::map<ContextId, Status> revocations_;
+  std::map<ContextId, std::vector<Peer>> excused_;
 
   std::size_t near_staging_bytes_;
   std::size_t stagings_ = 0;

@@ -8,14 +8,21 @@ namespace {
 
 class Probing final : public Awaited {
  public:
-  Probing(Lane& lane, const Group& group, const Envelope& wanted)
-      : lane_(lane), group_(group), wanted_(wanted) {}
+  Probing(const Messenger& messenger, const Group& group, const Envelope& wanted)
+      : messenger_(messenger), group_(group), wanted_(wanted) {}
 
-  std::string describe() const override { return "probe " + describe_source(lane_.peers(), group_, wanted_); }
-  Status obstacle() override { return source_obstacle(lane_, group_, wanted_.source); }
+  std::string describe() const override {
+    return "probe " + describe_source(messenger_.lane().peers(), group_, wanted_);
+  }
+  void list_awaited(std::vector<Peer>& peers) const override {
+    if (wanted_.source != kAnySource) {
+      peers.push_back(group_[wanted_.source]);
+    }
+  }
+  Status obstacle() override { return messenger_.obstacle_to(group_, wanted_); }
 
  private:
-  Lane& lane_;
+  const Messenger& messenger_;
   const Group& group_;
   Envelope wanted_;
 };
@@ -24,10 +31,11 @@ class Probing final : public Awaited {
 
 Messenger::Messenger(Lane& lane, const Settings& settings)
     : lane_(lane),
-      credit_(lane, static_cast<std::size_t>(settings.unexpected_bytes)),
+      credit_(lane, static_cast<std::size_t>(settings.unexpected_bytes),
+              static_cast<std::size_t>(settings.join_window_bytes)),
       near_staging_bytes_(static_cast<std::size_t>(settings.gpu_eager_bytes)) {
-  for (const HandlerId id :
-       {kTaggedHandler, kTaggedFailureHandler, kTaggedCancelHandler, kEagerCreditHandler}) {
+  for (const HandlerId id : {kTaggedHandler, kTaggedFailureHandler, kTaggedCancelHandler, kEagerCreditHandler,
+                             kRevocationHandler}) {
     lane_.set_handler(id, *this);
   }
 }
@@ -51,7 +59,7 @@ void Messenger::match_or_post(ReceiveRequest& request) {
 
 void Messenger::receive(const Channel& channel, KeptMessage& claimed, const View& buffer,
                         ReceiveRequest& request) {
-  request.begin(lane_, *channel.group, claimed.envelope, buffer);
+  request.begin(*this, *channel.group, claimed.envelope, buffer);
   request.layout_ = retain_layout(buffer);
   receive_kept(claimed, request);
 }
@@ -69,7 +77,7 @@ std::optional<Arrival> Messenger::probe(const Channel& channel, int source, int 
 }
 
 Result<Arrival> Messenger::wait_for_message(const Channel& channel, int source, int tag) {
-  Probing awaited(lane_, *channel.group, {channel.context, source, tag});
+  Probing awaited(*this, *channel.group, {channel.context, source, tag});
   std::optional<Arrival> arrival;
   WEFT_TRY(lane_.wait_until(awaited, [&] {
     arrival = probe(channel, source, tag);
@@ -131,7 +139,7 @@ void Messenger::on_message(Peer source, const Message& message) {
   lane_.observer().note(source, Protocol::kTaggedArrived, payload.size());
   if (ReceiveRequest* request = take_posted(sent)) [[likely]] {
     request->fill(sent, payload);
-  } else {
+  } else if (!revocations_.contains(sent.context)) {
     keep(source, sent, KeptMessage::Kind::kPayload, payload);
   }
   credit_.on_arrival(source, payload.size());
@@ -147,6 +155,10 @@ void Messenger::on_message(Peer source, const Message& message) {
     withdraw_offer(source, read_as<std::uint64_t>(message.header));
     return;
   }
+  if (message.handler == kRevocationHandler) {
+    revoke(read_as<ContextId>(message.header), {Code::kRevoked, std::string(text_of(message.payload))});
+    return;
+  }
   const auto sent = read_as<Envelope>(message.header);
   if (ReceiveRequest* request = take_posted(sent)) {
     deliver_failure(*request, sent, message.payload);
@@ -160,6 +172,8 @@ void Messenger::on_offer(Peer source, Bytes header, const Offer& offer) {
   lane_.observer().note(source, Protocol::kTaggedArrived, offer.size_bytes);
   if (ReceiveRequest* request = take_posted(sent)) {
     lane_.accept(source, offer, request->match(sent, offer.size_bytes), *request);
+  } else if (revocations_.contains(sent.context)) {
+    refuse_as_revoked(source, sent.context, offer);
   } else if (closed_) {
     lane_.decline(source, offer);
   } else {

@@ -15,7 +15,7 @@ Status withdrawn() {
 void Messenger::send(const Channel& channel, int destination, int tag, const View& payload,
                      SendRequest& request, SendMode mode) {
   const Peer peer = (*channel.group)[destination];
-  request.begin(lane_, peer, tag);
+  request.begin(*this, channel.context, peer, tag);
   if (mode == SendMode::kStandard && try_send(channel, destination, tag, payload)) [[likely]] {
     request.complete({});
     return;

@@ -5,6 +5,7 @@
 #include "host/layout/pack.h"
 #include "host/memory/copy.h"
 #include "host/messaging/departures.h"
+#include "host/messaging/messenger.h"
 
 namespace weft {
 namespace {
@@ -24,7 +25,7 @@ Status name_the_peer(const Status& status, const PeerTable& peers, Peer peer) {
 }  // namespace
 
 std::string SendRequest::describe() const {
-  return concat("send to ", lane_->peers().name(destination_), " with tag ", tag_);
+  return concat("send to ", messenger_->lane().peers().name(destination_), " with tag ", tag_);
 }
 
 Status SendRequest::tidy_up(const Status& status) {
@@ -32,11 +33,14 @@ Status SendRequest::tidy_up(const Status& status) {
   layout_.reset();
   // That is how an offer ends that no receive has taken.
   cancelled_ = cancelling_ && status.code() == Code::kPeerFinalized;
-  return cancelled_ ? Status() : name_the_peer(status, lane_->peers(), destination_);
+  if (!cancelled_ && status.code() == Code::kPeerFinalized) {
+    WEFT_TRY(messenger_->revocation_of(context_));
+  }
+  return cancelled_ ? Status() : name_the_peer(status, messenger_->lane().peers(), destination_);
 }
 
 std::string ReceiveRequest::describe() const {
-  return "receive " + describe_source(lane_->peers(), *group_, envelope);
+  return "receive " + describe_source(messenger_->lane().peers(), *group_, envelope);
 }
 
 Status ReceiveRequest::check_filled() const {
@@ -47,9 +51,21 @@ Status ReceiveRequest::check_filled() const {
                " has ", arrival_.size_bytes, " bytes, but the buffer has ", buffer_.size);
 }
 
+Status ReceiveRequest::find_doubt() const {
+  const bool is_open = linked() && envelope.source == kAnySource;
+  return is_open ? find_death(messenger_->lane(), *group_, messenger_->excused_in(envelope.context))
+                 : Status();
+}
+
+void ReceiveRequest::list_awaited(std::vector<Peer>& peers) const {
+  if (const int source = linked() ? envelope.source : arrival_.source; source != kAnySource) {
+    peers.push_back((*group_)[source]);
+  }
+}
+
 // Once matched, the transfer ends by itself.
 Status ReceiveRequest::obstacle() {
-  return linked() ? source_obstacle(*lane_, *group_, envelope.source) : Status();
+  return linked() ? messenger_->obstacle_to(*group_, envelope) : Status();
 }
 
 void ReceiveRequest::abandon(Status reason) {
@@ -102,7 +118,7 @@ void ReceiveRequest::complete(Status status) {
   unstaging_ = false;
   staged_.reset();
   layout_.reset();
-  Request::complete(name_the_peer(status, lane_->peers(), (*group_)[arrival_.source]));
+  Request::complete(name_the_peer(status, messenger_->lane().peers(), (*group_)[arrival_.source]));
 }
 
 }  // namespace weft

@@ -10,7 +10,7 @@
 
 namespace weft {
 
-class Lane;
+class Messenger;
 
 // Callers own requests, and may start another operation on one that is done.
 
@@ -20,6 +20,7 @@ class SendRequest final : public Request {
   bool cancelled() const { return cancelled_; }
 
   std::string describe() const override;
+  void list_awaited(std::vector<Peer>& peers) const override { peers.push_back(destination_); }
   void complete(Status status) override {
     if (!status.ok() || staged_ || layout_) [[unlikely]] {
       status = tidy_up(status);
@@ -30,11 +31,12 @@ class SendRequest final : public Request {
  private:
   friend class Messenger;
 
-  void begin(const Lane& lane, Peer destination, int tag) {
+  void begin(const Messenger& messenger, ContextId context, Peer destination, int tag) {
     rearm();
     cancelling_ = false;
     cancelled_ = false;
-    lane_ = &lane;
+    messenger_ = &messenger;
+    context_ = context;
     destination_ = destination;
     tag_ = tag;
     offer_number_ = 0;
@@ -43,7 +45,8 @@ class SendRequest final : public Request {
 
   bool cancelling_ = false;
   bool cancelled_ = false;
-  const Lane* lane_ = nullptr;
+  const Messenger* messenger_ = nullptr;
+  ContextId context_{};
   Peer destination_{};
   int tag_ = 0;
   std::uint64_t offer_number_ = 0;       // 0 unless it was offered
@@ -58,8 +61,11 @@ class ReceiveRequest final : public Request, private MatchEntry {
   bool cancelled() const { return cancelled_; }
   // After a success, for a caller to whom a short message is a mistake.
   Status check_filled() const;
+  // For one from any source that has not matched: the death of a rank that might have sent it.
+  Status find_doubt() const;
 
   std::string describe() const override;
+  void list_awaited(std::vector<Peer>& peers) const override;
   Status obstacle() override;
   void abandon(Status reason) override;
   void complete(Status status) override;
@@ -67,11 +73,11 @@ class ReceiveRequest final : public Request, private MatchEntry {
  private:
   friend class Messenger;
 
-  [[gnu::always_inline]] void begin(Lane& lane, const Group& group, const Envelope& wanted,
+  [[gnu::always_inline]] void begin(const Messenger& messenger, const Group& group, const Envelope& wanted,
                                     const View& buffer) {
     rearm();
     envelope = wanted;
-    lane_ = &lane;
+    messenger_ = &messenger;
     group_ = &group;
     buffer_ = buffer.buffer();
     buffer_.layout = buffer.layout;
@@ -93,7 +99,7 @@ class ReceiveRequest final : public Request, private MatchEntry {
   View match(const Envelope& sent, std::size_t size_bytes);
   View stage(std::size_t size_bytes);
 
-  Lane* lane_ = nullptr;
+  const Messenger* messenger_ = nullptr;
   const Group* group_ = nullptr;
   View buffer_;
   Arrival arrival_;

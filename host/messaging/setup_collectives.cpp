@@ -5,27 +5,35 @@
 namespace weft {
 namespace {
 
+// The wait for one message of a step, which is withdrawn if it can no longer end.
+template <class Transfer>
 class Block final : private Awaited {
  public:
-  Block(ReceiveRequest& receive, int source, Absence absence)
-      : receive_(receive), source_(source), absence_(absence) {}
+  Block(const Channel& channel, Transfer& transfer, int partner, Absence absence)
+      : channel_(channel), transfer_(transfer), partner_(partner), absence_(absence) {}
 
-  Status wait(Lane& lane) {
-    Status absent = lane.wait_until(*this, [&] { return receive_.done(); });
-    Messenger::cancel(receive_);
-    return receive_.cancelled() ? absent : lane.wait(receive_);
+  Status wait(Messenger& messenger) {
+    Status absent = messenger.lane().wait_until(*this, [&] { return transfer_.done(); });
+    messenger.cancel(transfer_);
+    Status outcome = messenger.lane().wait(transfer_);
+    return transfer_.cancelled() ? absent : outcome;
   }
 
  private:
-  std::string describe() const override { return receive_.describe(); }
-  Status obstacle() override {
-    WEFT_TRY(receive_.obstacle());
-    return absence_(source_);
+  std::string describe() const override {
+    return concat("a collective set-up among ", channel_.size(), " ranks");
   }
-  bool may_be_over() const override { return receive_.done(); }
+  void list_awaited(std::vector<Peer>& peers) const override { transfer_.list_awaited(peers); }
+  Status obstacle() override {
+    WEFT_TRY(channel_.team_failure());
+    WEFT_TRY(transfer_.obstacle());
+    return absence_(partner_);
+  }
+  bool may_be_over() const override { return transfer_.done(); }
 
-  ReceiveRequest& receive_;
-  int source_;
+  const Channel& channel_;
+  Transfer& transfer_;
+  int partner_;
   Absence absence_;
 };
 
@@ -40,7 +48,7 @@ Status setup_allgather(Messenger& messenger, const Channel& channel, int tag, By
   const Buffer blocks = Buffer::host(all);
   copy_bytes(blocks.data, mine.data(), mine.size());
 
-  Status outcome;
+  Status outcome = channel.team_failure();
   const auto note = [&](const Status& status) { outcome = outcome.ok() ? status : outcome; };
   for (int distance = 1; distance < size; distance *= 2) {
     const std::size_t length = bytes_in(std::min(distance, size - distance));
@@ -51,11 +59,11 @@ Status setup_allgather(Messenger& messenger, const Channel& channel, int tag, By
     if (outcome.ok()) {
       SendRequest send;
       messenger.send(channel, behind, tag, blocks.slice(0, length), send);
-      note(messenger.lane().wait(send));
+      note(Block(channel, send, behind, kNeverAbsent).wait(messenger));
     } else {
       messenger.send_failure(channel, behind, tag, outcome);
     }
-    note(Block(receive, ahead, absence).wait(messenger.lane()));
+    note(Block(channel, receive, ahead, absence).wait(messenger));
   }
   std::rotate(all.begin(), all.end() - static_cast<std::ptrdiff_t>(bytes_in(channel.rank)), all.end());
   return outcome;

@@ -1,20 +1,6 @@
 #include "host/peers/peer_table.h"
 
-#include "host/base/hash.h"
-
 namespace weft {
-
-ProcessId process_id(std::string_view job_name, int rank) {
-  return ProcessId{hash_text(job_name) << kRankBits | static_cast<std::uint64_t>(rank)};
-}
-
-int rank_in_job(ProcessId process) {
-  return static_cast<int>(static_cast<std::uint64_t>(process) % kMaxJobSize);
-}
-
-bool same_job(ProcessId first, ProcessId second) {
-  return static_cast<std::uint64_t>(first) >> kRankBits == static_cast<std::uint64_t>(second) >> kRankBits;
-}
 
 Peer PeerTable::add(ProcessId process) {
   const auto [slot, is_new] = slots_.try_emplace(process, static_cast<Peer>(peers_.size()));
@@ -22,6 +8,16 @@ Peer PeerTable::add(ProcessId process) {
     peers_.push_back({.process = process});
   }
   return slot->second;
+}
+
+std::optional<Peer> PeerTable::find(ProcessId process) const {
+  const auto found = slots_.find(process);
+  return found != slots_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+bool PeerTable::is_of_another_client(Peer peer) const {
+  const PeerInfo& own = (*this)[self()];
+  return same_job((*this)[peer].process, own.process) && (*this)[peer].client != own.client;
 }
 
 std::string PeerTable::name(Peer peer) const {

@@ -12,21 +12,17 @@
 
 namespace weft {
 
-constexpr int kRankBits = 24;
-constexpr int kMaxJobSize = 1 << kRankBits;
-
-// An id is a hash of the job's name above the rank in that job.
-ProcessId process_id(std::string_view job_name, int rank);
-int rank_in_job(ProcessId process);
-bool same_job(ProcessId first, ProcessId second);
-
 struct PeerInfo {
   ProcessId process{};
   NodeKey node{};
-  std::optional<int> alias;  // the rank by which the program knows it, if not that of its job
+  ClientKey client{};
+  std::string watch_address;  // once its card has been seen
+  std::optional<int> alias;   // the rank by which the program knows it, if not that of its job
+  bool has_greeted = false;
   bool finalized = false;
   std::string parting;  // how it has finalized, if it said so
   Status loss;          // why it can no longer be reached
+  Status verdict;       // the loss to come, which others have told of
 };
 
 // Every process that this one has heard of. There is no fixed world: the table only grows, and a slot keeps
@@ -42,6 +38,9 @@ class PeerTable {
 
   // The slot of `process`, which is new if it had none.
   Peer add(ProcessId process);
+  std::optional<Peer> find(ProcessId process) const;
+  // Whether the link to the peer is one between two clients of a joined job.
+  bool is_of_another_client(Peer peer) const;
 
   // For messages: "rank 3", by its place in its own job.
   std::string name(Peer peer) const;

@@ -131,7 +131,7 @@ Status Core::flush(int rank, Depth depth) {
   if (has_flushed(rank, ticket)) {
     make_occasional_progress();
   } else {
-    await(lane_, "a flush", [&] { return has_flushed(rank, ticket); });
+    await(lane_, {"a flush", peer(rank)}, [&] { return has_flushed(rank, ticket); });
   }
   return end_flush(rank);
 }

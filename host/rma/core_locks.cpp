@@ -40,12 +40,13 @@ Status Core::acquire(int rank, LockName name, Role role) {
       }
       return outcome.has_value();
     };
-    WEFT_TRY(await(lane_, "a lock", is_decided, [&] { return lane_.peers().death(peer(rank)); }));
+    WEFT_TRY(
+        await(lane_, {"a lock", peer(rank)}, is_decided, [&] { return lane_.peers().death(peer(rank)); }));
     service_.grant_locks();
   } else {
     Completion granted;
     link(rank).ask_for_lock({Command::Kind::kLock, name, role, passes_queue}, granted);
-    await(lane_, "a lock", [&] { return granted.done(); });
+    await(lane_, {"a lock", peer(rank)}, [&] { return granted.done(); });
     outcome = granted.status();
   }
   if (outcome->ok()) {

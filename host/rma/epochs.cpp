@@ -196,7 +196,8 @@ Status Epochs::collect(const std::vector<int>& ranks, std::uint32_t Region::*cou
   for (const int rank : ranks) {
     std::uint32_t& count = core_.region(rank).*counter;
     const Status status = await(
-        core_.lane(), what, [&] { return count != 0; }, [&] { return core_.absence(rank); });
+        core_.lane(), {what, core_.peer(rank)}, [&] { return count != 0; },
+        [&] { return core_.absence(rank); });
     if (status.ok()) {
       --count;
     } else if (outcome.ok()) {

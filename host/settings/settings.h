@@ -16,10 +16,23 @@ struct Settings {
   enum ServiceThread : std::int64_t { kServiceOnDemand, kServiceOn, kServiceOff };
   enum UcxRma : std::int64_t { kRmaAuto, kRmaOn, kRmaOff };
   enum UcxGpu : std::int64_t { kUcxGpuAuto, kUcxGpuOn, kUcxGpuOff };
+  enum CollCheck : std::int64_t { kCheckOff, kCheckOn, kCheckStrict };
 
   std::int64_t transport = kAutomatic;
   std::int64_t ranks_per_node = 0;
   std::int64_t service_thread = kServiceOnDemand;
+  std::int64_t timeout_s = 0;
+  std::int64_t silence_s = 30;
+  std::string interface;
+  std::string names_folder;
+  std::string join;
+  std::int64_t join_client = 0;
+  std::string join_key_file;
+  std::int64_t join_packet_bytes = 32 << 10;
+  std::int64_t join_window_bytes = 1 << 20;
+  std::int64_t join_tag_bound = INT32_MAX;
+  std::int64_t join_short_bytes = 1024;
+  std::int64_t join_linear_clients = 4;
   std::int64_t unexpected_bytes = 256 << 20;
   std::int64_t am_credits = 128;
   std::int64_t shm_rings = 16;
@@ -28,6 +41,7 @@ struct Settings {
   std::int64_t shm_teams = 64;
   std::int64_t shm_team_bytes = 512 << 10;
   std::string coll_algorithm;
+  std::int64_t coll_check = kCheckOn;
   std::int64_t coll_log = 0;
   std::int64_t coll_segment_bytes = 512 << 10;
   std::string tuning_file;
@@ -87,6 +101,11 @@ std::optional<std::int64_t> parse_size(std::string_view text);
 // `environment` holds NAME=value entries and ends with null. A bad value is an error; an unknown WEFT_* name
 // is added to `warnings`.
 Result<Settings> read_settings(const char* const* environment, std::vector<std::string>& warnings);
+
+// Whether ranks of one machine may be taken for ranks of several.
+inline bool has_pretend_nodes(const Settings& settings) {
+  return settings.transport == Settings::kUcxOnly || settings.ranks_per_node != 0;
+}
 
 // The settings that must be the same in all ranks, as "NAME=value" words.
 std::string agreed_settings(const Settings& settings);

@@ -27,7 +27,7 @@ class GatheredBootstrap final : public Bootstrap {
   Result<std::string> look_up(int rank, std::string_view key) override;
 
   Status finalize() override { return {}; }
-  void abort(int /*exit_code*/) override {}
+  void abort(int /*exit_code*/, std::string_view /*last_words*/) override {}
 
  private:
   GatheredBootstrap(Rendezvous& rendezvous, int rank) : rendezvous_(rendezvous), rank_(rank) {}

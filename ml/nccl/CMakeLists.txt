@@ -4,7 +4,6 @@ add_library(weft_nccl SHARED
   communicators.cpp
   gpus.cpp
   group.cpp
-  interfaces.cpp
   launch.cpp
   listener.cpp
   operations.cpp

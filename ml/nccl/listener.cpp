@@ -2,6 +2,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <list>
 #include <map>
 #include <set>
@@ -11,7 +12,8 @@
 #include "host/base/system.h"
 #include "host/base/thread.h"
 #include "host/peers/peer_table.h"
-#include "ml/nccl/interfaces.h"
+#include "host/sockets/socket.h"
+#include "ml/nccl/meeting.h"
 
 namespace weft::ml::nccl {
 namespace {
@@ -184,16 +186,13 @@ class Listener {
 }  // namespace
 
 Result<UniqueId> open_meeting() {
-  Result<Address> address = choose_own_address();
+  const char* choice = std::getenv("NCCL_SOCKET_IFNAME");
+  Result<SocketAddress> address = choose_own_address("NCCL_SOCKET_IFNAME", choice != nullptr ? choice : "");
   WEFT_TRY(address.status());
-  Descriptor listening(socket(address->get()->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (!listening || bind(listening.get(), address->get(), address->size) != 0 ||
-      listen(listening.get(), SOMAXCONN) != 0 ||
-      getsockname(listening.get(), address->get(), &address->size) != 0) {
-    return errno_error("cannot listen for the other ranks");
-  }
+  Result<Descriptor> listening = listen_at(*address);
+  WEFT_TRY(listening.status());
   const Invitation invitation{.secret = {random_bits(), random_bits()}, .address = *address};
-  const auto listener = std::make_shared<Listener>(std::move(listening), invitation.secret);
+  const auto listener = std::make_shared<Listener>(std::move(*listening), invitation.secret);
   Result<std::thread> thread = start_thread("weft listener", [listener] { listener->run(); });
   WEFT_TRY(thread.status());
   thread->detach();

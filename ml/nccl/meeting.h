@@ -6,11 +6,10 @@
 
 #pragma once
 
-#include <netinet/in.h>
-
 #include <array>
 #include <atomic>
 
+#include "host/sockets/address.h"
 #include "ml/group/rendezvous.h"
 #include "ml/nccl/outcome.h"
 
@@ -18,21 +17,13 @@ namespace weft::ml::nccl {
 
 using Secret = std::array<std::uint64_t, 2>;
 
-struct Address {
-  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }
-  sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage); }
-
-  sockaddr_in6 storage{};  // or a sockaddr_in
-  socklen_t size = 0;
-};
-
 // What a unique id holds.
 struct Invitation {
   static constexpr std::uint64_t kMagic = 0x3164692d74666577;  // "weft-id1"
 
   std::uint64_t magic = kMagic;
   Secret secret{};
-  Address address;
+  SocketAddress address;
 };
 static_assert(sizeof(Invitation) <= sizeof(UniqueId));
 

@@ -1,7 +1,6 @@
 // A rank's end of meeting.h.
 
 #include <fcntl.h>
-#include <netdb.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -18,14 +17,6 @@ using Clock = std::chrono::steady_clock;
 constexpr int kPollMilliseconds = 20;
 constexpr auto kTimeForAnAnswer = 1s;
 
-std::string describe(const Address& address) {
-  std::array<char, NI_MAXHOST> host{};
-  std::array<char, NI_MAXSERV> port{};
-  getnameinfo(address.get(), address.size, host.data(), host.size(), port.data(), port.size(),
-              NI_NUMERICHOST | NI_NUMERICSERV);
-  return concat(host.data(), " port ", port.data());
-}
-
 class Visitor final : public Rendezvous {
  public:
   Visitor(const UniqueId& id, int rank, int size, Timeout timeout,
@@ -37,7 +28,7 @@ class Visitor final : public Rendezvous {
         is_cancelled_(std::move(is_cancelled)) {}
 
   Status open() {
-    const Address& address = invitation_.address;
+    const SocketAddress& address = invitation_.address;
     if (invitation_.magic != Invitation::kMagic || address.size > sizeof(address.storage)) {
       return error(Code::kInvalidArgument,
                    "the unique id is not from Weft's ncclGetUniqueId; all ranks must load the same library");
@@ -51,7 +42,7 @@ class Visitor final : public Rendezvous {
     }
     if (failure != 0) {
       errno = failure;
-      return errno_error(concat("cannot reach the process that made the unique id, at ", describe(address),
+      return errno_error(concat("cannot reach the process that made the unique id, at ", address.text(),
                                 " (an id serves once, and NCCL_SOCKET_IFNAME chooses the interface)"));
     }
     fcntl(socket_.get(), F_SETFL, 0);

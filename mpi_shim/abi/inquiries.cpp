@@ -1,6 +1,7 @@
 #include "mpi_shim/abi/inquiries.h"
 
 #include <cstring>
+#include <set>
 
 #include "customs.h"
 #include "mpi_shim/rules/communicators.h"
@@ -49,7 +50,7 @@ void get_address(const void* location, Integer& address) {
 
 // The value of a predefined attribute is a pointer to an int that stays valid.
 void comm_get_attr(CommHandle comm, Integer keyval, void* attribute_val, Integer& flag) {
-  static std::array<int, std::size(kSymbolNames)> values;
+  static auto* const values = new std::set<int>;  // outlives exit handlers
 
   const std::optional<ErrorClass> last_class =
       keyval == symbol::kLastusedcode ? last_added_class() : std::nullopt;
@@ -59,12 +60,8 @@ void comm_get_attr(CommHandle comm, Integer keyval, void* attribute_val, Integer
     get_cached_attribute(comm, keyval, attribute_val, flag);
     return;
   }
-  int& stored = values[static_cast<std::size_t>(keyval - kFirstSymbol)];
-  // Another thread may be reading it.
-  if (const int current = RankCodec::encode<int>(*value); stored != current) {
-    stored = current;
-  }
-  *static_cast<int**>(non_null(attribute_val, "attribute_val")) = &stored;
+  *static_cast<const int**>(non_null(attribute_val, "attribute_val")) =
+      &*values->insert(RankCodec::encode<int>(*value)).first;
   flag = 1;
 }
 

@@ -23,7 +23,8 @@ def _string_argument(parameter: Parameter) -> str:
 
 def _array_argument(parameter: Parameter, function: Function) -> str:
     name, length = parameter.name, parameter.length
-    if length in ("ranks", "indegree", "outdegree") and function.rule and function.rule.endswith("(style)"):
+    is_per_rank = length in ("ranks", "indegree", "outdegree") and (function.rule or "").endswith("(style)")
+    if is_per_rank or function.rule == "comm_spawn_multiple":  # whose arrays only the root has
         return f"array<{codec_name(parameter.kind)}>({name})"
     if all(other.name != length for other in function.parameters):
         raise TableError(f"{function.name}: no parameter gives the length of {name}")

@@ -24,6 +24,15 @@ _SENTINEL_TYPES = {
 }
 # The module's forms of these take a C_PTR.
 _WITH_POINTER_FORM = ("MPI_Alloc_mem", "MPI_Win_allocate", "MPI_Win_allocate_shared", "MPI_Win_shared_query")
+# Only the root of a spawn has its texts and its arrays.
+_PROGRAMS = "programs_at(*root, *comm, *count)"
+_SPAWN_ARGUMENTS = {
+    "argv": "TextLists::arguments(argv, argv_length, programs_at(*root, *comm, 1))",
+    "array_of_commands": f"TextLists::commands(array_of_commands, array_of_commands_length, {_PROGRAMS})",
+    "array_of_argv": f"TextLists::arguments(array_of_argv, array_of_argv_length, {_PROGRAMS})",
+    "array_of_info": f"Handles<Kind::kInfo, MPI_Info>(array_of_info, {_PROGRAMS}, Direction::kIn)",
+    "array_of_errcodes": "errcodes_to_c(array_of_errcodes)",
+}
 
 
 def _field(member: str) -> str:
@@ -89,6 +98,8 @@ def _argument(parameter: Parameter, function: Function) -> str:
         return "0" if kind.name == "int" else "nullptr"
     if is_narrowed(parameter, function) and not is_scalar_input:
         return f"Addresses({name}, {_array_length(parameter)})" if parameter.length else f"AddressOut({name})"
+    if name in _SPAWN_ARGUMENTS:
+        return _SPAWN_ARGUMENTS[name]
     if kind.form == "handle":
         return _handle_argument(parameter)
     if kind.form == "string":
@@ -129,7 +140,7 @@ def _entry_point(function: Function) -> list[str]:
         body = f"*ierror = {body}"
     elif function.result:
         body = f"return {body}"
-    declarations += [f"std::size_t {each.name}_length" for each in parameters if each.kind.form == "string"]
+    declarations += [f"std::size_t {each.name}_length" for each in parameters if "char" in each.kind.c_type]
     name = function.name.lower()
     result = function.result.c_type if function.result else "void"
     aliases = [f"{name}_"] + (

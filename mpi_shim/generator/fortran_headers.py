@@ -98,7 +98,9 @@ def _dummy(parameter: Parameter) -> list[str]:
     kind, name = parameter.kind, parameter.name
     if kind.form == "callback":
         return [f"external {name}"]
-    if kind.c_type.startswith(("void", "char**")):
+    if kind.c_type.startswith("char**"):
+        return [f"character(len=*) :: {name}(*)"]
+    if kind.c_type.startswith("void"):
         directives = [f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}", f"!DIR$ IGNORE_TKR {name}"]
         return [f"type(*) :: {name}(*)", *directives]
     if kind.form == "string":

@@ -88,7 +88,7 @@ def mpi_header(tables: Tables, functions: list[Function], abi: str) -> str:
         _enumerations(constants, abi),
         callbacks + old_names,
         _predefined_callbacks(constants, abi),
-        _definitions(tables, abi, "MPI_"),
+        _definitions(tables, abi, "MPI_") + _definitions(tables, abi, "IMPI_"),
         _prototypes(functions, "MPI_"),
     ]
     return _header("WEFT_MPI_H", ["stddef.h", "stdint.h"], sections)

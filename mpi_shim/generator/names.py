@@ -6,7 +6,7 @@ from .tables import Tables, camel_case
 
 
 def error_enumerator(name: str) -> str:
-    return "k" + camel_case(name.replace("_ERR_", "_"))
+    return "k" + camel_case(name.replace("MPIX_", "MPI_").replace("_ERR_", "_"))
 
 
 def _symbols(tables: Tables) -> list[str]:

@@ -67,7 +67,7 @@ void CollectiveCall::hand_out(coll::Team& team) {
   }
   auto activity = std::make_unique<CollectiveActivity>(std::move(static_cast<Holdings&>(*this)));
   coll::ScheduleRun& run = activity->run();
-  team.plan(run, *this, style_.is_persistent ? Repetition::kPersistent : Repetition::kOnce);
+  team.enter(run, *this, style_.is_persistent ? Repetition::kPersistent : Repetition::kOnce);
   if (style_.is_persistent) {
     *style_.request = open_persistent_request(comm_, std::move(activity));
     return;

@@ -137,6 +137,7 @@ CommHandle make_under(ErrhandlerHandle errhandler, GroupHandle group, InfoHandle
 // No rank waits for another: each works out the new context by itself.
 void comm_dup(CommHandle comm, CommHandle& newcomm) {
   const Communicator& parent = communicator(comm);
+  check_not_revoked(parent.channel());
   newcomm = parent.is_inter() ? add_communicator(parent.bridge->duplicate(), parent)
                               : add_communicator(parent.team->duplicate(), parent);
   communicator(newcomm).topology = parent.topology;
@@ -168,6 +169,7 @@ void comm_idup_with_info(CommHandle comm, InfoHandle info, CommHandle& newcomm, 
 void comm_create(CommHandle comm, GroupHandle group, CommHandle& newcomm) {
   const Communicator& parent = communicator(comm);
   const std::shared_ptr<const Group> members = part_of(parent, group);
+  check_not_revoked(parent.channel());
   if (parent.is_inter()) {
     const std::optional<int> rank = members->rank_of(PeerTable::self());
     newcomm = split(parent, rank ? std::optional(0) : std::nullopt, rank.value_or(0));
@@ -252,6 +254,7 @@ void comm_free(CommHandle& comm) {
   }
   freed.attributes.clear(comm);
   communicator(comm);  // a callback may have freed it
+  process().parent = comm == process().parent ? predefined::kCommNull : process().parent;
   process().communicators.revoke(comm);
   process().release(comm);
   comm = predefined::kCommNull;

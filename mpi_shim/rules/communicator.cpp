@@ -1,6 +1,7 @@
 #include "mpi_shim/rules/communicator.h"
 
 #include "mpi_shim/rules/process.h"
+#include "mpi_shim/rules/recovery.h"
 
 namespace weft::mpi {
 namespace {
@@ -8,6 +9,7 @@ namespace {
 CommHandle add(Communicator made) {
   const CommHandle handle = process().communicators.add();
   process().communicators[handle] = std::move(made);
+  note_errors_are_handled(handle);
   return handle;
 }
 
@@ -29,22 +31,24 @@ Communicator& inter_communicator(CommHandle comm, const char* name) {
   return found;
 }
 
-CommHandle add_communicator(std::unique_ptr<coll::Team> team, const Heritage& heritage) {
-  if (team == nullptr) {
-    return predefined::kCommNull;
-  }
+Communicator make_communicator(std::unique_ptr<coll::Team> team, const Heritage& heritage) {
   Communicator made{heritage, team->channel(), team.get()};
   made.owned_team = std::move(team);
-  return add(std::move(made));
+  return made;
+}
+
+Communicator make_communicator(std::unique_ptr<coll::Bridge> bridge, const Heritage& heritage) {
+  Communicator made{heritage, bridge->channel(), &bridge->local()};
+  made.bridge = std::move(bridge);
+  return made;
+}
+
+CommHandle add_communicator(std::unique_ptr<coll::Team> team, const Heritage& heritage) {
+  return team != nullptr ? add(make_communicator(std::move(team), heritage)) : predefined::kCommNull;
 }
 
 CommHandle add_communicator(std::unique_ptr<coll::Bridge> bridge, const Heritage& heritage) {
-  if (bridge == nullptr) {
-    return predefined::kCommNull;
-  }
-  Communicator made{heritage, bridge->channel(), &bridge->local()};
-  made.bridge = std::move(bridge);
-  return add(std::move(made));
+  return bridge != nullptr ? add(make_communicator(std::move(bridge), heritage)) : predefined::kCommNull;
 }
 
 }  // namespace weft::mpi

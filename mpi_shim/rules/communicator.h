@@ -25,6 +25,8 @@ struct Communicator : Heritage {
   // For point-to-point calls. In an inter-communicator its group is the remote one, and its rank the local.
   const Channel& channel() const { return messages; }
   bool is_inter() const { return bridge != nullptr; }
+  // Of both groups, if it has two.
+  coll::Team& whole() const { return is_inter() ? bridge->whole() : *team; }
 
   Channel messages;
   coll::Team* team = nullptr;  // of the local group
@@ -40,11 +42,16 @@ struct Communicator : Heritage {
   std::shared_ptr<AttachedBuffer> attached_buffer;
   // How many partitioned requests have been made, by whether they send, by rank and by tag.
   std::map<std::tuple<bool, Integer, Integer>, std::uint64_t> partitioned_inits;
+  std::vector<Peer> failed;      // in the order in which the program has learnt of them
+  std::size_t acknowledged = 0;  // the first of those
 };
 
 // For a call that takes only one of the two kinds.
 Communicator& intra_communicator(CommHandle comm, const char* name = "comm");
 Communicator& inter_communicator(CommHandle comm, const char* name = "comm");
+
+Communicator make_communicator(std::unique_ptr<coll::Team> team, const Heritage& heritage);
+Communicator make_communicator(std::unique_ptr<coll::Bridge> bridge, const Heritage& heritage);
 
 // A new communicator, or the null handle for null.
 CommHandle add_communicator(std::unique_ptr<coll::Team> team, const Heritage& heritage);

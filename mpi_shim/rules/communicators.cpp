@@ -2,11 +2,13 @@
 
 #include <cstdlib>
 
+#include "coll/schedule/shape.h"
 #include "mpi_shim/rules/error_handling.h"
 #include "mpi_shim/rules/groups.h"
 #include "mpi_shim/rules/info.h"
 #include "mpi_shim/rules/memory_kinds.h"
 #include "mpi_shim/rules/process.h"
+#include "mpi_shim/rules/spawn.h"
 
 namespace weft::mpi {
 namespace {
@@ -22,7 +24,7 @@ constexpr std::string_view kAssertions[] = {
 
 // An engine that mpiexec has handed the job to sees only one program.
 std::optional<Integer> program_number() {
-  Bootstrap& bootstrap = process().instance->bootstrap();
+  Bootstrap& bootstrap = process().instance->bootstrap().launcher();
   const char* told = bootstrap.size() > 1 ? std::getenv("MPIEXEC_APPNUM") : nullptr;
   return told != nullptr ? parse_integer(told) : std::optional<Integer>(bootstrap.program_number());
 }
@@ -68,12 +70,6 @@ void comm_test_inter(CommHandle comm, Integer& flag) {
   flag = communicator(comm).is_inter() ? 1 : 0;
 }
 
-// No call spawns a job yet.
-void comm_get_parent(CommHandle& parent) {
-  process();
-  parent = predefined::kCommNull;
-}
-
 void comm_set_name(CommHandle comm, TextIn comm_name) {
   communicator(comm).name = comm_name.as_name();
 }
@@ -107,10 +103,10 @@ void comm_get_info(CommHandle comm, InfoHandle& info_used) {
 }
 
 std::optional<Integer> predefined_attribute(CommHandle comm, Integer keyval, Integer last_code) {
-  communicator(comm);
+  coll::Team& team = *communicator(comm).team;
   switch (keyval) {
     case symbol::kTagUb:
-      return std::numeric_limits<int>::max();
+      return process().tag_bound;
     case symbol::kHost:
       return symbol::kProcNull;
     case symbol::kIo:
@@ -122,7 +118,17 @@ std::optional<Integer> predefined_attribute(CommHandle comm, Integer keyval, Int
     case symbol::kAppnum:
       return program_number();
     case symbol::kUniverseSize:
-      return process().instance->world().size();  // no more can be started
+      return universe_size();
+    case symbol::kFt:
+      return 1;
+    case symbol::kImpiClientSize:
+      return team.placement_of_clients().node_count();
+    case symbol::kImpiClientColor:
+      return team.placement_of_clients().node_at(team.rank());
+    case symbol::kImpiHostSize:
+      return team.placement().node_count();
+    case symbol::kImpiHostColor:
+      return team.placement().node_at(team.rank());
     default:
       return std::nullopt;
   }

@@ -13,7 +13,6 @@ void comm_remote_size(CommHandle comm, Integer& size);
 void comm_remote_group(CommHandle comm, GroupHandle& group);
 void comm_compare(CommHandle comm1, CommHandle comm2, Integer& result);
 void comm_test_inter(CommHandle comm, Integer& flag);
-void comm_get_parent(CommHandle& parent);
 
 void comm_set_name(CommHandle comm, TextIn comm_name);
 void comm_get_name(CommHandle comm, TextOut comm_name, Integer& resultlen);

@@ -178,6 +178,8 @@ void test_one(RequestHandle& request, Effect effect, Integer& flag, Receipt& sta
     status = kOfInactiveRequest;
   } else if (flag != 0) {
     conclude_one(request, *operation, effect, status);
+  } else if (process().lane().saw_departure()) {
+    reject_if_in_doubt(*operation);
   }
 }
 
@@ -204,6 +206,13 @@ void take_any(const Requests& requests, Effect effect, Integer& index, Integer& 
   }
   if (flag != 0) {
     status = kOfInactiveRequest;
+  }
+  for (Integer each = 0; process().lane().saw_departure() && each < requests.size(); ++each) {
+    if (const Operation* operation = active_element(requests[each], each);
+        operation && !find_doubt(*operation).ok()) {
+      index = each;
+      reject_if_in_doubt(*operation);
+    }
   }
 }
 
@@ -265,7 +274,7 @@ void wait(RequestHandle& request, Receipt& status) {
 
 void waitany(Integer /*count*/, const Requests& requests, Integer& index, Receipt& status) {
   Integer flag = 0;
-  wait_for_any(requests);
+  wait_for_any(requests, Doubts::kEndTheWait);
   take_any(requests, Effect::kComplete, index, flag, status);
 }
 
@@ -288,7 +297,7 @@ void waitall(Integer /*count*/, const Requests& requests, const Statuses& status
 
 void waitsome(Integer /*incount*/, const Requests& requests, Integer& outcount, ArrayOut<Integer> indices,
               const Statuses& statuses) {
-  wait_for_any(requests);
+  wait_for_any(requests, Doubts::kAreObstacles);
   take_some(requests, Effect::kComplete, outcount, indices, statuses);
 }
 

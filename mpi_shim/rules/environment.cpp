@@ -93,7 +93,8 @@ void alloc_mem(Integer size, InfoHandle info, void* baseptr) {
   }
   void* memory = nullptr;
   if (posix_memalign(&memory, kCacheLineBytes, static_cast<std::size_t>(std::max<Integer>(size, 1))) != 0) {
-    reject_value(ErrorClass::kNoMem, "size", size, "which is more than the system will allocate");
+    reject_value(ErrorClass::kNoMem, "size", size, "which is more than the system will allocate (",
+                 kMemoryRemedy, ')');
   }
   allocations().insert(memory);
   *static_cast<void**>(baseptr) = memory;

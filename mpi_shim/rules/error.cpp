@@ -45,7 +45,10 @@ ErrorClass class_of(Code code) {
       return ErrorClass::kRmaRange;
     case Code::kMisuse:
       return ErrorClass::kRmaSync;
+    case Code::kRevoked:
+      return ErrorClass::kRevoked;
     case Code::kPeerFinalized:
+    case Code::kTimedOut:
     case Code::kRefused:
     case Code::kAborted:
     case Code::kSystem:
@@ -79,7 +82,9 @@ void reject_handle(Kind kind, std::span<const std::string_view> predefined_names
 }
 
 Error to_error(const Status& failure) {
-  return {class_of(failure.code()), std::string(failure.message())};
+  return {.error_class = class_of(failure.code()),
+          .message = std::string(failure.message()),
+          .code = failure.code()};
 }
 
 }  // namespace weft::mpi

@@ -29,6 +29,7 @@ struct Error {
   ErrorClass error_class = ErrorClass::kOther;
   std::string message;
   std::optional<Recipient> handler;  // where it is not that of the call's communicator or window
+  Code code = Code::kOk;             // of one that the engine has found
 };
 
 template <class... Pieces>

@@ -2,10 +2,12 @@
 
 #include <cstdlib>
 
+#include "host/watch/sentinel.h"
 #include "mpi_shim/rules/entry_guards.h"
 #include "mpi_shim/rules/io/files.h"
 #include "mpi_shim/rules/lifetime.h"
 #include "mpi_shim/rules/process.h"
+#include "mpi_shim/rules/recovery.h"
 
 namespace weft::mpi {
 namespace {
@@ -45,7 +47,9 @@ Recipient recipient_for(AnyHandle object) {
 
 ErrorClass run_handler(const Recipient& recipient, const Error& error, std::string_view function) {
   if (recipient.handler.ends_job()) {
-    end_job(concat(function, ": ", error.message, " (", name_of(error.error_class), ")"), EXIT_FAILURE);
+    const bool is_common = error.code != Code::kOk || error.error_class == ErrorClass::kInStatus;
+    end_job(concat(function, ": ", error.message, " (", name_of(error.error_class), ")"),
+            error.code == Code::kTimedOut ? watch::kExitTimedOut : EXIT_FAILURE, is_common);
   }
   return recipient.handler.notify(recipient.object, error.error_class);
 }
@@ -58,7 +62,7 @@ Error current_error() {
   } catch (const Error& error) {
     return error;
   } catch (const std::bad_alloc&) {
-    return {ErrorClass::kNoMem, "out of memory"};
+    return {ErrorClass::kNoMem, concat("out of memory (", kMemoryRemedy, ')')};
   } catch (const std::exception& exception) {
     return {ErrorClass::kIntern, exception.what()};
   } catch (...) {
@@ -89,6 +93,7 @@ void comm_get_errhandler(CommHandle comm, ErrhandlerHandle& errhandler) {
 void comm_set_errhandler(CommHandle comm, ErrhandlerHandle errhandler) {
   Communicator& target = communicator(comm);
   target.errhandler = ErrorHandler::checked(errhandler, Kind::kComm);
+  note_errors_are_handled(comm);
 }
 
 void comm_call_errhandler(CommHandle comm, ErrorClass errorcode) {

@@ -3,17 +3,18 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <thread>
 
 #include "host/stream/scheduler.h"
+#include "host/watch/last_words.h"
 #include "mpi_shim/rules/communicators.h"
 #include "mpi_shim/rules/error_handling.h"
 #include "mpi_shim/rules/kernels.h"
 #include "mpi_shim/rules/launch_info.h"
 #include "mpi_shim/rules/process.h"
+#include "mpi_shim/rules/spawn.h"
 #include "mpi_shim/rules/tool/state.h"
 
 namespace weft::mpi {
@@ -49,6 +50,7 @@ void join_job_once(Integer thread_level) {
     running_process = new Process(*instance);
     running_instance = running_process->instance.get();
     tool::watch(*running_instance);
+    meet_parents_if_spawned();
   }
   const LaneGuard guard(process().lane());
   if (thread_level == symbol::kThreadMultiple && !running_instance->has_threads()) {
@@ -85,6 +87,7 @@ void leave(runtime::Instance& instance) {
   const std::unique_ptr<Process> ending(std::exchange(running_process, nullptr));
   running_instance = nullptr;
   const Status of_instance = instance.finalize();
+  ending->children.outlast();
   const Status& outcome = of_kernels.ok() ? of_instance : of_kernels;
   // Only now, as a message may come until all ranks have finalized. Its copy to a GPU ends later still.
   for (ReceiveRequest* receive : freed_receives) {
@@ -96,6 +99,10 @@ void leave(runtime::Instance& instance) {
     Error error = to_error(outcome);
     error.handler =
         Recipient{ending->communicators[predefined::kCommWorld].errhandler, predefined::kCommWorld};
+    // Nothing else will tell of it, and programs seldom look at this call's code.
+    if (outcome.code() == Code::kMismatch && !error.handler->handler.ends_job()) {
+      report(concat("rank ", instance.world().rank(), ": MPI_Finalize: ", error.message));
+    }
     throw Error(std::move(error));
   }
 }
@@ -125,13 +132,9 @@ void arrange_to_leave() {
 
 }  // namespace
 
-void end_job(std::string_view reason, int exit_code) {
-  std::fflush(nullptr);
-  report(world_rank ? concat("rank ", *world_rank, ": ", reason) : std::string(reason));
-  if (running_process != nullptr) {
-    running_process->instance->abort(exit_code);
-  }
-  std::_Exit(exit_code);
+void end_job(std::string_view reason, int exit_code, bool is_common) {
+  const std::string speaker = world_rank ? concat("rank ", *world_rank) : "";
+  runtime::end_job({speaker, reason, exit_code, is_common});
 }
 
 Integer checked_thread_level(Integer required) {
@@ -202,12 +205,9 @@ void finalized(Integer& flag) {
   flag = phase.load(std::memory_order_acquire) == Phase::kFinalized ? 1 : 0;
 }
 
-// The whole job ends, whichever communicator is named.
+// The whole job ends, with all that are connected to it, whichever communicator is named.
 void abort(CommHandle /*comm*/, Integer errorcode) {
-  // An exit status has 8 bits, and a failure must not come out as success.
-  const bool looks_like_success = errorcode != 0 && errorcode % 256 == 0;
-  end_job(concat("MPI_Abort with error code ", errorcode),
-          looks_like_success ? EXIT_FAILURE : static_cast<int>(errorcode));
+  end_job(concat("MPI_Abort with error code ", errorcode), static_cast<int>(errorcode));
 }
 
 void query_thread(Integer& provided) {

@@ -8,8 +8,9 @@
 
 namespace weft::mpi {
 
-// Prints one line that names this rank, and ends every rank.
-[[noreturn]] void end_job(std::string_view reason, int exit_code);
+// Ends every rank, with one line that names this one. A reason is common if other ranks are likely to have it
+// too.
+[[noreturn]] void end_job(std::string_view reason, int exit_code, bool is_common = false);
 
 Integer checked_thread_level(Integer required);
 void start_for_session(Integer thread_level);

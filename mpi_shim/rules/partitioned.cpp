@@ -11,6 +11,7 @@
 
 #include <algorithm>
 
+#include "coll/audit/ledger.h"
 #include "host/memory/copy.h"
 #include "mpi_shim/rules/info.h"
 #include "mpi_shim/rules/partners.h"
@@ -63,6 +64,8 @@ Partitioning checked_partitioning(Side side, const void* buf, Integer partitions
   call.channel = owner.channel();
   call.channel.context = derive(
       derive(derive(call.channel.context, kPartitionedSalt), static_cast<std::uint64_t>(tag)), earlier);
+  check_not_revoked(owner.channel());
+  owner.whole().ledger()->add_context(call.channel.context);
   return call;
 }
 

@@ -15,9 +15,11 @@ struct Partner {
   bool exists() const { return channel != nullptr; }
 };
 
+[[noreturn, gnu::cold]] void reject_tag(Integer tag, const char* name);
+
 inline int checked_tag(Integer tag, const char* name) {
-  if (tag < 0) [[unlikely]] {
-    reject_value(ErrorClass::kTag, name, tag, "but must be 0 or more");
+  if (static_cast<std::uint64_t>(tag) > process().tag_bound) [[unlikely]] {
+    reject_tag(tag, name);
   }
   return static_cast<int>(tag);
 }
@@ -34,11 +36,13 @@ inline Partner partner_at(const Channel& channel, Integer rank, const char* name
 
 inline Partner destination(CommHandle comm, Integer dest, Integer tag, const char* tag_name = "tag") {
   const Channel& channel = communicator(comm).channel();
+  check_not_revoked(channel);
   return partner_at(channel, dest, "dest", checked_tag(tag, tag_name));
 }
 
 inline Partner origin(CommHandle comm, Integer source, Integer tag, const char* tag_name = "tag") {
   const Channel& channel = communicator(comm).channel();
+  check_not_revoked(channel);
   const int wanted_tag = tag == symbol::kAnyTag ? kAnyTag : checked_tag(tag, tag_name);
   if (source == symbol::kAnySource) {
     return {&channel, kAnySource, wanted_tag};

@@ -102,6 +102,9 @@ void start_operation(const Operation& operation, std::optional<Integer> index) {
       reject(ErrorClass::kRequest, index ? name_of_element(*index) : "request",
              is_persistent ? " has been started and not yet completed" : " is not persistent");
     }
+    if (!operation.comm.is_null()) {
+      check_not_revoked(process().communicators[operation.comm].channel());
+    }
     operation.activity->start();
   });
 }

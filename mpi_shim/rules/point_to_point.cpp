@@ -139,6 +139,11 @@ class Exchanging final : public Activity {
 
 }  // namespace
 
+void reject_tag(Integer tag, const char* name) {
+  reject_value(ErrorClass::kTag, name, tag,
+               tag < 0 ? "but must be 0 or more" : concat("but MPI_TAG_UB is ", process().tag_bound));
+}
+
 PackedCopy::PackedCopy(const View& payload)
     : bytes_(std::make_unique_for_overwrite<std::byte[]>(payload.size)), size_bytes_(payload.size) {
   copy_data(view(), payload);

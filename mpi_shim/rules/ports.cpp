@@ -1,5 +1,5 @@
-// A port is its owner's id and a number. A client knocks with an empty synchronous message, which an accept
-// receives. The two roots then meet as the leaders of any inter-communicator do.
+// The two roots are introduced through a port or a socket. They then meet as the leaders of any
+// inter-communicator do.
 
 #include "mpi_shim/rules/ports.h"
 
@@ -7,66 +7,40 @@
 #include <sys/socket.h>
 
 #include <cerrno>
-#include <chrono>
 
 #include "coll/meeting.h"
+#include "host/base/record.h"
 #include "host/rma/waiting.h"
+#include "host/watch/names.h"
 #include "mpi_shim/rules/agreement.h"
 #include "mpi_shim/rules/collectives.h"
 #include "mpi_shim/rules/comm_constructors.h"
 #include "mpi_shim/rules/info.h"
-#include "mpi_shim/rules/partners.h"
+#include "mpi_shim/rules/process.h"
 
 namespace weft::mpi {
 namespace {
 
-constexpr std::string_view kPortPrefix = "weft:";
 constexpr Integer kDefaultTimeoutSeconds = 60;
 constexpr Integer kLongestTimeoutSeconds = 1'000'000'000;
 
-ProcessId own_id() {
-  return process().lane().peers()[PeerTable::self()].process;
+watch::Watch& own_watch() {
+  return process().instance->watch();
 }
 
-// The rank in MPI_COMM_WORLD.
-int checked_member(ProcessId other) {
-  const int rank = rank_in_job(other);
-  if (!same_job(other, own_id()) || rank >= process().instance->world().size()) {
-    reject(ErrorClass::kPort,
-           "the other process is not of this job, and Weft cannot connect separate jobs yet");
-  }
-  return rank;
-}
-
-int owner_of(std::string_view port_name) {
-  const std::string_view rest =
-      port_name.starts_with(kPortPrefix) ? port_name.substr(kPortPrefix.size()) : "";
-  const std::optional<std::int64_t> id = parse_integer(rest.substr(0, rest.find(':')));
-  if (!id) {
-    reject(ErrorClass::kPort, "port_name is ", quote(port_name), ", which did not come from MPI_Open_port");
-  }
-  return checked_member(ProcessId{static_cast<std::uint64_t>(*id)});
-}
-
-void check_is_open(std::string_view port_name) {
-  if (!process().ports.contains(port_name)) {
+void check_is_open(const std::string& port_name) {
+  if (!own_watch().sentinel()->is_open(port_name)) {
     reject(ErrorClass::kPort, "port_name is ", quote(port_name), ", which is not open in this process");
   }
 }
 
-Channel channel_of(std::string_view port_name) {
-  Channel channel = process().instance->world().channel();
-  channel.context = derive(channel.context, hash_text(port_name));
-  return channel;
-}
-
-coll::RemoteLeader await_knock(std::string_view port_name) {
+watch::Acquaintance await_knock(const std::string& port_name) {
   check_is_open(port_name);
-  const Channel channel = channel_of(port_name);
-  ReceiveRequest knock;
-  process().messenger().receive(channel, kAnySource, 0, View(), knock);
-  check(process().lane().wait(knock));
-  return {(*channel.group)[knock.arrival().source], channel.context};
+  Result<watch::Acquaintance> other = watch::accept_at(own_watch(), port_name, [] { return Status(); });
+  if (!other.ok()) {
+    reject(ErrorClass::kPort, other.status().message());
+  }
+  return *other;
 }
 
 Integer timeout_seconds(InfoHandle info) {
@@ -78,48 +52,19 @@ Integer timeout_seconds(InfoHandle info) {
   return seconds;
 }
 
-coll::RemoteLeader knock_at(std::string_view port_name, InfoHandle info) {
-  const int owner = owner_of(port_name);
+// The message leaves out most of the name, which holds a secret.
+watch::Acquaintance knock_at(std::string_view port_name, InfoHandle info) {
+  constexpr std::size_t kShownBytes = 24;
   const Integer seconds = timeout_seconds(info);
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
-  const Channel channel = channel_of(port_name);
-  SendRequest knock;
-  process().messenger().send(channel, owner, 0, View(), knock, SendMode::kSynchronous);
-  const Status waited = process().lane().wait_until(
-      knock, [&] { return knock.done() || std::chrono::steady_clock::now() > deadline; });
-  if (waited.ok() && !knock.done()) {
-    cancel_transfer(knock);
+  Result<watch::Acquaintance> other = watch::knock_at(own_watch(), port_name, std::chrono::seconds(seconds));
+  if (!other.ok()) {
+    const bool is_late = other.status().code() == Code::kAborted;
+    reject(ErrorClass::kPort, "cannot connect to ", quote(port_name.substr(0, kShownBytes)),
+           port_name.size() > kShownBytes ? "...: " : ": ", other.status().message(),
+           is_late ? concat(" within ", seconds, " s; the hint timeout sets that") : "");
   }
-  if (const Status outcome = process().lane().wait(knock); !outcome.ok()) {
-    reject(ErrorClass::kPort, "nobody accepts at ", quote(port_name), ": ", outcome.message());
-  }
-  if (knock.cancelled()) {
-    reject(ErrorClass::kPort, "nobody has accepted at ", quote(port_name), " within ", seconds,
-           " s; the hint timeout sets that");
-  }
-  return {(*channel.group)[owner], channel.context};
+  return *other;
 }
-
-CommHandle meet(CommHandle comm, Integer root, FunctionRef<coll::RemoteLeader()> find_other_root) {
-  const Communicator& local = intra_communicator(comm);
-  if (root < 0 || root >= local.team->size()) {
-    reject_value(ErrorClass::kRoot, "root", root, "but comm has ranks 0 to ", local.team->size() - 1);
-  }
-  coll::RemoteLeader remote;
-  Outcome outcome;
-  if (local.team->rank() == root) {
-    outcome.attempt([&] { remote = find_other_root(); });
-  }
-  outcome.agree(*local.team);
-  return add_communicator(coll::form_bridge(*local.team, static_cast<int>(root), remote), local);
-}
-
-// What the two ends of a socket tell each other.
-struct Introduction {
-  std::uint64_t mark = hash_text("MPI_Comm_join");
-  ProcessId process{};
-  std::uint64_t number = 0;
-};
 
 void move_whole(int socket, short events, std::span<std::byte> bytes) {
   pollfd ready{.fd = socket, .events = events};
@@ -138,28 +83,37 @@ void move_whole(int socket, short events, std::span<std::byte> bytes) {
   }
 }
 
-coll::RemoteLeader introduce_over(Integer fd) {
+// It reads nothing beyond the other's text, since the socket is the program's again afterwards.
+std::string swap_over(int socket, const std::string& ours) {
+  constexpr std::uint64_t kMark = hash_text("MPI_Comm_join");
+  std::string sent = RecordWriter().put(kMark).put(std::uint64_t{ours.size()}).bytes() + ours;
+  move_whole(socket, POLLOUT, std::as_writable_bytes(std::span(sent)));
+  std::array<std::uint64_t, 2> front{};
+  move_whole(socket, POLLIN, std::as_writable_bytes(std::span(front)));
+  if (front[0] != kMark || front[1] > watch::kMostBodyBytes) {
+    reject(ErrorClass::kOther, "the other end of the socket is not another process in MPI_Comm_join");
+  }
+  std::string theirs(front[1], '\0');
+  move_whole(socket, POLLIN, std::as_writable_bytes(std::span(theirs)));
+  return theirs;
+}
+
+watch::Acquaintance introduce_over(Integer fd) {
   if (fd < 0) {
     reject_value(ErrorClass::kArg, "fd", fd, "which is negative");
   }
-  Introduction mine{.process = own_id(), .number = ++process().ports_made};
-  Introduction theirs;
-  move_whole(static_cast<int>(fd), POLLOUT, std::as_writable_bytes(std::span(&mine, 1)));
-  move_whole(static_cast<int>(fd), POLLIN, std::as_writable_bytes(std::span(&theirs, 1)));
-  if (theirs.mark != mine.mark || theirs.process == mine.process) {
-    reject(ErrorClass::kOther, "the other end of the socket is not another process in MPI_Comm_join");
-  }
-  const Channel& world = process().instance->world().channel();
-  return {(*world.group)[checked_member(theirs.process)],
-          derive(ContextId{mine.mark}, mine.number + theirs.number)};
+  Result<watch::Acquaintance> other = watch::meet_through(
+      own_watch(), [&](const std::string& ours) { return Result(swap_over(static_cast<int>(fd), ours)); });
+  check(other.status());
+  return *other;
 }
 
-Bootstrap& name_service(const char* service_name, InfoHandle info) {
+watch::Names name_service(const char* service_name, InfoHandle info) {
   check_hints(info);
   if (*non_null(service_name, "service_name") == '\0') {
     reject(ErrorClass::kArg, "service_name is empty");
   }
-  return process().instance->bootstrap();
+  return {own_watch(), name_keeper(), process().instance->settings().names_folder};
 }
 
 void check_service(const Status& outcome, ErrorClass error_class, const char* service_name) {
@@ -170,21 +124,54 @@ void check_service(const Status& outcome, ErrorClass error_class, const char* se
 
 }  // namespace
 
+CommHandle meet_other_group(CommHandle comm, Integer root,
+                            FunctionRef<watch::Acquaintance()> find_other_root) {
+  const Communicator& local = intra_communicator(comm);
+  if (root < 0 || root >= local.team->size()) {
+    reject_value(ErrorClass::kRoot, "root", root, "but comm has ranks 0 to ", local.team->size() - 1);
+  }
+  check(local.channel().team_failure());
+  watch::Acquaintance other;
+  Outcome outcome;
+  if (local.team->rank() == root) {
+    outcome.attempt([&] {
+      other = find_other_root();
+      if (other.peer == PeerTable::self()) {
+        reject(ErrorClass::kPort, "a process cannot connect to itself");
+      }
+    });
+  }
+  outcome.agree(*local.team);
+  return add_communicator(
+      coll::form_bridge(*local.team, static_cast<int>(root), coll::RemoteLeader{other.peer, other.place}),
+      local);
+}
+
+std::string name_keeper() {
+  if (!process().inherited_keeper.empty()) {
+    return process().inherited_keeper;
+  }
+  Lane& lane = process().lane();
+  const Peer first = (*process().instance->world().group())[0];
+  check(lane.look_up(first));
+  return first == PeerTable::self() ? lane.card().watch_address : lane.peers()[first].watch_address;
+}
+
 void open_port(InfoHandle info, TextOut port_name) {
   check_hints(info);
-  const std::string name =
-      concat(kPortPrefix, static_cast<std::int64_t>(own_id()), ':', ++process().ports_made);
-  process().ports.insert(name);
-  port_name.assign(name);
+  Result<std::string> name = watch::open_port(own_watch(), true);
+  check(name.status());
+  port_name.assign(*name);
 }
 
 void close_port(TextIn port_name) {
-  check_is_open(port_name.text);
-  process().ports.erase(std::string(port_name.text));
+  const std::string name(port_name.text);
+  check_is_open(name);
+  own_watch().sentinel()->close_port(name);
 }
 
 void comm_accept(const char* port_name, InfoHandle info, Integer root, CommHandle comm, CommHandle& newcomm) {
-  newcomm = meet(comm, root, [&] {
+  newcomm = meet_other_group(comm, root, [&] {
     check_hints(info);
     return await_knock(non_null(port_name, "port_name"));
   });
@@ -192,36 +179,43 @@ void comm_accept(const char* port_name, InfoHandle info, Integer root, CommHandl
 
 void comm_connect(const char* port_name, InfoHandle info, Integer root, CommHandle comm,
                   CommHandle& newcomm) {
-  newcomm = meet(comm, root, [&] { return knock_at(non_null(port_name, "port_name"), info); });
+  newcomm = meet_other_group(comm, root, [&] { return knock_at(non_null(port_name, "port_name"), info); });
 }
 
 void comm_join(Integer fd, CommHandle& intercomm) {
-  intercomm = meet(predefined::kCommSelf, 0, [&] { return introduce_over(fd); });
+  intercomm = meet_other_group(predefined::kCommSelf, 0, [&] { return introduce_over(fd); });
 }
 
-// Within one job nothing is left to part, once all ranks are here.
+// The communicator goes even if a member has died, or a program could never part from it.
 void comm_disconnect(CommHandle& comm) {
   if (!is_dynamic(comm.id)) {
     reject_handle(comm, "comm");
   }
   process().orphans.finish_on(comm);
-  barrier(comm, Style());
+  coll::Team& whole = communicator(comm).whole();
+  const std::shared_ptr<const Group> members = whole.group();
+  const Recipient recipient{communicator(comm).errhandler, comm};
+  const Status met = whole.run({.kind = coll::Collective::Kind::kBarrier});
   comm_free(comm);
+  own_watch().part_from(*members);
+  if (!met.ok()) {
+    Error error = to_error(met);
+    error.handler = recipient;
+    throw Error(std::move(error));
+  }
 }
 
 void publish_name(const char* service_name, InfoHandle info, TextIn port_name) {
-  Bootstrap& names = name_service(service_name, info);
-  check_service(names.publish_service(service_name, port_name.text), ErrorClass::kService, service_name);
+  check_service(name_service(service_name, info).publish(service_name, port_name.text), ErrorClass::kService,
+                service_name);
 }
 
 void unpublish_name(const char* service_name, InfoHandle info, TextIn /*port_name*/) {
-  Bootstrap& names = name_service(service_name, info);
-  check_service(names.withdraw_service(service_name), ErrorClass::kService, service_name);
+  check_service(name_service(service_name, info).withdraw(service_name), ErrorClass::kService, service_name);
 }
 
 void lookup_name(const char* service_name, InfoHandle info, TextOut port_name) {
-  Bootstrap& names = name_service(service_name, info);
-  Result<std::string> port = names.find_service(service_name);
+  Result<std::string> port = name_service(service_name, info).find(service_name);
   check_service(port.status(), ErrorClass::kName, service_name);
   port_name.assign(*port);
 }

@@ -1,10 +1,17 @@
 #pragma once
 
-// Ports and service names, by which two groups of one job find each other.
+// Ports and service names, by which two groups find each other.
 
+#include "host/watch/ports.h"
 #include "mpi_shim/rules/arguments.h"
 
 namespace weft::mpi {
+
+// Collective over `comm`. Gives the inter-communicator to the group whose root the root finds.
+CommHandle meet_other_group(CommHandle comm, Integer root,
+                            FunctionRef<watch::Acquaintance()> find_other_root);
+// The address of the sentinel that keeps this job's published names.
+std::string name_keeper();
 
 void open_port(InfoHandle info, TextOut port_name);
 void close_port(TextIn port_name);

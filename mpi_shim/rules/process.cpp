@@ -17,7 +17,14 @@ void reject_blocking(const Status& reason) {
   reject(ErrorClass::kOther, reason.message());
 }
 
-Process::Process(std::shared_ptr<runtime::Instance> started) : instance(std::move(started)) {
+void reject_if_revoked(ContextId context) {
+  check(process().messenger().revocation_of(context));
+}
+
+Process::Process(std::shared_ptr<runtime::Instance> started)
+    : instance(std::move(started)),
+      tag_bound(instance->bootstrap().clients().empty() ? std::numeric_limits<int>::max()
+                                                        : instance->settings().join_tag_bound) {
   groups.define(predefined::kGroupEmpty).members = std::make_shared<const Group>();
   define_communicator(predefined::kCommWorld, instance->world());
   define_communicator(predefined::kCommSelf, instance->self());
@@ -31,6 +38,7 @@ void Process::define_communicator(CommHandle handle, coll::Team& team) {
 }
 
 void Process::destroy(CommHandle comm) {
+  messenger().excuse(communicators[comm].channel().context, {});
   communicators[comm] = {};
   communicators.recycle(comm);
 }

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -16,6 +15,7 @@
 #include "mpi_shim/rules/requests.h"
 #include "mpi_shim/rules/session.h"
 #include "mpi_shim/rules/window.h"
+#include "runtime/children.h"
 #include "runtime/instance.h"
 
 namespace weft::mpi {
@@ -40,6 +40,7 @@ class Process {
   }
 
   std::shared_ptr<runtime::Instance> instance;
+  std::uint64_t tag_bound;
   Keyvals keyvals;
   DatatypeTable datatypes;
   HandleTable<Kind::kSession, Session> sessions;
@@ -59,8 +60,12 @@ class Process {
   ErrorHandler default_file_errhandler = ErrorHandler::checked(predefined::kErrorsReturn, Kind::kFile);
   std::map<std::string, io::Representation, std::less<>> representations;
 
-  std::set<std::string, std::less<>> ports;
-  std::uint64_t ports_made = 0;
+  CommHandle parent = predefined::kCommNull;
+  std::string inherited_keeper;  // of published names, in a job that was spawned
+  runtime::Children children;
+  int traced_spawns = 0;
+  bool handles_errors = false;  // on some communicator of several ranks
+
   std::map<Integer, std::optional<void*>> streams;  // each MPIX_Stream's cudaStream_t
   Integer streams_made = 0;
 
@@ -89,6 +94,14 @@ inline void block_on(Request& request) {
 
 inline Communicator& communicator(CommHandle comm, const char* name = "comm") {
   return process().communicators.get(comm, name);
+}
+
+[[gnu::cold]] void reject_if_revoked(ContextId context);
+
+inline void check_not_revoked(const Channel& channel) {
+  if (process().messenger().has_revocations()) [[unlikely]] {
+    reject_if_revoked(channel.context);
+  }
 }
 
 inline Session& session_of(SessionHandle session) {

@@ -1,5 +1,7 @@
 #include "mpi_shim/rules/request_waits.h"
 
+#include "mpi_shim/rules/request_table.h"
+
 namespace weft::mpi {
 namespace {
 
@@ -25,6 +27,12 @@ std::string describe_pending(const Operation& operation) {
   return part != nullptr ? part->describe() : "request that is done";
 }
 
+void list_pending(const Operation& operation, std::vector<Peer>& peers) {
+  if (const Request* part = operation.pending()) {
+    part->list_awaited(peers);
+  }
+}
+
 // Unlike active_element it never throws, as is needed inside a wait. A bad handle counts as inactive.
 Operation* find_active(RequestHandle request) {
   Operation* operation = process().requests.find(request);
@@ -36,6 +44,7 @@ class WaitForOne final : public Awaited {
   explicit WaitForOne(const Operation& operation) : operation_(operation) {}
 
   std::string describe() const override { return describe_pending(operation_); }
+  void list_awaited(std::vector<Peer>& peers) const override { list_pending(operation_, peers); }
   Status obstacle() override {
     abandon_hopeless_parts(operation_);
     return {};
@@ -48,7 +57,7 @@ class WaitForOne final : public Awaited {
 
 class WaitForAny final : public Awaited {
  public:
-  explicit WaitForAny(const Requests& requests) : requests_(requests) {}
+  WaitForAny(const Requests& requests, Doubts doubts) : requests_(requests), doubts_(doubts) {}
 
   std::string describe() const override {
     const Operation* first = first_active();
@@ -56,7 +65,17 @@ class WaitForAny final : public Awaited {
                   first != nullptr ? ", the first a " + describe_pending(*first) : "");
   }
 
+  void list_awaited(std::vector<Peer>& peers) const override {
+    const Operation* first = first_active();
+    if (first != nullptr && find([&](const Operation& other) { return &other != first; }) == nullptr) {
+      list_pending(*first, peers);
+    }
+  }
+
   Status obstacle() override {
+    if (is_in_doubt()) {
+      return error(Code::kPeerDied);
+    }
     const Operation* hopeful = find([](const Operation& operation) {
       Request* part = operation.pending();
       return part == nullptr || part->obstacle().ok();
@@ -87,7 +106,13 @@ class WaitForAny final : public Awaited {
     return find([](const Operation& /*operation*/) { return true; });
   }
 
+  bool is_in_doubt() const {
+    return doubts_ == Doubts::kEndTheWait &&
+           find([](const Operation& operation) { return !find_doubt(operation).ok(); }) != nullptr;
+  }
+
   const Requests& requests_;
+  Doubts doubts_;
 };
 
 }  // namespace
@@ -100,8 +125,24 @@ void reject_element(RequestHandle request, Integer index) {
   reject_handle(request, name_of_element(index));
 }
 
+void reject_if_in_doubt(const Operation& operation) {
+  if (const Status doubt = find_doubt(operation); !doubt.ok()) {
+    Error error{.error_class = ErrorClass::kProcFailedPending,
+                .message = concat(doubt.message(), ", and may have been the sender"),
+                .code = doubt.code()};
+    blame(error, operation);
+    throw Error(std::move(error));
+  }
+}
+
 void wait_for(Operation& operation) {
-  if (operation.request != nullptr) {
+  if (operation.request == &operation.receive) {
+    // A doubt leaves the request as it is.
+    if (!process().lane().wait_until(operation.receive, [&] { return operation.receive.done(); }).ok()) {
+      reject_if_in_doubt(operation);
+      block_on(operation.receive);
+    }
+  } else if (operation.request != nullptr) {
     block_on(*operation.request);
   } else if (!operation.done()) {
     WaitForOne awaited(operation);
@@ -109,14 +150,14 @@ void wait_for(Operation& operation) {
   }
 }
 
-void wait_for_any(const Requests& requests) {
+void wait_for_any(const Requests& requests, Doubts doubts) {
   for (Integer index = 0; index < requests.size(); ++index) {
     if (const Operation* operation = active_element(requests[index], index); operation && operation->done()) {
       return;
     }
   }
-  WaitForAny awaited(requests);
-  check(process().lane().wait_until(awaited, [&] { return awaited.may_be_over(); }));
+  WaitForAny awaited(requests, doubts);
+  std::ignore = process().lane().wait_until(awaited, [&] { return awaited.may_be_over(); });
 }
 
 void WaitForEach::wait_for_element(Integer index, Operation& operation) {
@@ -130,6 +171,10 @@ void WaitForEach::wait_for_element(Integer index, Operation& operation) {
 
 std::string WaitForEach::describe() const {
   return concat(requests_.size() - index_, " requests, the first a ", describe_pending(*operation_));
+}
+
+void WaitForEach::list_awaited(std::vector<Peer>& peers) const {
+  list_pending(*operation_, peers);
 }
 
 // The later handles are checked only here, where there is time, so that a bad one cannot hide behind a hang.

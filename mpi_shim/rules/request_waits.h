@@ -24,9 +24,18 @@ inline Operation* active_element(RequestHandle request, Integer index) {
   return operation->is_idle() ? nullptr : operation;
 }
 
+// A receive from any source is in doubt while the death of a possible sender has not been acknowledged.
+inline Status find_doubt(const Operation& operation) {
+  return process().lane().saw_departure() && operation.request == &operation.receive
+             ? operation.receive.find_doubt()
+             : Status();
+}
+void reject_if_in_doubt(const Operation& operation);
+
 void wait_for(Operation& operation);
-// Returns at once if none is active.
-void wait_for_any(const Requests& requests);
+// Returns at once if none is active. A doubt that does not end the wait counts as any other obstacle.
+enum class Doubts : std::uint8_t { kEndTheWait, kAreObstacles };
+void wait_for_any(const Requests& requests, Doubts doubts);
 
 // The waits of one MPI_Waitall.
 class WaitForEach final : private Awaited {
@@ -38,6 +47,7 @@ class WaitForEach final : private Awaited {
 
  private:
   std::string describe() const override;
+  void list_awaited(std::vector<Peer>& peers) const override;
   Status obstacle() override;
   bool may_be_over() const override;
 

@@ -25,6 +25,8 @@ Error::Kind kind_of(Code code) {
     case Code::kOutOfResources:
       return Error::Kind::kOutOfResources;
     case Code::kAborted:
+    case Code::kRevoked:
+    case Code::kTimedOut:
       return Error::Kind::kAborted;
     default:
       return Error::Kind::kSystem;

@@ -13,7 +13,7 @@ class Execution final : public coll::ScheduleRun, public std::enable_shared_from
   // It counts as the team's collective call.
   Execution(coll::Team& team, CheckedCollective checked, coll::Team::Repetition repetition)
       : ScheduleRun(team.resources().messenger), checked_(std::move(checked)) {
-    team.plan(*this, checked_.call, repetition);
+    team.enter(*this, checked_.call, repetition);
   }
 
   const CheckedCollective& checked() const { return checked_; }

@@ -34,6 +34,7 @@ class Condition final : public Awaited {
 Team open_world(const RuntimeOptions& options) {
   Result<std::shared_ptr<runtime::Instance>> instance = runtime::Instance::start();
   if (!instance.ok()) {
+    runtime::Instance::forget_failed_start();
     detail::throw_error("Runtime", instance.status());
   }
   const auto door = std::make_shared<detail::Door>(detail::Door{.instance = *instance});

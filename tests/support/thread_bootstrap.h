@@ -57,7 +57,7 @@ class ThreadBootstrap final : public Bootstrap {
   }
 
   Status finalize() override { return {}; }
-  void abort(int exit_code) override { std::_Exit(exit_code); }
+  void abort(int exit_code, std::string_view /*last_words*/) override { std::_Exit(exit_code); }
 
  private:
   Store& store_;

@@ -10,7 +10,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "tools/common/argument_vector.h"
+#include "host/base/argument_vector.h"
 
 namespace weft::test {
 namespace {
@@ -43,7 +43,7 @@ Descriptor open_terminal() {
     std::signal(number, SIG_DFL);
   }
   const Words command = Words{mpiexec_path()} + arguments;
-  execv(command.front().c_str(), tools::argument_vector(command).data());
+  execv(command.front().c_str(), argument_vector(command).data());
   _exit(127);
 }
 

@@ -31,7 +31,7 @@ class Merging : public testing::Test {
   }
 
   std::string written_;
-  launcher::Time now_{std::chrono::hours(1)};
+  Time now_{std::chrono::hours(1)};
   LineMerger merger_{[this](std::string_view bytes) { written_ += bytes; }, [this] { return now_; }};
 };
 

@@ -11,7 +11,7 @@
 #include <initializer_list>
 #include <sstream>
 
-#include "tools/common/argument_vector.h"
+#include "host/base/argument_vector.h"
 #include "tools/common/prefix.h"
 
 namespace weft::tools {

@@ -4,10 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
+#include <csignal>
 #include <cstdlib>
 
-#include "tools/common/argument_vector.h"
 #include "tools/mpiexec/engine.h"
 #include "tools/mpiexec/gpu_search.h"
 #include "tools/mpiexec/program_search.h"
@@ -73,7 +72,7 @@ int program_of(const Options& options, int rank) {
   return number;
 }
 
-Failure execute(Options& options, Position position) {
+Failure take_place(Options& options, Position position) {
   position.program_number = program_of(options, position.rank);
   Program& program = options.programs[position.program_number];
   std::ranges::for_each(options.variables, set_variable);
@@ -90,9 +89,11 @@ Failure execute(Options& options, Position position) {
   }
   take_cpus(seat, position.rank);
   const Environment environment = rank_environment(*job, position, program.variables, seat.variables);
-  execve(program.path.c_str(), tools::argument_vector(program.arguments).data(),
-         tools::argument_vector(environment).data());
-  return cannot_execute(program, errno);
+  // Hydra tells of a death with this signal, which would end the ranks that are to go on.
+  if (options.keeps_going && options.engine == Engine::kHydra) {
+    std::signal(SIGUSR1, SIG_IGN);
+  }
+  return cannot_execute(program, execute(program, environment));
 }
 
 // Hydra would let the other ranks wait for this one for ever.
@@ -109,7 +110,7 @@ int become_rank(std::span<const std::string> words) {
   if (!position.ok()) {
     return announce({kExitUsage, std::string(position.status().message())});
   }
-  Failure failure = execute(*options, *position);
+  Failure failure = take_place(*options, *position);
   failure.message = concat("rank ", position->rank, ": ", failure.message);
   announce(failure);
   if (options->engine == Engine::kHydra) {

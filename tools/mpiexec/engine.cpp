@@ -9,8 +9,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "host/base/argument_vector.h"
 #include "host/base/join.h"
-#include "tools/common/argument_vector.h"
 #include "tools/common/prefix.h"
 #include "tools/mpiexec/environment.h"
 #include "tools/mpiexec/program_search.h"
@@ -61,7 +61,7 @@ std::string host_list(const Layout& layout, bool has_turns_of_one) {
 Words slurm_flags(const Options& options, const Layout& layout) {
   // Without --overlap a step waits for the one that holds the user's shell.
   Words flags{"--mpi=pmi2",
-              "--kill-on-bad-exit=1",
+              options.keeps_going ? "--kill-on-bad-exit=0" : "--kill-on-bad-exit=1",
               "--overlap",
               "--cpu-bind=none",
               "--input=0",
@@ -96,6 +96,9 @@ Words slurm_flags(const Options& options, const Layout& layout) {
 
 Words hydra_flags(const Options& options, const Layout& layout) {
   Words flags{"-bind-to", "none"};
+  if (options.keeps_going) {
+    flags.emplace_back("-disable-auto-cleanup");
+  }
   if (!layout.hosts.empty()) {
     flags.insert(flags.end(), {"-hosts", host_list(layout, layout.takes_hosts_in_turn)});
   } else if (layout.takes_hosts_in_turn || layout.ranks_per_node) {
@@ -127,6 +130,9 @@ Words open_mpi_flags(const Options& options, const Layout& layout) {
   if (!layout.hosts.empty()) {
     flags.insert(flags.end(), {"--host", host_list(layout, false)});
   }
+  if (options.keeps_going) {
+    flags.insert(flags.end(), {"--runtime-options", "recoverable"});
+  }
   add_exports(flags);
   flags.insert(flags.end(), {"-n", concat(options.rank_count())});
   return flags;
@@ -148,10 +154,13 @@ Result<FoundEngine> choose_engine(const Options& options, const Layout& layout) 
       return error(Code::kInvalidArgument, "--engine own cannot reach ", quote(other->name));
     }
   }
-  if (options.engine ? options.engine == Engine::kOwn : is_for_this_machine(layout)) {
+  const bool stays = is_for_this_machine(layout) || (options.spawned_beside && layout.hosts.empty());
+  if (options.engine ? options.engine == Engine::kOwn : stays) {
     return FoundEngine();
   }
-  const Engine wanted = options.engine.value_or(is_in_allocation() ? Engine::kSlurm : Engine::kHydra);
+  const bool has_slurm =
+      is_in_allocation() || (options.spawned_beside && std::getenv("SLURM_JOB_ID") != nullptr);
+  const Engine wanted = options.engine.value_or(has_slurm ? Engine::kSlurm : Engine::kHydra);
   std::optional<FoundEngine> found = find(wanted);
   if (!found && !options.engine && wanted == Engine::kHydra) {
     found = find(Engine::kOpenMpi);
@@ -180,7 +189,7 @@ Failure hand_over(const FoundEngine& engine, const Options& options, const Layou
   command.insert(command.begin(), engine.path);
   command.insert(command.end(), {*prefix + "/bin/mpiexec", std::string(kAsRank), name_of(engine.kind)});
   std::ranges::transform(words, std::back_inserter(command), wrap);
-  execv(engine.path.c_str(), tools::argument_vector(command).data());
+  execv(engine.path.c_str(), argument_vector(command).data());
   return own_failure(errno_error("cannot run " + quote(engine.path)));
 }
 

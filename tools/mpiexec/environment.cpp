@@ -73,12 +73,6 @@ void set_variable(const std::string& variable) {
   setenv(name.c_str(), variable.c_str() + name.size() + 1, 1);
 }
 
-std::optional<int> number_in_environment(const char* name) {
-  const char* text = std::getenv(name);
-  const std::int64_t number = parse_integer(text != nullptr ? text : "").value_or(-1);
-  return number >= 0 && number <= INT32_MAX ? std::optional(static_cast<int>(number)) : std::nullopt;
-}
-
 bool is_in_allocation() {
   const std::optional<int> job = number_in_environment("SLURM_JOB_ID");
   // A batch script inherits the variables of whoever submits it, and a shell may hold all of a step's tasks.

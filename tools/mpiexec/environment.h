@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "host/base/status.h"
+#include "host/base/system.h"
 #include "tools/mpiexec/options.h"
 
 namespace weft::launcher {
@@ -13,7 +14,6 @@ namespace weft::launcher {
 
 std::string name_in(std::string_view variable);
 void set_variable(const std::string& variable);
-std::optional<int> number_in_environment(const char* name);
 
 // Whether Slurm has given this launcher nodes. One that a rank has started has only that rank's CPUs.
 bool is_in_allocation();

@@ -1,12 +1,16 @@
 #include "tools/mpiexec/failure.h"
 
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstring>
+
+#include "tools/common/examination.h"
 
 namespace weft::launcher {
 
 std::string Failure::line() const {
-  return concat("mpiexec: ", message, '\n');
+  return last_words.empty() ? concat("mpiexec: ", message, '\n') : concat("weft: ", last_words, '\n');
 }
 
 Failure own_failure(const Status& cause) {
@@ -15,6 +19,11 @@ Failure own_failure(const Status& cause) {
 
 Failure timed_out(std::chrono::seconds limit) {
   return {kExitTimedOut, concat("the job was ended at its time limit of ", limit.count(), " s")};
+}
+
+std::string examine_own_job() {
+  Result<std::string> text = tools::examine(tools::ranks_below(getpid(), tools::find_local_ranks()));
+  return text.ok() ? concat("mpiexec: ", *text, '\n') : "";
 }
 
 int announce(const Failure& failure) {

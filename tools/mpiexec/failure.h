@@ -19,6 +19,7 @@ constexpr int kExitSignalBase = 128;
 struct Failure {
   int exit_code = kExitFailure;
   std::string message;
+  std::string last_words;  // of a rank that has aborted; they take the message's place
 
   // As the user sees it, with a newline.
   std::string line() const;
@@ -28,6 +29,9 @@ struct Failure {
 Failure own_failure(const Status& cause);
 
 Failure timed_out(std::chrono::seconds limit);
+
+// What the ranks below this process are doing, as lines of text. It is empty if none can be asked.
+std::string examine_own_job();
 
 // Writes the message to standard error and returns the exit code.
 int announce(const Failure& failure);

@@ -11,6 +11,7 @@ it runs on Weft's library.
 For the program that follows:
   -n N, -np N          start N ranks (default: one for each slot, or 1)
   -env NAME VALUE      set a variable; also -x NAME=VALUE
+  -wdir FOLDER         start it there
 
 For the whole job:
   -genv NAME VALUE     set a variable
@@ -26,7 +27,12 @@ For the whole job:
   --gpu-per-rank       make a GPU each rank's device 0, and run the rank near it
   --hide-other-gpus    with that, let a rank see no other GPU
   --grace SECONDS      how long ranks have to end by themselves after a failure (2)
-  --timeout SECONDS    end the job after this long (MPIEXEC_TIMEOUT; 0 is never)
+  --keep-going         let the other ranks go on after one has failed
+  --timeout SECONDS    end the job after this long, and show what its ranks were
+                       waiting for (MPIEXEC_TIMEOUT; 0 is never)
+  --join ADDRESS --client N --key-file FILE
+                       be client N of the job that 'weft join' makes
+  -usize N             the value of MPI_UNIVERSE_SIZE
   -memory-alloc-kinds LIST
                        ask MPI for these kinds of memory, such as cuda:device
   --oversubscribe      needed only under Slurm, for more ranks than it has given

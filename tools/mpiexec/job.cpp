@@ -2,8 +2,9 @@
 //
 //   a rank fails --- grace period ---> SIGTERM --- kTerminatePeriod ---> SIGKILL
 //
-// The grace period lets the survivors report the error and end by themselves. The blame is fixed before the
-// launcher sends any signal, so that it never falls on a rank that the launcher ended.
+// The grace period lets the survivors report the error and end by themselves, and has no end if they are to
+// go on. The blame is fixed before the launcher sends any signal, so that it never falls on a rank that the
+// launcher ended.
 
 #include "tools/mpiexec/job.h"
 
@@ -11,7 +12,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "tools/mpiexec/deadline.h"
+#include "host/base/deadline.h"
 #include "tools/mpiexec/output.h"
 #include "tools/mpiexec/pmi_server.h"
 #include "tools/mpiexec/process_tree.h"
@@ -86,10 +87,11 @@ class Job {
 
   // Returns when all ranks have ended, or when it is time to end them.
   std::optional<Failure> supervise() {
-    const Time limit = options_.time_limit.count() == 0 ? kNever : Clock::now() + options_.time_limit;
+    const Time limit = options_.time_limit.count() == 0 ? kNever : time_now() + options_.time_limit;
     Time grace_end = kNever;
+    bool goes_on = false;
     while (true) {
-      handle_events(std::min(grace_end, limit));
+      handle_events(goes_on ? limit : std::min(grace_end, limit));
       std::optional<Failure> failure = roster_.first_failure();
       if (stop_request_) {
         // Ranks that the same signal ended are not to blame; one that had failed before still is.
@@ -97,20 +99,38 @@ class Job {
       }
       if (!failure) {
         grace_end = kNever;
+        goes_on = false;
         if (roster_.running_processes().empty()) {
           return std::nullopt;
         }
-        if (Clock::now() >= limit) {
-          return timed_out(options_.time_limit);
+        if (time_now() >= limit) {
+          return time_out();
         }
         continue;
       }
-      grace_end = std::min(grace_end, Clock::now() + options_.grace_period);
-      if (Clock::now() >= std::min(grace_end, limit) ||
-          (roster_.is_hopeless() && !roster_.awaits_exit_code())) {
+      grace_end = std::min(grace_end, time_now() + options_.grace_period);
+      if (time_now() >= limit || (roster_.is_hopeless() && !roster_.awaits_exit_code())) {
         return failure;
       }
+      if (time_now() >= grace_end && !goes_on) {
+        if (!may_go_on()) {
+          return failure;
+        }
+        goes_on = true;
+        announce({.message = failure->message + "; the other ranks go on"});
+      }
     }
+  }
+
+  bool may_go_on() const {
+    return !roster_.has_abort() &&
+           (options_.keeps_going || (!options_.has_grace_period && roster_.survivors_handle_errors()));
+  }
+
+  Failure time_out() {
+    const std::string start_up = roster_.describe_start_up();
+    findings_ = start_up.empty() ? examine_own_job() : Failure{.message = start_up}.line();
+    return timed_out(options_.time_limit);
   }
 
   void end_processes() {
@@ -131,8 +151,8 @@ class Job {
   }
 
   void wait_for_processes(std::chrono::seconds period) {
-    const Time deadline = Clock::now() + period;
-    while (has_children() && Clock::now() < deadline) {
+    const Time deadline = time_now() + period;
+    while (has_children() && time_now() < deadline) {
       handle_events(deadline);
     }
   }
@@ -147,13 +167,16 @@ class Job {
 
   // The message comes last, after all that the ranks wrote.
   int finish(const std::optional<Failure>& failure) {
-    output_.request_finish(failure ? failure->line() : "");
+    const std::optional<Failure> survived = roster_.first_failure(true);
+    const std::string note =
+        survived ? Failure{.message = survived->message + "; the job has recovered from that"}.line() : "";
+    output_.request_finish(concat(note, findings_, failure ? failure->line() : ""));
     Time deadline = kNever;
     do {
       if (stop_request_) {
-        deadline = std::min(deadline, Clock::now() + kLastOutputPeriod);
+        deadline = std::min(deadline, time_now() + kLastOutputPeriod);
       }
-      if (Clock::now() >= deadline) {
+      if (time_now() >= deadline) {
         _exit((failure ? failure : stop_request_)->exit_code);  // the thread is stuck in write()
       }
     } while (!handle_events(deadline, output_.finished_descriptor()));
@@ -231,6 +254,7 @@ class Job {
   PmiServer pmi_;
   OutputForwarder output_;
   std::optional<Failure> stop_request_;
+  std::string findings_;  // on a job that has met its time limit
   int stop_signal_ = 0;
   bool stop_came_from_terminal_ = false;
 };

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tools/mpiexec/deadline.h"
+#include "host/base/deadline.h"
 
 namespace weft::launcher {
 
@@ -24,8 +24,7 @@ class LineMerger {
   using Writer = std::function<void(std::string_view)>;
   using Timer = std::function<Time()>;
 
-  explicit LineMerger(Writer write, Timer now = Clock::now)
-      : write_(std::move(write)), now_(std::move(now)) {}
+  explicit LineMerger(Writer write, Timer now = time_now) : write_(std::move(write)), now_(std::move(now)) {}
 
   // Returns the new stream's number.
   std::size_t add_stream();

@@ -1,8 +1,10 @@
 #include <fcntl.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <filesystem>
 
 #include "host/base/join.h"
 #include "tools/mpiexec/as_rank.h"
@@ -27,6 +29,24 @@ void fill_standard_descriptors() {
   }
 }
 
+// The rank that has started this launcher may hold sockets, whose closing is how others learn of its death.
+// And it is bound to its own share of the CPUs.
+void part_from_spawning_rank(pid_t its_launcher) {
+  std::vector<int> inherited;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    inherited.push_back(static_cast<int>(parse_integer(entry.path().filename().string()).value_or(0)));
+  }
+  for (const int descriptor : inherited) {
+    if (descriptor > STDERR_FILENO) {
+      close(descriptor);
+    }
+  }
+  if (cpu_set_t cpus; its_launcher != 0 && sched_getaffinity(its_launcher, sizeof(cpus), &cpus) == 0) {
+    sched_setaffinity(0, sizeof(cpus), &cpus);
+  }
+}
+
 int run_here(Options& options) {
   leave_outer_job();
   std::ranges::for_each(options.variables, set_variable);
@@ -44,6 +64,11 @@ int run_here(Options& options) {
 }
 
 int launch(Options& options, std::span<const std::string> words) {
+  if (options.spawned_beside) {
+    part_from_spawning_rank(*options.spawned_beside);
+  } else {
+    unsetenv("MPIEXEC_PARENT_PORT");
+  }
   Result<Layout> layout = lay_out(options);
   Result<FoundEngine> engine = layout.ok() ? choose_engine(options, *layout) : layout.status();
   if (!engine.ok()) {

@@ -17,6 +17,21 @@ bool is_one_of(std::string_view name, std::initializer_list<std::string_view> na
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
+// Null unless the flag only sets a variable.
+const char* variable_set_by(std::string_view name) {
+  constexpr std::array<std::pair<std::string_view, const char*>, 4> kVariables{
+      {{"join", "WEFT_JOIN"},
+       {"client", "WEFT_JOIN_CLIENT"},
+       {"key-file", "WEFT_JOIN_KEY_FILE"},
+       {"usize", "MPIEXEC_UNIVERSE_SIZE"}}};
+  for (const auto& [flag, variable] : kVariables) {
+    if (flag == name) {
+      return variable;
+    }
+  }
+  return nullptr;
+}
+
 class Parser {
  public:
   explicit Parser(std::span<const std::string> words) : words_(words) {}
@@ -73,7 +88,10 @@ class Parser {
       }
     }
     while (!words_.empty() && words_.front() != ":") {
-      program.arguments.emplace_back(take());
+      const std::string_view word = take();
+      program.arguments.push_back(options_.spawned_beside && word.starts_with('x')
+                                      ? from_hexadecimal(word.substr(1)).value_or("")
+                                      : std::string(word));
     }
     if (program.arguments.empty()) {
       return error(Code::kInvalidArgument, "no program to run",
@@ -120,7 +138,29 @@ class Parser {
       value_of({});
       return {};
     }
+    if (is_one_of(name, {"wdir", "wd"})) {
+      program.folder = value_of(word);
+      return program.folder.empty() ? error(Code::kInvalidArgument, flag, " needs a folder") : Status();
+    }
+    return parse_job_flag(word, flag, name);
+  }
+
+  Status parse_job_flag(std::string_view word, std::string_view flag, std::string_view name) {
+    if (const char* variable = variable_set_by(name)) {
+      const std::string_view value = value_of(word);
+      options_.variables.push_back(concat(variable, '=', value));
+      return value.empty() ? error(Code::kInvalidArgument, flag, " needs a value") : Status();
+    }
+    if (name == "spawned") {
+      options_.spawned_beside = static_cast<pid_t>(parse_integer(value_of(word)).value_or(0));
+      return {};
+    }
+    if (name == "with-ft") {
+      options_.keeps_going = !is_one_of(value_of(word), {"no", "false"});
+      return {};
+    }
     if (name == "grace") {
+      options_.has_grace_period = true;
       return parse_seconds(flag, value_of(word), options_.grace_period);
     }
     if (name == "timeout") {
@@ -143,6 +183,8 @@ class Parser {
       options_.gpu_per_rank = true;
     } else if (name == "hide-other-gpus") {
       options_.hide_other_gpus = true;
+    } else if (is_one_of(name, {"keep-going", "disable-auto-cleanup"})) {
+      options_.keeps_going = true;
     } else if (name == "oversubscribe") {
       options_.placement.oversubscribes = true;
     } else {

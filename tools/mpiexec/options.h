@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <optional>
 #include <span>
@@ -27,6 +29,7 @@ struct Program {
   bool has_count = false;  // on the command line
   Environment variables;
   std::vector<std::string> arguments;  // the first is the program's name, as typed
+  std::string folder;                  // in which it starts, unless that is empty
   std::string path;                    // where that name was found
 };
 
@@ -41,6 +44,10 @@ struct Options {
   bool gpu_per_rank = false;
   bool hide_other_gpus = false;
   std::chrono::seconds grace_period{2};
+  bool has_grace_period = false;  // on the command line
+  bool keeps_going = false;
+  std::optional<pid_t>
+      spawned_beside;  // a rank has started this job; it may use the CPUs of that process, unless it is 0
   std::chrono::seconds time_limit{0};  // 0 means none
   std::optional<std::string> memory_kinds;
   Environment variables;             // of all programs

@@ -21,7 +21,7 @@ constexpr std::size_t kMaxQuotedBytes = 80;
 std::string unique_store_name() {
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
-  return concat("weft_", getpid(), '_', now.tv_sec, '_', now.tv_nsec);
+  return concat(kMpiexecStorePrefix, getpid(), '_', now.tv_sec, '_', now.tv_nsec);
 }
 
 Status malformed(std::string_view cause) {
@@ -60,8 +60,8 @@ void PmiServer::serve(int rank) {
     if (!status.ok()) {
       client.closed = true;
       roster_.aborted(
-          rank, kExitFailure,
-          concat("sent a bad PMI request, ", quote(line.substr(0, kMaxQuotedBytes)), ": ", status.message()));
+          rank, {kExitFailure, concat("sent a bad PMI request, ", quote(line.substr(0, kMaxQuotedBytes)),
+                                      ": ", status.message())});
     }
   }
 }
@@ -88,7 +88,7 @@ void PmiServer::receive(Client& client) {
 
 Status PmiServer::handle(int rank, std::string_view line) {
   if (line.starts_with("mcmd=spawn")) {
-    return malformed("starting processes from a rank is not supported yet");
+    return malformed("only Weft's own library can spawn under this launcher");
   }
   Result<PmiMessage> request = PmiMessage::parse(line);
   WEFT_TRY(request.status());
@@ -127,6 +127,14 @@ Status PmiServer::handle(int rank, std::string_view line) {
   }
   if (command == "abort") {
     return abort(rank, *request);
+  }
+  if (command == "weft_handles_errors") {
+    roster_.handles_errors(rank);
+    return {};
+  }
+  if (command == "weft_has_recovered") {
+    roster_.recovered();
+    return {};
   }
   return malformed("the command is not supported");
 }
@@ -200,7 +208,7 @@ Status PmiServer::barrier(int rank) {
   roster_.release_barrier();
   for (int waiter = 0; waiter < rank_count_; ++waiter) {
     if (const Status sent = reply(waiter, "cmd=barrier_out rc=0"); !sent.ok()) {
-      roster_.aborted(waiter, kExitFailure, concat("broke the PMI protocol: ", sent.message()));
+      roster_.aborted(waiter, {kExitFailure, concat("broke the PMI protocol: ", sent.message())});
     }
   }
   return {};
@@ -213,8 +221,13 @@ Status PmiServer::abort(int rank, const PmiMessage& request) {
   }
   // An exit code has 8 bits, and 256 must not pass for success.
   const int low_bits = static_cast<int>(*code & 0xff);
-  roster_.aborted(rank, low_bits == 0 && *code != 0 ? kExitFailure : low_bits,
-                  concat("aborted the job with code ", *code));
+  Failure failure{low_bits == 0 && *code != 0 ? kExitFailure : low_bits,
+                  concat("aborted the job with code ", *code),
+                  from_hexadecimal(request.find("weft_words").value_or("")).value_or("")};
+  if (const std::string start_up = roster_.describe_start_up(); *code == kExitTimedOut && !start_up.empty()) {
+    failure.last_words += failure.last_words.empty() ? "" : "; " + start_up;
+  }
+  roster_.aborted(rank, std::move(failure));
   return {};
 }
 

@@ -8,11 +8,10 @@
 #include <algorithm>
 #include <chrono>
 #include <csignal>
-#include <fstream>
 #include <map>
 #include <memory>
-#include <sstream>
 
+#include "host/base/system.h"
 #include "host/base/text.h"
 
 namespace weft::launcher {
@@ -20,17 +19,6 @@ namespace {
 
 // A process stuck in a driver may never die; the launcher still has to return.
 constexpr std::chrono::seconds kKillTimeLimit{10};
-
-// /proc/PID/stat reads "PID (NAME) STATE PARENT ...", and the name may hold any character.
-std::optional<pid_t> parent_of(pid_t process) {
-  std::ifstream file(concat("/proc/", process, "/stat"));
-  std::string text;
-  std::getline(file, text, '\0');
-  std::istringstream fields(text.substr(text.rfind(')') + 1));
-  char state = 0;
-  pid_t parent = 0;
-  return fields >> state >> parent ? std::optional(parent) : std::nullopt;
-}
 
 // In a new PID namespace that kept the old /proc, the numbers there name other processes.
 bool proc_is_ours() {
@@ -47,8 +35,8 @@ std::multimap<pid_t, pid_t> children_by_parent() {
   }
   while (const dirent* entry = readdir(directory.get())) {
     const auto process = static_cast<pid_t>(parse_integer(entry->d_name).value_or(0));
-    if (const std::optional<pid_t> parent = process > 0 ? parent_of(process) : std::nullopt) {
-      children.emplace(*parent, process);
+    if (const pid_t parent = process > 0 ? parent_of(process) : 0; parent != 0) {
+      children.emplace(parent, process);
     }
   }
   return children;

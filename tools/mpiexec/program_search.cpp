@@ -5,8 +5,11 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <filesystem>
 #include <sstream>
 #include <system_error>
+
+#include "host/base/argument_vector.h"
 
 namespace weft::launcher {
 namespace {
@@ -39,11 +42,20 @@ int obstacle(const std::string& path) {
 }  // namespace
 
 std::optional<Failure> locate(Program& program) {
+  std::vector<std::string> paths = candidates(program.arguments.front(), ":.");
+  std::error_code unknown;
+  if (!program.folder.empty() && !std::filesystem::is_directory(program.folder, unknown)) {
+    return Failure{kExitUsage, concat("-wdir is ", quote(program.folder), ", which is not a folder")};
+  }
+  // A relative path is first taken from where the program starts.
+  if (const std::string last = paths.back(); !program.folder.empty() && !last.starts_with('/')) {
+    paths.insert(paths.end() - 1, concat(program.folder, '/', last));
+  }
   int cause = ENOENT;
-  for (const std::string& path : candidates(program.arguments.front(), ":.")) {
+  for (const std::string& path : paths) {
     const int error_number = obstacle(path);
     if (error_number == 0) {
-      program.path = path;
+      program.path = program.folder.empty() ? path : std::filesystem::absolute(path, unknown).string();
       return std::nullopt;
     }
     if (cause == ENOENT) {
@@ -60,6 +72,14 @@ std::optional<std::string> find_on_path(const std::string& name) {
     }
   }
   return std::nullopt;
+}
+
+int execute(const Program& program, const Environment& environment) {
+  if (program.folder.empty() || chdir(program.folder.c_str()) == 0) {
+    execve(program.path.c_str(), argument_vector(program.arguments).data(),
+           argument_vector(environment).data());
+  }
+  return errno;
 }
 
 Failure cannot_execute(const Program& program, int error_number) {

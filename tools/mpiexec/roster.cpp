@@ -58,12 +58,33 @@ void Roster::release_barrier() {
   barrier_count_ = 0;
 }
 
-void Roster::aborted(int rank, int exit_code, std::string_view what_it_did) {
+void Roster::aborted(int rank, Failure failure) {
   note_departures();
   depart(rank);
   if (!ranks_[rank].abort) {
-    ranks_[rank].abort = Failure{exit_code, std::string(what_it_did)};
+    ranks_[rank].abort = std::move(failure);
   }
+}
+
+void Roster::recovered() {
+  note_departures();
+  for (Rank& rank : ranks_) {
+    rank.is_recovered = rank.departed && rank.stage == Stage::kInitialized && !rank.abort;
+  }
+}
+
+bool Roster::survivors_handle_errors() const {
+  return std::ranges::all_of(ranks_, [](const Rank& rank) { return rank.departed || rank.handles_errors; });
+}
+
+std::string Roster::describe_start_up() const {
+  std::vector<int> missing;
+  for (int rank = 0; barrier_count_ != 0 && rank < std::ssize(ranks_); ++rank) {
+    if (!ranks_[rank].in_barrier) {
+      missing.push_back(rank);
+    }
+  }
+  return missing.empty() ? "" : concat("the start-up waits for ", list_ranks(missing));
 }
 
 void Roster::update() {
@@ -92,9 +113,10 @@ std::vector<pid_t> Roster::running_processes() const {
   return processes;
 }
 
-std::optional<Failure> Roster::first_failure() const {
+std::optional<Failure> Roster::first_failure(bool is_recovered) const {
   for (const int rank : departure_order_) {
-    if (std::optional<Failure> failure = failure_of(ranks_[rank])) {
+    if (std::optional<Failure> failure = failure_of(ranks_[rank]);
+        failure && ranks_[rank].is_recovered == is_recovered) {
       failure->message = concat("rank ", rank, " (", ranks_[rank].program_name, ") ", failure->message);
       return failure;
     }
@@ -108,7 +130,7 @@ bool Roster::awaits_exit_code() const {
     if (!rank.abort && !rank.wait_status) {
       return true;
     }
-    if (failure_of(rank)) {
+    if (failure_of(rank) && !rank.is_recovered) {
       return false;  // those who left later do not matter
     }
   }
@@ -125,6 +147,10 @@ bool Roster::is_hopeless() const {
     all_wait &= rank.wait_status || rank.in_barrier;
   }
   return all_wait;
+}
+
+bool Roster::has_abort() const {
+  return std::ranges::any_of(ranks_, [](const Rank& rank) { return rank.abort.has_value(); });
 }
 
 void Roster::watch(int rank, int descriptor, std::uint32_t events) {

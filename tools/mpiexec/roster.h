@@ -28,7 +28,10 @@ class Roster {
   void entered_barrier(int rank);
   void release_barrier();
   // The rank wants the job ended at once, or has made that necessary.
-  void aborted(int rank, int exit_code, std::string_view what_it_did);
+  void aborted(int rank, Failure failure);
+  void handles_errors(int rank) { ranks_[rank].handles_errors = true; }
+  // A rank says that the job has dealt with the deaths so far.
+  void recovered();
 
   // Readable when update() has a departure to note.
   int descriptor() const { return departures_.get(); }
@@ -38,11 +41,17 @@ class Roster {
   std::vector<pid_t> running_processes() const;
   bool barrier_is_full() const { return barrier_count_ == ranks_.size(); }
 
-  std::optional<Failure> first_failure() const;
+  // The first that the job has not recovered from, or the first that it has.
+  std::optional<Failure> first_failure(bool is_recovered = false) const;
+  // Whether all that still run have asked to outlive the others.
+  bool survivors_handle_errors() const;
+  // Names the ranks for which the others wait in the start-up; empty if none waits.
+  std::string describe_start_up() const;
   // Whether a rank has left the job but its exit code is not known yet.
   bool awaits_exit_code() const;
   // Whether it is of no use to let the survivors of a failure go on.
   bool is_hopeless() const;
+  bool has_abort() const;
 
  private:
   enum class Stage : std::uint8_t { kStarted, kInitialized, kFinalized };
@@ -55,6 +64,8 @@ class Roster {
     Stage stage = Stage::kStarted;
     bool in_barrier = false;
     bool departed = false;
+    bool handles_errors = false;
+    bool is_recovered = false;
     std::optional<Failure> abort;
     std::optional<int> wait_status;
   };

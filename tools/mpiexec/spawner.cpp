@@ -8,8 +8,8 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 
-#include "tools/common/argument_vector.h"
 #include "tools/mpiexec/program_search.h"
 
 namespace weft::launcher {
@@ -83,6 +83,11 @@ Status Spawner::prepare(const Options& options) {
   environment_ = std::move(*environment);
   environment_.push_back(concat("PMI_FD=", pmi_slot_.get()));
   environment_.push_back(concat("PMI_SIZE=", options.rank_count()));
+  if (std::getenv("MPIEXEC_UNIVERSE_SIZE") == nullptr) {
+    environment_.push_back(
+        concat("MPIEXEC_UNIVERSE_SIZE=",
+               std::max<std::ptrdiff_t>(options.rank_count(), std::ssize(allowed_cpus()))));
+  }
   seats_ = plan_seats(options, options.rank_count(), true);
   return {};
 }
@@ -115,9 +120,7 @@ std::variant<Child, Failure> Spawner::start(const Program& program, int program_
     Environment environment = rank_environment(environment_, {rank, size, rank, size, program_number},
                                                program.variables, seats_[rank].variables);
     environment.push_back(concat("PMI_RANK=", rank));
-    execve(program.path.c_str(), tools::argument_vector(program.arguments).data(),
-           tools::argument_vector(environment).data());
-    const int error_number = errno;
+    const int error_number = execute(program, environment);
     [[maybe_unused]] const ssize_t written =
         write(channels.exec_error.theirs.get(), &error_number, sizeof error_number);
     _exit(kExitNotExecutable);

@@ -4,7 +4,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tools/mpiexec/deadline.h"
+#include <cstdio>
+
+#include "host/base/deadline.h"
 #include "tools/mpiexec/signals.h"
 
 namespace weft::launcher {
@@ -45,11 +47,12 @@ std::optional<int> fork_with_time_limit(std::chrono::seconds limit) {
     signals.restore();
     return std::nullopt;
   }
-  if (const std::optional<int> exit_code = wait_until(Clock::now() + limit, child, signals)) {
+  if (const std::optional<int> exit_code = wait_until(time_now() + limit, child, signals)) {
     return exit_code;
   }
+  std::fputs(examine_own_job().c_str(), stderr);
   kill(child, SIGTERM);
-  if (!wait_until(Clock::now() + kEndingPeriod, child, signals)) {
+  if (!wait_until(time_now() + kEndingPeriod, child, signals)) {
     kill(child, SIGKILL);
   }
   return announce(timed_out(limit));

@@ -7,6 +7,8 @@
 #include "runtime/instance.h"
 #include "tools/common/redirection.h"
 #include "tools/weft/checkup.h"
+#include "tools/weft/job_report.h"
+#include "tools/weft/join.h"
 #include "tools/weft/machine_report.h"
 #include "tools/weft/path_report.h"
 #include "tools/weft/table.h"
@@ -19,7 +21,8 @@ namespace {
 
 constexpr int kUsageError = 2;
 constexpr std::string_view kUsage = R"(usage: weft info [--env | --machine | --markdown]
-       weft doctor
+       weft doctor [JOB | --jobs]
+       weft join -n CLIENTS --key-file FILE [--listen HOST[:PORT]] [--timeout SECONDS]
        weft tune [-n RANKS] [--gpu] [--largest SIZE] FILE
 
 info shows what this build of Weft can do, the machine, the path of each kind of transfer,
@@ -32,6 +35,18 @@ job of two ranks on the first two GPUs; CUDA_VISIBLE_DEVICES chooses others.
 
 doctor checks this machine for what stops jobs or slows them down, and says how to fix it.
 
+  JOB          show instead what each rank of a running job waits for; JOB is the process id of
+               its launcher or of a rank, or its number in Slurm
+  --jobs       list the jobs that have ranks on this machine
+
+join makes one MPI job of several that are launched separately. It prints its address, for
+each job's 'mpiexec --join ADDRESS --client NUMBER --key-file FILE', and ends when they have.
+
+  -n CLIENTS            so many jobs, numbered from 0
+  --key-file FILE       the key that they share; it is made if it does not exist
+  --listen HOST[:PORT]  where to listen (default: any port of this machine's first interface)
+  --timeout SECONDS     how long to wait for all of them (default 600)
+
 tune times the algorithms of the collectives on host memory, and writes the fastest to
 FILE, for WEFT_TUNING_FILE. It keeps the file's rules for teams of other sizes.
 
@@ -41,6 +56,7 @@ FILE, for WEFT_TUNING_FILE. It keeps the file's rules for teams of other sizes.
 
 examples: WEFT_TRANSPORT=ucx weft info
           source <(weft info --env); srun --mpi=pmi2 ./app
+          weft doctor $(pgrep -n mpiexec)
           weft tune -n 8 weft.tuning
 )";
 
@@ -119,13 +135,18 @@ int run(const std::vector<std::string_view>& arguments) {
   if (command == "doctor" && arguments.size() == 1) {
     return check_machine() ? EXIT_SUCCESS : EXIT_FAILURE;
   }
-  if (command == "doctor") {
-    report("'doctor' is not implemented yet for a job; with no argument it checks this machine");
-    return kUsageError;
+  if (command == "doctor" && arguments.size() == 2) {
+    if (arguments.back() == "--jobs") {
+      list_jobs();
+      return EXIT_SUCCESS;
+    }
+    return exit_code_of(report_on_job(arguments.back()));
   }
-  if (command != "info") {
-    report(concat(quote(command), command == "join" ? " is not implemented yet" : " is not a command",
-                  "; see 'weft --help'"));
+  if (command == "join") {
+    return serve_join(std::span(arguments).subspan(1));
+  }
+  if (command != "info" && command != "doctor") {
+    report(concat(quote(command), " is not a command; see 'weft --help'"));
     return kUsageError;
   }
   if (arguments.size() == 1) {

@@ -8,8 +8,8 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "host/base/argument_vector.h"
 #include "host/base/descriptor.h"
-#include "tools/common/argument_vector.h"
 #include "tools/common/prefix.h"
 
 namespace weft::tools {

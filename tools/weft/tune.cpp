@@ -6,10 +6,10 @@
 
 #include "coll/schedule/shape.h"
 #include "coll/tuning/tuning_file.h"
+#include "host/base/argument_vector.h"
 #include "host/bootstrap/pmi_client.h"
 #include "host/bootstrap/pmix_client.h"
 #include "runtime/instance.h"
-#include "tools/common/argument_vector.h"
 #include "tools/common/prefix.h"
 #include "tools/weft/table.h"
 #include "tools/weft/tuner.h"
@@ -103,8 +103,7 @@ Status run_rank(const Options& options) {
   {
     const LaneGuard guard((*instance)->lane());
     if (const Status status = measure_and_write(**instance, options); !status.ok()) {
-      report(status.message());
-      (*instance)->abort(EXIT_FAILURE);
+      runtime::end_job({.text = status.message(), .is_common = true});
     }
   }
   return (*instance)->finalize();

@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "mpi_shim/rules/entry_guards.h"
+#include "mpi_shim/rules/spawn.h"
 #include "mpi_shim/rules/topologies.h"
 
 namespace weft::mpi::abi::fortran {
@@ -49,6 +50,51 @@ Text::Text(const char* characters, std::size_t length, LeadingBlanks leading) : 
   if (leading == LeadingBlanks::kIgnored) {
     text_.erase(0, text_.find_first_not_of(' '));
   }
+}
+
+int programs_at(MPI_Fint root, MPI_Fint comm, MPI_Fint count) {
+  const InquiringEntry entry;
+  return has_rank(from_int<Kind::kComm>(comm), root) ? count : 0;
+}
+
+TextLists TextLists::commands(const void* characters, std::size_t length, int programs) {
+  TextLists made;
+  made.lists_.emplace_back();
+  for (int program = 0; program < programs; ++program) {
+    made.add(characters, length, static_cast<std::size_t>(program), false);
+  }
+  return made;
+}
+
+// The first index varies fastest.
+TextLists TextLists::arguments(const void* characters, std::size_t length, int programs) {
+  TextLists made;
+  for (int program = 0; program < programs && characters != argv_null() && characters != argvs_null();
+       ++program) {
+    made.lists_.emplace_back();
+    for (int index = program; made.add(characters, length, static_cast<std::size_t>(index), true);) {
+      index += programs;
+    }
+    made.lists_.back().push_back(nullptr);
+  }
+  return made;
+}
+
+bool TextLists::add(const void* characters, std::size_t length, std::size_t index, bool ends) {
+  std::string text(
+      Text(static_cast<const char*>(characters) + index * length, length, LeadingBlanks::kIgnored));
+  if (text.empty() && ends) {
+    return false;
+  }
+  lists_.back().push_back(texts_.emplace_back(std::move(text)).data());
+  return true;
+}
+
+TextLists::operator char***() {
+  for (std::vector<char*>& list : lists_) {
+    starts_.push_back(list.data());
+  }
+  return starts_.empty() ? nullptr : starts_.data();
 }
 
 TextRoom::TextRoom(char* characters, std::size_t length, MPI_Fint capacity)

@@ -3,6 +3,7 @@
 // Adapters that turn a Fortran entry point's arguments into those of C. Outputs are temporaries that write
 // back when they are destroyed.
 
+#include <list>
 #include <memory>
 #include <string>
 #include <vector>
@@ -157,6 +158,32 @@ class Text {
 
  private:
   std::string text_;
+};
+
+// How many of a spawn's programs this rank describes: all at the root, and else none.
+int programs_at(MPI_Fint root, MPI_Fint comm, MPI_Fint count);
+
+inline int* errcodes_to_c(MPI_Fint* errcodes) {
+  return errcodes == errcodes_ignore() ? MPI_ERRCODES_IGNORE : errcodes;
+}
+
+// Fortran's arrays of strings, as C's lists that end with a null pointer.
+class TextLists {
+ public:
+  static TextLists commands(const void* characters, std::size_t length, int programs);
+  // A row for each program, which ends at its first blank string.
+  static TextLists arguments(const void* characters, std::size_t length, int programs);
+
+  operator char**() { return lists_.empty() ? nullptr : lists_.front().data(); }
+  operator char***();
+
+ private:
+  // False, with nothing added, for a blank one that `ends` a list.
+  bool add(const void* characters, std::size_t length, std::size_t index, bool ends);
+
+  std::list<std::string> texts_;
+  std::vector<std::vector<char*>> lists_;
+  std::vector<char**> starts_;
 };
 
 // Room for a string of `capacity` characters, which Fortran gets padded with blanks if C writes it.

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace weft::tools {
+namespace weft {
 
 // The null-terminated array that exec takes. It borrows from `words`.
 inline std::vector<char*> argument_vector(const std::vector<std::string>& words) {
@@ -16,4 +16,4 @@ inline std::vector<char*> argument_vector(const std::vector<std::string>& words)
   return pointers;
 }
 
-}  // namespace weft::tools
+}  // namespace weft

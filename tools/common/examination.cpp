@@ -1,0 +1,99 @@
+#include "tools/common/examination.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <set>
+
+#include "host/base/system.h"
+#include "host/sockets/framed_socket.h"
+#include "host/sockets/socket.h"
+#include "host/watch/wire.h"
+
+namespace weft::tools {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Longer than the largest job's inquiry.
+constexpr auto kTimeForAnAnswer = 10s;
+constexpr int kMostAttempts = 3;
+
+std::set<std::string> list_sentinel_sockets() {
+  const std::string mark = concat(" @", watch::kSocketPrefix);
+  std::set<std::string> names;
+  std::ifstream sockets("/proc/net/unix");
+  for (std::string line; std::getline(sockets, line);) {
+    if (const std::size_t start = line.find(mark); start != std::string::npos) {
+      names.insert(line.substr(start + 2));
+    }
+  }
+  return names;
+}
+
+bool is_stopped(pid_t process) {
+  const std::string facts = first_line(concat("/proc/", process, "/stat"));
+  const std::string state = facts.substr(std::min(facts.rfind(')'), facts.size()));
+  return state.starts_with(") T") || state.starts_with(") t");
+}
+
+Result<std::string> ask(const LocalRank& rank) {
+  Result<Descriptor> connected = connect_locally(rank.socket_name);
+  WEFT_TRY(connected.status());
+  FramedSocket socket(std::move(*connected), watch::kMostBodyBytes);
+  socket.send(watch::Kind::kHello, watch::Hello().encode());
+  socket.send(watch::Kind::kExamine, watch::Request().encode());
+  Result<SocketFrame> reply = socket.wait_for_frame(time_now() + kTimeForAnAnswer);
+  WEFT_TRY(reply.status());
+  return static_cast<watch::Kind>(reply->kind) == watch::Kind::kReply
+             ? watch::decode_reply(reply->body)
+             : error(Code::kPeerFinalized, "it has finalized");
+}
+
+}  // namespace
+
+std::vector<LocalRank> find_local_ranks() {
+  std::vector<LocalRank> ranks;
+  for (const std::string& name : list_sentinel_sockets()) {
+    Result<Descriptor> socket = connect_locally(name);
+    const std::optional<Credentials> owner = socket.ok() ? credentials_of(*socket) : std::nullopt;
+    if (owner && owner->process != 0 && (owner->user == geteuid() || geteuid() == 0)) {
+      ranks.push_back({owner->process, name});
+    }
+  }
+  std::ranges::sort(ranks, {}, &LocalRank::process);
+  return ranks;
+}
+
+std::vector<LocalRank> ranks_below(pid_t ancestor, const std::vector<LocalRank>& ranks) {
+  std::vector<LocalRank> found;
+  for (const LocalRank& rank : ranks) {
+    pid_t process = rank.process;
+    while (process != ancestor && process != 0) {
+      process = parent_of(process);
+      process = std::ranges::count(ranks, process, &LocalRank::process) == 0 ? process : 0;
+    }
+    if (process == ancestor) {
+      found.push_back(rank);
+    }
+  }
+  return found;
+}
+
+Result<std::string> examine(const std::vector<LocalRank>& ranks) {
+  Status failure = error(Code::kAborted, "all its ranks on this machine are stopped");
+  int attempts = 0;
+  for (const LocalRank& rank : ranks) {
+    if (!is_stopped(rank.process) && attempts++ < kMostAttempts) {
+      Result<std::string> text = ask(rank);
+      if (text.ok()) {
+        return text;
+      }
+      failure = text.status().within(concat("process ", rank.process, " does not tell"));
+    }
+  }
+  return failure;
+}
+
+}  // namespace weft::tools
