@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "host/base/hash.h"
+#include "host/base/status.h"
 #include "host/peers/group.h"
 
 namespace weft {

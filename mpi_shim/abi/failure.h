@@ -26,7 +26,7 @@ namespace weft::mpi::abi {
 // The same for the tool interface, which has no error handlers.
 [[gnu::cold]] int fail_in_tool(const char* function);
 
-// For a function that has no rule.
+// For a function that Weft exports only so that programs load.
 [[gnu::cold]] int unsupported(const char* function, AnyHandle object = predefined::kCommNull);
 
 }  // namespace weft::mpi::abi

@@ -23,7 +23,7 @@ def _string_argument(parameter: Parameter) -> str:
 
 def _array_argument(parameter: Parameter, function: Function) -> str:
     name, length = parameter.name, parameter.length
-    is_per_rank = length in ("ranks", "indegree", "outdegree") and (function.rule or "").endswith("(style)")
+    is_per_rank = length in ("ranks", "indegree", "outdegree") and function.rule.endswith("(style)")
     if is_per_rank or function.rule == "comm_spawn_multiple":  # whose arrays only the root has
         return f"array<{codec_name(parameter.kind)}>({name})"
     if all(other.name != length for other in function.parameters):
@@ -116,9 +116,6 @@ def _guard(function: Function) -> list[str]:
 
 def _body(function: Function) -> list[str]:
     name = function.name
-    if not function.rule:
-        return [f'  return unsupported("{name}"{_blamed_object(function)});']
-
     call = _call(function, function.rule)
     if result := function.result:
         value = call if result.form == "plain" else f"{codec_name(result)}::encode<{result.c_type}>({call})"

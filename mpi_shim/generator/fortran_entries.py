@@ -117,8 +117,6 @@ def _argument(parameter: Parameter, function: Function) -> str:
 
 
 def _call(function: Function) -> str:
-    if not function.rule:
-        return f'unsupported("{function.name}")'
     parameters = fortran_parameters(function)
     if any(each.kind.form == "callback" or each.name == "attribute_val" for each in parameters):
         arguments = [f'"{function.name}"', *(each.name for each in parameters)]

@@ -40,7 +40,7 @@ class Function:
     parameters: tuple[Parameter, ...]
     variadic: bool
     result: Kind | None  # None for an error code
-    rule: str | None  # None if it is not implemented
+    rule: str
     chapter: str
     large: bool = False
 
@@ -73,8 +73,8 @@ def _function(entry: str, chapter: str, tables: Tables) -> Function:
     if not match:
         raise TableError(f"cannot read the function {entry!r}")
     name, listed, variadic, result, rule = match.groups()
-    if result and not rule:
-        raise TableError(f"{name} returns no error code, so it needs a rule")
+    if not rule:
+        raise TableError(f"{name} needs a rule")
     parameters = tuple(_parameter(text, tables) for text in listed.split(", ") if text)
     return Function(name, parameters, bool(variadic), tables.kinds[result] if result else None, rule, chapter)
 

@@ -393,9 +393,11 @@ TEST(Boards, RecordWhatAWaitIsFor) {
   test::Cluster({}).run(2, [&](Member& member) {
     struct Onlooker final : Task {
       bool advance() override {
-        const bool in_barrier =
-            lane->awaited() != nullptr && lane->awaited()->describe() == "barrier, waiting for rank 1";
-        *seen = *seen || in_barrier;
+        if (lane->awaited() != nullptr && lane->awaited()->describe() == "barrier among 2 ranks") {
+          std::vector<Peer> awaited;
+          lane->awaited()->list_awaited(awaited);
+          *seen = *seen || (awaited.size() == 1 && lane->peers().name(awaited.front()) == "rank 1");
+        }
         return false;
       }
       Lane* lane = nullptr;

@@ -39,7 +39,7 @@ TEST(PmiMessage, KeepsFreeTextAndRefusesOtherLines) {
 }
 
 TEST(Card, SurvivesEncodingAndRefusesDamageAndOtherVersions) {
-  const Card card{ProcessId{1}, NodeKey{2}, 3, "A=b", std::string("n\0r", 3), "far"};
+  const Card card{ProcessId{1}, NodeKey{2}, 3, ClientKey{4}, "A=b", std::string("n\0r", 3), "far", "watch"};
   std::string encoded = card.encode();
   EXPECT_EQ(Card::decode(encoded)->near_address, card.near_address);
   EXPECT_EQ(Card::decode(encoded)->encode(), encoded);

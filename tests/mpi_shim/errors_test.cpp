@@ -175,13 +175,6 @@ TEST_F(Errors, WaitallPutsEachOutcomeInItsStatus) {
   EXPECT_THAT(requests, testing::Each(MPI_REQUEST_NULL));
 }
 
-TEST_F(Errors, AFunctionThatIsNotWrittenSaysItsName) {
-  MPI_Comm children;
-  expect_error(
-      MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, comm, &children, MPI_ERRCODES_IGNORE),
-      MPI_ERR_UNSUPPORTED_OPERATION, "MPI_Comm_spawn: ");
-}
-
 TEST_F(Errors, ANewCommunicatorInheritsTheHandler) {
   MPI_Comm part;
   MPI_Errhandler handler;

@@ -98,12 +98,6 @@ TEST(Pair, TheDefaultHandlerNamesTheRankTheCallAndTheCause) {
               HasSubstr("weft: rank 0: MPI_Send: dest is 99, but comm has ranks 0 to 1 (MPI_ERR_RANK)\n"));
 }
 
-TEST(Pair, AFunctionThatIsNotWrittenGoesThroughTheHandler) {
-  const CommandResult result = run_pair({"spoil", "unsupported"});
-  EXPECT_EQ(result.exit_code, 1);
-  EXPECT_THAT(result.errors, ContainsRegex("MPI_Comm_spawn: .*MPI_ERR_UNSUPPORTED_OPERATION"));
-}
-
 TEST(Pair, AbortGivesItsCodeButNeverPassesForSuccess) {
   EXPECT_EQ(run_pair({"spoil", "abort", "7"}).exit_code, 7);
   EXPECT_EQ(run_pair({"spoil", "abort", "256"}).exit_code, 1);

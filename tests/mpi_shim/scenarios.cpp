@@ -167,8 +167,6 @@ void spoil(const Arguments& arguments) {
     MPI_Barrier(MPI_COMM_WORLD);
   } else if (how == "bad-rank") {
     MPI_Send(nullptr, 0, MPI_INT, 99, 0, MPI_COMM_WORLD);
-  } else if (how == "unsupported") {
-    MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, nullptr, MPI_ERRCODES_IGNORE);
   } else if (how == "abort") {
     MPI_Abort(MPI_COMM_WORLD, std::stoi(arguments.at(1)));
   }

@@ -136,7 +136,6 @@ TEST(WeftInfo, ShowsPresentValuesAndRefusesBadOnes) {
   EXPECT_THAT(run({{built("bin/weft"), "info"}, {"WEFT_SHM_RINGS=5"}}).output,
               HasSubstr("WEFT_SHM_RINGS=5 "));
   EXPECT_EQ(run({{built("bin/weft"), "info"}, {"WEFT_SHM_RINGS=many"}}).exit_code, 1);
-  EXPECT_THAT(run({{built("bin/weft"), "doctor", "1"}}).errors, HasSubstr("not implemented"));
 }
 
 TEST(WeftInfo, PrintsTheTableThatTheManualHas) {

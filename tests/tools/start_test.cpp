@@ -204,7 +204,7 @@ TEST(Pmi, AMalformedRequestEndsTheJobWithItsCause) {
       {"", "does not start with cmd="},
       {"\x01\xff", "does not start with cmd="},
       {"cmd=dance", "not supported"},
-      {"mcmd=spawn", "not supported"},
+      {"mcmd=spawn", "only Weft's own library can spawn"},
       {"cmd=init pmi_version=2", "only version 1"},
       {"cmd=put key=k", "needs a key and a value"},
       {"cmd=get", "needs a key"},

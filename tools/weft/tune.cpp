@@ -9,6 +9,7 @@
 #include "host/base/argument_vector.h"
 #include "host/bootstrap/pmi_client.h"
 #include "host/bootstrap/pmix_client.h"
+#include "host/watch/last_words.h"
 #include "runtime/instance.h"
 #include "tools/common/prefix.h"
 #include "tools/weft/table.h"
