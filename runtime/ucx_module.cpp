@@ -1,12 +1,15 @@
 #include "runtime/ucx_module.h"
 
 #include <dlfcn.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <string>
 #include <vector>
 
+#include "host/base/descriptor.h"
 #include "runtime/cuda_signs.h"
 #include "runtime/installation.h"
 #include "runtime/rdma_signs.h"
@@ -99,6 +102,24 @@ Result<const ucx::Module*> load_module(ucx::Gpu gpu) {
   return module;
 }
 
+// UCX aborts the process if it cannot start its thread. These are what it takes with one TCP device.
+Status check_room_for_ucx() {
+  constexpr std::size_t kDescriptors = 16;
+  constexpr std::size_t kMemoryBytes = 48 << 20;
+  std::vector<Descriptor> spare;
+  while (spare.size() < kDescriptors) {
+    if (!spare.emplace_back(eventfd(0, EFD_CLOEXEC))) {
+      return errno_error(concat("UCX needs ", kDescriptors, " more descriptors to start"));
+    }
+  }
+  void* memory = mmap(nullptr, kMemoryBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) {
+    return errno_error(concat("UCX needs ", kMemoryBytes, " more bytes to start"));
+  }
+  munmap(memory, kMemoryBytes);
+  return {};
+}
+
 // The first caller decides whether UCX has its CUDA modules.
 Result<const ucx::Module*>& module_for(ucx::Gpu gpu) {
   static Result<const ucx::Module*> module = load_module(gpu);
@@ -144,6 +165,7 @@ Result<std::unique_ptr<Transport>> open_ucx_transport(TransportClient& client, P
   if (gpu == ucx::Gpu::kWithRdma && !program_shows_use_of_cuda()) {
     gpu = ucx::Gpu::kUnexpected;
   }
+  WEFT_TRY(check_room_for_ucx());
   Result<const ucx::Module*>& module = module_for(gpu);
   WEFT_TRY(module.status());
   return (*module)->open_transport(client, self, options_for(reach, gpu, settings));

@@ -29,6 +29,12 @@ class ErrorLog {
   ErrorLog* outer_;
 };
 
+// How often, on any thread, UCX has run out of descriptors or of memory for its buffers. It only logs that,
+// and leaves transfers waiting for ever.
+unsigned shortage_count();
+// Of the latest, with the remedy.
+std::string describe_shortage();
+
 // The status in words, with what was logged about it.
 std::string explain(ucs_status_t status, const std::string& logged);
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "host/engine/transport.h"
+#include "ucx_backend/error_log.h"
 #include "ucx_backend/gpu_memory.h"
 #include "ucx_backend/operations.h"
 #include "ucx_backend/ucx_access.h"
@@ -68,6 +69,7 @@ class UcxTransport final : public Transport {
   static void on_link_error(void* link, ucp_ep_h endpoint, ucs_status_t status);
 
   bool progress_worker();
+  void fail_links_for_shortage();
   void deliver_arrivals();
   void deliver_in_order(Link& link, const Arrival& arrival);
   void deliver(Link& link, const Arrival& arrival);
@@ -98,6 +100,7 @@ class UcxTransport final : public Transport {
   Inbox arrivals_;
   Inbox delivering_;    // apart, since what a handler sends to this process arrives at once
   std::string logged_;  // by UCX, during progress
+  unsigned shortages_at_start_ = shortage_count();
 };
 
 }  // namespace weft::ucx

@@ -86,7 +86,20 @@ bool UcxTransport::progress_worker() {
     }
     logged_.clear();
   }
+  if (shortage_count() != shortages_at_start_) [[unlikely]] {
+    fail_links_for_shortage();
+  }
   return busy;
+}
+
+// UCX does not say which of them it has left stuck.
+void UcxTransport::fail_links_for_shortage() {
+  for (const std::unique_ptr<Link>& link : links_) {
+    if (link != nullptr && link->state != Link::State::kUnconnected) {
+      operations_.note_failure(*link, UCS_ERR_NO_RESOURCE);
+      link->logged = describe_shortage();
+    }
+  }
 }
 
 void UcxTransport::deliver_arrivals() {

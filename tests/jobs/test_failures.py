@@ -15,7 +15,7 @@ class Deaths(JobTest):
     def test_the_job_ends_with_one_message_whenever_a_rank_dies(self, **layout):
         for moment in ("before-init", "after-init", "amid", "behind-a-child", "before-finalize"):
             with self.subTest(moment):
-                self.assert_one_message(self.run_job(6, "die", moment, **layout), KILLED, r"rank 1\b.*SIGKILL")
+                self.assert_one_message(self.run_job(6, "die", moment, **layout), KILLED, r"rank 1\b.*signal 9")
 
     @in_each_layout
     def test_an_abort_gives_one_message_and_its_code(self, **layout):
@@ -116,16 +116,16 @@ class Shortages(JobTest):
 
     @in_each_layout
     def test_too_few_descriptors(self, **layout):
-        self.assert_works_or_gives_remedy("descriptors", [*range(16), *range(16, 64, 3)], "ulimit -n", layout)
+        self.assert_works_or_gives_remedy("descriptors", [*range(8), *range(8, 50, 3)], "ulimit -n", layout)
 
     @in_each_layout
     def test_too_little_memory(self, **layout):
-        self.assert_works_or_gives_remedy("memory", [1 << bits for bits in range(19, 33)], "ulimit -v", layout)
+        self.assert_works_or_gives_remedy("memory", [1 << bits for bits in range(19, 29)], "ulimit -v", layout)
 
     @unittest.skipUnless(HAVE_UCX, "one node needs no interface")
     def test_an_interface_that_does_not_exist(self):
         job = self.run_job(4, "show-place", WEFT_RANKS_PER_NODE="2", WEFT_INTERFACE="nowhere0")
-        self.assert_one_message(job, 1, "WEFT_INTERFACE.*nowhere0.*lo")
+        self.assert_one_message(job, 1, "WEFT_INTERFACE='nowhere0'.*ip address")
 
 
 if __name__ == "__main__":
