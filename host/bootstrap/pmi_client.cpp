@@ -168,7 +168,7 @@ class PmiClient final : public Bootstrap {
           continue;
         }
         return error(Code::kTimedOut, "timed out after ", wait_limit_.count(),
-                     " s, waiting for the other ranks to start");
+                     " s (WEFT_TIMEOUT_S), waiting for the other ranks to start");
       }
       std::array<char, 1024> block{};
       const ssize_t count = read(socket_.get(), block.data(), block.size());

@@ -18,6 +18,7 @@ Status name_the_peer(const Status& status, const PeerTable& peers, Peer peer) {
   if (Status departure = peers.departure(peer); !departure.ok()) {
     return departure;
   }
+  WEFT_TRY(peers[peer].verdict);
   return error(status.code(), peers.name(peer),
                status.code() == Code::kPeerDied ? " has died" : " has finalized");
 }

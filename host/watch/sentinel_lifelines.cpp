@@ -10,6 +10,7 @@ using namespace std::chrono_literals;
 
 // A launcher that was asked to end its job may be cut off, or may have been told to let ranks go on.
 constexpr auto kTimeForTheLauncher = 5s;
+constexpr std::string_view kHasEnded = " has ended the job: ";
 
 template <class Key>
 std::uint64_t bits_of(Key key) {
@@ -139,7 +140,8 @@ void Sentinel::heed(const Notice& notice) {
                                     same_job(notice.origin, self.process) ? "" : " of another job");
   if (notice.kind == Notice::Kind::kAborted) {
     const bool is_ours = notice.subject == options_.launch;
-    end_job_by({concat(origin, " has ended the job: ", notice.text), notice.exit_code,
+    const bool is_passed_on = notice.text.find(kHasEnded) != std::string::npos;
+    end_job_by({is_passed_on ? notice.text : concat(origin, kHasEnded, notice.text), notice.exit_code,
                 time_now() + (is_ours ? kTimeForTheLauncher : 0s)});
   } else if ((notice.kind == Notice::Kind::kSilent && notice.subject == bits_of(self.node)) ||
              (notice.kind == Notice::Kind::kDied && notice.subject == bits_of(self.process))) {

@@ -14,8 +14,8 @@ bool close_if_done(RequestHandle handle) {
     if (!operation.done()) {
       return false;
     }
-    if (const Status outcome = operation.outcome(); !outcome.ok()) {
-      // No call is left that could return this error.
+    // No call is left that could return this error. A death is reported once, for the whole job.
+    if (const Status outcome = operation.outcome(); !outcome.ok() && outcome.code() != Code::kPeerDied) {
       report(concat("rank ", process().instance->world().rank(),
                     ": a request failed after MPI_Request_free or MPI_Bsend: ", outcome.message()));
     }

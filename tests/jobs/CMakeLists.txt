@@ -34,13 +34,15 @@ set_tests_properties(jobs.campaign PROPERTIES SKIP_RETURN_CODE 77)
 # The MPI suite, across clients.
 set(joined ${python} ${CMAKE_CURRENT_SOURCE_DIR}/joined.py)
 set(suite $<TARGET_FILE:mpi_suite_abi>)
-weft_add_job_test(suite_in_2_clients ${joined} 3 ${suite} 2 ${suite} -- 5)
-weft_add_job_test(suite_in_5_clients ${joined} 2 ${suite} 1 ${suite} 2 ${suite} 1 ${suite} 2 ${suite} -- 8)
+set(of_one_launch Communicators.SplitBySharedMemoryFollowsTheNodes)
+weft_add_job_test(suite_in_2_clients ${joined} 3 ${suite} 2 ${suite} -- 5 --gtest_filter=-${of_one_launch})
+weft_add_job_test(suite_in_5_clients ${joined} 2 ${suite} 1 ${suite} 2 ${suite} 1 ${suite} 2 ${suite} -- 8
+  --gtest_filter=-${of_one_launch})
 set_property(TEST jobs.suite_in_5_clients APPEND PROPERTY ENVIRONMENT WEFT_JOIN_PACKET_BYTES=2K
   WEFT_JOIN_WINDOW_BYTES=128K)
 if(TARGET mpi_suite_mpich)
   weft_add_job_test(suite_in_3_abis ${joined} 2 ${suite} 1 $<TARGET_FILE:mpi_suite_mpich>
-    2 $<TARGET_FILE:mpi_suite_openmpi> -- 5 --gtest_filter=-Modes.AFlushWaitsOnlyForEarlierMessages:*NameOneFolder*)
+    2 $<TARGET_FILE:mpi_suite_openmpi> -- 5 --gtest_filter=-${of_one_launch}:Modes.AFlushWaitsOnlyForEarlierMessages:*NameOneFolder*)
 endif()
 if(TARGET gpusim)
   weft_add_job_test(suite_on_gpus $<TARGET_FILE:gpusim> --devices 2 ${joined} 2 ${suite} 1 ${suite} --

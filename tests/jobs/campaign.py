@@ -74,7 +74,7 @@ class Run:
         self.is_early = not self.recovers and draw.random() < 0.4
         self.delay_s = draw.uniform(0, 0.15 if self.nodes > 1 else 0.03)
         # A short job may be finalizing by then.
-        self.steps = draw.choice([16, STEPS, 4 * STEPS])
+        self.steps = draw.choice([16, 4 * STEPS, 4 * STEPS, 8 * STEPS])
 
     def __str__(self):
         return " ".join(f"{name}={value}" for name, value in vars(self).items())

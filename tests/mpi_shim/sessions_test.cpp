@@ -120,7 +120,7 @@ TEST_F(Ports, TwoGroupsMeetAtAPublishedName) {
   MPI_Barrier(comm);
   if (rank == 0) {
     EXPECT_EQ(MPI_Unpublish_name(service.c_str(), MPI_INFO_NULL, port), MPI_SUCCESS);
-    expect_error(MPI_Lookup_name(service.c_str(), MPI_INFO_NULL, port), MPI_ERR_NAME, "not_published");
+    expect_error(MPI_Lookup_name(service.c_str(), MPI_INFO_NULL, port), MPI_ERR_NAME, "not published");
     EXPECT_EQ(MPI_Close_port(port), MPI_SUCCESS);
     expect_error(MPI_Close_port(port), MPI_ERR_PORT, "not open");
   }
