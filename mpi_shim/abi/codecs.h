@@ -98,8 +98,8 @@ struct ErrorCodec {
 
   // The code itself, or the one that this ABI has in its place.
   static Value nearest(Value value) {
-    // A program that recovers from a death knows it by this class.
-    if (value == ErrorClass::kProcAborted || value == ErrorClass::kProcFailed) {
+    // In the standard ABI it shares the code of MPI_ERR_PROC_ABORTED.
+    if (value == ErrorClass::kProcFailed) {
       return *find(MPIX_ERR_PROC_FAILED);
     }
     if (is_added(value) || kCodes[static_cast<std::size_t>(value)] != kAbsent) {

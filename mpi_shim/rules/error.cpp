@@ -36,7 +36,7 @@ ErrorClass class_of(Code code) {
     case Code::kMismatch:
       return ErrorClass::kNotSame;
     case Code::kPeerDied:
-      return ErrorClass::kProcAborted;
+      return ErrorClass::kProcFailed;
     case Code::kUnsupported:
       return ErrorClass::kUnsupportedOperation;
     case Code::kOutOfResources:

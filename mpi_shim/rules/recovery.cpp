@@ -109,7 +109,7 @@ class FlagAgreement final : public Agreeing {
     for (const int rank : decision.dead) {
       if (!decision.acknowledged.contains(rank)) {
         const std::string name = process().lane().peers().name((*comm().whole().group())[rank]);
-        reject(ErrorClass::kProcAborted, name, " has died, and not all ranks have acknowledged that");
+        reject(ErrorClass::kProcFailed, name, " has died, and not all ranks have acknowledged that");
       }
     }
   }
@@ -136,7 +136,7 @@ class Shrinking final : public Agreeing {
       }
     }
     if (decision.dead.contains(whole.rank())) {
-      reject(ErrorClass::kProcAborted, "the other ranks take this one for dead");
+      reject(ErrorClass::kProcFailed, "the other ranks take this one for dead");
     }
     auto team = std::make_unique<coll::Team>(
         whole.resources(), std::make_shared<const Group>(whole.group()->subset(living)), ContextId{key()});
@@ -154,7 +154,7 @@ class Shrinking final : public Agreeing {
     const int border = comm().bridge->is_first() ? comm().team->size() : comm().channel().size();
     const auto first_size = static_cast<int>(std::ranges::lower_bound(living, border) - living.begin());
     if (first_size == 0 || first_size == team->size()) {
-      reject(ErrorClass::kProcAborted, "all ranks of the remote group have died");
+      reject(ErrorClass::kProcFailed, "all ranks of the remote group have died");
     }
     return std::make_unique<coll::Bridge>(std::move(team), first_size);
   }

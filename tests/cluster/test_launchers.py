@@ -6,6 +6,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
+import changes
 import nodes
 
 HERE = Path(__file__).resolve().parent
@@ -23,9 +24,10 @@ def setUpModule():
     mpich = PEERS / "mpich"
     libraries = [f"-L{mpich}/lib", f"-Wl,-rpath,{mpich}/lib", "-lmpi"]
     subprocess.run(["cc", HERE / "where.c", "-o", WHERE, f"-I{mpich}/include", *libraries], check=True)
+    changes.build_programs()
 
 
-class Jobs:
+class Jobs(changes.Changes):
     """What holds under every engine."""
 
     before = ()

@@ -175,6 +175,14 @@ TEST_F(Errors, WaitallPutsEachOutcomeInItsStatus) {
   EXPECT_THAT(requests, testing::Each(MPI_REQUEST_NULL));
 }
 
+TEST_F(Errors, TheClassesOfADeathAreTheirOwnClasses) {
+  for (const int code : {MPI_ERR_PROC_ABORTED, MPIX_ERR_PROC_FAILED, MPIX_ERR_REVOKED}) {
+    int error_class = -1;
+    MPI_Error_class(code, &error_class);
+    EXPECT_EQ(error_class, code);
+  }
+}
+
 TEST_F(Errors, ANewCommunicatorInheritsTheHandler) {
   MPI_Comm part;
   MPI_Errhandler handler;

@@ -1,6 +1,7 @@
 #include "tools/mpiexec/as_rank.h"
 
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -72,6 +73,22 @@ int program_of(const Options& options, int rank) {
   return number;
 }
 
+// Whatever it is told, Hydra kills a node's ranks when a signal has ended one. So the program becomes a
+// child, whose end this process turns into an exit code. Hydra also tells the survivors, with SIGUSR1.
+void hide_death_from_hydra() {
+  std::signal(SIGUSR1, SIG_IGN);
+  const pid_t child = fork();
+  if (child <= 0) {
+    return;
+  }
+  for (const int number : {SIGINT, SIGQUIT, SIGTERM, SIGUSR2}) {
+    std::signal(number, SIG_IGN);  // Hydra sends them to the whole process group
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}
+
 Failure take_place(Options& options, Position position) {
   position.program_number = program_of(options, position.rank);
   Program& program = options.programs[position.program_number];
@@ -89,9 +106,8 @@ Failure take_place(Options& options, Position position) {
   }
   take_cpus(seat, position.rank);
   const Environment environment = rank_environment(*job, position, program.variables, seat.variables);
-  // Hydra tells of a death with this signal, which would end the ranks that are to go on.
   if (options.keeps_going && options.engine == Engine::kHydra) {
-    std::signal(SIGUSR1, SIG_IGN);
+    hide_death_from_hydra();
   }
   return cannot_execute(program, execute(program, environment));
 }

@@ -115,9 +115,6 @@ Status PmiServer::handle(int rank, std::string_view line) {
   if (command == "get") {
     return get(rank, *request);
   }
-  if (command == "publish_name" || command == "unpublish_name" || command == "lookup_name") {
-    return serve_name(rank, *request);
-  }
   if (command == "barrier_in") {
     return barrier(rank);
   }
@@ -176,28 +173,6 @@ Status PmiServer::get(int rank, const PmiMessage& request) {
     return reply(rank, "cmd=get_result rc=-1 msg=key_not_found");
   }
   return reply(rank, "cmd=get_result rc=0 msg=success value=" + entry->second);
-}
-
-Status PmiServer::serve_name(int rank, const PmiMessage& request) {
-  const std::string_view verb = request.command().substr(0, request.command().find('_'));
-  const std::optional<std::string_view> service = request.find("service");
-  const std::optional<std::string_view> port = request.find("port");
-  if (!service || (verb == "publish" && !port)) {
-    return malformed("it needs a service, and a port to publish");
-  }
-  const std::string answer = concat("cmd=", verb, "_result rc=");
-  if (verb == "publish") {
-    return reply(rank, answer + (ports_.emplace(*service, *port).second ? "0" : "1 msg=already_published"));
-  }
-  const auto entry = ports_.find(*service);
-  if (entry == ports_.end()) {
-    return reply(rank, answer + "1 msg=not_published");
-  }
-  if (verb == "lookup") {
-    return reply(rank, concat(answer, "0 port=", entry->second));
-  }
-  ports_.erase(entry);
-  return reply(rank, answer + '0');
 }
 
 Status PmiServer::barrier(int rank) {

@@ -41,7 +41,6 @@ class PmiServer {
   Status init(int rank, const PmiMessage& request);
   Status put(int rank, const PmiMessage& request);
   Status get(int rank, const PmiMessage& request);
-  Status serve_name(int rank, const PmiMessage& request);
   Status barrier(int rank);
   Status abort(int rank, const PmiMessage& request);
   Status reply(int rank, std::string_view line);
@@ -50,7 +49,6 @@ class PmiServer {
   int rank_count_;
   std::string store_name_;
   std::map<std::string, std::string, std::less<>> store_;
-  std::map<std::string, std::string, std::less<>> ports_;  // by service
   std::vector<Client> clients_;
 };
 
