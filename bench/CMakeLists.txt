@@ -19,6 +19,10 @@ if(WEFT_HAVE_UCX)
   target_link_libraries(ucp_latency PRIVATE mpi_abi weft weft_bench_exchanges weft_ucx_worker)
 endif()
 
+add_executable(check_cost check_cost.cpp)
+set_target_properties(check_cost PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+target_link_libraries(check_cost PRIVATE weft)
+
 add_executable(proxy_rate proxy_rate.cpp)
 set_target_properties(proxy_rate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 target_link_libraries(proxy_rate PRIVATE weft_host)

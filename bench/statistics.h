@@ -1,4 +1,4 @@
-// For the tables of the GPU benchmarks.
+// For the tables of the benchmarks.
 #pragma once
 
 #include <algorithm>

@@ -131,13 +131,15 @@ void Team::log_choice(const Collective& call) const {
 
 // The common case needs no choice.
 Status Team::run(const Collective& call) {
-  if (ledger_ != nullptr && !ledger_->enter(call, Ledger::Style::kBlocking)) [[unlikely]] {
-    return ledger_->report_failure();
-  }
   const Settings& settings = resources_.settings;
   if (route_ == Route::kSharedMemory && resources_.tuning.empty() && settings.coll_log == 0 &&
       settings.coll_check != Settings::kCheckStrict && call.has_plain_terms() && can_share_memory(call) &&
       node_->is_faster(call)) [[likely]] {
+    if (ledger_ != nullptr && ledger_->checks()) [[likely]] {
+      node_->board().owe_call_to(*ledger_);
+    } else if (ledger_ != nullptr && !ledger_->failure().ok()) {
+      return ledger_->report_failure();
+    }
     return run_on_board(call, {});
   }
   return run_otherwise(call);
@@ -154,6 +156,9 @@ Status Team::run(const Collective& call, const Status& so_far) {
 }
 
 Status Team::run_otherwise(const Collective& call) {
+  if (ledger_ != nullptr && !ledger_->enter(call, Ledger::Style::kBlocking)) {
+    return ledger_->report_failure();
+  }
   const bool is_strict = resources_.settings.coll_check == Settings::kCheckStrict && ledger_ != nullptr;
   Status status =
       run_stage(call, is_strict ? run_schedule({.kind = Collective::Kind::kBarrier}, {}, {}) : Status());

@@ -33,18 +33,19 @@ Ledger::Ledger(Audit& audit, std::shared_ptr<const Group> group, int rank, Conte
           derive(context, static_cast<std::uint64_t>(audit.lane().peers()[(*group_)[0]].process)))),
       contexts_{context} {}
 
-bool Ledger::enter_slowly(Signature call, Style style) {
+void Ledger::note_slowly(const Signature& call, Style style) {
   if (!linked()) {
     audit_.note_activity(*this);
   }
   may_differ_unseen_ |= flows_one_way(call.kind);
   if (call != latest_.call || style != latest_.style) {
-    latest_ = {call, count_, extend(latest_.history, call, style, count_), style};
-    ring_.resize(kMostEntries);
-    ring_[entries_made_++ % kMostEntries] = latest_;
+    if (ring_.empty()) [[unlikely]] {
+      ring_.resize(kMostEntries);
+    }
+    const Entry entry{call, count_, extend(latest_.history, call, style, count_), style};
+    ring_[entries_made_++ % kMostEntries] = entry;
+    latest_ = entry;
   }
-  ++count_;
-  return true;
 }
 
 const Status& Ledger::report_failure() {

@@ -36,17 +36,20 @@ class Ledger : private ListNode {
   const Status& failure() const { return failure_; }
 
   // Notes a call. False if the team has failed.
-  [[gnu::always_inline]] bool enter(const Collective& call, Style style) {
-    if (!checks_) [[unlikely]] {
-      return failure_.ok();
+  bool enter(const Collective& call, Style style) {
+    if (checks_) {
+      // Of a call between two groups, the ranks share only the kind.
+      note(call.border == 0 ? Signature::of(call) : Signature{.kind = call.kind}, style);
     }
-    // Of a call between two groups, the ranks share only the kind.
-    const Signature signature = call.border == 0 ? Signature::of(call) : Signature{.kind = call.kind};
-    if (signature == latest_.call && style == latest_.style && linked()) [[likely]] {
-      ++count_;
-      return true;
+    return failure_.ok();
+  }
+  // False also once the team has failed.
+  bool checks() const { return checks_; }
+  [[gnu::always_inline]] void note(const Signature& call, Style style) {
+    if (call != latest_.call || style != latest_.style || !linked()) [[unlikely]] {
+      note_slowly(call, style);
     }
-    return enter_slowly(signature, style);
+    ++count_;
   }
   // The failure, for a call that returns it to the program.
   const Status& report_failure();
@@ -60,7 +63,7 @@ class Ledger : private ListNode {
   friend class Audit;
   friend class IntrusiveList<Ledger>;
 
-  bool enter_slowly(Signature call, Style style);
+  void note_slowly(const Signature& call, Style style);
   // Oldest first.
   std::vector<Entry> entries() const;
 

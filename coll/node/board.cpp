@@ -113,6 +113,7 @@ void Board::publish(std::size_t size_bytes, Slot::Flags flags) {
   mine.call = call_;
   mine.round.store(static_cast<std::uint32_t>(++round_), std::memory_order_release);
   ring_all();
+  pay_ledger();
   if (const std::uint64_t later = round_ + 1 + kLeadRounds;
       last_read_ + kLeadRounds < round_ && is_free(later)) {
     prefetch_for_writing(&slot(rank_, later));
@@ -204,6 +205,7 @@ Status Board::published_failure() const {
 }
 
 Status Board::obstacle() {
+  pay_ledger();
   if (team_failure_ != nullptr) {
     WEFT_TRY(*team_failure_);
   }

@@ -13,6 +13,7 @@
 #include <atomic>
 #include <vector>
 
+#include "coll/audit/ledger.h"
 #include "coll/node/signature.h"
 #include "host/base/cpu.h"
 #include "host/messaging/messenger.h"
@@ -76,6 +77,13 @@ class Board final : private Awaited {
   void begin(const Signature& call, Residence residence) {
     call_ = call;
     residence_ = residence;
+  }
+  // The ledger gets the coming call once this rank has posted, when it would wait for the others anyway.
+  void owe_call_to(Ledger& ledger) { creditor_ = &ledger; }
+  [[gnu::always_inline]] void pay_ledger() {
+    if (creditor_ != nullptr) {
+      std::exchange(creditor_, nullptr)->note(call_, Ledger::Style::kBlocking);
+    }
   }
   // Whether every rank proposes something else for the call, before its first round. The ranks that do not
   // propose know nothing of this, and pay nothing. All must then post that round.
@@ -250,6 +258,7 @@ class Board final : private Awaited {
   std::uint64_t buffer_turn_ = 0;
   std::array<std::uint64_t, kBufferCount> buffer_free_from_{};  // once all ranks have posted that round
   Signature call_;
+  Ledger* creditor_ = nullptr;
   Residence residence_ = Residence::kHost;
   bool residences_differ_ = false;
   int awaited_rank_ = kNobody;

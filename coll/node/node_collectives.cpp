@@ -85,6 +85,7 @@ bool NodeCollectives::is_faster_among_many(const Collective& call) const {
 Status NodeCollectives::run(const Collective& call, std::string_view& path) {
   path_ = "shared memory";
   Status status = run_any(call);
+  board_.pay_ledger();
   // Afterwards, when no other rank waits for this one.
   if (!path_.empty()) {
     resources_.messenger.lane().observer().note(PeerTable::self(), Protocol::kSharedCollective,

@@ -26,6 +26,7 @@ class NodeCollectives final : private NodeRanks {
   Status run(const Collective& call, std::string_view& path);
   // The same, but only the GPUs' kernels may take the call. A rank on the host waits for no other.
   Status run_if_resident(const Collective& call, std::string_view& path);
+  Board& board() { return board_; }
   // A barrier that is part of a call, and compares that.
   Status meet(const Collective& call);
   void publish_failure(const Status& failure) { board_.publish_failure(failure); }

@@ -172,7 +172,7 @@ void meet_parents_if_spawned() {
 
 Integer universe_size() {
   const int size = process().instance->world().size();
-  return std::max(size, number_in_environment("MPIEXEC_UNIVERSE_SIZE").value_or(size));
+  return std::max(size, number_in_environment("MPIEXEC_UNIVERSE_SIZE").value_or(size + 1));
 }
 
 }  // namespace weft::mpi

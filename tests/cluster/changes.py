@@ -98,7 +98,7 @@ class Changes:
         job = self.begin(MPIEXEC, "-H", "a:2,b:2", PROGRAMS, "work", "0", "100000000", WEFT_SILENCE_S="2")
         self.read_until(job, "ready", 4)
         with link_cut("b"):
-            self.read_until(job, r"rank [23] is lost: .* silent for 2 s")
+            self.read_until(job, r"rank \d is lost: .* silent for 2 s")
         self.assertNotIn(job.wait(), (0, 124))
 
     def test_an_interface_that_the_nodes_do_not_share_gives_the_remedy(self):

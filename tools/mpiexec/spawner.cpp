@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "host/base/system.h"
 #include "tools/mpiexec/program_search.h"
 
 namespace weft::launcher {
@@ -83,10 +84,13 @@ Status Spawner::prepare(const Options& options) {
   environment_ = std::move(*environment);
   environment_.push_back(concat("PMI_FD=", pmi_slot_.get()));
   environment_.push_back(concat("PMI_SIZE=", options.rank_count()));
-  if (std::getenv("MPIEXEC_UNIVERSE_SIZE") == nullptr) {
-    environment_.push_back(
-        concat("MPIEXEC_UNIVERSE_SIZE=",
-               std::max<std::ptrdiff_t>(options.rank_count(), std::ssize(allowed_cpus()))));
+  // There is always room to spawn one more rank, unless the user says otherwise.
+  const std::optional<int> universe = number_in_environment("MPIEXEC_UNIVERSE_SIZE");
+  if (!universe || options.spawned_beside) {
+    const int room = universe.value_or(static_cast<int>(allowed_cpus().size()));
+    std::erase_if(environment_,
+                  [](const std::string& each) { return each.starts_with("MPIEXEC_UNIVERSE_SIZE="); });
+    environment_.push_back(concat("MPIEXEC_UNIVERSE_SIZE=", std::max(options.rank_count() + 1, room)));
   }
   seats_ = plan_seats(options, options.rank_count(), true);
   return {};
