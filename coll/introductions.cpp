@@ -34,9 +34,9 @@ Result<std::string> swap_with_leader(Messenger& messenger, const Channel& leader
   return theirs;
 }
 
-// Gives every member of both sides the cards of all. Each step runs even after a failure, and so passes it
-// on.
-Result<std::vector<Card>> swap_cards(Team& local, int leader, const Channel& leaders, Status so_far) {
+// Gives every member the cards of all, and those of the other side if there are leaders. Each step runs even
+// after a failure, and so passes it on.
+Result<std::vector<Card>> swap_cards(Team& local, int leader, const Channel* leaders, Status so_far) {
   using enum Collective::Kind;
   Messenger& messenger = local.resources().messenger;
   const std::string own = messenger.lane().card().encode();
@@ -50,8 +50,8 @@ Result<std::vector<Card>> swap_cards(Team& local, int leader, const Channel& lea
   std::string mine = so_far.ok() ? RecordWriter().put_text(own).put_text(padding).bytes() : "";
   std::string all(local.rank() == leader ? mine.size() * static_cast<std::size_t>(local.size()) : 0, '\0');
   so_far = local.run_by_messages({kGather, buffer_of(mine), buffer_of(all), leader}, so_far);
-  if (local.rank() == leader) {
-    Result<std::string> theirs = swap_with_leader(messenger, leaders, all, so_far);
+  if (local.rank() == leader && leaders != nullptr) {
+    Result<std::string> theirs = swap_with_leader(messenger, *leaders, all, so_far);
     so_far = theirs.status();
     all += theirs.ok() ? *theirs : "";
   }
@@ -80,13 +80,22 @@ bool lack_a_way(const std::vector<Card>& cards) {
 
 }  // namespace
 
+Status introduce_members(Team& team) {
+  Result<std::vector<Card>> cards = swap_cards(team, 0, nullptr, {});
+  WEFT_TRY(cards.status());
+  for (const Card& card : *cards) {
+    team.resources().messenger.lane().introduce(card);
+  }
+  return {};
+}
+
 Status introduce_sides(Team& local, int leader, const Channel& leaders) {
   Lane& lane = local.resources().messenger.lane();
   watch::Watch* const watch = local.resources().watch;
-  Result<std::vector<Card>> cards = swap_cards(local, leader, leaders, {});
+  Result<std::vector<Card>> cards = swap_cards(local, leader, &leaders, {});
   WEFT_TRY(cards.status());
   if (watch != nullptr && lack_a_way(*cards)) {
-    cards = swap_cards(local, leader, leaders,
+    cards = swap_cards(local, leader, &leaders,
                        watch->reach_other_nodes().within(lane.peers().name(PeerTable::self())));
     WEFT_TRY(cards.status());
   }

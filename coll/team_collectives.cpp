@@ -3,6 +3,7 @@
 #include "coll/audit/ledger.h"
 #include "coll/direct/direct_algorithms.h"
 #include "coll/hierarchy.h"
+#include "coll/introductions.h"
 #include "coll/node/node_collectives.h"
 #include "coll/schedule/schedule_run.h"
 #include "coll/team.h"
@@ -89,6 +90,12 @@ Team::Route Team::choose_route() {
   }
   if (resources_.neighbourhood == nullptr) {
     return Route::kMessages;
+  }
+  // A board connects all its members.
+  constexpr int kLeastRanksToIntroduce = 17;
+  breakdown_ = size() >= kLeastRanksToIntroduce ? introduce_members(*this) : Status();
+  if (!breakdown_.ok()) {
+    return Route::kBroken;
   }
   Channel channel = collective_channel_;
   channel.context = context_for(Repetition::kOnce);
