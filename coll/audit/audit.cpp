@@ -36,7 +36,7 @@ std::optional<std::uint64_t> find_difference(const Entries& ours, const Entries&
 
 // The payload is a ledger's entries, or the text of its failure.
 struct Audit::Header {
-  enum class Kind : std::uint64_t { kEntries, kFailure, kReportedFailure };
+  enum class Kind : std::uint64_t { kEntries, kFailure, kReportedFailure, kRevocation };
 
   std::uint64_t key = 0;
   Kind kind = Kind::kEntries;
@@ -84,6 +84,16 @@ void Audit::retire(const std::shared_ptr<Ledger>& ledger) {
 void Audit::close() {
   active_.for_each([&](Ledger& ledger) { share(ledger); });
   is_closed_ = true;
+  // The sentinels' news may come after this rank's goodbye, and a member would then blame that.
+  for (std::size_t slot = 1; slot < lane().peers().size() && !revocations_.empty(); ++slot) {
+    for (const auto& [key, cause] : revocations_) {
+      if (const auto peer = static_cast<Peer>(slot); lane().is_connected(peer)) {
+        const Header header{key, Header::Kind::kRevocation};
+        lane().post(peer, {kLedgerHandler, bytes_of(header), bytes_of_text(cause.message())});
+      }
+    }
+  }
+  revocations_.clear();
 }
 
 Status Audit::find_unreported() const {
@@ -139,6 +149,10 @@ void Audit::on_message(Peer source, const Message& message) {
     }
     return;
   }
+  if (header.kind == Header::Kind::kRevocation) {
+    revoke(header.key, {Code::kRevoked, std::string(text_of(message.payload))});
+    return;
+  }
   const Status cause(Code::kMismatch, std::string(text_of(message.payload)));
   if (found == ledgers_.end()) {
     early_failures_.try_emplace(header.key, cause);
@@ -180,6 +194,12 @@ void Audit::condemn(Ledger& ledger, const Status& cause) {
 }
 
 void Audit::revoke(std::uint64_t key, const Status& cause) {
+  if (std::ranges::count(revocations_, key, &std::pair<std::uint64_t, Status>::first) == 0) {
+    revocations_.emplace_back(key, cause);
+  }
+  if (revocations_.size() > kMostRetired) {
+    revocations_.pop_front();
+  }
   if (const auto found = ledgers_.find(key); found != ledgers_.end()) {
     fail(*found->second, cause);
   } else {

@@ -65,6 +65,7 @@ class Audit final : private Handler, private Ticker {
   IntrusiveList<Ledger> active_;                              // with calls that have not been shared
   std::deque<std::shared_ptr<Ledger>> retired_;               // kept a while for the neighbours' last
   Status unreported_;                                         // of one that is no longer kept
+  std::deque<std::pair<std::uint64_t, Status>> revocations_;  // the latest, with their keys
   Time next_look_;
 };
 

@@ -1,4 +1,4 @@
-"""Jobs on two nodes that grow, join, lose a rank or a link, or are stuck. test_launchers.py has the engines."""
+"""Jobs on two nodes that grow, join, lose a rank or a link, or are stuck."""
 
 import contextlib
 import os
@@ -62,7 +62,9 @@ class Changes:
     def test_a_job_connects_to_one_on_another_machine(self):
         server = self.begin(*ON_B, MPIEXEC, "-n", "2", PROGRAMS, "serve", "1", "name", before=())
         port = server.stdout.readline().strip()
-        self.assertEqual(self.lines(MPIEXEC, "-H", "a:2,b:1", PROGRAMS, "connect", "port", port), ["together 5"])
+        self.assertEqual(
+            self.lines(MPIEXEC, "-H", "a:2,b:1", PROGRAMS, "connect", "port", port), ["together 5"]
+        )
         self.assertEqual(server.wait(), 0)
 
     def test_a_job_is_a_client_beside_one_of_wefts_own_launcher(self):

@@ -1,6 +1,6 @@
 """Runs jobs in which a rank is killed or stopped, or a link is cut, at a random moment.
 
-Each run's plan follows from its seed. The nodes are network namespaces, inside new ones of the campaign's own.
+Each run's plan follows from its seed. The nodes are network namespaces, apart from the machine's.
 
 example: BUILD_FOLDER=build tests/jobs/campaign.py --runs 1000
 """
@@ -169,7 +169,9 @@ def campaign(seeds, at_once):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--at-once", type=int, default=4, help="jobs; they mostly wait for a time limit")

@@ -55,7 +55,9 @@ class Process:
     def family(self):
         """The environment of each of its processes that live, by id."""
         everyone = {int(name): environment_of(name) for name in os.listdir("/proc") if name.isdigit()}
-        return {pid: variables for pid, variables in everyone.items() if variables.get("TEST_MARK") == self.mark}
+        return {
+            pid: variables for pid, variables in everyone.items() if variables.get("TEST_MARK") == self.mark
+        }
 
     def ranks(self):
         """Process ids, by the launcher's rank."""
@@ -109,7 +111,9 @@ class Server(Process):
 
     def __init__(self, clients, folder, *flags):
         self.key = folder / "the key"
-        super().__init__([WEFT, "join", "-n", clients, "--key-file", self.key, "--listen", "127.0.0.1", *flags])
+        super().__init__(
+            [WEFT, "join", "-n", clients, "--key-file", self.key, "--listen", "127.0.0.1", *flags]
+        )
         self.address = self.read_line()
 
     def flags_for(self, client, key=None):

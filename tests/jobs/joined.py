@@ -15,7 +15,9 @@ clients = list(zip(sys.argv[1:border:2], sys.argv[2:border:2]))
 with tempfile.TemporaryDirectory() as folder:
     server = Server(len(clients), Path(folder))
     launchers = [
-        subprocess.Popen([MPIEXEC, *server.flags_for(str(client)), "-n", ranks, program, *sys.argv[border + 1 :]])
+        subprocess.Popen(
+            [MPIEXEC, *server.flags_for(str(client)), "-n", ranks, program, *sys.argv[border + 1 :]]
+        )
         for client, (ranks, program) in enumerate(clients)
     ]
     codes = [launcher.wait() for launcher in launchers]

@@ -37,7 +37,9 @@ class Disagreement(JobTest):
 
     @in_each_layout
     def test_the_strict_check_does_too(self, **layout):
-        self.assert_shows_both_calls(itertools.product(PAIRS, [3], [4], [2]), WEFT_COLL_CHECK="strict", **layout)
+        self.assert_shows_both_calls(
+            itertools.product(PAIRS, [3], [4], [2]), WEFT_COLL_CHECK="strict", **layout
+        )
 
     @in_each_layout
     def test_all_ranks_get_the_error_and_other_communicators_go_on(self, **layout):

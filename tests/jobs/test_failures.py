@@ -15,7 +15,9 @@ class Deaths(JobTest):
     def test_the_job_ends_with_one_message_whenever_a_rank_dies(self, **layout):
         for moment in ("before-init", "after-init", "amid", "behind-a-child", "before-finalize"):
             with self.subTest(moment):
-                self.assert_one_message(self.run_job(6, "die", moment, **layout), KILLED, r"rank 1\b.*signal 9")
+                self.assert_one_message(
+                    self.run_job(6, "die", moment, **layout), KILLED, r"rank 1\b.*signal 9"
+                )
 
     @in_each_layout
     def test_an_abort_gives_one_message_and_its_code(self, **layout):
@@ -35,6 +37,11 @@ class Recovery(JobTest):
     def test_survivors_revoke_agree_and_shrink_again_and_again(self, **layout):
         job = self.run_job(7, "shrink-in-rounds", 4, **layout)
         self.assertEqual((job.code, job.lines), (0, ["one of 3"] * 3), job)
+
+    @in_each_layout
+    def test_a_revocation_comes_before_the_goodbye_of_its_rank(self, **layout):
+        for _ in range(10):
+            self.assert_success(self.start(3, "revoke-and-leave", **layout))
 
     @in_each_layout
     def test_a_receive_from_any_rank_goes_on_once_the_death_is_acknowledged(self, **layout):
@@ -120,7 +127,9 @@ class Shortages(JobTest):
 
     @in_each_layout
     def test_too_little_memory(self, **layout):
-        self.assert_works_or_gives_remedy("memory", [1 << bits for bits in range(19, 29)], "ulimit -v", layout)
+        self.assert_works_or_gives_remedy(
+            "memory", [1 << bits for bits in range(19, 29)], "ulimit -v", layout
+        )
 
     @unittest.skipUnless(HAVE_UCX, "one node needs no interface")
     def test_an_interface_that_does_not_exist(self):

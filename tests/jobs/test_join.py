@@ -18,7 +18,9 @@ class Joining(JobTest):
     def start_all(self, server, sizes, *program, **settings):
         """The last client starts first."""
         places = reversed(list(enumerate(sizes)))
-        return [self.start(size, *program, flags=server.flags_for(client), **settings) for client, size in places][::-1]
+        return [
+            self.start(size, *program, flags=server.flags_for(client), **settings) for client, size in places
+        ][::-1]
 
 
 class OneWorld(Joining):
@@ -26,7 +28,11 @@ class OneWorld(Joining):
         server = self.serve(2)
         second = self.start(3, "show-place", flags=server.flags_for(1), WEFT_JOIN_TAG_BOUND="40000")
         first = self.start(
-            2, "show-place", flags=server.flags_for(0), WEFT_JOIN_TAG_BOUND="50000", WEFT_JOIN_PACKET_BYTES="4K"
+            2,
+            "show-place",
+            flags=server.flags_for(0),
+            WEFT_JOIN_TAG_BOUND="50000",
+            WEFT_JOIN_PACKET_BYTES="4K",
         )
         self.assert_success(first, [f"rank {rank} of 5: 0 2 0 2 40000" for rank in (0, 1)])
         self.assert_success(second, [f"rank {rank} of 5: 1 2 1 2 40000" for rank in (2, 3, 4)])
@@ -40,7 +46,9 @@ class OneWorld(Joining):
         self.assert_success(second, [f"rank 4 of 5: 1 2 2 3 {MOST_TAG}"])
 
     def test_a_job_by_itself_is_one_client(self):
-        self.assert_success(self.start(2, "show-place"), [f"rank {rank} of 2: 0 1 0 1 {MOST_TAG}" for rank in (0, 1)])
+        self.assert_success(
+            self.start(2, "show-place"), [f"rank {rank} of 2: 0 1 0 1 {MOST_TAG}" for rank in (0, 1)]
+        )
 
     def test_each_byte_crosses_to_another_client_once(self):
         for sizes in ([3, 3], [2, 3, 2], [2] * 6):
@@ -164,7 +172,9 @@ class Refusals(Joining):
         while "client 0 has come" not in server.read_line("stderr"):
             pass
         self.assert_one_message(self.start(2, "show-place", flags=server.flags_for(0)), 1, "client 0 already")
-        self.assert_one_message(self.start(2, "show-place", flags=server.flags_for(2)), 1, "clients are 0 to 1")
+        self.assert_one_message(
+            self.start(2, "show-place", flags=server.flags_for(2)), 1, "clients are 0 to 1"
+        )
         self.assert_success(self.start(1, "show-place", flags=server.flags_for(1)))
         self.assert_success(first)
 
@@ -173,7 +183,9 @@ class Refusals(Joining):
         present = self.start(2, "show-place", flags=server.flags_for(1))
         self.assert_one_message(present, 1, "clients 0, 2 did not come within 3 s")
         self.assertEqual(server.finish().code, 1)
-        self.assert_one_message(self.start(2, "show-place", flags=server.flags_for(0)), 1, "cannot join.*refused")
+        self.assert_one_message(
+            self.start(2, "show-place", flags=server.flags_for(0)), 1, "cannot join.*refused"
+        )
 
 
 if __name__ == "__main__":

@@ -115,6 +115,17 @@ void shrink_in_rounds(const Arguments& arguments) {
   MPI_Finalize();
 }
 
+void revoke_and_leave(const Arguments& /*arguments*/) {
+  const int rank = start_returning_errors();
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 1) {
+    MPIX_Comm_revoke(MPI_COMM_WORLD);
+  } else {
+    require(class_of(receive_from(1)) == MPIX_ERR_REVOKED);
+  }
+  MPI_Finalize();
+}
+
 // A manager goes on with the worker that is left.
 void outlive_a_worker(const Arguments& /*arguments*/) {
   const int rank = start_returning_errors();
@@ -198,6 +209,7 @@ Programs failing_programs() {
   return {{"die", die},
           {"hear-of-death", hear_of_death},
           {"shrink-in-rounds", shrink_in_rounds},
+          {"revoke-and-leave", revoke_and_leave},
           {"outlive-a-worker", outlive_a_worker},
           {"get-stuck", get_stuck},
           {"run-short", run_short}};
