@@ -35,11 +35,12 @@ ContextId make_up_context(TeamResources& resources) {
   return derive(ContextId{self}, ++resources.contexts_made_up);
 }
 
-Channel meeting_channel(TeamResources& resources, const Group& group, ContextId place) {
+Channel meeting_channel(TeamResources& resources, const Group& group, Venue venue, std::string_view who) {
+  ContextId place = derive(venue.place, hash_text(who));
   for (const ProcessId member : ids_of(resources, group)) {
     place = derive(place, static_cast<std::uint64_t>(member));
   }
-  return {&group, group.rank_of(PeerTable::self()).value(), place};
+  return {&group, group.rank_of(PeerTable::self()).value(), place, venue.failure};
 }
 
 Group pair_of(TeamResources& resources, Peer other) {
@@ -78,8 +79,8 @@ Status spread(Team& team, int leader, std::span<T> values, const Status& so_far)
 }  // namespace
 
 Result<std::unique_ptr<Team>> form_team(TeamResources& resources, std::shared_ptr<const Group> group,
-                                        ContextId place) {
-  const Channel channel = meeting_channel(resources, *group, derive(place, hash_text("members")));
+                                        Venue venue) {
+  const Channel channel = meeting_channel(resources, *group, venue, "members");
   Result<std::vector<ContextId>> contexts =
       setup_allgather(resources.messenger, channel, kMeetingTag, make_up_context(resources));
   WEFT_TRY(contexts.status());
@@ -95,7 +96,7 @@ Result<std::unique_ptr<Bridge>> form_bridge(Team& local, int leader, Result<Remo
   Channel leaders;
   if (local.rank() == leader && so_far.ok()) {
     pair = pair_of(resources, remote->peer);
-    leaders = meeting_channel(resources, pair, derive(remote->place, hash_text("leaders")));
+    leaders = meeting_channel(resources, pair, remote->venue, "leaders");
     so_far = meet_leader(local, leaders, side, ids);
   }
   // Both broadcasts run even after a failure, which they pass on.

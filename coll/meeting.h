@@ -11,14 +11,20 @@
 
 namespace weft::coll {
 
+// Where members meet.
+struct Venue {
+  ContextId place{};
+  const Status* failure = nullptr;  // of the team that the place is in, if any; it ends the meeting
+};
+
 // This process is a member of `group`.
 Result<std::unique_ptr<Team>> form_team(TeamResources& resources, std::shared_ptr<const Group> group,
-                                        ContextId place);
+                                        Venue venue);
 
 // How the leader of one side finds that of the other.
 struct RemoteLeader {
   Peer peer{};
-  ContextId place{};
+  Venue venue;
 };
 
 // Collective over two disjoint teams, which may be of different jobs. Only the leader looks at `remote`; if

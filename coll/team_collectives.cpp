@@ -105,7 +105,11 @@ Team::Route Team::choose_route() {
     return Route::kBroken;
   }
   node_ = std::move(*node);
-  return node_ ? Route::kSharedMemory : Route::kMessages;
+  if (node_ == nullptr) {
+    return Route::kMessages;
+  }
+  node_->board().set_ledger(ledger_.get());
+  return Route::kSharedMemory;
 }
 
 std::vector<Method> Team::methods_for(const Collective& call) {
@@ -143,7 +147,7 @@ Status Team::run(const Collective& call) {
       settings.coll_check != Settings::kCheckStrict && call.has_plain_terms() && can_share_memory(call) &&
       node_->is_faster(call)) [[likely]] {
     if (ledger_ != nullptr && ledger_->checks()) [[likely]] {
-      node_->board().owe_call_to(*ledger_);
+      node_->board().owe_call_to_ledger();
     } else if (ledger_ != nullptr && !ledger_->failure().ok()) {
       return ledger_->report_failure();
     }

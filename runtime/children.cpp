@@ -127,7 +127,8 @@ Status Children::check_is_running(pid_t launcher) {
     case 127:
       return error(Code::kSystem, "there is no such program");
     default:
-      return error(Code::kSystem, "it has failed before the end of its MPI_Init");
+      return error(Code::kSystem,
+                   "it has failed before the end of its MPI_Init, or mpiexec has refused a hint");
   }
 }
 

@@ -10,6 +10,7 @@ using Entries = std::vector<Ledger::Entry>;
 
 constexpr auto kLookInterval = 100ms;
 constexpr std::size_t kMostRetired = 16;
+constexpr std::size_t kMostFreedContexts = 1024;
 static_assert(Ledger::kMostEntries * sizeof(Ledger::Entry) <= kMinPayloadLimitBytes);
 
 // The one that holds a call which is no earlier than the first.
@@ -63,10 +64,16 @@ std::shared_ptr<Ledger> Audit::open(std::shared_ptr<const Group> group, int rank
 
 void Audit::retire(const std::shared_ptr<Ledger>& ledger) {
   const bool is_in_doubt = ledger->may_differ_unseen_ || (!ledger->failure_.ok() && !ledger->is_reported_);
-  if (ledger->may_differ_unseen_) {
+  if (ledger->may_differ_unseen_ && ledger->linked()) {
     share(*ledger);
   }
   ledger->unlink();
+  for (const ContextId context : ledger->contexts_) {
+    freed_contexts_.emplace_back(ledger->key(), context);
+  }
+  while (freed_contexts_.size() > kMostFreedContexts) {
+    freed_contexts_.pop_front();
+  }
   if (!is_in_doubt) {
     ledgers_.erase(ledger->key());
     return;
@@ -121,7 +128,6 @@ void Audit::tick() {
 
 void Audit::share(Ledger& ledger) {
   ledger.unlink();
-  ledger.may_differ_unseen_ = false;
   if (is_closed_ || !ledger.failure_.ok()) {
     return;
   }
@@ -204,6 +210,12 @@ void Audit::revoke(std::uint64_t key, const Status& cause) {
     fail(*found->second, cause);
   } else {
     early_failures_[key] = cause;
+  }
+  // Others may still offer messages to a team that this process has freed.
+  for (const auto& [freed, context] : freed_contexts_) {
+    if (freed == key) {
+      messenger_.revoke(context, cause);
+    }
   }
 }
 

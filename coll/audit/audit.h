@@ -66,6 +66,7 @@ class Audit final : private Handler, private Ticker {
   std::deque<std::shared_ptr<Ledger>> retired_;               // kept a while for the neighbours' last
   Status unreported_;                                         // of one that is no longer kept
   std::deque<std::pair<std::uint64_t, Status>> revocations_;  // the latest, with their keys
+  std::deque<std::pair<std::uint64_t, ContextId>> freed_contexts_;  // likewise
   Time next_look_;
 };
 

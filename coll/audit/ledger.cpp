@@ -53,6 +53,13 @@ const Status& Ledger::report_failure() {
   return failure_;
 }
 
+std::optional<std::string> Ledger::describe_whole_call(const Group& ranks) const {
+  if (!checks_ || latest_.style != Style::kBlocking || ranks.size() == group_->size()) {
+    return std::nullopt;
+  }
+  return concat(describe(latest_), " among ", group_->size(), " ranks");
+}
+
 std::vector<Ledger::Entry> Ledger::entries() const {
   std::vector<Entry> entries;
   for (std::uint64_t number = entries_made_ - std::min<std::uint64_t>(entries_made_, kMostEntries);

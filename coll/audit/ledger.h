@@ -38,8 +38,9 @@ class Ledger : private ListNode {
   // Notes a call. False if the team has failed.
   bool enter(const Collective& call, Style style) {
     if (checks_) {
-      // Of a call between two groups, the ranks share only the kind.
-      note(call.border == 0 ? Signature::of(call) : Signature{.kind = call.kind}, style);
+      // Of most calls between two groups, the ranks share only the kind.
+      const bool is_alike = call.border == 0 || call.kind == Collective::Kind::kAllreduce;
+      note(is_alike ? Signature::of(call) : Signature{.kind = call.kind}, style);
     }
     return failure_.ok();
   }
@@ -53,6 +54,9 @@ class Ledger : private ListNode {
   }
   // The failure, for a call that returns it to the program.
   const Status& report_failure();
+
+  // For a wait among these ranks. If they run only a stage of the team's call, it describes the whole call.
+  std::optional<std::string> describe_whole_call(const Group& ranks) const;
 
   // One more context of the program's messages, which a revocation is to end too.
   void add_context(ContextId context) { contexts_.push_back(context); }
@@ -81,9 +85,8 @@ class Ledger : private ListNode {
   std::uint64_t entries_made_ = 0;
   std::uint64_t count_at_last_look_ = 0;
   std::uint64_t agreements_ = 0;
-  bool may_differ_unseen_ =
-      false;  // since it was last shared, a call may have ended without hearing of the others'
-  bool is_reported_ = false;  // some member's program has been told of the failure
+  bool may_differ_unseen_ = false;  // a call may have ended without hearing of the others'
+  bool is_reported_ = false;        // some member's program has been told of the failure
 };
 
 // Such as "non-blocking allreduce (sum) of 8 float".

@@ -183,6 +183,9 @@ Status Board::disagreement_with(int rank) const {
 }
 
 std::string Board::describe() const {
+  if (const auto whole = ledger_ != nullptr ? ledger_->describe_whole_call(group_) : std::nullopt) {
+    return *whole;
+  }
   return concat(call_.describe(), " among ", size_, " ranks");
 }
 

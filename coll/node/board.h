@@ -78,11 +78,12 @@ class Board final : private Awaited {
     call_ = call;
     residence_ = residence;
   }
+  void set_ledger(Ledger* ledger) { ledger_ = ledger; }
   // The ledger gets the coming call once this rank has posted, when it would wait for the others anyway.
-  void owe_call_to(Ledger& ledger) { creditor_ = &ledger; }
+  void owe_call_to_ledger() { owes_call_ = true; }
   [[gnu::always_inline]] void pay_ledger() {
-    if (creditor_ != nullptr) {
-      std::exchange(creditor_, nullptr)->note(call_, Ledger::Style::kBlocking);
+    if (std::exchange(owes_call_, false)) {
+      ledger_->note(call_, Ledger::Style::kBlocking);
     }
   }
   // Whether every rank proposes something else for the call, before its first round. The ranks that do not
@@ -258,7 +259,8 @@ class Board final : private Awaited {
   std::uint64_t buffer_turn_ = 0;
   std::array<std::uint64_t, kBufferCount> buffer_free_from_{};  // once all ranks have posted that round
   Signature call_;
-  Ledger* creditor_ = nullptr;
+  Ledger* ledger_ = nullptr;
+  bool owes_call_ = false;
   Residence residence_ = Residence::kHost;
   bool residences_differ_ = false;
   int awaited_rank_ = kNobody;

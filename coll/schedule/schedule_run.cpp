@@ -177,6 +177,9 @@ void ScheduleRun::list_awaited(std::vector<Peer>& peers) const {
 }
 
 std::string ScheduleRun::describe() const {
+  if (const auto whole = ledger_ != nullptr ? ledger_->describe_whole_call(*channel_.group) : std::nullopt) {
+    return *whole;
+  }
   return concat(name_of(planned_.kind),
                 has_blocks(planned_.kind) ? "" : concat(" of ", planned_.size_bytes(), " bytes"), " among ",
                 channel_.size(), " ranks");

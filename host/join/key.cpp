@@ -90,7 +90,11 @@ Result<bool> Key::make_file(const std::string& path) {
   }
   const std::string text = to_hexadecimal(random_bytes(kSignatureBytes)) + '\n';
   if (!file || write(file.get(), text.data(), text.size()) != std::ssize(text)) {
-    return errno_error("cannot write the key file " + quote(path));
+    Status failure = errno_error("cannot write the key file " + quote(path));
+    if (file) {
+      unlink(path.c_str());
+    }
+    return failure;
   }
   return true;
 }

@@ -149,7 +149,7 @@ std::vector<int> find_cycle(const Findings& findings) {
 }
 
 std::string name_cycle(const std::vector<int>& cycle) {
-  std::string text = "deadlock, in a cycle: rank ";
+  std::string text = "a cycle: rank ";
   for (const int rank : std::span(cycle).first(std::min(cycle.size(), kMostCycleSteps))) {
     text += concat(rank, " -> ");
   }
@@ -159,11 +159,14 @@ std::string name_cycle(const std::vector<int>& cycle) {
 }
 
 std::string name_cause(const Findings& findings) {
+  const std::vector<int> cycle = find_cycle(findings);
+  // A straggler may yet end a wait of the cycle that would take any of several ranks.
   if (const std::vector<int> stragglers = find_stragglers(findings, false); !stragglers.empty()) {
-    return name_stragglers(findings, stragglers);
+    return name_stragglers(findings, stragglers) +
+           (cycle.empty() ? "" : ", and there is " + name_cycle(cycle));
   }
-  if (const std::vector<int> cycle = find_cycle(findings); !cycle.empty()) {
-    return name_cycle(cycle);
+  if (!cycle.empty()) {
+    return "deadlock, in " + name_cycle(cycle);
   }
   const auto waits_long = [](const auto& entry) {
     return entry.second.state == State::kWaiting && entry.second.duration >= kLongWait;

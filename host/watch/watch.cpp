@@ -78,6 +78,7 @@ Status Watch::reach_other_nodes() {
 
 // These are the ranks whose cards the start-up's barrier needs anyway.
 void Watch::tie_own_job(const Channel& job) {
+  job_ = job;
   greetings_due_ = deadline_after(std::chrono::seconds(settings_.silence_s));
   for (int distance = 1; distance < job.size(); distance *= 2) {
     tie((*job.group)[(job.rank + distance) % job.size()], Sentinel::Standing::kTrusted);
@@ -155,6 +156,7 @@ void Watch::tick() {
     for (const Notice& notice : sentinel_->take_news()) {
       take_in(notice);
     }
+    mend_ring();
     if (sentinel_->wants_report()) {
       sentinel_->give_report(make_report());
     }
@@ -167,7 +169,9 @@ void Watch::tick() {
 void Watch::take_in(const Notice& notice) {
   PeerTable& peers = lane_.peers();
   const std::optional<Peer> peer = peers.find(ProcessId{notice.subject});
-  if (notice.kind == Notice::Kind::kDied && peer && *peer != PeerTable::self()) {
+  if (notice.kind == Notice::Kind::kUnreachable && ring_distance_ > 1 && peer == next_in_ring()) {
+    is_ring_broken_ = true;
+  } else if (notice.kind == Notice::Kind::kDied && peer && *peer != PeerTable::self()) {
     lane_.write_off(*peer, error(Code::kPeerDied, peers.name(*peer), " has died"));
   } else if (notice.kind == Notice::Kind::kUnreachable && peer &&
              same_job(ProcessId{notice.subject}, lane_.card().process)) {
@@ -184,6 +188,26 @@ void Watch::take_in(const Notice& notice) {
                                     settings_.silence_s, " s (WEFT_SILENCE_S)"));
       }
     }
+  }
+}
+
+Peer Watch::next_in_ring() const {
+  return (*job_.group)[(job_.rank + ring_distance_) % job_.size()];
+}
+
+// Deaths may take all lifelines between two ranks. So each keeps one to the next that lives.
+void Watch::mend_ring() {
+  const auto is_gone = [&] {
+    const Peer next = next_in_ring();
+    return std::exchange(is_ring_broken_, false) || !lane_.peers()[next].verdict.ok() ||
+           !lane_.peers().death(next).ok();
+  };
+  const int before = ring_distance_;
+  while (job_.group != nullptr && ring_distance_ < job_.size() && is_gone()) {
+    ++ring_distance_;
+  }
+  if (ring_distance_ != before && ring_distance_ < job_.size()) {
+    tie(next_in_ring(), Sentinel::Standing::kTrusted);
   }
 }
 

@@ -61,6 +61,8 @@ class Watch final : private Ticker {
   void tick() override;
   void take_in(const Notice& notice);
   void tie(Peer peer, Sentinel::Standing standing);
+  Peer next_in_ring() const;
+  void mend_ring();
   void judge_the_unreachable();
   void suspect_connected_nodes();
   void keep_time_limit();
@@ -75,6 +77,9 @@ class Watch final : private Ticker {
   std::function<Result<std::unique_ptr<Transport>>(bool)> open_far_;
   std::shared_ptr<Sentinel> sentinel_;
 
+  Channel job_;
+  int ring_distance_ = 1;        // to the next rank that may live
+  bool is_ring_broken_ = false;  // that one has not taken a lifeline
   std::map<JobId, std::weak_ptr<void>> holds_;
   std::set<JobId> parted_;
   std::map<Peer, std::string> unreachable_;  // with the cause

@@ -71,18 +71,20 @@ std::shared_ptr<const Group> part_of(const Communicator& parent, GroupHandle gro
 }
 
 // Null unless this process is a member.
-Result<std::unique_ptr<coll::Team>> form_team(std::shared_ptr<const Group> members, ContextId place) {
+Result<std::unique_ptr<coll::Team>> form_team(std::shared_ptr<const Group> members, coll::Venue venue) {
   if (!members->rank_of(PeerTable::self())) {
     return std::unique_ptr<coll::Team>();
   }
-  return coll::form_team(process().instance->world().resources(), std::move(members), place);
+  return coll::form_team(process().instance->world().resources(), std::move(members), venue);
 }
 
-ContextId place_of(const Communicator& parent, Integer tag) {
+coll::Venue venue_in(const Communicator& parent, Integer tag) {
   if (tag < 0) {
     reject_value(ErrorClass::kTag, "tag", tag, "but must be 0 or more");
   }
-  return derive(derive(parent.channel().context, hash_text("tag")), static_cast<std::uint64_t>(tag));
+  check_not_revoked(parent.channel());
+  return {derive(derive(parent.channel().context, hash_text("tag")), static_cast<std::uint64_t>(tag)),
+          parent.whole().channel().failure};
 }
 
 ContextId place_of(TextIn stringtag) {
@@ -100,12 +102,12 @@ int checked_leader(const Group& group, Integer leader, const char* name) {
   return static_cast<int>(leader);
 }
 
-coll::RemoteLeader checked_remote(const Group& group, Integer remote_leader, ContextId place) {
+coll::RemoteLeader checked_remote(const Group& group, Integer remote_leader, coll::Venue venue) {
   const Peer peer = group[checked_leader(group, remote_leader, "remote_leader")];
   if (peer == PeerTable::self()) {
     reject_value(ErrorClass::kRank, "remote_leader", remote_leader, "which is the local leader");
   }
-  return {peer, place};
+  return {peer, venue};
 }
 
 // Only the leader checks the arguments that name the other side. Its group must hear if they are bad.
@@ -181,14 +183,14 @@ void comm_create(CommHandle comm, GroupHandle group, CommHandle& newcomm) {
 void comm_create_group(CommHandle comm, GroupHandle group, Integer tag, CommHandle& newcomm) {
   const Communicator& parent = intra_communicator(comm);
   const Heritage heritage = parent;
-  const ContextId place = place_of(parent, tag);
-  newcomm = add_communicator(form_team(part_of(parent, group), place), heritage);
+  const coll::Venue venue = venue_in(parent, tag);
+  newcomm = add_communicator(form_team(part_of(parent, group), venue), heritage);
 }
 
 void comm_create_from_group(GroupHandle group, TextIn stringtag, InfoHandle info, ErrhandlerHandle errhandler,
                             CommHandle& newcomm) {
   newcomm = make_under(errhandler, group, info, [&](const Heritage& heritage) {
-    return add_communicator(form_team(group_of(group, "group"), place_of(stringtag)), heritage);
+    return add_communicator(form_team(group_of(group, "group"), {place_of(stringtag)}), heritage);
   });
 }
 
@@ -217,7 +219,7 @@ void intercomm_create(CommHandle local_comm, Integer local_leader, CommHandle pe
   const int leader = checked_leader(*local.team->group(), local_leader, "local_leader");
   newintercomm = connect(*local.team, leader, local, [&] {
     const Communicator& peer = communicator(peer_comm, "peer_comm");
-    return checked_remote(*peer.channel().group, remote_leader, place_of(peer, tag));
+    return checked_remote(*peer.channel().group, remote_leader, venue_in(peer, tag));
   });
 }
 
@@ -231,13 +233,13 @@ void intercomm_create_from_groups(GroupHandle local_group, Integer local_leader,
     const std::shared_ptr<const Group> members = group_of(local_group, "local_group");
     const int leader = checked_leader(*members, local_leader, "local_leader");
     const ContextId place = place_of(stringtag);
-    Result<std::unique_ptr<coll::Team>> local = form_team(members, derive(place, hash_text("one side")));
+    Result<std::unique_ptr<coll::Team>> local = form_team(members, {derive(place, hash_text("one side"))});
     check(local.status());
     if (*local == nullptr) {
       reject(ErrorClass::kGroup, "local_group does not hold this process");
     }
     return connect(**local, leader, heritage, [&] {
-      return checked_remote(*group_of(remote_group, "remote_group"), remote_leader, place);
+      return checked_remote(*group_of(remote_group, "remote_group"), remote_leader, {place});
     });
   });
 }

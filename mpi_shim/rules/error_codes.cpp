@@ -69,6 +69,11 @@ void remember(const Error& error, std::string_view function) {
     const std::lock_guard lock(codes().mutex);
     codes().latest_messages[static_cast<std::size_t>(error.error_class)] =
         function.empty() ? error.message : concat(function, ": ", error.message);
+    // The standard ABI has one code for both.
+    if (error.error_class == ErrorClass::kProcFailed) {
+      codes().latest_messages[static_cast<std::size_t>(ErrorClass::kProcAborted)] =
+          codes().latest_messages[static_cast<std::size_t>(ErrorClass::kProcFailed)];
+    }
   }
 }
 

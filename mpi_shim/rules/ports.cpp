@@ -143,7 +143,7 @@ CommHandle meet_other_group(CommHandle comm, Integer root,
   }
   outcome.agree(*local.team);
   return add_communicator(
-      coll::form_bridge(*local.team, static_cast<int>(root), coll::RemoteLeader{other.peer, other.place}),
+      coll::form_bridge(*local.team, static_cast<int>(root), coll::RemoteLeader{other.peer, {other.place}}),
       local);
 }
 

@@ -26,6 +26,15 @@ View checked_view_on(CommHandle comm, void* buf, Integer count, DatatypeHandle d
   }
 }
 
+// A program that polls for a dead rank's message would never stop.
+void check_can_come(const Partner& from) {
+  if (process().lane().saw_departure()) [[unlikely]] {
+    const Status obstacle =
+        process().messenger().obstacle_to(*from.channel->group, {from.channel->context, from.rank, from.tag});
+    check(obstacle.code() == Code::kPeerDied ? obstacle : Status());
+  }
+}
+
 }  // namespace
 
 void probe(Integer source, Integer tag, CommHandle comm, Receipt& status) {
@@ -51,6 +60,8 @@ void iprobe(Integer source, Integer tag, CommHandle comm, Integer& flag, Receipt
   flag = arrival ? 1 : 0;
   if (arrival) {
     fill(status, *arrival);
+  } else {
+    check_can_come(from);
   }
 }
 
@@ -78,6 +89,9 @@ void improbe(Integer source, Integer tag, CommHandle comm, Integer& flag, Messag
   KeptMessage* claimed = process().messenger().claim(*from.channel, from.rank, from.tag);
   flag = claimed != nullptr ? 1 : 0;
   message = claimed != nullptr ? hand_out_message(comm, *claimed, status) : predefined::kMessageNull;
+  if (claimed == nullptr) {
+    check_can_come(from);
+  }
 }
 
 void mrecv(void* buf, Integer count, DatatypeHandle datatype, MessageHandle& message, Receipt& status) {

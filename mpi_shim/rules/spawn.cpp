@@ -4,6 +4,7 @@
 
 #include <climits>
 #include <cstdlib>
+#include <filesystem>
 #include <sstream>
 
 #include "host/base/system.h"
@@ -24,7 +25,9 @@ constexpr std::chrono::seconds kTimeForParents = 600s;
 std::string find_program(const std::string& name, InfoHandle info) {
   std::istringstream folders(name.starts_with('/') ? "" : hint(info, "path").value_or(""));
   for (std::string folder; std::getline(folders, folder, ':');) {
-    if (std::string path = concat(folder, '/', name); access(path.c_str(), X_OK) == 0) {
+    std::error_code ignored;
+    if (std::string path = concat(folder.empty() ? "." : folder, '/', name);
+        std::filesystem::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0) {
       return path;
     }
   }
@@ -61,15 +64,24 @@ void add_program(runtime::ChildJob& job, const char* command, char** argv, Integ
   }
 }
 
+// The children may start in another folder.
+std::string path_setting(const char* name, const std::string& path) {
+  std::error_code ignored;
+  return concat(name, '=', path.empty() ? "" : std::filesystem::absolute(path, ignored).string());
+}
+
 std::vector<std::string> variables_for(const std::string& port) {
   const Settings& settings = process().instance->settings();
-  std::vector<std::string> variables{
-      concat(runtime::kParentPortVariable, '=', port), concat(runtime::kKeeperVariable, '=', name_keeper()),
-      "MPIEXEC_TIMEOUT=", concat("WEFT_JOIN_SHORT_BYTES=", settings.join_short_bytes),
-      concat("WEFT_JOIN_LINEAR_CLIENTS=", settings.join_linear_clients)};
+  std::vector<std::string> variables{concat(runtime::kParentPortVariable, '=', port),
+                                     concat(runtime::kKeeperVariable, '=', name_keeper()),
+                                     "MPIEXEC_TIMEOUT=",
+                                     concat("WEFT_JOIN_SHORT_BYTES=", settings.join_short_bytes),
+                                     concat("WEFT_JOIN_LINEAR_CLIENTS=", settings.join_linear_clients),
+                                     path_setting("WEFT_NAMES_FOLDER", settings.names_folder),
+                                     path_setting("WEFT_TUNING_FILE", settings.tuning_file)};
   if (!settings.trace.empty()) {
-    variables.push_back(concat("WEFT_TRACE=", settings.trace, ".spawn-", process().instance->world().rank(),
-                               '-', ++process().traced_spawns));
+    variables.push_back(concat(path_setting("WEFT_TRACE", settings.trace), ".spawn-",
+                               process().instance->world().rank(), '-', ++process().traced_spawns));
   }
   return variables;
 }

@@ -88,6 +88,8 @@ std::unique_ptr<rma::Window> create_together(coll::Team& parent, const Creation&
     own_error = refusal;
     options.objection = Status(Code::kInvalidArgument, refusal.message);
   }
+  // The set-up below would notice neither a revocation nor a rank that is in another collective.
+  check(parent.run({.kind = coll::Collective::Kind::kBarrier}));
   const ContextId context = parent.duplicate()->channel().context;
   auto created = rma::Window::create(process().instance->rma(), parent.group(), context, options);
   if (own_error) {

@@ -47,6 +47,9 @@ class Disagreement(JobTest):
         self.assert_success(job)
         self.assertEqual(sum("(max)" in line and "(sum)" in line for line in job.lines), 5, job)
 
+    def test_one_that_no_call_meets_fails_the_finalization(self):
+        self.assert_one_message(self.start(2, "disagree-unseen"), 1, "MPI_Finalize: ranks disagree")
+
     @in_each_layout
     def test_legal_differences_pass(self, **layout):
         for check in ("on", "strict", "off"):

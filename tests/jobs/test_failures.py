@@ -25,7 +25,7 @@ class Deaths(JobTest):
 
     @in_each_layout
     def test_every_other_rank_gets_an_error_that_names_the_dead_one(self, **layout):
-        for call in ("barrier", "receive", "any-source"):
+        for call in ("barrier", "receive", "any-source", "poll"):
             with self.subTest(call):
                 job = self.run_job(11, "hear-of-death", call, **layout)
                 self.assertEqual(job.code, KILLED, job)
@@ -42,6 +42,17 @@ class Recovery(JobTest):
     def test_a_revocation_comes_before_the_goodbye_of_its_rank(self, **layout):
         for _ in range(10):
             self.assert_success(self.start(3, "revoke-and-leave", **layout))
+
+    @in_each_layout
+    def test_a_revocation_ends_calls_that_need_a_rank_which_has_freed_the_communicator(self, **layout):
+        for call in ("send", "window", "intercomm", "group"):
+            with self.subTest(call):
+                self.assert_success(self.start(3, "revoke-what-is-freed", call, **layout))
+
+    @in_each_layout
+    def test_news_still_travels_when_all_ranks_between_have_died(self, **layout):
+        job = self.run_job(6, "revoke-between-islands", **layout)
+        self.assertEqual((job.code, job.lines), (0, ["one of 2"] * 2), job)
 
     @in_each_layout
     def test_a_receive_from_any_rank_goes_on_once_the_death_is_acknowledged(self, **layout):
@@ -72,7 +83,7 @@ class StuckJobs(JobTest):
         report = self.examine(job.popen.pid, "deadlock, in a cycle: rank 0 -> 1 -> 2 -> 0")
         self.assertRegex(report, r"ranks 0\D+2: waiting .*receive from rank 1")
         self.assertRegex(report, r"ranks 3\D+5: waiting .*allreduce")
-        self.assertIn(str(job.popen.pid), Process([WEFT, "doctor", "--jobs"]).finish().output)
+        self.assertIn("'job_programs', 6 ranks", Process([WEFT, "doctor", "--jobs"]).finish().output)
         self.assertIsNone(job.popen.poll())
         job.kill()
 

@@ -209,7 +209,7 @@ TEST_F(Handlers, AddedCodesHaveAClassAndAStringUntilTheyAreRemoved) {
 using Launch = World;
 
 TEST_F(Launch, IsDescribedByInfoAndAttributes) {
-  EXPECT_GT(attribute(MPI_UNIVERSE_SIZE), size);
+  EXPECT_GE(attribute(MPI_UNIVERSE_SIZE), size);
   EXPECT_EQ(value_in(MPI_INFO_ENV, "maxprocs"), std::to_string(size));
   EXPECT_THAT(value_in(MPI_INFO_ENV, "command").value_or(""), testing::HasSubstr("mpi_suite"));
   std::string words[] = {"ocean", "-x", "7"};

@@ -309,8 +309,6 @@ TEST_F(InterCommunicators, NonblockingCollectivesOverlapAndGiveTheOtherSidesData
 TEST_F(InterCommunicators, MisuseIsAnErrorOnEveryRankThatWouldWait) {
   const int values[2] = {};
   int results[2] = {};
-  expect_error(MPI_Allreduce(values, results, is_few ? 1 : 2, MPI_INT, MPI_SUM, inter), MPI_ERR_NOT_SAME,
-               "ranks disagree");
   expect_error(MPI_Allreduce(MPI_IN_PLACE, results, 1, MPI_INT, MPI_SUM, inter), MPI_ERR_BUFFER,
                "MPI_IN_PLACE");
   expect_error(MPI_Bcast(results, 1, MPI_INT, size, inter), MPI_ERR_ROOT, "the remote group has");
@@ -319,6 +317,9 @@ TEST_F(InterCommunicators, MisuseIsAnErrorOnEveryRankThatWouldWait) {
   expect_error(MPI_Intercomm_merge(comm, 0, fresh()), MPI_ERR_COMM, "not an inter-communicator");
   expect_error(MPI_Comm_create_group(inter, whole, 0, fresh()), MPI_ERR_COMM, "is an inter-communicator");
   EXPECT_EQ(MPI_Barrier(inter), MPI_SUCCESS);
+  MPI_Barrier(comm);  // or the failure below might reach a rank that is still in that barrier
+  expect_error(MPI_Allreduce(values, results, is_few ? 1 : 2, MPI_INT, MPI_SUM, inter), MPI_ERR_NOT_SAME,
+               "ranks disagree");
 }
 
 using Topologies = Constructors;

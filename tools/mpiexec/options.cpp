@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <filesystem>
 #include <initializer_list>
 #include <utility>
 
@@ -148,7 +149,10 @@ class Parser {
   Status parse_job_flag(std::string_view word, std::string_view flag, std::string_view name) {
     if (const char* variable = variable_set_by(name)) {
       const std::string_view value = value_of(word);
-      options_.variables.push_back(concat(variable, '=', value));
+      std::error_code ignored;  // -wdir must not move the key
+      const std::string text =
+          name == "key-file" ? std::filesystem::absolute(value, ignored).string() : std::string(value);
+      options_.variables.push_back(concat(variable, '=', text));
       return value.empty() ? error(Code::kInvalidArgument, flag, " needs a value") : Status();
     }
     if (name == "spawned") {

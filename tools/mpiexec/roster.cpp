@@ -74,7 +74,8 @@ void Roster::recovered() {
 }
 
 bool Roster::survivors_handle_errors() const {
-  return std::ranges::all_of(ranks_, [](const Rank& rank) { return rank.departed || rank.handles_errors; });
+  return std::ranges::all_of(ranks_, [](const Rank& rank) { return rank.departed || rank.handles_errors; }) ||
+         std::ranges::all_of(ranks_, [](const Rank& rank) { return rank.stage == Stage::kFinalized; });
 }
 
 std::string Roster::describe_start_up() const {

@@ -43,7 +43,7 @@ class Roster {
 
   // The first that the job has not recovered from, or the first that it has.
   std::optional<Failure> first_failure(bool is_recovered = false) const;
-  // Whether all that still run have asked to outlive the others.
+  // Whether all that still run have asked to outlive the others, or all have finalized and so need none.
   bool survivors_handle_errors() const;
   // Names the ranks for which the others wait in the start-up; empty if none waits.
   std::string describe_start_up() const;

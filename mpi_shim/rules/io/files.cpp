@@ -191,6 +191,8 @@ Recipient recipient_of(FileHandle fh) {
 void open(CommHandle comm, const char* filename, AccessMode amode, InfoHandle info, FileHandle& fh) {
   fh = predefined::kFileNull;
   const Communicator& parent = intra_communicator(comm);
+  // The file's own team would notice neither a revocation nor a rank that is in another collective.
+  check(parent.team->run({.kind = coll::Collective::Kind::kBarrier}));
   auto file = std::make_shared<File>();
   file->team = parent.team->duplicate();
   file->session = parent.session;

@@ -72,6 +72,24 @@ void survive_disagreement(const Arguments& /*arguments*/) {
   MPI_Finalize();
 }
 
+// Each rank is its own root. Rank 0 has freed the communicator before rank 1 begins.
+void disagree_unseen(const Arguments& /*arguments*/) {
+  const int rank = start();
+  MPI_Comm copy;
+  MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+  MPI_Barrier(copy);
+  const auto poll_for = [](double seconds) {
+    for (const double end = MPI_Wtime() + seconds; MPI_Wtime() < end; usleep(100)) {
+      MPI_Iprobe(0, 0, MPI_COMM_SELF, std::vector{0}.data(), MPI_STATUS_IGNORE);
+    }
+  };
+  poll_for(rank == 1 ? 0.8 : 0);
+  call(rank == 1 ? "bcast-from-1" : "bcast", 1, copy);
+  poll_for(rank == 0 ? 0.4 : 0);
+  MPI_Comm_free(&copy);
+  MPI_Finalize();
+}
+
 void add_integers(void* in, void* inout, int* count, MPI_Datatype* /*datatype*/) {
   for (int index = 0; index < *count; ++index) {
     static_cast<int*>(inout)[index] += static_cast<int*>(in)[index];
@@ -161,6 +179,7 @@ void differ_legally(const Arguments& /*arguments*/) {
 
 Programs disagreeing_programs() {
   return {{"disagree", disagree},
+          {"disagree-unseen", disagree_unseen},
           {"survive-disagreement", survive_disagreement},
           {"differ-legally", differ_legally}};
 }

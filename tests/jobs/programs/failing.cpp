@@ -55,8 +55,14 @@ void hear_of_death(const Arguments& arguments) {
   MPIX_Comm_agree(copy, std::vector{1}.data());
   die_if(rank == victim);
   const std::string& call = arguments.at(0);
-  const int code = call == "barrier" ? MPI_Barrier(MPI_COMM_WORLD)
-                                     : receive_from(call == "any-source" ? MPI_ANY_SOURCE : victim);
+  int code = MPI_SUCCESS;
+  while (call == "poll" && code == MPI_SUCCESS) {
+    code = MPI_Iprobe(victim, 0, MPI_COMM_WORLD, std::vector{0}.data(), MPI_STATUS_IGNORE);
+  }
+  if (call != "poll") {
+    code = call == "barrier" ? MPI_Barrier(MPI_COMM_WORLD)
+                             : receive_from(call == "any-source" ? MPI_ANY_SOURCE : victim);
+  }
   require(class_of(code) == MPIX_ERR_PROC_FAILED);
   say(text_of(code));
   MPI_Finalize();
@@ -123,6 +129,60 @@ void revoke_and_leave(const Arguments& /*arguments*/) {
   } else {
     require(class_of(receive_from(1)) == MPIX_ERR_REVOKED);
   }
+  MPI_Finalize();
+}
+
+int need_rank_0(const std::string& call, MPI_Comm comm) {
+  MPI_Comm made;
+  if (call == "send") {
+    return MPI_Ssend(nullptr, 0, MPI_INT, 0, 0, comm);
+  }
+  if (call == "window") {
+    MPI_Win window;
+    return MPI_Win_create(nullptr, 0, 1, MPI_INFO_NULL, comm, &window);
+  }
+  if (call == "intercomm") {
+    return MPI_Intercomm_create(MPI_COMM_SELF, 0, comm, 0, 0, &made);
+  }
+  MPI_Group all;
+  MPI_Comm_group(comm, &all);
+  const int code = MPI_Comm_create_group(comm, all, 0, &made);
+  MPI_Group_free(&all);
+  return code;
+}
+
+// Rank 0 has freed the communicator, rank 1 makes a call that needs it, and rank 2 revokes.
+void revoke_what_is_freed(const Arguments& arguments) {
+  const int rank = start_returning_errors();
+  MPI_Comm copy;
+  MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+  if (rank == 1) {
+    require(class_of(need_rank_0(arguments.at(0), copy)) == MPIX_ERR_REVOKED);
+  } else if (rank == 2) {
+    usleep(100'000);
+    MPIX_Comm_revoke(copy);
+  }
+  MPI_Comm_free(&copy);
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Finalize();
+}
+
+// Of 6 ranks, all die that ranks 0 and 3 have had lifelines with.
+void revoke_between_islands(const Arguments& /*arguments*/) {
+  const int rank = start_returning_errors();
+  MPI_Comm comm = MPI_COMM_WORLD;
+  for (const int victim : {1, 2, 4, 5}) {
+    die_if(rank == victim);
+    MPIX_Comm_shrink(comm, &comm);
+  }
+  MPIX_Comm_agree(comm, std::vector{1}.data());
+  if (rank == 0) {
+    MPIX_Comm_revoke(comm);
+  } else {
+    require(class_of(receive_from(0, comm)) == MPIX_ERR_REVOKED);
+  }
+  MPIX_Comm_agree(comm, std::vector{1}.data());
+  say("one of " + std::to_string(size_of(comm)));
   MPI_Finalize();
 }
 
@@ -210,6 +270,8 @@ Programs failing_programs() {
           {"hear-of-death", hear_of_death},
           {"shrink-in-rounds", shrink_in_rounds},
           {"revoke-and-leave", revoke_and_leave},
+          {"revoke-what-is-freed", revoke_what_is_freed},
+          {"revoke-between-islands", revoke_between_islands},
           {"outlive-a-worker", outlive_a_worker},
           {"get-stuck", get_stuck},
           {"run-short", run_short}};

@@ -59,9 +59,9 @@ void say(const std::string& line) {
   std::fflush(stdout);
 }
 
-void require(bool condition, std::source_location place) {
+void require(bool condition, const char* file, int line) {
   if (!condition) {
-    std::fprintf(stderr, "WRONG at %s:%u\n", place.file_name(), place.line());
+    std::fprintf(stderr, "WRONG at %s:%d\n", file, line);
     _exit(kWrongResult);
   }
 }

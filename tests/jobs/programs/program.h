@@ -7,7 +7,6 @@
 #include <mpi-ext.h>
 
 #include <map>
-#include <source_location>
 #include <string>
 #include <vector>
 
@@ -39,7 +38,7 @@ std::string own_path();
 
 // Prints a line at once, and in one piece.
 void say(const std::string& line);
-void require(bool condition, std::source_location place = std::source_location::current());
+void require(bool condition, const char* file = __builtin_FILE(), int line = __builtin_LINE());
 [[noreturn]] void sleep_for_ever();
 
 }  // namespace weft::test
