@@ -6,6 +6,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <sstream>
+
+#include "host/base/system.h"
 
 namespace weft::launcher {
 namespace {
@@ -13,6 +16,18 @@ namespace {
 // Empty before Linux 5.3; the order of departures then rests on the sockets alone.
 Descriptor open_pidfd(pid_t process) {
   return Descriptor(static_cast<int>(syscall(SYS_pidfd_open, process, 0)));
+}
+
+bool is_exiting(pid_t process) {
+  constexpr unsigned kExitingFlag = 4;  // the kernel's PF_EXITING
+  const std::string facts = first_line(concat("/proc/", process, "/stat"));
+  std::istringstream fields(facts.substr(facts.rfind(')') + 1));
+  std::string skipped;
+  for (int field = 0; field < 6; ++field) {
+    fields >> skipped;
+  }
+  unsigned flags = 0;
+  return fields >> flags && (flags & kExitingFlag) != 0;
 }
 
 }  // namespace
@@ -60,6 +75,12 @@ void Roster::release_barrier() {
 
 void Roster::aborted(int rank, Failure failure) {
   note_departures();
+  // A dying rank's sockets close one by one, so its peers may have noticed before the launcher.
+  for (int other = 0; other < std::ssize(ranks_) && departure_order_.empty(); ++other) {
+    if (ranks_[other].stage == Stage::kInitialized && is_exiting(ranks_[other].process)) {
+      depart(other);
+    }
+  }
   depart(rank);
   if (!ranks_[rank].abort) {
     ranks_[rank].abort = std::move(failure);
