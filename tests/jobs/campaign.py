@@ -126,7 +126,7 @@ class Run:
         elif self.fault == "stop":
             assert job.code == TIMED_OUT and "WEFT_TIMEOUT_S" in job.errors, job
         else:
-            assert job.code == 1 and re.search(r"rank \d.*(WEFT_SILENCE_S|WEFT_INTERFACE)", job.errors), job
+            assert job.code == 1 and re.search(r"rank \d.*(WEFT_SILENCE_S|UCX_NET_DEVICES)", job.errors), job
         return "ended with the cause"
 
     def perform(self, network):

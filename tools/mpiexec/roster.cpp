@@ -75,10 +75,9 @@ void Roster::release_barrier() {
 
 void Roster::aborted(int rank, Failure failure) {
   note_departures();
-  // A dying rank's sockets close one by one, so its peers may have noticed before the launcher.
-  for (int other = 0; other < std::ssize(ranks_) && departure_order_.empty(); ++other) {
-    if (ranks_[other].stage == Stage::kInitialized && is_exiting(ranks_[other].process)) {
-      depart(other);
+  if (!has_abort()) {
+    for (Rank& each : ranks_) {
+      each.was_dying = each.stage == Stage::kInitialized && (each.departed || is_exiting(each.process));
     }
   }
   depart(rank);
@@ -136,7 +135,14 @@ std::vector<pid_t> Roster::running_processes() const {
 }
 
 std::optional<Failure> Roster::first_failure(bool is_recovered) const {
-  for (const int rank : departure_order_) {
+  // A dying rank's sockets close one by one, so a peer's abort may have reached the launcher first.
+  std::vector<int> suspects = departure_order_;
+  std::ranges::stable_partition(suspects, [&](int number) {
+    const Rank& rank = ranks_[number];
+    return ranks_[departure_order_.front()].abort && !rank.abort && rank.was_dying &&
+           WIFSIGNALED(rank.wait_status.value_or(0));
+  });
+  for (const int rank : suspects) {
     if (std::optional<Failure> failure = failure_of(ranks_[rank]);
         failure && ranks_[rank].is_recovered == is_recovered) {
       failure->message = concat("rank ", rank, " (", ranks_[rank].program_name, ") ", failure->message);
@@ -147,6 +153,10 @@ std::optional<Failure> Roster::first_failure(bool is_recovered) const {
 }
 
 bool Roster::awaits_exit_code() const {
+  if (std::ranges::any_of(
+          ranks_, [](const Rank& rank) { return rank.was_dying && !rank.abort && !rank.wait_status; })) {
+    return true;
+  }
   for (const int number : departure_order_) {
     const Rank& rank = ranks_[number];
     if (!rank.abort && !rank.wait_status) {

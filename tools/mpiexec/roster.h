@@ -64,6 +64,7 @@ class Roster {
     Stage stage = Stage::kStarted;
     bool in_barrier = false;
     bool departed = false;
+    bool was_dying = false;  // at the first abort
     bool handles_errors = false;
     bool is_recovered = false;
     std::optional<Failure> abort;
