@@ -39,6 +39,12 @@ bool are_equal(const Secret& one, const Secret& other) {
   return ((one[0] ^ other[0]) | (one[1] ^ other[1])) == 0;
 }
 
+// Root counts as any user.
+bool is_of_our_user(const Descriptor& socket) {
+  const std::optional<Credentials> caller = credentials_of(socket);
+  return caller && (caller->user == geteuid() || caller->user == 0);
+}
+
 }  // namespace
 
 // ---- Starting and stopping
@@ -249,14 +255,14 @@ void Sentinel::admit(const Descriptor& listener) {
   }
 
   const bool is_local = &listener == &local_listener_;
-  const std::optional<Credentials> caller = is_local ? credentials_of(socket) : std::nullopt;
+  const bool is_our_users = is_local && is_of_our_user(socket);
   if (!is_local) {
     limit_silence(socket, options_.silence_limit);
   }
   lines_.push_back({.number = ++lines_made_,
                     .socket = FramedSocket(std::move(socket), kMostHelloBytes),
                     .deadline = time_now() + kTimeForHello,
-                    .is_our_users = caller && (caller->user == geteuid() || caller->user == 0)});
+                    .is_our_users = is_our_users});
   serve(lines_.back());
 }
 
