@@ -137,7 +137,7 @@ std::vector<pid_t> Roster::running_processes() const {
 std::optional<Failure> Roster::first_failure(bool is_recovered) const {
   // A dying rank's sockets close one by one, so a peer's abort may have reached the launcher first.
   std::vector<int> suspects = departure_order_;
-  std::ranges::stable_partition(suspects, [&](int number) {
+  std::stable_partition(suspects.begin(), suspects.end(), [&](int number) {
     const Rank& rank = ranks_[number];
     return ranks_[departure_order_.front()].abort && !rank.abort && rank.was_dying &&
            WIFSIGNALED(rank.wait_status.value_or(0));
