@@ -1,11 +1,3 @@
-add_executable(weft_bench main.c buffer.c collectives.c measure.c pattern.c row.c window.c)
-set_target_properties(weft_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
-target_link_libraries(weft_bench PRIVATE mpi_abi)
-if(WEFT_HAVE_CUDA)
-  target_compile_definitions(weft_bench PRIVATE WEFT_HAVE_CUDA)
-  target_link_libraries(weft_bench PRIVATE CUDA::cudart)
-endif()
-
 add_library(weft_bench_exchanges STATIC exchanges.cpp)
 
 add_executable(am_latency am_latency.cpp cache_line.cpp)
@@ -36,5 +28,6 @@ foreach(abi abi mpich openmpi)
 endforeach()
 add_custom_target(time_translation ${time_translations} USES_TERMINAL)
 
+add_subdirectory(mpi)
 add_subdirectory(in_kernel)
 add_subdirectory(on_stream)

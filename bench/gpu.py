@@ -10,10 +10,10 @@ from typing import Optional
 import jobs
 import report
 from libraries import Library
-from report import Series
+from report import WEFT, Series
 from rows import KIB, MIB, Row
 
-WEFT, OPEN_MPI = "Weft", "Open MPI"
+OPEN_MPI = "Open MPI"
 COPY = "copy"
 COPY_SHARE = 0.95  # of cudaMemcpy's bandwidth, from COPY_SHARE_BYTES up
 COPY_SHARE_BYTES = 64 * MIB
@@ -75,9 +75,9 @@ def _ratio(ours: Series, others: list[Series]) -> Optional[float]:
 
 
 def _verdict(row: Row, copy_ratio: Optional[float], peer_ratio: Optional[float]) -> list[str]:
-    if row.operation == "pingpong" and row.size_bytes >= COPY_SHARE_BYTES:
+    if row.operation == "pingpong" and (row.size or 0) >= COPY_SHARE_BYTES:
         target, met = f"{COPY_SHARE} of the copy", None if copy_ratio is None else copy_ratio >= COPY_SHARE
-    elif row.operation == "pingpong" and row.size_bytes <= LATENCY_BYTES:
+    elif row.operation == "pingpong" and (row.size or 0) <= LATENCY_BYTES:
         target, met = "ahead of Open MPI", None if peer_ratio is None else peer_ratio > 1
     else:
         return ["-", "-"]
@@ -86,9 +86,9 @@ def _verdict(row: Row, copy_ratio: Optional[float], peer_ratio: Optional[float])
 
 def _line(row: Row, ran: list[jobs.Contender]) -> list[str]:
     (ours,) = _series(ran, WEFT, row)
-    copies = _series(ran, WEFT, Row(COPY, row.size_bytes)) if row.operation == "pingpong" else []
+    copies = _series(ran, WEFT, Row(COPY, row.size)) if row.operation == "pingpong" else []
     peers = _series(ran, OPEN_MPI, row)
-    gigabytes_per_second = row.size_bytes / median(ours.microseconds) / 1000
+    gigabytes_per_second = (row.size or 0) / median(ours.times) / 1000
     cells = [row.title, report.cell([ours]), f"{gigabytes_per_second:.1f}"]
     for others in (copies, peers):
         ratio = _ratio(ours, others)

@@ -8,6 +8,8 @@ import signal
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Optional
 
 from report import Series
 
@@ -31,10 +33,13 @@ def _stop(process: "subprocess.Popen[str]") -> None:
             process.wait(timeout=5)
 
 
-def run(command: list[str], environment: dict[str, str], time_limit_seconds: float) -> str:
+def run(
+    command: list[str], environment: dict[str, str], time_limit_seconds: float, folder: Optional[Path] = None
+) -> str:
     """Returns the output of a command that succeeds within the limit."""
     with subprocess.Popen(
         command,
+        cwd=folder,
         env={**os.environ, **environment},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -95,7 +100,7 @@ class Contender:
 
 def run_rounds(contenders: list[Contender], rounds: int, time_limit_seconds: float) -> None:
     for index in range(rounds):
-        print(f"round {index + 1} of {rounds}", file=sys.stderr)
+        print(f"round {index + 1} of {rounds}", end="\r", file=sys.stderr)
         first = index % len(contenders)
         for job in contenders[first:] + contenders[:first]:
             text = run(job.command, job.environment, time_limit_seconds)

@@ -43,8 +43,8 @@ def _on_one_node(against: str, theirs: tuple[str, str], limit: float) -> Compari
 
 
 def _over_ucx(name: str, row: Row) -> Comparison:
-    title = f"{Row(name, row.size_bytes).title} over UCX"
-    return Comparison(title, (OVER_UCX, row.argument), "raw UCP", (OVER_UCX, f"am:{row.size_bytes}"), 1.1)
+    title = f"{Row(name, row.size).title} over UCX"
+    return Comparison(title, (OVER_UCX, row.argument), "raw UCP", (OVER_UCX, f"am:{row.size}"), 1.1)
 
 
 COMPARISONS = (

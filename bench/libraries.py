@@ -2,11 +2,20 @@
 
 import os
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from pathlib import Path
 
 from jobs import Contender
 
 PEERS = ("mpich", "openmpi", "impi")
+TCP = {"UCX_TLS": "self,tcp", "UCX_NET_DEVICES": "lo"}
+
+
+class Setting(Enum):
+    NODE = auto()
+    THREADS = auto()  # of each rank share its core
+    CROWDED = auto()
+    NETWORK = auto()
 
 
 @dataclass(frozen=True)
@@ -70,8 +79,10 @@ def _hydra(name: str) -> list[str]:
     return [launcher, "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"]
 
 
-def weft(build: Path) -> Library:
+def weft(build: Path, setting: Setting = Setting.NODE) -> Library:
     settings = {name: value for name, value in os.environ.items() if name.startswith("WEFT_")}
+    if setting == Setting.NETWORK:
+        settings |= {**TCP, "WEFT_RANKS_PER_NODE": "1"}
     return Library(
         name="weft",
         title="Weft",
@@ -83,8 +94,19 @@ def weft(build: Path) -> Library:
     )
 
 
-def mpich(bind: bool) -> Library:
+def mpich(bind: bool, setting: Setting) -> Library:
     shared_memory = {"UCX_TLS": "self,sm"}
+    configurations = [
+        Configuration("shm", environment=shared_memory),
+        Configuration("p2p", environment={**shared_memory, "MPIR_CVAR_DEVICE_COLLECTIVES": "none"}),
+        Configuration("ucx", environment={**shared_memory, "MPIR_CVAR_NOLOCAL": "1"}),
+    ]
+    if setting == Setting.THREADS:
+        configurations[1:] = [
+            Configuration("vcis", environment={**shared_memory, "MPIR_CVAR_CH4_NUM_VCIS": "8"})
+        ]
+    elif setting == Setting.NETWORK:
+        configurations = [Configuration("tcp", environment={**TCP, "MPIR_CVAR_NOLOCAL": "1"})]
     return Library(
         name="mpich",
         title="MPICH",
@@ -92,10 +114,7 @@ def mpich(bind: bool) -> Library:
         compiler=_compiler("mpich"),
         link_flags=_link_flags("mpich"),
         launcher=[*_hydra("mpich"), "-bind-to", "core" if bind else "none"],
-        configurations=[
-            Configuration("shm", environment=shared_memory),
-            Configuration("p2p", environment={**shared_memory, "MPIR_CVAR_DEVICE_COLLECTIVES": "none"}),
-        ],
+        configurations=configurations,
     )
 
 
@@ -106,12 +125,27 @@ def _mca(**parameters: str) -> list[str]:
 OPENMPI_OVER_UCX = _mca(pml="ucx", btl="self", pml_ucx_tls="any", pml_ucx_devices="any")
 
 
-def openmpi(bind: bool, cpus: int) -> Library:
+def openmpi(bind: bool, cpus: int, setting: Setting) -> Library:
     launcher = [str(peer_prefix("openmpi") / "bin" / "mpiexec"), "--allow-run-as-root"]
     launcher += ["--host", f"localhost:{cpus}", "--oversubscribe"]
     launcher += ["--bind-to", "core:overload-allowed" if bind else "none"]
     ob1 = _mca(pml="ob1", btl="self,sm")
     ucc = _mca(coll_ucc_enable="1", coll_ucc_priority="100")
+    configurations = [
+        Configuration("ob1", ob1),
+        Configuration("sm", ob1 + _mca(coll_sm_priority="90", smsc="^cma")),
+        Configuration("ucc", OPENMPI_OVER_UCX + ucc, {"UCX_TLS": "self,sm"}),
+    ]
+    if setting in (Setting.THREADS, Setting.CROWDED):
+        yields = _mca(mpi_yield_when_idle="1")
+        yielding = [
+            replace(each, name=f"{each.name}, yields", options=each.options + yields)
+            for each in configurations
+        ]
+        configurations = yielding + (configurations[:1] if setting == Setting.THREADS else [])
+    elif setting == Setting.NETWORK:
+        apart = OPENMPI_OVER_UCX + _mca(osc="ucx", coll="^sm,han")
+        configurations = [Configuration("tcp", apart, TCP), Configuration("ucc", apart + ucc, TCP)]
     return Library(
         name="openmpi",
         title="Open MPI",
@@ -119,11 +153,7 @@ def openmpi(bind: bool, cpus: int) -> Library:
         compiler=_compiler("openmpi"),
         link_flags=_link_flags("openmpi"),
         launcher=launcher,
-        configurations=[
-            Configuration("ob1", ob1),
-            Configuration("sm", ob1 + _mca(coll_sm_priority="90", smsc="^cma")),
-            Configuration("ucc", OPENMPI_OVER_UCX + ucc, {"UCX_TLS": "self,sm"}),
-        ],
+        configurations=configurations,
     )
 
 
@@ -135,13 +165,24 @@ def cuda_aware_openmpi() -> Library:
         Configuration("smcuda", cuda + _mca(pml="ob1", btl="self,smcuda")),
     ]
     cpus = len(os.sched_getaffinity(0))
-    return replace(openmpi(bind=cpus >= 2, cpus=cpus), configurations=configurations)
+    return replace(openmpi(bind=cpus >= 2, cpus=cpus, setting=Setting.NODE), configurations=configurations)
 
 
-def impi(bind: bool) -> Library:
+def impi(bind: bool, setting: Setting) -> Library:
     # Without I_MPI_ROOT, which activating the conda environment would set, it lacks its tuning files.
     environment = {"I_MPI_ROOT": str(peer_prefix("impi")), "I_MPI_FABRICS": "shm"}
     environment.update({"I_MPI_PIN_DOMAIN": "core"} if bind else {"I_MPI_PIN": "0"})
+    configurations = [Configuration("shm", environment=environment)]
+    if setting in (Setting.THREADS, Setting.CROWDED):
+        yielding = Configuration(
+            "yields", environment={**environment, "I_MPI_THREAD_YIELD": "2", "I_MPI_SPIN_COUNT": "1"}
+        )
+        configurations = [yielding, *(configurations if setting == Setting.THREADS else [])]
+    elif setting == Setting.NETWORK:
+        # Its provider for UCX wants Mellanox's cards, so it takes libfabric's own TCP.
+        tcp = {"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
+        tcp["FI_PROVIDER_PATH"] = str(peer_prefix("impi") / "lib")
+        configurations = [Configuration("tcp", environment=environment | tcp)]
     return Library(
         name="impi",
         title="Intel MPI",
@@ -149,11 +190,11 @@ def impi(bind: bool) -> Library:
         compiler=_compiler("mpich"),  # the package has no headers, and its ABI is MPICH's
         link_flags=_link_flags("impi"),
         launcher=_hydra("impi"),
-        configurations=[Configuration("shm", environment=environment)],
+        configurations=configurations,
     )
 
 
-def all_libraries(build: Path, ranks: int) -> list[Library]:
+def all_libraries(build: Path, ranks: int, setting: Setting = Setting.NODE) -> list[Library]:
     cpus = len(os.sched_getaffinity(0))
     bind = ranks <= cpus
-    return [weft(build), mpich(bind), openmpi(bind, cpus), impi(bind)]
+    return [weft(build, setting), mpich(bind, setting), openmpi(bind, cpus, setting), impi(bind, setting)]

@@ -1,13 +1,12 @@
-"""Statistics over the rounds, and the table that shows them."""
+"""Statistics over the rounds, and the parts of tables."""
 
 import math
 from dataclasses import dataclass
-from statistics import geometric_mean, median, quantiles
+from statistics import median, quantiles
 from typing import Optional
 
-from rows import COLLECTIVE_ROWS, SIZED_COLLECTIVES, Row
-
 TIE = 0.05
+WEFT = "Weft"
 
 
 @dataclass(frozen=True)
@@ -16,7 +15,7 @@ class Series:
 
     library: str
     configuration: str
-    microseconds: list[float]
+    times: list[float]
 
 
 def spread(values: list[float]) -> float:
@@ -28,12 +27,12 @@ def spread(values: list[float]) -> float:
 
 
 def fastest(candidates: list[Series]) -> Series:
-    return min(candidates, key=lambda series: median(series.microseconds))
+    return min(candidates, key=lambda series: median(series.times))
 
 
 def speedup(ours: Series, theirs: Series) -> float:
     """The median of the rounds' ratios: what slows a whole round cancels out."""
-    return median(peer / own for own, peer in zip(ours.microseconds, theirs.microseconds))
+    return median(peer / own for own, peer in zip(ours.times, theirs.times))
 
 
 def verdict(ratio: float, target: Optional[float]) -> str:
@@ -47,68 +46,32 @@ def verdict(ratio: float, target: Optional[float]) -> str:
     return "met" if ratio >= target else "**missed**"
 
 
-def format_time(microseconds: float) -> str:
+def format_time(time: float) -> str:
     """Three significant digits, and never an exponent."""
-    decimals = max(0, 2 - math.floor(math.log10(microseconds)))
-    return f"{microseconds:.{decimals}f}"
+    decimals = max(0, 2 - math.floor(math.log10(time)))
+    return f"{time:.{decimals}f}"
 
 
 def cell(candidates: list[Series]) -> str:
     best = fastest(candidates)
-    text = f"{format_time(median(best.microseconds))} ±{spread(best.microseconds):.0%}"
+    text = f"{format_time(median(best.times))} ±{spread(best.times):.0%}"
     return f"{text} ({best.configuration})" if len(candidates) > 1 else text
 
 
-def _against_best_peer(candidates: list[Series], subject: str) -> tuple[Series, float]:
-    ours = fastest([series for series in candidates if series.library == subject])
-    peer = fastest([series for series in candidates if series.library != subject])
+def against_best_peer(candidates: list[Series]) -> tuple[Series, float]:
+    ours = fastest([series for series in candidates if series.library == WEFT])
+    peer = fastest([series for series in candidates if series.library != WEFT])
     return peer, speedup(ours, peer)
 
 
-def _comparison(row: Row, candidates: list[Series], subject: str) -> list[str]:
-    peer, ratio = _against_best_peer(candidates, subject)
-    target = "-" if row.target is None else f"{row.target:.1f}"
-    # Rounded down, so that a ratio just short of its target does not look equal to it.
-    return [peer.library, f"{math.floor(ratio * 100) / 100:.2f}", target, verdict(ratio, row.target)]
+def is_loss(ratio: float) -> bool:
+    return ratio < 1 - TIE
 
 
-def table(results: dict[Row, list[Series]], subject: str) -> str:
-    """A Markdown table. It compares `subject` with the other libraries if both sides ran."""
-    libraries = list(dict.fromkeys(series.library for row in results.values() for series in row))
-    compared = subject in libraries and len(libraries) > 1
-    lines = [["row", *libraries, *(["best peer", "ratio", "target", "result"] if compared else [])]]
-    for row, candidates in results.items():
-        cells = [cell([series for series in candidates if series.library == name]) for name in libraries]
-        lines.append([row.title, *cells, *(_comparison(row, candidates, subject) if compared else [])])
-    return markdown(lines)
-
-
-def collectives_summary(results: dict[Row, list[Series]], subject: str) -> str:
-    """The ratios of all the collectives' rows as one grid, and their geometric mean."""
-    ratios = {row: _against_best_peer(results[row], subject)[1] for row in COLLECTIVE_ROWS}
-
-    def text_of(ratio: float) -> str:
-        return f"**{ratio:.2f}**" if ratio < 1 - TIE else f"{ratio:.2f}"
-
-    sizes = [row.title.split(" ", 1)[1] for row in ratios if row.operation == SIZED_COLLECTIVES[0]]
-    lines = [["collective", *sizes]]
-    for name in SIZED_COLLECTIVES:
-        lines.append([name, *(text_of(ratio) for row, ratio in ratios.items() if row.operation == name)])
-    mean = geometric_mean(ratios.values())
-    summary = f"The barrier: {text_of(ratios[Row('barrier')])}. The geometric mean: {mean:.2f}"
-    return f"{markdown(lines)}\n\n{summary}; its target of 1.5 is {verdict(mean, 1.5)}."
-
-
-def abi_table(results: dict[Row, list[Series]], translated: dict[Row, list[Series]], subject: str) -> str:
-    """`translated` has the times of `subject` behind other ABIs."""
-    ratios = {}
-    for row, candidates in results.items():
-        peer, ratio = _against_best_peer(candidates, subject)
-        ratios[row.title] = [ratio, *(speedup(series, peer) for series in translated[row])]
-    ratios["geometric mean"] = [geometric_mean(column) for column in zip(*ratios.values())]
-    heading = ["row", "standard ABI", *(series.library for series in next(iter(translated.values())))]
-    lines = [[title, *(f"{ratio:.2f}" for ratio in values)] for title, values in ratios.items()]
-    return markdown([heading, *lines])
+def format_ratio(ratio: float) -> str:
+    """Rounded down, so that one just short of its target does not look equal to it. A loss is bold."""
+    text = f"{math.floor(ratio * 100) / 100:.2f}"
+    return f"**{text}**" if is_loss(ratio) else text
 
 
 def markdown(lines: list[list[str]]) -> str:

@@ -1,4 +1,4 @@
-"""The rows of the comparison, and Weft's target in each."""
+"""The rows of the comparison, the kinds that they fall into, and their floors."""
 
 import re
 from dataclasses import dataclass
@@ -10,79 +10,141 @@ SIZED_COLLECTIVES = (
     *("broadcast", "allreduce", "reduce", "reduce_scatter", "scan", "exscan"),
     *("gather", "scatter", "allgather", "alltoall", "alltoallv"),
 )
-SIZED = ("pingpong", "rate", *SIZED_COLLECTIVES, "put", "get")
-UNSIZED = ("barrier", "fetchadd", "am", "gpu", "pytorch")
-COLLECTIVES = ("barrier", *SIZED_COLLECTIVES)
+OVERLAPPED = ("ibroadcast", "iallreduce", "ialltoall")
+ACCESSES = ("put", "get", "private_put", "private_get")
+SIZED = (
+    "pingpong",
+    "ring",
+    "stream",
+    "strided",
+    "indexed",
+    *ACCESSES,
+    "accumulate",
+    *SIZED_COLLECTIVES,
+    *OVERLAPPED,
+)
+COUNTED = ("threads", "posted", "unexpected")
+PLAIN = ("barrier", "fetchadd", "swap", "private_fetchadd")
 
 
 @dataclass(frozen=True)
 class Row:
     operation: str
-    size_bytes: int = 0
+    size: Optional[int] = None  # in bytes, or a count for the operations of COUNTED
 
     @property
     def argument(self) -> str:
         """The row's name on the benchmark program's command line and in its output."""
-        return self.operation if self.operation in UNSIZED else f"{self.operation}:{self.size_bytes}"
+        return self.operation if self.size is None else f"{self.operation}:{self.size}"
 
     @property
     def title(self) -> str:
-        if self.operation in UNSIZED:
+        if self.size is None:
             return self.operation
-        for unit, name in ((MIB, "MiB"), (KIB, "KiB")):
-            if self.size_bytes > 0 and self.size_bytes % unit == 0:
-                return f"{self.operation} {self.size_bytes // unit} {name}"
-        return f"{self.operation} {self.size_bytes} B"
-
-    @property
-    def target(self) -> Optional[float]:
-        """How many times as fast as the best peer Weft is meant to be."""
-        if self.operation == "allreduce":
-            return 1.5 if self.size_bytes >= 256 * KIB else 1.0
-        if self.operation in COLLECTIVES:
-            return 1.0
-        return {Row("pingpong", 8): 1.0, Row("rate", 8): 1.5}.get(self)
+        return f"{self.operation} {self.size if self.operation in COUNTED else name_size(self.size)}"
 
 
-# No MPI call: it stands for the table of latency.py.
-ACTIVE_MESSAGES = Row("am")
-# The same for gpu.py and pytorch.py. They run only on request.
-GPU = Row("gpu")
-PYTORCH = Row("pytorch")
-DEFAULT_ROWS = (
-    *(Row("pingpong", size) for size in (8, 4 * KIB, 256 * KIB, 4 * MIB)),
-    Row("rate", 8),
-    Row("barrier"),
-    *(Row("broadcast", size) for size in (8, 256 * KIB, 25 * MIB)),
-    *(Row("allreduce", size) for size in (8, 512, 4 * KIB, 32 * KIB, 256 * KIB, 2 * MIB, 25 * MIB, 64 * MIB)),
-    *(Row(operation, size) for operation in ("put", "get") for size in (8, 256 * KIB)),
-    Row("fetchadd"),
-    ACTIVE_MESSAGES,
-)
-# The list "collectives": each power of 8, and 64 MiB.
-COLLECTIVE_ROWS = (
-    Row("barrier"),
-    *(Row(name, size) for name in SIZED_COLLECTIVES for size in (*(8**n for n in range(1, 9)), 64 * MIB)),
-)
+def name_size(size_bytes: int) -> str:
+    for unit, name in ((MIB, "MiB"), (KIB, "KiB")):
+        if size_bytes > 0 and size_bytes % unit == 0:
+            return f"{size_bytes // unit} {name}"
+    return f"{size_bytes} B"
 
 
-def parse_rows(text: str) -> list[Row]:
-    """Reads a list such as "pingpong,allreduce:256K". A bare operation stands for its default rows."""
-    rows: list[Row] = []
+def _rows(operations: tuple[str, ...], sizes: tuple[int, ...]) -> tuple[Row, ...]:
+    return tuple(Row(operation, size) for operation in operations for size in sizes)
+
+
+LADDER = tuple(8**power for power in range(1, 9))  # 8 B to 16 MiB
+SPARSE_LADDER = (8, 512, 32 * KIB, 2 * MIB)
+LARGEST = 64 * MIB
+
+# Each kind weighs the same in the mean.
+Kinds = dict[str, tuple[Row, ...]]
+KINDS: Kinds = {
+    "latency": _rows(("pingpong",), (*LADDER, LARGEST)),
+    "bandwidth": _rows(("stream",), (*LADDER[2:], LARGEST)) + _rows(("ring",), LADDER[3:]),
+    "rate": _rows(("stream",), LADDER[:2]),
+    "threads": _rows(("threads",), (1, 2, 4)),
+    "queues": _rows(("posted", "unexpected"), (16, 128, 1024)),
+    "datatypes": _rows(("strided", "indexed"), SPARSE_LADDER[1:]),
+    "access": _rows(ACCESSES, SPARSE_LADDER),
+    "atomics": (*map(Row, PLAIN[1:]), *_rows(("accumulate",), SPARSE_LADDER[1:])),
+    "collectives": (Row("barrier"), *_rows(SIZED_COLLECTIVES, LADDER), Row("allreduce", LARGEST)),
+    "overlap": _rows(OVERLAPPED, SPARSE_LADDER[1:]),
+}
+NETWORK_KINDS: Kinds = {
+    "latency": _rows(("pingpong",), LADDER),
+    "bandwidth": _rows(("stream",), LADDER[3:]),
+    "rate": _rows(("stream",), LADDER[:1]),
+    "datatypes": _rows(("strided",), SPARSE_LADDER[1:]),
+    "access": _rows(("put", "get"), SPARSE_LADDER),
+    "atomics": (Row("fetchadd"),),
+    "collectives": (Row("barrier"), *_rows(("broadcast", "allreduce", "alltoall"), SPARSE_LADDER)),
+}
+CROWDED_KINDS: Kinds = {
+    "messages": _rows(("ring",), SPARSE_LADDER[:3]),
+    "collectives": (
+        Row("barrier"),
+        *_rows(("broadcast", "allreduce"), (8, 32 * KIB, 256 * KIB)),
+        *_rows(("allgather", "alltoall"), (8, 4 * KIB)),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Floor:
+    """What the machine needs for a row on private memory, and on memory that both ranks map."""
+
+    private: Row
+    shared: Optional[Row]
+    limit: float  # of Weft's time over the first
+
+
+FLOORS = {
+    Row("pingpong", 8): Floor(Row("line"), None, 1.5),
+    Row("barrier"): Floor(Row("meeting"), None, 1.5),
+    Row("allreduce", 8): Floor(Row("meeting"), None, 1.5),
+    **{
+        Row(operation, size): Floor(Row(private, size), Row(shared, size), 1.25)
+        for operation, private, shared in (
+            ("pingpong", "two_copies", "one_copy"),
+            ("allreduce", "private_sum", "shared_sum"),
+        )
+        for size in (256 * KIB, 2 * MIB, 16 * MIB, LARGEST)
+    },
+}
+
+
+def _parse_row(item: str) -> Row:
+    match = re.fullmatch(rf"({'|'.join(SIZED + COUNTED)}):([0-9]+)([KM]?)", item)
+    if not match:
+        names = ", ".join((*KINDS, *SIZED, *COUNTED[1:], *PLAIN))
+        raise ValueError(f"'{item}' is neither like allreduce:256K nor one of {names}")
+    size = int(match[2]) * {"": 1, "K": KIB, "M": MIB}[match[3]]
+    if match[1] in SIZED and size % 4 != 0:
+        raise ValueError(f"the size in '{item}' is not a multiple of 4 bytes")
+    return Row(match[1], size)
+
+
+def parse_rows(text: str, kinds: Kinds) -> Kinds:
+    """Reads a list such as "latency,allreduce:256K". A kind or an operation stands for its usual rows."""
+    chosen: dict[Row, str] = {}
     for item in text.split(","):
-        if item == "collectives":
-            rows += COLLECTIVE_ROWS
-            continue
-        if item in SIZED + UNSIZED:
-            defaults = [row for row in (*DEFAULT_ROWS, GPU, PYTORCH) if row.operation == item]
-            rows += defaults or [row for row in COLLECTIVE_ROWS if row.operation == item]
-            continue
-        match = re.fullmatch(rf"({'|'.join(SIZED)}):([0-9]+)([KM]?)", item)
-        if not match:
-            operations = ", ".join(SIZED + UNSIZED)
-            raise ValueError(f"'{item}' is neither one of {operations} nor like allreduce:256K")
-        size_bytes = int(match[2]) * {"": 1, "K": KIB, "M": MIB}[match[3]]
-        if size_bytes % 4 != 0:
-            raise ValueError(f"the size in '{item}' is not a multiple of 4 bytes")
-        rows.append(Row(match[1], size_bytes))
-    return list(dict.fromkeys(rows))
+        for known in (kinds, KINDS):
+            usual = {
+                row: kind for kind, rows in known.items() for row in rows if item in (kind, row.operation)
+            }
+            if usual:
+                break
+        if not usual:
+            row = _parse_row(item)
+            alike = [
+                (each != row, kind)
+                for kind in KINDS
+                for each in KINDS[kind]
+                if each.operation == row.operation
+            ]
+            usual = {row: min(alike)[1]}
+        chosen |= usual
+    return {kind: tuple(row for row in chosen if chosen[row] == kind) for kind in chosen.values()}

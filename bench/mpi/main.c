@@ -2,22 +2,24 @@
 
 #include <string.h>
 
-#include "bench/measure.h"
+#include "bench/mpi/measure.h"
 
 static const char kUsage[] =
-    "usage: mpiexec -n N weft_bench [--memory host|device] [--seconds S | --check] ROW...\n"
+    "usage: mpiexec -n N weft_bench [--memory host|mpi|device] [--seconds S | --check] ROW...\n"
     "\n"
-    "Prints the microseconds that each row's operation takes.\n"
-    "  ROW        pingpong:BYTES (one way), rate:BYTES (one of 64 messages in flight),\n"
-    "             halo:BYTES (two ranks swap a strided column), copy:BYTES (no MPI: memcpy,\n"
-    "             or cudaMemcpy from rank 0's GPU to rank 1's),\n"
-    "             barrier, broadcast:BYTES, allreduce:BYTES (float sum); reduce, scan, exscan,\n"
-    "             reduce_scatter, gather, scatter, allgather, alltoall or alltoallv, with the\n"
-    "             :BYTES of one block;\n"
-    "             put:BYTES, get:BYTES or fetchadd (each with a flush; host memory only)\n"
-    "  --memory   host: malloc (the default); device: cudaMalloc, rank r on GPU r modulo their number\n"
-    "  --seconds  time to spend on each row (default 0.08)\n"
-    "  --check    only check the results, and print no times\n"
+    "Prints the microseconds that each row's operation takes. docs/performance.md describes the rows.\n"
+    "  messages     pingpong, ring, stream, strided, indexed or halo, with :BYTES;\n"
+    "               posted:DEPTH, unexpected:DEPTH, threads:COUNT\n"
+    "  one-sided    put, get, accumulate, private_put or private_get, with :BYTES;\n"
+    "               fetchadd, swap, private_fetchadd\n"
+    "  collectives  barrier; broadcast, allreduce, reduce, reduce_scatter, scan, exscan, gather, scatter,\n"
+    "               allgather, alltoall, alltoallv, ibroadcast, iallreduce or ialltoall, with :BYTES\n"
+    "  floors       line, meeting; one_copy, two_copies, shared_sum, private_sum or copy, with :BYTES\n"
+    "\n"
+    "  --memory     host: malloc (the default); mpi: MPI_Alloc_mem;\n"
+    "               device: cudaMalloc, rank r on GPU r modulo their number\n"
+    "  --seconds    time to spend on each row (default 0.08)\n"
+    "  --check      only check the results, and print no times\n"
     "\n"
     "example: mpiexec -n 2 weft_bench pingpong:8 allreduce:262144\n";
 
@@ -40,10 +42,10 @@ static _Noreturn void refuse(Job job, const char* argument, const char* cause) {
 
 static void parse_option(Job job, const char* name, const char* value, Options* options) {
   if (strcmp(name, "--memory") == 0) {
-    if (strcmp(value, "host") != 0 && strcmp(value, "device") != 0) {
-      refuse(job, name, "must be host or device");
+    options->memory = strcmp(value, "device") == 0 ? kDevice : strcmp(value, "mpi") == 0 ? kFromMpi : kHost;
+    if (options->memory == kHost && strcmp(value, "host") != 0) {
+      refuse(job, name, "must be host, mpi or device");
     }
-    options->memory = strcmp(value, "device") == 0 ? kDevice : kHost;
   } else if (strcmp(name, "--seconds") == 0) {
     char* end = NULL;
     options->budget_seconds = strtod(value, &end);
@@ -105,12 +107,16 @@ int main(int argc, char** argv) {
     fputs(kUsage, stdout);
     return 0;
   }
-  for (int index = 2; index < argc; ++index) {
+  int wanted_level = MPI_THREAD_SINGLE;
+  for (int index = 1; index < argc; ++index) {
     if (strcmp(argv[index - 1], "--memory") == 0 && strcmp(argv[index], "device") == 0) {
       select_device_early();
     }
+    const Operation* operation = operation_of(argv[index]);
+    wanted_level = operation != NULL && operation->needs_threads ? MPI_THREAD_MULTIPLE : wanted_level;
   }
-  MPI_Init(&argc, &argv);
+  int level = 0;
+  MPI_Init_thread(&argc, &argv, wanted_level, &level);
   Job job;
   MPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
   MPI_Comm_size(MPI_COMM_WORLD, &job.size);

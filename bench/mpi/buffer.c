@@ -1,8 +1,8 @@
-#include "bench/buffer.h"
+#include "bench/mpi/buffer.h"
 
 #include <string.h>
 
-#include "bench/job.h"
+#include "bench/mpi/job.h"
 
 #ifdef WEFT_HAVE_CUDA
 #include <cuda_runtime_api.h>
@@ -86,7 +86,12 @@ void select_device_early(void) {}
 
 Buffer buffer_create(Memory memory, size_t count) {
   const size_t size_bytes = (count > 0 ? count : 1) * sizeof(float);
-  Buffer buffer = {.memory = memory, .count = count, .host = malloc(size_bytes)};
+  Buffer buffer = {.memory = memory, .count = count};
+  if (memory == kFromMpi) {
+    MPI_Alloc_mem((MPI_Aint)size_bytes, MPI_INFO_NULL, &buffer.host);
+  } else {
+    buffer.host = malloc(size_bytes);
+  }
   if (buffer.host == NULL) {
     fail("malloc", "out of memory");
   }
@@ -105,7 +110,11 @@ void buffer_destroy(Buffer* buffer) {
     device_free(buffer->data);
   }
 #endif
-  free(buffer->host);
+  if (buffer->memory == kFromMpi) {
+    MPI_Free_mem(buffer->host);
+  } else {
+    free(buffer->host);
+  }
 }
 
 void buffer_write(Buffer* buffer, const Pattern* pattern, size_t shift) {

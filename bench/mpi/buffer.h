@@ -1,9 +1,9 @@
 // Buffers of floats in host or GPU memory.
 #pragma once
 
-#include "bench/pattern.h"
+#include "bench/mpi/pattern.h"
 
-typedef enum { kHost, kDevice } Memory;
+typedef enum { kHost, kFromMpi, kDevice } Memory;  // malloc, MPI_Alloc_mem, cudaMalloc
 
 typedef struct {
   Memory memory;

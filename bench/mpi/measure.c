@@ -1,6 +1,4 @@
-#include "bench/measure.h"
-
-#include <time.h>
+#include "bench/mpi/measure.h"
 
 enum {
   kMinBatches = 7,
@@ -19,13 +17,6 @@ typedef struct {
   double wall_seconds;
 } Batch;
 
-// Not MPI_Wtime: every library is held to one clock.
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 static void keep_slowest(double* seconds, int count) {
   MPI_Allreduce(MPI_IN_PLACE, seconds, count, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
 }
@@ -36,7 +27,7 @@ static Batch time_together(Workload* workload, int operations) {
   const double start = now();
   for (int index = 0; index < operations; ++index) {
     workload_prepare(workload);
-    workload_run(workload);
+    workload->row.operation->run(workload);
   }
   double seconds = now() - start;
   workload_check(workload);
@@ -53,8 +44,8 @@ static Batch time_alone(Workload* workload, int operations) {
     workload_prepare(workload);
     MPI_Barrier(MPI_COMM_WORLD);
     const double start = now();
-    workload_run(workload);
-    seconds[index] = now() - start;
+    workload->row.operation->run(workload);
+    seconds[index] = now() - start - workload->computing_seconds;
     // A rank that starts to read early would take memory bandwidth from one that is still timed.
     MPI_Barrier(MPI_COMM_WORLD);
     workload_check(workload);
@@ -82,8 +73,9 @@ static double median(double* values, int count) {
 double measure(Row row, Job job, Memory memory, double budget_seconds) {
   Workload workload;
   workload_create(&workload, row, job, memory);
-  const bool alone = row.size_bytes >= kTimedAloneFromBytes || row.operation == kHalo ||
-                     (memory == kDevice && row.size_bytes > 0);
+  const size_t input_bytes = workload.input.count * sizeof(float);
+  const bool alone = workload.is_timed_alone || input_bytes >= kTimedAloneFromBytes ||
+                     (memory == kDevice && input_bytes > 0);
 
   double samples[kMaxBatches];
   int batches = 0;
@@ -104,7 +96,7 @@ double measure(Row row, Job job, Memory memory, double budget_seconds) {
 
   const int warm_up = (batches + 3) / 4;
   const double seconds = median(samples + warm_up, batches - warm_up);
-  return seconds / row_operations_per_run(row);
+  return seconds / workload.operations_per_run;
 }
 
 void verify(Row row, Job job, Memory memory) {

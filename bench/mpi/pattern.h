@@ -17,3 +17,5 @@ void pattern_sum(Pattern* pattern, int first, int last);
 
 void pattern_write(const Pattern* pattern, size_t shift, float* data, size_t count);
 bool pattern_matches(const Pattern* pattern, size_t shift, const float* data, size_t count);
+// The same for the pattern of the rank that is `distance` after the one whose pattern is `own`.
+bool pattern_of_rank_matches(const Pattern* own, int distance, size_t shift, const float* data, size_t count);

@@ -1,6 +1,8 @@
-#include "bench/pattern.h"
+#include "bench/mpi/pattern.h"
 
 #include <string.h>
+
+enum { kShiftPerRank = 37 };
 
 static size_t block_bytes(size_t remaining) {
   return (remaining < kPeriod ? remaining : kPeriod) * sizeof(float);
@@ -10,7 +12,7 @@ void pattern_sum(Pattern* pattern, int first, int last) {
   for (int index = 0; index < 2 * kPeriod; ++index) {
     int sum = 0;
     for (int rank = first; rank <= last; ++rank) {
-      sum += 1 + (index + 37 * rank) % kPeriod;
+      sum += 1 + (index + kShiftPerRank * rank) % kPeriod;
     }
     pattern->values[index] = (float)sum;
   }
@@ -29,4 +31,10 @@ bool pattern_matches(const Pattern* pattern, size_t shift, const float* data, si
     }
   }
   return true;
+}
+
+bool pattern_of_rank_matches(const Pattern* own, int distance, size_t shift, const float* data,
+                             size_t count) {
+  const size_t ranks = (size_t)(distance % kPeriod + kPeriod);
+  return pattern_matches(own, (shift + kShiftPerRank * ranks) % kPeriod, data, count);
 }

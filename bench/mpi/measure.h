@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench/row.h"
+#include "bench/mpi/row.h"
 
 // Runs the row on all ranks for about `budget_seconds`, and returns the seconds that one operation takes:
 // the median over batches, on the slowest rank.

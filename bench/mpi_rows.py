@@ -1,0 +1,137 @@
+"""Times the rows of bench/mpi with Weft and its peers, and judges them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import geometric_mean
+
+import jobs
+import report
+from libraries import Library
+from report import WEFT, Series
+from rows import FLOORS, KINDS, LADDER, SIZED_COLLECTIVES, Kinds, Row, name_size
+
+SOURCES = Path(__file__).resolve().parent / "mpi"
+# A virtual machine's speed changes within seconds, so the jobs that are compared should be short.
+MOST_ROWS_IN_A_JOB = 24
+
+
+def build_program(
+    library: Library, folder: str, compile_flags: Sequence[str] = (), link_flags: Sequence[str] = ()
+) -> Path:
+    program = Path(folder) / f"bench_{library.name}"
+    sources = sorted(map(str, SOURCES.glob("*.c")))
+    command = [*library.compiler, "-O2", "-pthread", f"-I{SOURCES.parent.parent}", *compile_flags, *sources]
+    jobs.run([*command, "-o", str(program), *library.link_flags, *link_flags], {}, time_limit_seconds=300)
+    return program
+
+
+def floor_rows(row: Row) -> list[Row]:
+    floor = FLOORS.get(row)
+    return [] if floor is None else [floor.private, *([floor.shared] if floor.shared else [])]
+
+
+def heats(kinds: Kinds) -> list[tuple[bool, list[Row]]]:
+    """Splits the rows among jobs. Those with threads need jobs of their own, and are marked."""
+    rows = [row for rows in kinds.values() for row in rows]
+    threaded = [row for row in rows if row.operation == "threads"]
+    others = [row for row in rows if row not in threaded]
+    size = math.ceil(len(others) / math.ceil(len(others) / MOST_ROWS_IN_A_JOB)) if others else 1
+    parts = [(False, others[start : start + size]) for start in range(0, len(others), size)]
+    return parts + ([(True, threaded)] if threaded else [])
+
+
+@dataclass
+class Results:
+    kinds: Kinds
+    times: dict[Row, list[Series]] = field(default_factory=dict)  # also of the floors
+
+    def add(self, contender: jobs.Contender, rows: Sequence[Row]) -> None:
+        for row in rows:
+            self.times.setdefault(row, []).append(contender.series(row.argument))
+
+    def rows(self) -> list[Row]:
+        return [row for rows in self.kinds.values() for row in rows]
+
+    def libraries(self) -> list[str]:
+        return list(dict.fromkeys(series.library for series in self.times[self.rows()[0]]))
+
+    def is_comparison(self) -> bool:
+        return WEFT in self.libraries() and len(self.libraries()) > 1
+
+    def best(self, row: Row, library: str) -> Series:
+        return report.fastest([series for series in self.times[row] if series.library == library])
+
+    def ratio(self, row: Row) -> float:
+        return report.against_best_peer(self.times[row])[1]
+
+    def mean(self, without: Sequence[str] = ()) -> float:
+        return geometric_mean(
+            geometric_mean(map(self.ratio, rows)) for kind, rows in self.kinds.items() if kind not in without
+        )
+
+
+def table(results: Results) -> str:
+    libraries = results.libraries()
+    lines = [["row", *libraries, *(["best peer", "ratio"] if results.is_comparison() else [])]]
+    for row in results.rows():
+        candidates = results.times[row]
+        cells = [
+            report.cell([series for series in candidates if series.library == name]) for name in libraries
+        ]
+        if results.is_comparison():
+            peer, ratio = report.against_best_peer(candidates)
+            cells += [peer.library, report.format_ratio(ratio)]
+        lines.append([row.title, *cells])
+    return report.markdown(lines)
+
+
+def collectives_grid(results: Results) -> str:
+    lines = [["collective", *map(name_size, LADDER)]]
+    for name in SIZED_COLLECTIVES:
+        lines.append([name, *(report.format_ratio(results.ratio(Row(name, size))) for size in LADDER)])
+    return report.markdown(lines)
+
+
+def summary(results: Results, target: float) -> str:
+    """The mean of each kind, and of all. `target` is the least that the last should be."""
+    lines = [["kind", "rows", "geometric mean", "least", "most", "rows lost"]]
+    for kind, rows in results.kinds.items():
+        ratios = [results.ratio(row) for row in rows]
+        figures = map(report.format_ratio, (geometric_mean(ratios), min(ratios), max(ratios)))
+        lines.append([kind, str(len(rows)), *figures, str(sum(map(report.is_loss, ratios)))])
+    lost = [row.title for row in results.rows() if report.is_loss(results.ratio(row))]
+    mean = results.mean()
+    text = f"The mean of the kinds is {report.format_ratio(mean)} (target {target:g}: {report.verdict(mean, target)})."
+    if set(results.kinds) == set(KINDS):
+        text += (
+            f" Without threads and queues it is {report.format_ratio(results.mean(('threads', 'queues')))}."
+        )
+    return f"{report.markdown(lines)}\n\n{text}\nRows more than 5% behind: {', '.join(lost) or 'none'}."
+
+
+def floors_table(results: Results) -> str:
+    lines = [["row", WEFT, "floor", "Weft's time over it", "target", "floor in shared memory"]]
+    for row in results.rows():
+        if row in FLOORS:
+            floor = FLOORS[row]
+            ours, private = results.best(row, WEFT), results.times[floor.private][0]
+            ratio = 1 / report.speedup(ours, private)
+            target = f"{floor.limit:g}: {'met' if ratio <= floor.limit else '**missed**'}"
+            shared = report.cell(results.times[floor.shared]) if floor.shared else ""
+            # Rounded up, so that a ratio just over its limit does not look equal to it.
+            shown = f"{math.ceil(ratio * 100) / 100:.2f}"
+            lines.append([row.title, report.cell([ours]), report.cell([private]), shown, target, shared])
+    return report.markdown(lines) if lines[1:] else ""
+
+
+def abi_table(results: Results, translated: Results) -> str:
+    """`translated` has Weft's times behind other ABIs."""
+    ratios = {}
+    for row in results.rows():
+        peer, ratio = report.against_best_peer(results.times[row])
+        ratios[row.title] = [ratio, *(report.speedup(series, peer) for series in translated.times[row])]
+    ratios["geometric mean"] = [geometric_mean(column) for column in zip(*ratios.values())]
+    lines = [[title, *map(report.format_ratio, values)] for title, values in ratios.items()]
+    return report.markdown([["row", "standard ABI", *translated.libraries()], *lines])
