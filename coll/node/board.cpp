@@ -9,16 +9,6 @@
 
 namespace weft::coll {
 
-namespace {
-
-void prefetch_lines(const std::byte* start, std::size_t size_bytes) {
-  for (std::size_t offset = 0; offset < size_bytes; offset += kCacheLineBytes) {
-    __builtin_prefetch(start + offset);
-  }
-}
-
-}  // namespace
-
 struct alignas(4096) Board::FailureNote {
   std::atomic<bool> claimed;
   std::atomic<Code> code;  // released by the rank that claimed the note, after the text
@@ -92,9 +82,7 @@ Status Board::wait_for_room(std::size_t size_bytes) {
 }
 
 void Board::claim_tray(std::uint64_t round, std::size_t size_bytes) const {
-  for (std::size_t offset = 0; offset < size_bytes; offset += kCacheLineBytes) {
-    prefetch_for_writing(tray(rank_, round) + offset);
-  }
+  prefetch_lines_for_writing(tray(rank_, round), size_bytes);
 }
 
 void Board::fetch_ahead(int rank, std::size_t size_bytes) const {
@@ -145,10 +133,11 @@ Status Board::wait_for(int rank, std::uint64_t round, bool is_one_of_all) {
   awaits_all_ = is_one_of_all;
   last_wait_ = round_;
   // Polling a short payload too brings it along with its slot. A long one would be torn from its writer.
-  const bool is_short = takes_a_tray(expected_bytes_) && expected_bytes_ <= 2 * kCacheLineBytes;
+  const bool is_short = expected_bytes_ > Slot::kPayloadBytes && expected_bytes_ <= most_watched_bytes_;
   const std::size_t polled_bytes = is_short && round == last_read_ ? expected_bytes_ : 0;
+  const std::byte* const polled = place(rank, round, polled_bytes);
   return lane_.wait_until(*this, [&] {
-    prefetch_lines(tray(rank, round), polled_bytes);
+    prefetch_lines(polled, polled_bytes);
     return has_posted(rank, round);
   });
 }

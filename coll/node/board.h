@@ -256,6 +256,7 @@ class Board final : private Awaited {
   std::uint64_t last_read_ = 0;   // the last round in which this rank looked at another's slot
   std::uint64_t last_wait_ = 0;   // and the last in which it had to wait
   std::size_t expected_bytes_ = 0;
+  std::size_t most_watched_bytes_ = shm::PayloadWriter::most_watched_bytes();
   std::uint64_t buffer_turn_ = 0;
   std::array<std::uint64_t, kBufferCount> buffer_free_from_{};  // once all ranks have posted that round
   Signature call_;
@@ -267,17 +268,5 @@ class Board final : private Awaited {
   bool awaits_all_ = false;
   std::uint64_t awaited_round_ = 0;
 };
-
-// Copies a piece of a result of `whole_bytes` into the program's memory.
-[[gnu::always_inline]] inline void copy_out(std::byte* to, const std::byte* from, std::size_t size_bytes,
-                                            std::size_t whole_bytes) {
-  // Such a result leaves the caches anyway, so its lines need not be fetched first.
-  constexpr std::size_t kLeastStreamedBytes = 8 * kMiB;
-  if (whole_bytes < kLeastStreamedBytes) [[likely]] {
-    copy_shared(to, from, size_bytes);
-    return;
-  }
-  stream_bytes(to, from, size_bytes);
-}
 
 }  // namespace weft::coll

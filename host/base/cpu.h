@@ -2,6 +2,8 @@
 
 #include <cstddef>
 
+#include "host/base/bytes.h"
+
 namespace weft {
 
 // For each turn of a loop that polls memory.
@@ -20,6 +22,25 @@ inline void prefetch_for_writing(const void* address) {
 #else
   __builtin_prefetch(address, 1);
 #endif
+}
+
+inline void prefetch_lines(const std::byte* start, std::size_t size_bytes) {
+  for (std::size_t offset = 0; offset < size_bytes; offset += kCacheLineBytes) {
+    __builtin_prefetch(start + offset);
+  }
+}
+
+inline void prefetch_lines_for_writing(const std::byte* start, std::size_t size_bytes) {
+  for (std::size_t offset = 0; offset < size_bytes; offset += kCacheLineBytes) {
+    prefetch_for_writing(start + offset);
+  }
+}
+
+// The same by loads, since a CPU drops prefetches when it has too many.
+inline void touch_lines(const std::byte* start, std::size_t size_bytes) {
+  for (std::size_t offset = 0; offset < size_bytes; offset += kCacheLineBytes) {
+    [[maybe_unused]] const char first = *reinterpret_cast<const volatile char*>(start + offset);
+  }
 }
 
 // Waits until this core's stores have reached the cache. For timing them; it orders nothing for C++.

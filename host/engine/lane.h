@@ -291,6 +291,7 @@ class Lane final : public TransportClient {
   void on_redirected(Peer target, std::uint64_t token, const View& payload, Completion& sent) override;
   void on_peer_lost(Peer peer, std::string_view detail) override;
   bool is_crowded() const override { return idler_.is_crowded(); }
+  bool is_passing_by() const override { return is_passing_by_; }
 
   void connect(Peer peer);
   Status open_link(Peer peer);
@@ -299,7 +300,8 @@ class Lane final : public TransportClient {
   void lose(Peer peer, const Status& cause);
 
   void send_later(Peer peer, const Message& message, Completion* sent);
-  void enqueue(Peer peer, Outgoing outgoing);
+  void enqueue(Peer peer, HandlerId handler, Bytes header, const View& payload, Completion* sent,
+               bool is_offer);
   bool drain_backlogs();
   bool drain_backlog(Peer peer);
 
@@ -323,6 +325,7 @@ class Lane final : public TransportClient {
   PeerTable peers_;
   std::vector<Link> links_;  // by slot
   std::vector<Peer> backlogged_;
+  std::list<Outgoing> spare_outgoing_;  // keeps nodes and their storage for reuse
   std::array<Handler*, kHandlerCount> handlers_{};
   TaskList tasks_;
   IntrusiveList<Ticker> tickers_;
@@ -342,6 +345,7 @@ class Lane final : public TransportClient {
   std::array<std::chrono::nanoseconds, 2> sleep_limits_{kNoSleepLimit, kNoSleepLimit};  // by Poller
   std::chrono::nanoseconds sleep_limit_ = kNoSleepLimit;                                // the least of them
   bool in_progress_ = false;
+  bool is_passing_by_ = false;
   std::atomic<std::uint32_t> progress_count_ = 0;
   Idler::Clock::time_point next_peer_check_{};
 

@@ -16,15 +16,7 @@ void Lane::post(Peer peer, const Message& message) {
 }
 
 void Lane::send_later(Peer peer, const Message& message, Completion* sent) {
-  Outgoing outgoing{.handler = message.handler,
-                    .header = std::string(text_of(message.header)),
-                    .payload = Buffer::host(message.payload),
-                    .completion = sent};
-  if (sent == nullptr) {
-    outgoing.payload_copy.assign(message.payload.begin(), message.payload.end());
-    outgoing.payload = Buffer::host(outgoing.payload_copy);
-  }
-  enqueue(peer, std::move(outgoing));
+  enqueue(peer, message.handler, message.header, Buffer::host(message.payload), sent, /*is_offer=*/false);
 }
 
 void Lane::offer(Peer peer, HandlerId handler, Bytes header, const View& payload, Completion& sent) {
@@ -41,11 +33,7 @@ void Lane::offer(Peer peer, HandlerId handler, Bytes header, const View& payload
   if (link.state == Link::State::kClear && link.transport->try_offer(peer, handler, header, payload, sent)) {
     return;
   }
-  enqueue(peer, {.handler = handler,
-                 .is_offer = true,
-                 .header = std::string(text_of(header)),
-                 .payload = payload,
-                 .completion = &sent});
+  enqueue(peer, handler, header, payload, &sent, /*is_offer=*/true);
 }
 
 void Lane::accept(Peer source, const Offer& offer, const View& destination, Completion& received) {
@@ -127,20 +115,35 @@ void Lane::cancel(Reservation reservation) {
   }
 }
 
-void Lane::enqueue(Peer peer, Outgoing outgoing) {
+// A payload that has no completion is copied.
+void Lane::enqueue(Peer peer, HandlerId handler, Bytes header, const View& payload, Completion* sent,
+                   bool is_offer) {
   Link& link = links_[index_of(peer)];
   if (link.state == Link::State::kLost) {
-    if (outgoing.completion != nullptr) {
-      outgoing.completion->complete(peers_[peer].loss);
+    if (sent != nullptr) {
+      sent->complete(peers_[peer].loss);
     }
     return;
+  }
+  if (spare_outgoing_.empty()) {
+    spare_outgoing_.emplace_back();
+  }
+  Outgoing& outgoing = spare_outgoing_.front();
+  outgoing.handler = handler;
+  outgoing.is_offer = is_offer;
+  outgoing.header = text_of(header);
+  outgoing.payload = payload;
+  outgoing.completion = sent;
+  if (sent == nullptr) {
+    outgoing.payload_copy.assign(payload.origin, payload.origin + payload.size);
+    outgoing.payload = Buffer::host(outgoing.payload_copy);
   }
   if (link.state == Link::State::kClear) {
     link.state = Link::State::kBacklogged;
     backlogged_.push_back(peer);
   }
-  observer_.note(peer, Protocol::kBacklogged, outgoing.payload.size);
-  link.backlog.push_back(std::move(outgoing));
+  observer_.note(peer, Protocol::kBacklogged, payload.size);
+  link.backlog.splice(link.backlog.end(), spare_outgoing_, spare_outgoing_.begin());
 }
 
 bool Lane::drain_backlogs() {
@@ -164,6 +167,8 @@ bool Lane::drain_backlogs() {
 }
 
 bool Lane::drain_backlog(Peer peer) {
+  constexpr std::size_t kMostSpareNodes = 4096;
+
   bool sent_any = false;
   while (!links_[index_of(peer)].backlog.empty()) {
     Link& link = links_[index_of(peer)];
@@ -177,7 +182,11 @@ bool Lane::drain_backlog(Peer peer) {
     }
     sent_any = true;
     Completion* finished = next.is_offer ? nullptr : next.completion;
-    link.backlog.pop_front();
+    if (spare_outgoing_.size() < kMostSpareNodes && next.payload_copy.capacity() <= kCacheLineBytes) {
+      spare_outgoing_.splice(spare_outgoing_.begin(), link.backlog, link.backlog.begin());
+    } else {
+      link.backlog.pop_front();
+    }
     if (finished != nullptr) {
       finished->complete({});
     }

@@ -89,7 +89,11 @@ bool Lane::progress() {
 }
 
 void Lane::progress_politely() {
-  if (progress()) {
+  const bool happened = [&] {
+    const RaisedFlag passing(is_passing_by_);
+    return progress();
+  }();
+  if (happened) {
     polling_spell_ = {};
   } else if (!idler_.spin(polling_spell_)) {
     polling_spell_ = {};  // it must never grow long enough for a sleep

@@ -59,6 +59,8 @@ class TransportClient {
   virtual void on_peer_lost(Peer peer, std::string_view detail) = 0;
   // Whether this process seems to share its CPU, so that a protocol of many turns would be slow.
   virtual bool is_crowded() const { return false; }
+  // Whether the poll under way is a mere test of the program's, which has other work and will be back.
+  virtual bool is_passing_by() const { return false; }
 
  protected:
   ~TransportClient() = default;

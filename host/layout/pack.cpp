@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "host/base/cpu.h"
+#include "host/kernels/kernels.h"
 #include "host/layout/cursor.h"
 
 namespace weft {
@@ -111,6 +113,15 @@ std::byte* run_at(const Runs& runs, std::size_t index) {
     copy_runs(runs, cut_like(next, runs));
     next += runs.size_bytes();
   });
+}
+
+void unpack_shared(const View& to, std::size_t offset, Bytes from) {
+  if (to.is_contiguous()) {
+    copy_shared(to.origin + offset, from.data(), from.size());
+    return;
+  }
+  touch_lines(from.data(), from.size());  // a walk over short runs has few lines under way at once
+  unpack(to, offset, from);
 }
 
 void copy_view(const View& to, const View& from) {

@@ -14,6 +14,8 @@ namespace weft {
 // Fills `to`.
 void pack(const View& from, std::size_t offset, std::span<std::byte> to);
 void unpack(const View& to, std::size_t offset, Bytes from);
+// The same for bytes that another core has just written.
+void unpack_shared(const View& to, std::size_t offset, Bytes from);
 // Copies from.size bytes, with no packed copy in between.
 void copy_view(const View& to, const View& from);
 

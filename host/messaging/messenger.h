@@ -184,6 +184,7 @@ class Messenger final : private Handler, private Task {
   std::list<KeptMessage> kept_;   // oldest first: those of unexpected_, and the claimed ones
   std::list<KeptMessage> spare_;  // keeps nodes and their storage for reuse
   std::map<Peer, std::list<HeldSend>> held_;
+  std::unique_ptr<std::byte[]> packed_;  // an eager payload that was not contiguous
   std::uint64_t offers_made_ = 0;
   bool closed_ = false;
   std::map<ContextId, Status> revocations_;

@@ -40,7 +40,7 @@ Messenger::Messenger(Lane& lane, const Settings& settings)
   }
 }
 
-void Messenger::match_or_post(ReceiveRequest& request) {
+[[gnu::flatten]] void Messenger::match_or_post(ReceiveRequest& request) {
   request.layout_ = retain_layout(request.buffer_);
   if (MatchEntry* found = unexpected_.empty() ? nullptr : unexpected_.find(request.envelope)) {
     receive_kept(static_cast<KeptMessage&>(*found), request);
@@ -129,7 +129,7 @@ void Messenger::on_message(Peer source, const Message& message) {
   on_any_message(source, message);
 }
 
-[[gnu::noinline]] void Messenger::on_any_message(Peer source, const Message& message) {
+[[gnu::noinline, gnu::flatten]] void Messenger::on_any_message(Peer source, const Message& message) {
   if (message.handler != kTaggedHandler) [[unlikely]] {
     on_rare_message(source, message);
     return;
@@ -240,14 +240,15 @@ KeptMessage& Messenger::keep(Peer source, const Envelope& sent, KeptMessage::Kin
 }
 
 void Messenger::release(KeptMessage& message) {
-  constexpr std::size_t kMostSpareNodes = 256;
+  // Those that hold little are kept in greater numbers.
+  const std::size_t most_spare_nodes = message.payload_.capacity() <= kCacheLineBytes ? 4096 : 256;
 
   const std::size_t payload_bytes = message.payload_.size();
   message.leave_queue();
   if (message.turn_) {
     absorbable_.erase(*std::exchange(message.turn_, std::nullopt));
   }
-  if (spare_.size() < kMostSpareNodes) {
+  if (spare_.size() < most_spare_nodes) {
     spare_.splice(spare_.begin(), kept_, message.place_);
   } else {
     kept_.erase(message.place_);

@@ -88,17 +88,18 @@ void Messenger::send_eagerly(Peer peer, const HeldSend& send) {
     lane_.send(peer, {kTaggedHandler, header, send.payload.buffer().bytes()}, request);
     return;
   }
-  std::optional<Reservation> place = lane_.try_reserve(peer, header.size(), size_bytes, size_bytes);
-  if (place && lane_.peers()[peer].loss.ok()) {
-    pack(send.payload, 0, place->payload);
-    lane_.commit(std::move(*place), kTaggedHandler, header, size_bytes);
+  // Packing straight into a neighbour's ring would wait for each of its lines.
+  if (packed_ == nullptr) {
+    packed_ = std::make_unique_for_overwrite<std::byte[]>(kMaxPayloadLimitBytes);
+  }
+  pack(send.payload, 0, {packed_.get(), size_bytes});
+  if (lane_.try_send(peer, {kTaggedHandler, header, {packed_.get(), size_bytes}})) {
     request.complete({});
     return;
   }
   request.staged_ = std::make_unique_for_overwrite<std::byte[]>(size_bytes);
-  const std::span<std::byte> packed(request.staged_.get(), size_bytes);
-  pack(send.payload, 0, packed);
-  lane_.send(peer, {kTaggedHandler, header, packed}, request);
+  std::memcpy(request.staged_.get(), packed_.get(), size_bytes);
+  lane_.send(peer, {kTaggedHandler, header, {request.staged_.get(), size_bytes}}, request);
 }
 
 void Messenger::resume_held(Peer peer) {

@@ -85,7 +85,7 @@ void ReceiveRequest::fill(const Envelope& sent, Bytes payload) {
   if (!place.on_host()) {
     place = stage(payload.size());  // the payload will be gone before a copy to there is done
   }
-  unpack(place, 0, payload);
+  unpack_shared(place, 0, payload);
   complete({});
 }
 

@@ -341,7 +341,7 @@ void Outbox::on_answer(const AnswerHeader& header, Bytes payload) {
     return;
   }
   if (is_access) {
-    unpack(details.access.result, header.position, payload);
+    unpack_shared(details.access.result, header.position, payload);
   } else if (details.command.kind == Command::Kind::kKey) {
     details.link->take_key(header.position, text_of(payload));
   }

@@ -167,7 +167,7 @@ void Responder::act(Peer source, const AccessHeader& header, Bytes payload, cons
   const Effect& effect = header.effect;
   const View& target = site.target;
   if (effect.action == Action::kPut) {
-    unpack(target, header.position, payload);
+    unpack_shared(target, header.position, payload);
     give_notice(source, header, *site.region);
     return;
   }

@@ -154,6 +154,10 @@ bool Neighbourhood::is_self(Peer peer) const {
   return neighbours_[index_of(peer)]->is_self;
 }
 
+bool Neighbourhood::may_read(Peer owner) const {
+  return neighbours_[index_of(owner)]->readable;
+}
+
 bool Neighbourhood::read_memory(Peer owner, std::uint64_t address, std::span<std::byte> destination) {
   Neighbour& neighbour = *neighbours_[index_of(owner)];
   // One call moves 2 GiB at most.

@@ -46,6 +46,8 @@ class Neighbourhood {
   Result<Segment> open_shared(Peer owner, const SegmentHandle& handle);
 
   bool is_self(Peer peer) const;
+  // Until read_memory() has failed.
+  bool may_read(Peer owner) const;
   // Copies from another neighbour's private memory. False where the system forbids it.
   bool read_memory(Peer owner, std::uint64_t address, std::span<std::byte> destination);
 

@@ -13,6 +13,7 @@ enum : HandlerId {
   kDeclined,
   kRedirected,
   kPulled,
+  kInvited,
   kPiece
 };
 
@@ -52,7 +53,7 @@ class Outlet {
   // The neighbour polls the cell that we write next, and taking it back is half of a message's latency.
   void expect_to_send() {
     if (state_ == State::kRing) {
-      ring_.prefetch_next_cell();
+      ring_.prefetch_next_record();
     }
   }
 

@@ -2,21 +2,34 @@
 
 #include <array>
 
+#include "host/base/cpu.h"
 #include "host/kernels/kernels.h"
 
 namespace weft::shm {
 
 // Copies payloads into memory that a neighbour read last and will read next.
 //
-// A vector store must first fetch its line from the neighbour. That is cheap if the two cores share a cache.
-// If not, streaming stores, which go straight to memory, are over twice as fast. The CPU's string copy beats
-// both where it skips the fetch, as on Zen 5, but not every CPU's does so. A virtual machine hides which is
-// the case, and it can change, so a payload now and then is written half in another way, against the clock.
+// A vector store must first fetch its line from the neighbour. The CPU's string copy is best where it skips
+// that. Elsewhere vector stores are, if the two cores share a cache. If not, streaming stores, which go
+// straight to memory, are over twice as fast. A virtual machine hides which is the case, and it can change,
+// so there a payload now and then is written half in another way, against the clock.
 class PayloadWriter {
  public:
+  // For a reader that follows closely, as far as it is known. The writer's clock cannot tell, since streaming
+  // stores leave their cost to the reader.
+  static bool string_copy_is_best();
+
+  // How much of a payload its reader may poll for. Vector stores would have to win each line back.
+  static std::size_t most_watched_bytes() { return string_copy_is_best() ? 4 * kKiB : 2 * kCacheLineBytes; }
+
+  PayloadWriter() : PayloadWriter(string_copy_is_best()) {}
+  explicit PayloadWriter(bool takes_string_copy) : takes_string_copy_(takes_string_copy) {}
+
   void operator()(std::byte* to, const std::byte* from, std::size_t size_bytes) {
-    if (size_bytes < kLeastLargeBytes) [[likely]] {
+    if (size_bytes < (takes_string_copy_ ? kLeastStringBytes : kLeastLargeBytes)) [[likely]] {
       copy_shared(to, from, size_bytes);
+    } else if (takes_string_copy_) {
+      copy_as_string(to, from, size_bytes);
     } else {
       copy_large(to, from, size_bytes);
     }
@@ -24,6 +37,7 @@ class PayloadWriter {
 
  private:
   enum Way : std::uint8_t { kVectors, kString, kStreaming, kWays };
+  static constexpr std::size_t kLeastStringBytes = 512;
   static constexpr std::size_t kLeastLargeBytes = 4 * kKiB;
   static constexpr std::uint16_t kLeastCopiesPerTrial = 16;
 
@@ -31,6 +45,7 @@ class PayloadWriter {
   void copy_large(std::byte* to, const std::byte* from, std::size_t size_bytes);
   void copy_as_trial(std::byte* to, const std::byte* from, std::size_t size_bytes);
 
+  bool takes_string_copy_;
   std::uint16_t copies_since_trial_ = 0;
   std::uint16_t copies_per_trial_ = kLeastCopiesPerTrial;  // it grows while the present way wins
   Way way_ = kVectors;

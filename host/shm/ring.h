@@ -6,6 +6,11 @@
 // does not fit goes to the data area. The stamp is stored last and carries the message's number, so a cell
 // never needs clearing. A record that reaches the end of the data area runs on into the overhang, and so is
 // never split.
+//
+// A line takes as long to cross between cores as a whole small message, so both ends try to overlap those
+// trips. While it waits, the reader asks for the lines that a message like the last would fill. And the
+// writer of a long payload leaves interim stamps, by which the reader fetches the front while the rest is
+// being written.
 
 #pragma once
 
@@ -71,6 +76,9 @@ class Ring {
   // In a stream each side asks for its cells this early, so that their trips between the cores overlap.
   static constexpr std::uint32_t kCellsAhead = 4;
 
+  // Turns a stamp's number into that of an interim one, whose payload_bytes says how much has been written.
+  static constexpr std::uint32_t kInterimBit = std::uint32_t{1} << 31;
+
   struct Record {
     std::byte* header;
     std::byte* payload;
@@ -78,6 +86,7 @@ class Ring {
   };
 
   Cell& cell_at(Position position) const { return cells_[position.cells & cell_mask_]; }
+  std::byte* data_at(Position position) const { return data_ + (position.data_bytes & data_mask_); }
 
   // Writer and reader place a message by the same rule, from its two sizes.
   Record place(Position position, std::size_t header_bytes, std::size_t payload_bytes) const {
@@ -86,7 +95,7 @@ class Ring {
     if (payload_offset + payload_bytes <= Cell::kBodyBytes) [[likely]] {
       return {body, body + payload_offset, {position.cells + 1, position.data_bytes}};
     }
-    std::byte* data = data_ + (position.data_bytes & data_mask_);
+    std::byte* data = data_at(position);
     const bool header_fits = header_bytes <= Cell::kBodyBytes;
     const std::size_t skipped = header_fits ? 0 : round_up(header_bytes, kCacheLineBytes);
     const auto used = static_cast<std::uint32_t>(skipped + round_up(payload_bytes, kCacheLineBytes));
@@ -111,7 +120,14 @@ class RingWriter : private Ring {
       return false;
     }
     // The payload first: the reader polls the cell, so its stores should follow each other closely.
-    write_payload_(record.payload, message.payload.data(), message.payload.size());
+    std::size_t done = 0;
+    for (; message.payload.size() - done > kStepBytes && !is_streaming(); done += kStepBytes) {
+      write_payload_(record.payload + done, message.payload.data() + done, kStepBytes);
+      const Stamp interim{record.end.cells ^ kInterimBit, 0, 0,
+                          static_cast<std::uint16_t>(done + kStepBytes)};
+      cell_at(written_).stamp.store(interim, std::memory_order_release);
+    }
+    write_payload_(record.payload + done, message.payload.data() + done, message.payload.size() - done);
     publish(record, message);
     return true;
   }
@@ -124,13 +140,14 @@ class RingWriter : private Ring {
       return false;
     }
     Cell& cell = cell_at(written_);
-    if (number - burst_start_ > kLongestExchange) {
+    if (is_streaming()) {
       prefetch_for_writing(&cell_at({written_.cells + kCellsAhead}));
     }
     copy_words(cell.body + payload_offset, message.payload);
     copy_words(cell.body, message.header);
     cell.stamp.store(stamp_of(number, message), std::memory_order_release);
     written_.cells = number;
+    claimed_bytes_ = 0;
     return true;
   }
 
@@ -151,9 +168,10 @@ class RingWriter : private Ring {
   }
 
   // Ends a burst.
-  void prefetch_next_cell() {
+  void prefetch_next_record() {
     burst_start_ = written_.cells;
     prefetch_for_writing(&cell_at(written_));
+    prefetch_lines_for_writing(data_at(written_), claimed_bytes_);
   }
 
   // For writers that take turns under a lock.
@@ -171,6 +189,10 @@ class RingWriter : private Ring {
  private:
   // More messages in a row are a stream. Prefetching for fewer only disturbs the cell that the reader polls.
   static constexpr std::uint32_t kLongestExchange = 2;
+  static constexpr std::size_t kStepBytes = 8 * kKiB;
+  static constexpr std::uint32_t kMostClaimedBytes = 512;
+
+  bool is_streaming() const { return written_.cells - burst_start_ >= kLongestExchange; }
 
   static Stamp stamp_of(std::uint32_t number, const Message& message) {
     return {number, message.handler, static_cast<std::uint8_t>(message.header.size()),
@@ -199,6 +221,8 @@ class RingWriter : private Ring {
   void publish(const Record& record, const Message& message) {
     copy_bytes(record.header, message.header.data(), message.header.size());
     cell_at(written_).stamp.store(stamp_of(record.end.cells, message), std::memory_order_release);
+    const std::uint32_t used_bytes = record.end.data_bytes - written_.data_bytes;
+    claimed_bytes_ = used_bytes <= kMostClaimedBytes ? used_bytes : 0;
     written_ = record.end;
   }
 
@@ -222,6 +246,7 @@ class RingWriter : private Ring {
   Position written_;
   Position read_;  // as last seen
   std::uint32_t burst_start_ = 0;
+  std::uint32_t claimed_bytes_ = 0;  // of the next record's data, ahead of time
   PayloadWriter write_payload_;
 };
 
@@ -236,11 +261,23 @@ class RingReader : private Ring {
 
   void prefetch_ahead() const { __builtin_prefetch(&cell_at({read_.cells + kCellsAhead})); }
 
+  // For when there is no message yet, and one is likely to come.
+  void anticipate() {
+    prefetch_lines(data_at(read_), last_data_bytes_ <= most_watched_bytes_ ? last_data_bytes_ : 0);
+    const Stamp stamp = cell_at(read_).stamp.load(std::memory_order_acquire);
+    if (stamp.number == ((read_.cells + 1) ^ kInterimBit) && stamp.payload_bytes > fetched_bytes_) {
+      touch_lines(data_at(read_) + fetched_bytes_, stamp.payload_bytes - fetched_bytes_);
+      fetched_bytes_ = stamp.payload_bytes;
+    }
+  }
+
   // After has_message(). The message is valid during `consume`.
   template <class Consume>
   void read(Consume consume) {
     const Stamp stamp = cell_at(read_).stamp.load(std::memory_order_relaxed);
     const Record record = place(read_, stamp.header_bytes, stamp.payload_bytes);
+    last_data_bytes_ = record.end.data_bytes - read_.data_bytes;
+    fetched_bytes_ = 0;
     read_ = record.end;
     consume(
         Message{stamp.handler, {record.header, stamp.header_bytes}, {record.payload, stamp.payload_bytes}});
@@ -258,6 +295,9 @@ class RingReader : private Ring {
 
  private:
   Position read_;
+  std::uint32_t last_data_bytes_ = 0;
+  std::uint32_t fetched_bytes_ = 0;  // of the next record's data
+  std::size_t most_watched_bytes_ = PayloadWriter::most_watched_bytes();
 };
 
 }  // namespace weft::shm

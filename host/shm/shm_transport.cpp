@@ -1,10 +1,21 @@
 #include "host/shm/shm_transport.h"
 
+#include <algorithm>
+#include <chrono>
+
 namespace weft::shm {
 namespace {
 
 // A busy sender must not keep the others, or the caller, waiting.
 constexpr std::size_t kMostMessagesAtOnce = 16;
+// A poll stays for the transfers that it has invited, so it must come to an end of inviting.
+constexpr int kMostInvitationsInAPoll = 256;
+
+// How long the other end of an invitation is waited for: a fraction of what the kernel's copy would take.
+std::chrono::nanoseconds patience_for(std::size_t size_bytes) {
+  constexpr std::size_t kBytesPerNanosecond = 64;
+  return std::chrono::nanoseconds(std::clamp<std::size_t>(size_bytes / kBytesPerNanosecond, 10'000, 100'000));
+}
 
 }  // namespace
 
@@ -61,15 +72,27 @@ void ShmTransport::accept(Peer source, const Offer& offer, const View& destinati
     received.complete(error(Code::kPeerDied, "the peer has died"));
     return;
   }
-  link.transfers.accept(offer, destination, received, client_.is_crowded());
-  note_unsent(link);
+  const bool avoids_pieces = should_avoid_pieces();
+  link.transfers.accept(offer, destination, received, avoids_pieces);
+  accepts_in_this_poll_ += !avoids_pieces && link.transfers.has_work() ? 1 : 0;
+  note_work(link);
+}
+
+// Each piece needs a turn of both processes, which is slow if they share CPUs. And in an exchange each core
+// would make two copies where the kernel makes one.
+bool ShmTransport::should_avoid_pieces() const {
+  const auto has_offers = [](const std::unique_ptr<Link>& link) {
+    return link && link->transfers.has_offers();
+  };
+  return client_.is_crowded() || accepts_in_this_poll_ == kMostInvitationsInAPoll ||
+         std::ranges::any_of(links_, has_offers);
 }
 
 void ShmTransport::decline(Peer source, const Offer& offer) {
   Link& link = *links_[index_of(source)];
   if (!link.lost) {
     link.transfers.decline(offer);
-    note_unsent(link);
+    note_work(link);
   }
 }
 
@@ -77,16 +100,51 @@ bool ShmTransport::redirect(Peer source, const Offer& offer, std::uint64_t token
   Link& link = *links_[index_of(source)];
   if (!link.lost) {
     link.transfers.redirect(offer, token);
-    note_unsent(link);
+    note_work(link);
   }
   return !link.lost;
 }
 
 [[gnu::flatten]] bool ShmTransport::poll() {
   bool happened = receive();
-  if (!senders_with_work_.empty()) [[unlikely]] {
-    happened |= send_more();
+  if (!busy_links_.empty()) [[unlikely]] {
+    happened = advance_transfers(happened);
   }
+  return happened;
+}
+
+// The caller may not be back for long, so an invitation is seen through, as the kernel's copy would be.
+[[gnu::noinline]] bool ShmTransport::advance_transfers(bool has_received) {
+  using Clock = std::chrono::steady_clock;
+  const auto is_cooperating = [](const Link* link) { return link->transfers.is_cooperating(); };
+  const auto invited_bytes = [&] {
+    std::size_t total = 0;
+    for (const Link* link : busy_links_) {
+      total += link->transfers.invited_bytes();
+    }
+    return total;
+  };
+
+  const bool happened = send_more() || has_received || invited_bytes() != 0;
+  // The origin has had no time to see a new invitation, and may be passing by as well.
+  const bool may_leave = client_.is_passing_by() && accepts_in_this_poll_ != 0;
+  std::uint64_t pieces_seen = ~std::uint64_t{0};
+  Clock::time_point deadline;
+  while (happened && !may_leave && std::ranges::any_of(busy_links_, is_cooperating)) {
+    receive();
+    send_more();
+    // Other messages must not keep it here.
+    if (std::exchange(pieces_seen, pieces_moved_) != pieces_moved_) {
+      deadline = Clock::now() + patience_for(invited_bytes());
+    } else if (Clock::now() > deadline) {
+      // By index: a completion may add a link.
+      for (std::size_t index = 0; index < busy_links_.size(); ++index) {
+        busy_links_[index]->transfers.take_over();
+      }
+      break;
+    }
+  }
+  accepts_in_this_poll_ = 0;
   return happened;
 }
 
@@ -100,9 +158,13 @@ bool ShmTransport::receive() {
     const bool has_message = ring.reader.has_message();
     if (has_message) {
       read_ring(ring);
+      liveliest_ring_ = static_cast<std::size_t>(&ring - rings_.data());
       received = true;
     }
     ring.is_streaming = has_message;
+  }
+  if (!received && !rings_.empty()) {
+    rings_[liveliest_ring_].reader.anticipate();
   }
   return received;
 }
@@ -149,8 +211,9 @@ void ShmTransport::dispatch(Peer source, const Message& message) {
   } else if (Link* link = find_link(source);
              link != nullptr && (!link->lost || message.handler == kOffered)) {
     // The offer of a sender that has gone cannot be fetched, but it keeps its place in the order.
+    pieces_moved_ += message.handler == kPiece ? 1 : 0;
     link->transfers.on_message(message, client_);
-    note_unsent(*link);
+    note_work(*link);
   }
 }
 
@@ -159,20 +222,21 @@ ShmTransport::Link* ShmTransport::find_link(Peer peer) const {
   return index_of(peer) < links_.size() ? links_[index_of(peer)].get() : nullptr;
 }
 
-void ShmTransport::note_unsent(Link& link) {
-  if (link.transfers.has_unsent() && !std::exchange(link.has_work, true)) {
-    senders_with_work_.push_back(&link);
+void ShmTransport::note_work(Link& link) {
+  if (link.transfers.has_work() && !std::exchange(link.has_work, true)) {
+    busy_links_.push_back(&link);
   }
 }
 
 [[gnu::noinline]] bool ShmTransport::send_more() {
   bool sent = false;
   // By index: a completion may add a link.
-  for (std::size_t index = 0; index < senders_with_work_.size(); ++index) {
-    sent |= senders_with_work_[index]->transfers.send_more();
+  for (std::size_t index = 0; index < busy_links_.size(); ++index) {
+    sent |= busy_links_[index]->transfers.send_more();
   }
-  std::erase_if(senders_with_work_, [](Link* link) {
-    link->has_work = link->transfers.has_unsent();
+  pieces_moved_ += sent ? 1 : 0;
+  std::erase_if(busy_links_, [](Link* link) {
+    link->has_work = link->transfers.has_work();
     return !link->has_work;
   });
   return sent;

@@ -41,7 +41,7 @@ class ShmTransport final : public Transport {
 
   bool poll() override;
   void check_peers() override;
-  bool flush() override { return senders_with_work_.empty(); }
+  bool flush() override { return busy_links_.empty(); }
   void cut() override;
 
   int sleep_descriptor() const override { return neighbourhood_->events_descriptor(); }
@@ -54,7 +54,7 @@ class ShmTransport final : public Transport {
 
     Outlet outlet;
     Transfers transfers;
-    bool has_work = false;  // it is in senders_with_work_
+    bool has_work = false;  // it is in busy_links_
     bool lost = false;
   };
   struct IncomingRing {
@@ -68,13 +68,15 @@ class ShmTransport final : public Transport {
                std::unique_ptr<Neighbourhood> neighbourhood);
   Outlet& outlet(Peer peer) const { return links_[index_of(peer)]->outlet; }
   Link* find_link(Peer peer) const;
+  bool should_avoid_pieces() const;
   bool receive();
   void read_inbox();
   void read_ring(IncomingRing& ring);
   void dispatch(Peer source, const Message& message);
   void on_own_message(Peer source, const Message& message);
-  void note_unsent(Link& link);
+  void note_work(Link& link);
   bool send_more();
+  bool advance_transfers(bool has_received);
 
   TransportClient& client_;
   ProcessId self_;
@@ -83,8 +85,11 @@ class ShmTransport final : public Transport {
   std::unique_ptr<Neighbourhood> neighbourhood_;
   RingReader inbox_;
   std::vector<IncomingRing> rings_;
+  std::size_t liveliest_ring_ = 0;            // it had the last message
   std::vector<std::unique_ptr<Link>> links_;  // by slot
-  std::vector<Link*> senders_with_work_;
+  std::vector<Link*> busy_links_;
+  std::uint64_t pieces_moved_ = 0;
+  int accepts_in_this_poll_ = 0;
   std::vector<Peer> gone_before_connecting_;  // not yet reported
 };
 

@@ -1,5 +1,7 @@
 #include "host/shm/transfers.h"
 
+#include <algorithm>
+
 #include "host/kernels/kernels.h"
 #include "host/layout/pack.h"
 
@@ -15,13 +17,8 @@ struct Description {
 };
 static_assert(sizeof(Description) == 32);
 
-// The list is in order before the completion runs, which may start another transfer.
-template <class Transfer>
-void finish_first(std::list<Transfer>& transfers) {
-  Completion* completion = transfers.front().completion;
-  transfers.pop_front();
-  completion->complete({});
-}
+// Short enough to stay in the first-level cache, and for packing and unpacking to overlap.
+constexpr std::size_t kPackedPieceBytes = 8 * kKiB;
 
 }  // namespace
 
@@ -32,47 +29,95 @@ bool Transfers::try_offer(HandlerId handler, Bytes header, const View& payload, 
   if (!outlet_.try_send({kOffered, header, bytes_of(description)})) {
     return false;
   }
-  offered_.emplace(next_ticket_++, Transfer{payload, &sent});
+  offered_.emplace(next_ticket_, Transfer{payload, &sent, next_ticket_});
+  ++next_ticket_;
   return true;
 }
 
-void Transfers::accept(const Offer& offer, const View& destination, Completion& received, bool is_crowded) {
+void Transfers::accept(const Offer& offer, const View& destination, Completion& received,
+                       bool avoids_pieces) {
+  Transfer transfer{destination, &received, offer.ticket};
+  bool is_fetched = offer.size_bytes == 0;
+  if (!is_fetched && neighbourhood_.is_self(peer_)) {
+    copy_view(destination, offered_.at(offer.ticket).view);
+    is_fetched = true;
+  }
   // Two cores that copy in turn beat one that copies through the kernel, but only while both are at it.
-  const bool in_pieces = offer.attended && received.attended() && !is_crowded;
-  if (try_fetch(offer, destination, in_pieces)) {
+  const bool both_wait = offer.attended && received.attended() && !avoids_pieces;
+  if (!is_fetched && !both_wait && offer.location != 0 && destination.is_contiguous() &&
+      neighbourhood_.may_read(peer_)) {
+    transfer.location = offer.location;
+    transfer.is_invited = !avoids_pieces && offer.size_bytes > piece_bytes_ && is_worth_inviting();
+    is_fetched = !transfer.is_invited && try_read(transfer);
+  }
+  if (is_fetched) {
     reply(kFetched, offer.ticket);
     received.complete({});
-  } else {
-    incoming_.push_back({destination, &received});
-    reply(kPulled, offer.ticket);
+    return;
   }
+  transfer.location = transfer.is_invited ? offer.location : 0;
+  invited_bytes_ += transfer.is_invited ? offer.size_bytes : 0;
+  incoming_.push_back(transfer);
+  reply(transfer.is_invited ? kInvited : kPulled, offer.ticket);
 }
 
-bool Transfers::try_fetch(const Offer& offer, const View& destination, bool prefer_pieces) {
-  if (offer.size_bytes == 0) {
-    return true;
+bool Transfers::is_worth_inviting() {
+  return std::exchange(invitations_to_skip_, std::max(invitations_to_skip_ - 1, 0)) == 0;
+}
+
+bool Transfers::try_read(const Transfer& transfer) {
+  const std::size_t done = transfer.moved_bytes;
+  return neighbourhood_.read_memory(peer_, transfer.location + done,
+                                    {transfer.view.origin + done, transfer.view.size - done});
+}
+
+void Transfers::take_over() {
+  constexpr int kLongestSkip = 16;
+
+  if (invited_bytes_ == 0) {
+    return;
   }
-  if (neighbourhood_.is_self(peer_)) {
-    copy_view(destination, offered_.at(offer.ticket).view);
-    return true;
+  invitations_to_skip_ = std::exchange(next_skip_, std::clamp(2 * next_skip_, 1, kLongestSkip));
+  invited_bytes_ = 0;
+  std::list<Transfer> ended;
+  for (auto next = incoming_.begin(); next != incoming_.end();) {
+    const auto transfer = next++;
+    if (transfer->location != 0 && try_read(*transfer)) {
+      reply(kFetched, transfer->ticket);
+      ended.splice(ended.end(), incoming_, transfer);
+    }
+    transfer->location = 0;
   }
-  return !prefer_pieces && offer.location != 0 && destination.is_contiguous() &&
-         neighbourhood_.read_memory(peer_, offer.location, {destination.origin, destination.size});
+  // Only now, since a completion may start another transfer.
+  for (const Transfer& transfer : ended) {
+    transfer.completion->complete({});
+  }
 }
 
 void Transfers::on_message(const Message& message, TransportClient& client) {
   if (message.handler == kPiece) {
-    on_piece(message.payload);
-    return;
-  }
-  if (message.handler == kOffered) {
+    on_piece(read_as<std::uint64_t>(message.header), message.payload);
+  } else if (message.handler == kOffered) {
     const auto description = read_as<Description>(message.payload);
     client.on_offer(
         peer_, static_cast<HandlerId>(description.handler), message.header,
         {description.size_bytes, description.ticket, description.address, description.attended != 0});
+  } else {
+    on_answer(message, client);
+  }
+}
+
+void Transfers::on_answer(const Message& message, TransportClient& client) {
+  const auto ticket = read_as<std::uint64_t>(message.header);
+  if (message.handler == kInvited) {
+    offered_.at(ticket).is_invited = true;
+    outgoing_.push_back(offered_.at(ticket));
     return;
   }
-  const Transfer answered = offered_.extract(read_as<std::uint64_t>(message.header)).mapped();
+  const Transfer answered = offered_.extract(ticket).mapped();
+  if (answered.is_invited) {
+    outgoing_.remove_if([&](const Transfer& transfer) { return transfer.ticket == ticket; });
+  }
   if (message.handler == kPulled) {
     outgoing_.push_back(answered);
   } else if (message.handler == kRedirected) {
@@ -84,17 +129,28 @@ void Transfers::on_message(const Message& message, TransportClient& client) {
   }
 }
 
-void Transfers::on_piece(Bytes piece) {
+void Transfers::on_piece(std::uint64_t ticket, Bytes piece) {
+  if (incoming_.empty() || incoming_.front().ticket != ticket) {
+    return;  // it was taken over
+  }
   Transfer& transfer = incoming_.front();
   if (transfer.view.is_contiguous()) {
-    kernels().copy(transfer.view.origin + transfer.moved_bytes, piece.data(), piece.size());
+    copy_out(transfer.view.origin + transfer.moved_bytes, piece.data(), piece.size(), transfer.view.size);
   } else {
-    unpack(transfer.view, transfer.moved_bytes, piece);
+    unpack_shared(transfer.view, transfer.moved_bytes, piece);
   }
   transfer.moved_bytes += piece.size();
-  if (transfer.moved_bytes == transfer.view.size) {
-    finish_first(incoming_);
+  if (transfer.moved_bytes != transfer.view.size) {
+    return;
   }
+  const Transfer ended = transfer;
+  incoming_.pop_front();
+  if (ended.is_invited) {
+    invited_bytes_ -= ended.location != 0 ? ended.view.size : 0;
+    next_skip_ = 0;
+    reply(kFetched, ticket);
+  }
+  ended.completion->complete({});
 }
 
 void Transfers::reply(HandlerId kind, std::uint64_t ticket, std::uint64_t token) {
@@ -123,38 +179,41 @@ bool Transfers::send_pieces() {
   int sent = 0;
   for (; sent < kMostPiecesAtOnce && !outgoing_.empty(); ++sent) {
     Transfer& transfer = outgoing_.front();
-    const std::size_t size_bytes = std::min(piece_bytes_, transfer.view.size - transfer.moved_bytes);
-    if (!try_send_piece(transfer.view, transfer.moved_bytes, size_bytes)) {
+    const Bytes piece = next_piece(transfer);
+    if (!outlet_.try_send({kPiece, bytes_of(transfer.ticket), piece})) {
       break;
     }
-    transfer.moved_bytes += size_bytes;
+    holds_packed_piece_ = false;
+    transfer.moved_bytes += piece.size();
     if (transfer.moved_bytes == transfer.view.size) {
-      finish_first(outgoing_);
+      const Transfer ended = transfer;
+      outgoing_.pop_front();
+      if (!ended.is_invited) {
+        ended.completion->complete({});
+      }
     }
   }
   return sent != 0;
 }
 
-bool Transfers::try_send_piece(const View& payload, std::size_t offset, std::size_t size_bytes) {
-  if (payload.is_contiguous()) {
-    return outlet_.try_send({.handler = kPiece, .payload = {payload.origin + offset, size_bytes}});
+// Packing straight into the ring would wait for each of its lines.
+Bytes Transfers::next_piece(const Transfer& transfer) {
+  const std::size_t size_bytes = std::min(piece_bytes_, transfer.view.size - transfer.moved_bytes);
+  if (transfer.view.is_contiguous()) {
+    return {transfer.view.origin + transfer.moved_bytes, size_bytes};
   }
-  if (!outlet_.lends_memory()) {
-    packed_.resize(size_bytes);
-    pack(payload, offset, packed_);
-    return outlet_.try_send({.handler = kPiece, .payload = packed_});
+  if (!std::exchange(holds_packed_piece_, true)) {
+    packed_.resize(std::min(size_bytes, kPackedPieceBytes));
+    pack(transfer.view, transfer.moved_bytes, packed_);
   }
-  std::byte* place = outlet_.try_reserve(0, size_bytes);
-  if (place != nullptr) {
-    pack(payload, offset, {place, size_bytes});
-    outlet_.commit({.handler = kPiece, .payload = {place, size_bytes}});
-  }
-  return place != nullptr;
+  return packed_;
 }
 
 void Transfers::fail_all() {
   replies_.clear();
   std::list<Transfer> failed = std::exchange(incoming_, {});
+  invited_bytes_ = 0;
+  outgoing_.remove_if([](const Transfer& transfer) { return transfer.is_invited; });
   failed.splice(failed.end(), outgoing_);
   for (const auto& [ticket, transfer] : std::exchange(offered_, {})) {
     failed.push_back(transfer);

@@ -1,11 +1,19 @@
 // The large payloads between this process and one neighbour:
 //
 //   origin                                   target
-//   offered(ticket, address, size) --------> accept: reads the origin's memory, one copy
+//   offered(ticket, address, size) --------> accept
+//
+//                                            reads the origin's memory: one copy, but a slow one
 //                                  <-------- fetched(ticket)
-//   or, where that is forbidden or slower, or a side is not contiguous:
+//
+//   or, where that is impossible, or both ends wait for just this:
 //                                  <-------- pulled(ticket)
 //   piece, piece, ...              --------> two copies that overlap; payloads come in the order pulled
+//
+//   or, where the origin may or may not be there to help:
+//                                  <-------- invited(ticket)
+//   piece, piece, ...              --------> the same, but if the pieces stop, it reads the rest by itself
+//                                  <-------- fetched(ticket)
 
 #pragma once
 
@@ -25,22 +33,33 @@ class Transfers {
       : peer_(peer), outlet_(outlet), neighbourhood_(neighbourhood), piece_bytes_(piece_bytes) {}
 
   bool try_offer(HandlerId handler, Bytes header, const View& payload, Completion& sent);
-  void accept(const Offer& offer, const View& destination, Completion& received, bool is_crowded);
+  void accept(const Offer& offer, const View& destination, Completion& received, bool avoids_pieces);
+  bool has_offers() const { return !offered_.empty(); }
   void decline(const Offer& offer) { reply(kDeclined, offer.ticket); }
   void redirect(const Offer& offer, std::uint64_t token) { reply(kRedirected, offer.ticket, token); }
 
   // Takes any of the messages drawn above.
   void on_message(const Message& message, TransportClient& client);
 
-  bool has_unsent() const { return !replies_.empty() || !outgoing_.empty(); }
+  bool has_work() const { return !replies_.empty() || !outgoing_.empty() || invited_bytes_ != 0; }
   // True if anything was sent.
   bool send_more();
+  // Whether an invitation is being followed, in either direction.
+  bool is_cooperating() const {
+    return invited_bytes_ != 0 || (!outgoing_.empty() && outgoing_.front().is_invited);
+  }
+  std::size_t invited_bytes() const { return invited_bytes_; }
+  // Reads what the origin was invited to send and has not.
+  void take_over();
   void fail_all();
 
  private:
   struct Transfer {
     View view;
     Completion* completion;
+    std::uint64_t ticket;
+    bool is_invited = false;
+    std::uint64_t location = 0;  // in the origin, while the target may still take over
     std::size_t moved_bytes = 0;
   };
   struct Reply {
@@ -53,10 +72,12 @@ class Transfers {
 
   void reply(HandlerId kind, std::uint64_t ticket, std::uint64_t token = 0);
   bool send_replies();
-  bool try_fetch(const Offer& offer, const View& destination, bool prefer_pieces);
+  bool is_worth_inviting();
+  bool try_read(const Transfer& transfer);
+  void on_answer(const Message& message, TransportClient& client);
   bool send_pieces();
-  bool try_send_piece(const View& payload, std::size_t offset, std::size_t size_bytes);
-  void on_piece(Bytes piece);
+  Bytes next_piece(const Transfer& transfer);
+  void on_piece(std::uint64_t ticket, Bytes piece);
 
   Peer peer_;
   Outlet& outlet_;
@@ -64,10 +85,15 @@ class Transfers {
   std::size_t piece_bytes_;
   std::uint64_t next_ticket_ = 0;
   std::unordered_map<std::uint64_t, Transfer> offered_;
-  std::list<Transfer> outgoing_;
+  std::list<Transfer> outgoing_;  // those that were invited stay in offered_ too
   std::list<Transfer> incoming_;
-  std::vector<std::byte> packed_;  // a piece on its way to the inbox
-  std::list<Reply> replies_;       // for which there was no room
+  std::size_t invited_bytes_ = 0;  // of the incoming transfers that have a location
+  std::vector<std::byte> packed_;
+  bool holds_packed_piece_ = false;  // which is the next to go
+  // An origin that has ignored an invitation gets no other for a while.
+  int invitations_to_skip_ = 0;
+  int next_skip_ = 0;
+  std::list<Reply> replies_;  // for which there was no room
 };
 
 }  // namespace weft::shm

@@ -213,8 +213,9 @@ INSTANTIATE_TEST_SUITE_P(ThatThisCpuCanRun, Variant,
 // A new writer's first two trials come within 48 copies, and use every way whatever this machine prefers.
 TEST(PayloadWriter, MovesExactlyItsRangeAtAnyAlignment) {
   const std::string from = test::pattern(4 * kKiB + 5, 1);
-  for (std::size_t lead = 0; lead < kCacheLineBytes; ++lead) {
-    shm::PayloadWriter write;
+  for (std::size_t variant = 0; variant < 2 * kCacheLineBytes; ++variant) {
+    const std::size_t lead = variant / 2;
+    shm::PayloadWriter write(variant % 2 == 0);
     for (int copy = 0; copy < 48; ++copy) {
       alignas(kCacheLineBytes) std::array<std::byte, 5 * kKiB> to{};
       write(to.data() + lead, bytes_of_text(from).data(), from.size());

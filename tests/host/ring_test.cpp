@@ -70,6 +70,34 @@ TEST(Ring, CarriesMessagesOfAnySizeInOrderBetweenThreads) {
   EXPECT_FALSE(reader.has_message());
 }
 
+TEST(Ring, AnInterimStampIsNoMessage) {
+  constexpr std::size_t kLongRingBytes = 256 * kKiB;
+  const Segment segment = zeroed_segment(Ring::footprint(kLongRingBytes));
+  const Ring ring(segment.data(), kLongRingBytes);
+  const auto payload_for = [](std::size_t index) { return test::pattern(32 * kKiB - index * 97, index); };
+  constexpr std::size_t kCount = 300;
+  std::thread sender([&] {
+    RingWriter writer(ring);
+    for (std::size_t index = 0; index < kCount; ++index) {
+      writer.prefetch_next_record();  // a stream has no such stamps
+      for (const std::string payload = payload_for(index);
+           !writer.try_write({.payload = bytes_of_text(payload)});) {
+        std::this_thread::yield();
+      }
+    }
+  });
+
+  RingReader reader(ring);
+  for (std::size_t index = 0; index < kCount; ++index) {
+    const std::string expected = payload_for(index);
+    while (!reader.has_message()) {
+      reader.anticipate();
+    }
+    reader.read([&](const Message& message) { EXPECT_TRUE(text_of(message.payload) == expected) << index; });
+  }
+  sender.join();
+}
+
 TEST(Ring, RefusesWhenFullAndTellsTheReader) {
   const Segment segment = zeroed_segment(Ring::footprint(kDataBytes));
   RingWriter writer({segment.data(), kDataBytes});

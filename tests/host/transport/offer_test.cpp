@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 #include <random>
+#include <thread>
 
 #include "tests/host/transport/suite.h"
 
@@ -133,6 +134,55 @@ TEST_P(EveryTransport, DeclinedOfferFailsAndLeavesTheOthersAlone) {
       EXPECT_TRUE(succeeds(finish(member, transfers[2].completion)));
       EXPECT_TRUE(transfers[2].bytes == pattern(kLargeBytes, 2));
     }
+  });
+}
+
+// Between neighbours a target asks for pieces, and reads what does not come by itself. So each payload is
+// overwritten as soon as it is free, and pieces that come too late must not land in the next one.
+TEST_P(EveryTransport, PayloadsArriveWholeWhileBothEndsComeAndGo) {
+  run(2, [](Member& member) {
+    constexpr std::size_t kCount = 24;
+    const auto payload_for = [](std::size_t index) { return pattern(kLargeBytes * (1 + index % 3), index); };
+    std::vector<Transfer> transfers(kCount);
+    Recorder recorder(member);
+    recorder.react = [&](const Recorder::Entry& entry) {
+      accept(member, entry, transfers[recorder.entries.size() - 1]);
+    };
+    member.meet();
+    std::mt19937_64 random(member.seed() + static_cast<std::uint64_t>(member.rank()));
+    for (std::size_t index = 0; index < kCount; ++index) {
+      for (std::size_t next = index; member.rank() == 0 && index % 2 == 0 && next < index + 2; ++next) {
+        transfers[next].bytes = payload_for(next);
+        offer(member, 1, "", transfers[next]);
+      }
+      while (!transfers[index].completion.done()) {
+        std::this_thread::sleep_for(std::chrono::microseconds(random() % 4 == 0 ? 200 : 0));
+        member.lane().progress_politely();
+      }
+      EXPECT_TRUE(succeeds(transfers[index].completion.status()));
+      EXPECT_TRUE(transfers[index].bytes == payload_for(index)) << "offer " << index;
+      transfers[index].bytes.assign(transfers[index].bytes.size(), '!');
+    }
+  });
+}
+
+TEST(SharedMemory, APayloadArrivesWhileItsOriginStaysAway) {
+  std::atomic<bool> has_arrived = false;
+  Cluster({}).run(2, [&](Member& member) {
+    Recorder recorder(member);
+    Transfer transfer;
+    if (member.rank() == 0) {
+      transfer.bytes = pattern(kLargeBytes, 1);
+      offer(member, 1, "", transfer);
+      has_arrived.wait(false);
+    } else {
+      recorder.wait_for(1);
+      accept(member, recorder.entries[0], transfer);
+    }
+    EXPECT_TRUE(succeeds(finish(member, transfer.completion)));
+    EXPECT_TRUE(transfer.bytes == pattern(kLargeBytes, 1));
+    has_arrived = true;
+    has_arrived.notify_one();
   });
 }
 
