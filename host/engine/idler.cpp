@@ -58,7 +58,7 @@ std::chrono::nanoseconds Idler::yield(Spell& spell, LaneLock& lock) {
     sched_yield();
     away = Clock::now() - start;
   }
-  if (away < kFastestSwitch || !was_switched_out()) {
+  if (away < kFastestSwitch || !(oversubscribed_ || was_switched_out())) {
     crowded_yields_ -= crowded_yields_ == 0 ? 0 : 1;
   } else if (away < kShortestTimeSlice || oversubscribed_) {
     crowded_yields_ = kQuickYieldsToRecover;

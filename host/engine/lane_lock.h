@@ -3,11 +3,15 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
-#include <thread>
 
 namespace weft {
 
 // A lane's one lock. It is re-entrant, and until it is enabled it only counts how deep its one thread is.
+//
+// Mostly one thread makes all calls, and a mutex would double the time of the shortest. So the first thread
+// to take the lock many times in a row becomes its favourite, and from then on passes with plain stores. Any
+// other thread ends that privilege by a barrier in all of the process's CPUs, as in Dekker's algorithm with
+// one side's fence moved to the other. The favourite regains it by another such run.
 class LaneLock {
  public:
   // Lets go of the lock altogether, for its own lifetime.
@@ -42,15 +46,29 @@ class LaneLock {
   void step_aside();
 
  private:
+  using ThreadId = const void*;
+
   void take();
+  bool try_take_as_favourite(ThreadId self);
+  void take_mutex(ThreadId self);
+  void end_privilege();
 
   bool enabled_ = false;
   std::uint32_t depth_ = 0;
-  // These three are hints, or are read only by the thread that wrote them. The mutex orders all else.
+  // These three are hints, or are read only by the thread that wrote them.
   std::atomic<std::uint32_t> contenders_ = 0;
   std::atomic<std::uint32_t> turns_ = 0;
-  std::atomic<std::thread::id> holder_;
-  std::mutex mutex_;
+  std::atomic<ThreadId> holder_ = nullptr;
+
+  std::atomic<ThreadId> privileged_ = nullptr;  // the favourite or null; written under the mutex
+  std::atomic<bool> favourite_is_inside_ =
+      false;  // released by it, and acquired by whoever ends its privilege
+  bool holds_mutex_ = false;
+
+  std::mutex mutex_;  // orders all that follows
+  ThreadId favourite_ = nullptr;
+  ThreadId last_taker_ = nullptr;
+  std::uint32_t takes_in_a_row_ = 0;
 };
 
 }  // namespace weft

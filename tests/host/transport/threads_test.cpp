@@ -102,5 +102,39 @@ TEST_P(EveryTransport, AProgramOfOneThreadTakesNoLock) {
   });
 }
 
+// The first thread takes it often enough to become the favourite, again and again.
+TEST(LaneLock, KeepsOthersOutWhileItsFavouriteComesAndGoes) {
+  constexpr int kInterruptions = 40;
+  LaneLock lock;
+  lock.enable();
+  std::uint64_t entries = 0;
+  std::atomic<std::uint64_t> own_entries = 0;
+  const auto enter_once = [&] {
+    lock.acquire();
+    const std::uint64_t before = entries;
+    relax_cpu();
+    entries = before + 1;
+    if (lock.leave()) {
+      lock.give_up();
+    }
+  };
+  std::atomic<bool> is_over = false;
+  std::thread other([&] {
+    for (int count = 0; count < kInterruptions; ++count) {
+      for (const std::uint64_t start = own_entries; own_entries < start + 6000;) {
+        std::this_thread::yield();
+      }
+      enter_once();
+    }
+    is_over = true;
+  });
+  while (!is_over) {
+    enter_once();
+    own_entries.store(own_entries.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
+  other.join();
+  EXPECT_EQ(entries, own_entries + kInterruptions);
+}
+
 }  // namespace
 }  // namespace weft::test
