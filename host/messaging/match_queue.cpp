@@ -21,13 +21,18 @@ Envelope with_wildcards(const Envelope& envelope, unsigned pattern) {
 
 }  // namespace
 
-MatchEntry* MatchQueue::search(const Envelope& envelope) {
+[[gnu::flatten]] MatchEntry* MatchQueue::search(const Envelope& envelope) {
   if (MatchEntry* found = indexed_.empty() ? nullptr : search_index(envelope)) {
     return found;
   }
+  if (indexed_.empty()) {
+    keys_added_ = 0;
+    patterns_added_ = 0;
+    patterns_sought_ = 1U << pattern_of(envelope);
+  }
   MatchEntry* entry = nullptr;
   while ((entry = recent_.first()) != nullptr && !matches(*entry, envelope)) {
-    if (keys_added_ >= bucket_count_) {
+    if (2 * keys_added_ >= bucket_count_) {
       rebuild_index();
     }
     entry->unlink();
@@ -38,9 +43,13 @@ MatchEntry* MatchQueue::search(const Envelope& envelope) {
   return entry;
 }
 
-// A message is indexed under each receive that would accept it, and a receive only as itself.
+// A message is indexed under each kind of receive that has been searched for, and a receive only as itself.
 MatchEntry* MatchQueue::search_index(const Envelope& envelope) {
   if (holds_ == Holds::kMessages) {
+    if (const unsigned bit = 1U << pattern_of(envelope); (patterns_sought_ & bit) == 0) [[unlikely]] {
+      patterns_sought_ |= bit;
+      rebuild_index();
+    }
     return first_with_key(envelope);
   }
   MatchEntry* oldest = nullptr;
@@ -65,35 +74,37 @@ MatchEntry* MatchQueue::first_with_key(const Envelope& key) {
 IntrusiveList<MatchEntry::Key>& MatchQueue::bucket_of(const Envelope& key) const {
   const std::uint64_t source_and_tag =
       std::uint64_t{static_cast<std::uint32_t>(key.source)} << 32 | static_cast<std::uint32_t>(key.tag);
-  return buckets_[scramble(static_cast<std::uint64_t>(key.context) + source_and_tag) & (bucket_count_ - 1)];
+  // Knuth's multiplicative hash, which spreads runs of tags or sources more evenly than chance would.
+  const std::uint64_t hash = (static_cast<std::uint64_t>(key.context) + source_and_tag) * 0x9e3779b97f4a7c15;
+  return buckets_[hash >> (std::countl_zero(bucket_count_) + 1)];
 }
 
 void MatchQueue::add_keys(MatchEntry& entry) {
   ++search_steps_;
-  const unsigned key_count = holds_ == Holds::kMessages ? MatchEntry::kPatternCount : 1;
-  for (unsigned index = 0; index < key_count; ++index) {
-    MatchEntry::Key& key = entry.keys_[index];
-    key.entry = &entry;
-    key.pattern = index | pattern_of(entry.envelope);
-    bucket_of(with_wildcards(entry.envelope, key.pattern)).push_back(key);
-    patterns_added_ |= 1U << key.pattern;
+  unsigned patterns = holds_ == Holds::kMessages ? patterns_sought_ : 1U << pattern_of(entry.envelope);
+  patterns_added_ |= patterns;
+  for (MatchEntry::Key* key = entry.keys_.data(); patterns != 0; patterns &= patterns - 1, ++key) {
+    key->entry = &entry;
+    key->pattern = static_cast<unsigned>(std::countr_zero(patterns));
+    bucket_of(with_wildcards(entry.envelope, key->pattern)).push_back(*key);
+    ++keys_added_;
   }
-  keys_added_ += key_count;
 }
 
 // Entries leave without telling the queue, so it counts them anew from time to time, and fits the index to
 // them.
-void MatchQueue::rebuild_index() {
+[[gnu::noinline]] void MatchQueue::rebuild_index() {
   constexpr std::size_t kLeastBuckets = 256;
 
   std::size_t keys = 0;
   indexed_.for_each([&](MatchEntry& entry) {
+    keys += holds_ == Holds::kMessages ? static_cast<std::size_t>(std::popcount(patterns_sought_)) : 1;
     for (MatchEntry::Key& key : entry.keys_) {
-      keys += key.linked() ? 1 : 0;
       key.unlink();
     }
   });
-  if (const std::size_t wanted = std::max(std::bit_ceil(2 * keys), kLeastBuckets); wanted != bucket_count_) {
+  const std::size_t wanted = std::max(std::bit_ceil(4 * keys), kLeastBuckets);
+  if (wanted != bucket_count_) {
     buckets_ = std::make_unique<IntrusiveList<MatchEntry::Key>[]>(wanted);
     bucket_count_ = wanted;
   }

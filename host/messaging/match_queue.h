@@ -94,8 +94,9 @@ class MatchQueue {
   IntrusiveList<MatchEntry> recent_;
   std::unique_ptr<IntrusiveList<MatchEntry::Key>[]> buckets_;  // each in the order of age
   std::size_t bucket_count_ = 0;
-  std::size_t keys_added_ = 0;   // since the last rebuild
-  unsigned patterns_added_ = 0;  // likewise, a bit for each
+  std::size_t keys_added_ = 0;    // since the last rebuild
+  unsigned patterns_added_ = 0;   // likewise, a bit for each
+  unsigned patterns_sought_ = 0;  // among messages, since the index was last empty
   std::uint64_t entries_indexed_ = 0;
   std::uint64_t search_steps_ = 0;
 };
