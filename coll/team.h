@@ -87,6 +87,10 @@ class Team {
   // These two are for the program's calls, which the ranks compare. The second readies `run` to be started.
   Status run(const Collective& call);
   void enter(ScheduleRun& run, const Collective& call, Repetition repetition);
+  // For enter(). One that is given back, when it is done, keeps its schedule and its storage for the next
+  // call.
+  std::unique_ptr<ScheduleRun> lend_run();
+  void give_back(std::unique_ptr<ScheduleRun> run);
   // `so_far` is the outcome of a call's earlier stages. A failure there is passed on to the other members.
   // The ranks compare the first of these two.
   Status run(const Collective& call, const Status& so_far);
@@ -173,6 +177,7 @@ class Team {
   std::unique_ptr<Hierarchy> hierarchy_;
   std::shared_ptr<StreamCollectives> stream_collectives_;
   std::unique_ptr<ScheduleRun> blocking_run_;  // keeps its schedule and its storage from call to call
+  std::unique_ptr<ScheduleRun> spare_run_;
 };
 
 }  // namespace weft::coll

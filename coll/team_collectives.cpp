@@ -276,6 +276,17 @@ ScheduleRun& Team::blocking_run() {
   return *blocking_run_;
 }
 
+std::unique_ptr<ScheduleRun> Team::lend_run() {
+  return spare_run_ ? std::move(spare_run_) : std::make_unique<ScheduleRun>(resources_.messenger);
+}
+
+void Team::give_back(std::unique_ptr<ScheduleRun> run) {
+  if (run->is_reusable()) {
+    run->free_copies();
+    spare_run_ = std::move(run);
+  }
+}
+
 Status Team::run_schedule(const Collective& call, Method method, const Status& so_far) {
   plan(blocking_run(), call, method, Repetition::kOnce);
   return run_planned(so_far);
@@ -291,7 +302,7 @@ Status Team::run_planned(const Status& so_far) {
 void Team::plan(ScheduleRun& run, const Collective& call, Method method, Repetition repetition) {
   const Shape shape = shape_of(call);
   const bool is_given = method.algorithm != nullptr && method.algorithm->fits(shape);
-  const Algorithm& algorithm = is_given ? *method.algorithm : default_algorithm(shape);
+  const Algorithm& algorithm = is_given ? *method.algorithm : run.default_algorithm_for(shape);
   const int tag = repetition == Repetition::kOnce ? next_tag() : 0;
   run.plan(call, algorithm, shape, {group_, context_for(repetition), tag, ledger_, is_image_});
   last_path_ = algorithm.path;

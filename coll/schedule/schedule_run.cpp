@@ -43,6 +43,14 @@ void ScheduleRun::set_address(const Address& address, int rank) {
   barriers_ = {};
 }
 
+const Algorithm& ScheduleRun::default_algorithm_for(const Shape& shape) {
+  if (default_algorithm_ == nullptr || shape.blocks != nullptr || default_shape_ != shape) {
+    default_algorithm_ = &default_algorithm(shape);
+    default_shape_ = shape;
+  }
+  return *default_algorithm_;
+}
+
 void ScheduleRun::plan(const Collective& call, const Algorithm& algorithm, const Shape& shape,
                        const Address& address) {
   set_address(address, shape.rank);

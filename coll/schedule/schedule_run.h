@@ -50,6 +50,9 @@ class ScheduleRun : public Request, private Task {
   explicit ScheduleRun(Messenger& messenger);
   ~ScheduleRun() override;
 
+  bool is_reusable() const { return done() && status().ok() && !has_given_up_; }
+  // default_algorithm(), which it remembers.
+  const Algorithm& default_algorithm_for(const Shape& shape);
   // Allocates all that the run needs. It keeps the last schedule if that is the same.
   void plan(const Collective& call, const Algorithm& algorithm, const Shape& shape, const Address& address);
   // The same, for a call that runs by puts and gets.
@@ -107,6 +110,8 @@ class ScheduleRun : public Request, private Task {
   Collective planned_;
   const Algorithm* algorithm_ = nullptr;
   Shape shape_;
+  const Algorithm* default_algorithm_ = nullptr;
+  Shape default_shape_;
   Schedule schedule_;
   std::optional<Combiner> combiner_;
   Barriers barriers_;

@@ -10,13 +10,15 @@ namespace {
 
 class CollectiveActivity final : public Activity {
  public:
-  explicit CollectiveActivity(Holdings holdings)
-      : holdings_(std::move(holdings)), run_(process().messenger()) {}
+  // The request keeps the team's communicator alive.
+  CollectiveActivity(Holdings holdings, coll::Team& team)
+      : holdings_(std::move(holdings)), team_(team), run_(team.lend_run()) {}
+  ~CollectiveActivity() override { team_.give_back(std::move(run_)); }
 
-  coll::ScheduleRun& run() { return run_; }
+  coll::ScheduleRun& run() { return *run_; }
 
-  Request* pending() override { return unless_done(run_); }
-  Status outcome() const override { return run_.status(); }
+  Request* pending() override { return unless_done(*run_); }
+  Status outcome() const override { return run_->status(); }
   void conclude(Receipt& /*status*/, bool /*is_last*/) override {
     if (!std::exchange(has_delivered_, true) && outcome().ok()) {
       holdings_.staging.deliver();
@@ -41,11 +43,12 @@ class CollectiveActivity final : public Activity {
   void restart() override {
     holdings_.staging.refresh();
     has_delivered_ = false;
-    run_.start();
+    run_->start();
   }
 
   Holdings holdings_;
-  coll::ScheduleRun run_;
+  coll::Team& team_;
+  std::unique_ptr<coll::ScheduleRun> run_;
   bool has_delivered_ = false;
 };
 
@@ -65,7 +68,7 @@ void CollectiveCall::hand_out(coll::Team& team) {
   if (style_.is_persistent) {
     check_hints(style_.info);
   }
-  auto activity = std::make_unique<CollectiveActivity>(std::move(static_cast<Holdings&>(*this)));
+  auto activity = std::make_unique<CollectiveActivity>(std::move(static_cast<Holdings&>(*this)), team);
   coll::ScheduleRun& run = activity->run();
   team.enter(run, *this, style_.is_persistent ? Repetition::kPersistent : Repetition::kOnce);
   if (style_.is_persistent) {
