@@ -46,8 +46,56 @@ void reduce_unpadded_pairs(const Update& update, std::span<std::byte> run, const
   }
 }
 
+// Whether another rank may be updating one of the run's elements without the mutex, which the caller holds.
+bool shares_words(const Control& control, ElementType type, std::span<std::byte> run) {
+  const std::int64_t begin = offset_from(control, run.data());
+  return type >= ElementType::kInt32 && type <= ElementType::kUint64 &&
+         begin < control.words_end.load(std::memory_order_relaxed) &&
+         begin + std::ssize(run) > control.words_begin.load(std::memory_order_relaxed) &&
+         reinterpret_cast<std::uintptr_t>(run.data()) % size_of(type) == 0;
+}
+
+template <class Word>
+Word update_word(const Update& update, std::atomic_ref<Word> word, const std::byte* operand) {
+  if (update.kind == Update::Kind::kNoOp) {
+    return word.load();
+  }
+  const auto given = read_as<Word>({operand, sizeof(Word)});
+  if (update.kind == Update::Kind::kReplace) {
+    return word.exchange(given);
+  }
+  if (update.reduction.op == Operator::kSum) {
+    return word.fetch_add(given);
+  }
+  Word before = word.load();
+  Word after{};
+  do {
+    after = before;
+    reduce_run(update, std::as_writable_bytes(std::span(&after, 1)), operand);
+  } while (!word.compare_exchange_weak(before, after));
+  return before;
+}
+
+template <class Word>
+void update_words(const Update& update, const Portion& portion, std::size_t offset,
+                  std::span<std::byte> run) {
+  for (std::size_t done = 0; done < run.size(); done += sizeof(Word)) {
+    const std::byte* operand = update.kind == Update::Kind::kNoOp ? nullptr : portion.operand + offset + done;
+    const Word before = update_word(update, std::atomic_ref(*reinterpret_cast<Word*>(&run[done])), operand);
+    if (portion.previous != nullptr) {
+      std::memcpy(portion.previous + offset + done, &before, sizeof(Word));
+    }
+  }
+}
+
 // `run` holds whole elements, from `offset` on in the portion.
-void update_run(const Update& update, const Portion& portion, std::size_t offset, std::span<std::byte> run) {
+void update_run(const Control& control, const Update& update, const Portion& portion, std::size_t offset,
+                std::span<std::byte> run) {
+  if (shares_words(control, update.reduction.type, run)) [[unlikely]] {
+    const bool is_wide = size_of(update.reduction.type) == sizeof(std::uint64_t);
+    (is_wide ? update_words<std::uint64_t> : update_words<std::uint32_t>)(update, portion, offset, run);
+    return;
+  }
   if (portion.previous != nullptr) {
     copy_bytes(portion.previous + offset, run.data(), run.size());
   }
@@ -63,7 +111,7 @@ void update_run(const Update& update, const Portion& portion, std::size_t offset
 }
 
 // Run by run, so that an element that a layout names twice is updated twice.
-void update_runs(const Update& update, const View& target, const Portion& portion) {
+void update_runs(const Control& control, const Update& update, const View& target, const Portion& portion) {
   const std::size_t element_size = element_bytes(update);
   std::size_t run_begin = 0;
   std::size_t updated = 0;  // beyond run_begin if an element began in an earlier run
@@ -71,14 +119,14 @@ void update_runs(const Update& update, const View& target, const Portion& portio
     const std::size_t run_end = run_begin + run_bytes;
     if (updated + element_size <= run_end) {
       const std::size_t length = (run_end - updated) / element_size * element_size;
-      update_run(update, portion, updated, {run + (updated - run_begin), length});
+      update_run(control, update, portion, updated, {run + (updated - run_begin), length});
       updated += length;
     }
     if (updated < run_end) {
       Element storage;
       const std::span<std::byte> split(storage.data(), element_size);
       pack(target, portion.position + updated, split);
-      update_run(update, portion, updated, split);
+      update_run(control, update, portion, updated, split);
       if (update.kind != Update::Kind::kNoOp) {
         unpack(target, portion.position + updated, split);
       }
@@ -88,7 +136,20 @@ void update_runs(const Update& update, const View& target, const Portion& portio
   });
 }
 
-void compare_and_swap(std::byte* target, const Portion& portion) {
+template <class Word>
+void compare_and_swap_word(std::byte* target, const Portion& portion) {
+  auto before = read_as<Word>({portion.operand + sizeof(Word), sizeof(Word)});
+  std::atomic_ref(*reinterpret_cast<Word*>(target))
+      .compare_exchange_strong(before, read_as<Word>({portion.operand, sizeof(Word)}));
+  std::memcpy(portion.previous, &before, sizeof(Word));
+}
+
+void compare_and_swap(const Control& control, ElementType type, std::byte* target, const Portion& portion) {
+  if (shares_words(control, type, {target, portion.size_bytes})) {
+    const bool is_wide = size_of(type) == sizeof(std::uint64_t);
+    (is_wide ? compare_and_swap_word<std::uint64_t> : compare_and_swap_word<std::uint32_t>)(target, portion);
+    return;
+  }
   const std::byte* expected = portion.operand + portion.size_bytes;
   copy_bytes(portion.previous, target, portion.size_bytes);
   if (std::memcmp(target, expected, portion.size_bytes) == 0) {
@@ -135,14 +196,22 @@ Status check_atomic(const Effect& effect, std::size_t size_bytes) {
   return {};
 }
 
+void widen_words(Control& control, std::int64_t begin, std::int64_t end) {
+  const std::lock_guard<RobustMutex> held(control.atomics);
+  control.words_begin.store(std::min(begin, control.words_begin.load(std::memory_order_relaxed)),
+                            std::memory_order_release);
+  control.words_end.store(std::max(end, control.words_end.load(std::memory_order_relaxed)),
+                          std::memory_order_release);
+}
+
 void apply_atomically(Control& control, const Effect& effect, const View& target, const Portion& portion) {
   const std::lock_guard<RobustMutex> held(control.atomics);
   if (effect.action == Action::kCompareAndSwap) {
-    compare_and_swap(target.origin, portion);
+    compare_and_swap(control, effect.update.reduction.type, target.origin, portion);
   } else if (target.is_contiguous()) {
-    update_run(effect.update, portion, 0, {target.origin + portion.position, portion.size_bytes});
+    update_run(control, effect.update, portion, 0, {target.origin + portion.position, portion.size_bytes});
   } else {
-    update_runs(effect.update, target, portion);
+    update_runs(control, effect.update, target, portion);
   }
 }
 
@@ -153,9 +222,11 @@ void apply_atomically(Control& control, const Access& access, const View& target
   std::array<std::byte, kMostPortionBytes> packed_result;
   const View& operand = access.operand;
   const View& result = access.result;
-  const std::size_t step = target.size <= kMostPortionBytes
-                               ? target.size
-                               : kMostPortionBytes - kMostPortionBytes % element_bytes(access.effect.update);
+  // With nothing to pack, longer portions give the CPU's prefetcher time to get going.
+  const std::size_t most_bytes =
+      kMostPortionBytes * (operand.is_contiguous() && result.is_contiguous() ? 8 : 1);
+  const std::size_t step =
+      target.size <= most_bytes ? target.size : most_bytes - most_bytes % element_bytes(access.effect.update);
   for (std::size_t position = 0; position < target.size; position += step) {
     Portion portion{position, std::min(step, target.size - position)};
     if (operand.size != 0 && operand.is_contiguous()) {

@@ -24,6 +24,24 @@ void reduce_run(const Update& update, std::span<std::byte> run, const std::byte*
 // Whether an atomic effect is defined, and `size_bytes` a whole number of its elements. Takes any values.
 Status check_atomic(const Effect& effect, std::size_t size_bytes);
 
+inline std::int64_t offset_from(const Control& control, const std::byte* place) {
+  return reinterpret_cast<std::intptr_t>(place) - reinterpret_cast<std::intptr_t>(&control);
+}
+
+[[gnu::cold]] void widen_words(Control& control, std::int64_t begin, std::int64_t end);
+
+// An aligned integer of the region, on which the processor's atomics combine with every other update.
+template <class Word>
+std::atomic_ref<Word> claim_word(Control& control, std::byte* place) {
+  const std::int64_t begin = offset_from(control, place);
+  const std::int64_t end = begin + std::int64_t{sizeof(Word)};
+  if (begin < control.words_begin.load(std::memory_order_acquire) ||
+      end > control.words_end.load(std::memory_order_acquire)) [[unlikely]] {
+    widen_words(control, begin, end);
+  }
+  return std::atomic_ref(*reinterpret_cast<Word*>(place));
+}
+
 // Some whole elements of an update, packed.
 struct Portion {
   std::size_t position = 0;  // among the target's packed bytes

@@ -39,7 +39,11 @@ struct alignas(kCacheLineBytes) Control {
   }
 
   std::atomic<bool> closed = false;  // publishes nothing else
-  // The region's atomic domain. Processor atomics would not combine with vector loops or wide elements.
+  // Integers in this range, which only grows, are updated by the processor's atomics, also without the mutex.
+  // Its ends count from this object. They are released under the mutex, and acquired by those who do without.
+  std::atomic<std::int64_t> words_begin = INT64_MAX;
+  std::atomic<std::int64_t> words_end = INT64_MIN;
+  // For all other updates, so that those can use vector loops and wide elements.
   alignas(kCacheLineBytes) RobustMutex atomics;
   alignas(kCacheLineBytes) FairLock region_lock;
   alignas(kCacheLineBytes) FairLock gate;

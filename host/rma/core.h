@@ -25,7 +25,7 @@ struct Region {
   bool is_on_host = true;      // also said of any region of a dynamic window
   bool is_plain = false;       // it is mapped, and nothing but loads and stores has ever gone there
   std::optional<shm::Doorbell> doorbell;
-  shm::PayloadWriter write_payload;
+  shm::PayloadWriter write_payload{/*takes_string_copy=*/false};  // nobody reads a put until it has ended
   Link* link = nullptr;  // made at the first access that loads and stores cannot do
 
   // What that rank has announced and no epoch has used up.
@@ -108,7 +108,13 @@ class Core final : private Task {
   void order();
   void ask_for_key(int rank) { link(rank).ask_for_key(); }
   // For calls that a program may spin on, and that need no progress themselves.
-  void make_occasional_progress();
+  void make_occasional_progress() {
+    constexpr std::uint32_t kCallsPerProgress = 32;
+    if (++calls_without_progress_ >= kCallsPerProgress && !lane_.in_progress()) [[unlikely]] {
+      calls_without_progress_ = 0;
+      lane_.progress_politely();
+    }
+  }
 
   // ---- Locks (core_locks.cpp)
 

@@ -1,4 +1,5 @@
 #include <cstring>
+#include <functional>
 
 #include "host/layout/pack.h"
 #include "host/rma/atomics.h"
@@ -8,7 +9,13 @@
 namespace weft::rma {
 namespace {
 
-// A rank's put to itself may overlap its source.
+constexpr std::size_t kPieceBytes = 32 * kKiB;
+
+// The origin's buffer may lie in the window.
+bool overlap(const std::byte* one, const std::byte* other, std::size_t size_bytes) {
+  return std::less()(one, other + size_bytes) && std::less()(other, one + size_bytes);
+}
+
 void copy(const View& to, const View& from) {
   if (from.size == 0) {
     return;
@@ -19,8 +26,6 @@ void copy(const View& to, const View& from) {
     copy_view(to, from);
   }
 }
-
-constexpr std::size_t kPieceBytes = 32 * kKiB;
 
 // The owner has likely read this memory last, as the reader of a ring has.
 void write_in_pieces(shm::PayloadWriter& write, const Buffer& to, const std::byte* from) {
@@ -95,7 +100,7 @@ void Core::start_mapped(int rank, const Access& access) {
   } else {
     lane_.observer().note(peer(rank), Protocol::kPutMapped, target.size);
     if (target.size >= kPieceBytes && rank != this->rank() && target.is_contiguous() &&
-        access.operand.is_contiguous()) {
+        access.operand.is_contiguous() && !overlap(target.origin, access.operand.origin, target.size)) {
       write_in_pieces(there.write_payload, target.buffer(), access.operand.origin);
     } else {
       copy(target, access.operand);
@@ -161,15 +166,6 @@ Status Core::flush_all(Depth depth) {
 void Core::order() {
   __sync_synchronize();
   ++orderings_;
-}
-
-void Core::make_occasional_progress() {
-  constexpr std::uint32_t kCallsPerProgress = 32;
-
-  if (++calls_without_progress_ >= kCallsPerProgress && !lane_.in_progress()) [[unlikely]] {
-    calls_without_progress_ = 0;
-    lane_.progress_politely();
-  }
 }
 
 }  // namespace weft::rma

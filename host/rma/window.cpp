@@ -31,30 +31,38 @@ Status access_any(Core& core, const Effect& effect, const View& operand, const V
   return core.start(target.rank, access, done);
 }
 
-// A small, contiguous access to mapped memory costs less than describing it to the general path would. False,
-// with nothing done, for any other, and for one that is wrong.
-[[gnu::always_inline]] inline bool try_directly(Core& core, const Effect& effect, const View& operand,
-                                                const View& result, const Place& target) {
+// Small, contiguous accesses to mapped memory cost less than describing them to the general path would.
+[[gnu::always_inline]] inline std::byte* find_directly(Core& core, int rank, std::int64_t offset,
+                                                       std::size_t size_bytes) {
   constexpr std::size_t kMostBytes = 4 * kKiB;
 
-  const Region& there = core.region(target.rank);
+  const Region& there = core.region(rank);
+  std::size_t start = 0;
+  if (!there.is_plain || size_bytes == 0 || size_bytes > kMostBytes ||
+      __builtin_mul_overflow(offset, there.unit_bytes, &start) || start > there.size_bytes ||
+      size_bytes > there.size_bytes - start || there.is_closed() || core.lane().saw_departure() ||
+      core.lane().observer().is_on()) [[unlikely]] {
+    return nullptr;
+  }
+  return there.memory + start;
+}
+
+// False, with nothing done, for an access that is wrong or needs the general path.
+[[gnu::always_inline]] inline bool try_directly(Core& core, const Effect& effect, const View& operand,
+                                                const View& result, const Place& target) {
   const std::size_t size_bytes = effect.has_result() ? result.size : operand.size;
   const auto is_plain = [](const View& view) { return view.is_contiguous() && view.on_host(); };
-  std::size_t offset = 0;
-  if (!there.is_plain || target.layout != nullptr || !is_plain(operand) || !is_plain(result) ||
-      effect.notice.kind != Notice::Kind::kNone || size_bytes == 0 || size_bytes > kMostBytes ||
-      __builtin_mul_overflow(target.offset, there.unit_bytes, &offset) || offset > there.size_bytes ||
-      size_bytes > there.size_bytes - offset || there.is_closed() || core.lane().saw_departure() ||
-      core.lane().observer().is_on()) {
+  std::byte* const place = find_directly(core, target.rank, target.offset, size_bytes);
+  if (place == nullptr || target.layout != nullptr || !is_plain(operand) || !is_plain(result) ||
+      effect.notice.kind != Notice::Kind::kNone) {
     return false;
   }
-  std::byte* const place = there.memory + offset;
   if (effect.action == Action::kPut) {
     std::memmove(place, operand.origin, size_bytes);
   } else if (effect.action == Action::kGet) {
     std::memmove(result.origin, place, size_bytes);
   } else if (check_atomic(effect, size_bytes).ok()) {
-    apply_atomically(*there.control, effect, Buffer{place, size_bytes},
+    apply_atomically(*core.region(target.rank).control, effect, Buffer{place, size_bytes},
                      {0, size_bytes, operand.origin, result.origin});
   } else {
     return false;
@@ -74,6 +82,27 @@ Status access_any(Core& core, const Effect& effect, const View& operand, const V
     done->complete({});
   }
   return {};
+}
+
+template <class Word>
+Word word_at(const void* address) {
+  return read_as<Word>(Buffer::host(address, sizeof(Word)).bytes());
+}
+
+// `change` takes the word, and gives what it was.
+template <class Change>
+[[gnu::always_inline]] inline bool try_update_word(Window& window, Core& core, int rank, std::int64_t offset,
+                                                   std::size_t size_bytes, void* previous, Change change) {
+  const auto update = [&]<class Word>(Word /*type*/) {
+    std::byte* const place = window.reach(rank, offset, sizeof(Word));
+    if (place == nullptr || reinterpret_cast<std::uintptr_t>(place) % sizeof(Word) != 0) {
+      return false;
+    }
+    const Word before = change(claim_word<Word>(*core.region(rank).control, place));
+    std::memcpy(previous, &before, sizeof(Word));
+    return true;
+  };
+  return size_bytes == 8 ? update(std::uint64_t{}) : size_bytes == 4 && update(std::uint32_t{});
 }
 
 }  // namespace
@@ -167,6 +196,28 @@ Status Window::detach(const void* base, const Status& may_wait) {
   return {};
 }
 
+std::byte* Window::reach(int rank, std::int64_t offset, std::size_t size_bytes) {
+  const bool is_allowed = rank >= 0 && rank < core_.size() && epochs_->has_admitted(rank);
+  return is_allowed ? find_directly(core_, rank, offset, size_bytes) : nullptr;
+}
+
+[[gnu::flatten]] bool Window::try_fetch_and_add(const void* operand, void* previous, int rank,
+                                                std::int64_t offset, std::size_t size_bytes) {
+  return try_update_word(
+      *this, core_, rank, offset, size_bytes, previous,
+      [=]<class Word>(std::atomic_ref<Word> word) { return word.fetch_add(word_at<Word>(operand)); });
+}
+
+[[gnu::flatten]] bool Window::try_compare_and_swap(const void* expected, const void* desired, void* previous,
+                                                   int rank, std::int64_t offset, std::size_t size_bytes) {
+  return try_update_word(*this, core_, rank, offset, size_bytes, previous,
+                         [=]<class Word>(std::atomic_ref<Word> word) {
+                           auto before = word_at<Word>(expected);
+                           word.compare_exchange_strong(before, word_at<Word>(desired));
+                           return before;
+                         });
+}
+
 Status Window::put(const View& source, const Place& target, Completion* done, const Notice& notice) {
   return access(core_, *epochs_, {.action = Action::kPut, .notice = notice}, source, {}, target, done);
 }
@@ -218,6 +269,10 @@ Status Window::compare_and_swap(const Buffer& expected, const Buffer& desired, c
 
 Status Window::flush(int rank) {
   WEFT_TRY(core_.check_rank(rank));
+  if (core_.region(rank).is_plain && epochs_->has_lock(rank) && !core_.lane().saw_departure()) [[likely]] {
+    sync();
+    return {};
+  }
   WEFT_TRY(epochs_->admit_flush(rank));
   return core_.flush(rank, Core::Depth::kRemote);
 }

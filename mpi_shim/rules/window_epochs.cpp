@@ -43,14 +43,15 @@ std::vector<int> ranks_in(const rma::Window& engine, GroupHandle group) {
 // Runs a call that completes this rank's accesses, which include those of its kernels. Their failure comes
 // last, so that the call still ends its epoch and meets the other ranks.
 template <class Call>
-void run_completion(const Window& target, Call call) {
+[[gnu::always_inline]] inline void run_completion(const Window& target, Call call) {
   const Status of_kernels = target.kernels != nullptr ? complete_kernel_calls(target) : Status();
   check(call(*target.engine));
   check(of_kernels);
 }
 
 // MPI_PROC_NULL has nothing to do.
-void run_for_rank(Status (rma::Window::*call)(int), Integer rank, WinHandle win) {
+[[gnu::always_inline]] inline void run_for_rank(Status (rma::Window::*call)(int), Integer rank,
+                                                WinHandle win) {
   const Window& target = window(win);
   if (const std::optional<int> member = target.checked_rank(rank, "rank")) {
     run_completion(target, [&](rma::Window& engine) { return (engine.*call)(*member); });
