@@ -15,6 +15,10 @@ add_executable(check_cost check_cost.cpp)
 set_target_properties(check_cost PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 target_link_libraries(check_cost PRIVATE weft)
 
+add_executable(death_notice death_notice.c)
+set_target_properties(death_notice PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+target_link_libraries(death_notice PRIVATE mpi_abi)
+
 add_executable(proxy_rate proxy_rate.cpp)
 set_target_properties(proxy_rate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 target_link_libraries(proxy_rate PRIVATE weft_host)

@@ -1,7 +1,9 @@
 """Runs the benchmark program, and checks what it says of itself."""
 
 import contextlib
+import math
 import os
+import random
 import re
 import shlex
 import signal
@@ -11,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Optional
 
-from report import Series
+from report import Series, are_alike
 
 
 class JobError(Exception):
@@ -23,6 +25,7 @@ class Output:
     version: str
     microseconds: dict[str, float]  # by the row's name
     memory: str = "host"  # or the name of a GPU
+    distances: dict[str, float] = field(default_factory=dict)  # as in a Series, by the row's name
 
 
 def _stop(process: "subprocess.Popen[str]") -> None:
@@ -78,7 +81,11 @@ def parse_output(text: str, version_pattern: str, ranks: int, rows: list[str]) -
     times = {row: _only_value(text, row, r"[0-9]+\.[0-9]+ us") for row in rows}
     memory = re.search(r"^memory (.*)$", text, re.MULTILINE)
     microseconds = {row: float(time.split()[0]) for row, time in times.items()}
-    return Output(version, microseconds, memory[1] if memory else "host")
+    distances = {
+        row: float(after) if are_alike(float(before), float(after)) else math.nan
+        for row, before, after in re.findall(r"^distances of (\S+) (\S+) (\S+) us$", text, re.MULTILINE)
+    }
+    return Output(version, microseconds, memory[1] if memory else "host", distances)
 
 
 @dataclass
@@ -95,13 +102,15 @@ class Contender:
     outputs: list[Output] = field(default_factory=list)
 
     def series(self, row: str) -> Series:
-        return Series(self.library, self.configuration, [output.microseconds[row] for output in self.outputs])
+        times = [output.microseconds[row] for output in self.outputs]
+        distances = [output.distances[row] for output in self.outputs if row in output.distances]
+        return Series(self.library, self.configuration, times, distances)
 
 
 def run_rounds(contenders: list[Contender], rounds: int, time_limit_seconds: float) -> None:
     for index in range(rounds):
         print(f"round {index + 1} of {rounds}", end="\r", file=sys.stderr)
-        first = index % len(contenders)
-        for job in contenders[first:] + contenders[:first]:
+        # A job inherits the machine's state from the one before, so none always follows the same.
+        for job in random.Random(index).sample(contenders, len(contenders)):
             text = run(job.command, job.environment, time_limit_seconds)
             job.outputs.append(parse_output(text, job.version_pattern, job.ranks, job.rows))

@@ -9,6 +9,7 @@ from jobs import Contender
 
 PEERS = ("mpich", "openmpi", "impi")
 TCP = {"UCX_TLS": "self,tcp", "UCX_NET_DEVICES": "lo"}
+LONG_SEGMENTS = {**TCP, "UCX_TCP_TX_SEG_SIZE": "64k"}  # as Weft has them by default
 
 
 class Setting(Enum):
@@ -106,7 +107,10 @@ def mpich(bind: bool, setting: Setting) -> Library:
             Configuration("vcis", environment={**shared_memory, "MPIR_CVAR_CH4_NUM_VCIS": "8"})
         ]
     elif setting == Setting.NETWORK:
-        configurations = [Configuration("tcp", environment={**TCP, "MPIR_CVAR_NOLOCAL": "1"})]
+        configurations = [
+            Configuration(name, environment={**tcp, "MPIR_CVAR_NOLOCAL": "1"})
+            for name, tcp in (("tcp", TCP), ("64k", LONG_SEGMENTS))
+        ]
     return Library(
         name="mpich",
         title="MPICH",
@@ -145,7 +149,11 @@ def openmpi(bind: bool, cpus: int, setting: Setting) -> Library:
         configurations = yielding + (configurations[:1] if setting == Setting.THREADS else [])
     elif setting == Setting.NETWORK:
         apart = OPENMPI_OVER_UCX + _mca(osc="ucx", coll="^sm,han")
-        configurations = [Configuration("tcp", apart, TCP), Configuration("ucc", apart + ucc, TCP)]
+        configurations = [
+            Configuration("tcp", apart, TCP),
+            Configuration("64k", apart, LONG_SEGMENTS),
+            Configuration("ucc", apart + ucc, LONG_SEGMENTS),
+        ]
     return Library(
         name="openmpi",
         title="Open MPI",
@@ -178,11 +186,6 @@ def impi(bind: bool, setting: Setting) -> Library:
             "yields", environment={**environment, "I_MPI_THREAD_YIELD": "2", "I_MPI_SPIN_COUNT": "1"}
         )
         configurations = [yielding, *(configurations if setting == Setting.THREADS else [])]
-    elif setting == Setting.NETWORK:
-        # Its provider for UCX wants Mellanox's cards, so it takes libfabric's own TCP.
-        tcp = {"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
-        tcp["FI_PROVIDER_PATH"] = str(peer_prefix("impi") / "lib")
-        configurations = [Configuration("tcp", environment=environment | tcp)]
     return Library(
         name="impi",
         title="Intel MPI",
@@ -197,4 +200,6 @@ def impi(bind: bool, setting: Setting) -> Library:
 def all_libraries(build: Path, ranks: int, setting: Setting = Setting.NODE) -> list[Library]:
     cpus = len(os.sched_getaffinity(0))
     bind = ranks <= cpus
-    return [weft(build, setting), mpich(bind, setting), openmpi(bind, cpus, setting), impi(bind, setting)]
+    libraries = [weft(build, setting), mpich(bind, setting), openmpi(bind, cpus, setting)]
+    # Over TCP Intel MPI has no UCX, and it still reduces through shared memory.
+    return libraries if setting == Setting.NETWORK else [*libraries, impi(bind, setting)]

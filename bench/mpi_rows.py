@@ -60,8 +60,11 @@ class Results:
     def is_comparison(self) -> bool:
         return WEFT in self.libraries() and len(self.libraries()) > 1
 
+    def shown(self, row: Row) -> list[Series]:
+        return report.in_commonest_state(self.times[row])
+
     def best(self, row: Row, library: str) -> Series:
-        return report.fastest([series for series in self.times[row] if series.library == library])
+        return report.fastest([series for series in self.shown(row) if series.library == library])
 
     def ratio(self, row: Row) -> float:
         return report.against_best_peer(self.times[row])[1]
@@ -76,12 +79,12 @@ def table(results: Results) -> str:
     libraries = results.libraries()
     lines = [["row", *libraries, *(["best peer", "ratio"] if results.is_comparison() else [])]]
     for row in results.rows():
-        candidates = results.times[row]
+        candidates = results.shown(row)
         cells = [
             report.cell([series for series in candidates if series.library == name]) for name in libraries
         ]
         if results.is_comparison():
-            peer, ratio = report.against_best_peer(candidates)
+            peer, ratio = report.against_best_peer(results.times[row])
             cells += [peer.library, report.format_ratio(ratio)]
         lines.append([row.title, *cells])
     return report.markdown(lines)
@@ -116,10 +119,14 @@ def floors_table(results: Results) -> str:
     for row in results.rows():
         if row in FLOORS:
             floor = FLOORS[row]
-            ours, private = results.best(row, WEFT), results.times[floor.private][0]
-            ratio = 1 / report.speedup(ours, private)
+            measured = [
+                next(each for each in results.times[name] if each.library == WEFT)
+                for name in (row, *floor_rows(row))
+            ]
+            ratio = 1 / report.speedup(measured[0], measured[1])
+            ours, private, *mapped = report.in_commonest_state(measured)
             target = f"{floor.limit:g}: {'met' if ratio <= floor.limit else '**missed**'}"
-            shared = report.cell(results.times[floor.shared]) if floor.shared else ""
+            shared = report.cell(mapped) if mapped else ""
             # Rounded up, so that a ratio just over its limit does not look equal to it.
             shown = f"{math.ceil(ratio * 100) / 100:.2f}"
             lines.append([row.title, report.cell([ours]), report.cell([private]), shown, target, shared])

@@ -1,7 +1,7 @@
 """Statistics over the rounds, and the parts of tables."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from statistics import median, quantiles
 from typing import Optional
 
@@ -16,6 +16,16 @@ class Series:
     library: str
     configuration: str
     times: list[float]
+    # What a cache line took between the two CPUs, if that was measured: NaN where it changed during the row.
+    distances: list[float] = field(default_factory=list)
+
+    def rounds_at(self, distance: float) -> list[int]:
+        return [index for index, own in enumerate(self.distances) if are_alike(own, distance)]
+
+
+def are_alike(distance: float, other: float) -> bool:
+    """Cores that share a cache and cores that do not differ by far more."""
+    return distance < 2 * other and other < 2 * distance
 
 
 def spread(values: list[float]) -> float:
@@ -30,9 +40,33 @@ def fastest(candidates: list[Series]) -> Series:
     return min(candidates, key=lambda series: median(series.times))
 
 
+def paired_ratios(ours: Series, theirs: Series) -> list[float]:
+    """Each of our rounds meets the nearest of theirs in which the CPUs were as far apart, if there is one."""
+    if not ours.distances:
+        return [peer / own for own, peer in zip(ours.times, theirs.times)]
+    ratios = []
+    for index, distance in enumerate(ours.distances):
+        if alike := [(abs(other - index), other) for other in theirs.rounds_at(distance)]:
+            ratios.append(theirs.times[min(alike)[1]] / ours.times[index])
+    return ratios
+
+
 def speedup(ours: Series, theirs: Series) -> float:
     """The median of the rounds' ratios: what slows a whole round cancels out."""
-    return median(peer / own for own, peer in zip(ours.times, theirs.times))
+    return median(paired_ratios(ours, theirs) or paired_ratios(replace(ours, distances=[]), theirs))
+
+
+def in_commonest_state(candidates: list[Series]) -> list[Series]:
+    """Keeps the rounds at the distance that most had, so that times can stand side by side."""
+    distances = [distance for series in candidates for distance in series.distances]
+    usual = max(
+        distances, key=lambda each: sum(are_alike(each, other) for other in distances), default=math.nan
+    )
+    kept = [
+        replace(each, times=[each.times[index] for index in each.rounds_at(usual)], distances=[])
+        for each in candidates
+    ]
+    return [some if some.times else whole for some, whole in zip(kept, candidates)]
 
 
 def verdict(ratio: float, target: Optional[float]) -> str:
@@ -60,7 +94,10 @@ def cell(candidates: list[Series]) -> str:
 
 def against_best_peer(candidates: list[Series]) -> tuple[Series, float]:
     ours = fastest([series for series in candidates if series.library == WEFT])
-    peer = fastest([series for series in candidates if series.library != WEFT])
+    peers = [series for series in candidates if series.library != WEFT]
+    peer = min(
+        [each for each in peers if paired_ratios(ours, each)] or peers, key=lambda each: speedup(ours, each)
+    )
     return peer, speedup(ours, peer)
 
 

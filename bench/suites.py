@@ -68,6 +68,7 @@ def _compare_rows(
         each.name: mpi_rows.build_program(each, options.folder) for each in chosen_libraries(options, ranks)
     }
     arguments = ["--seconds", str(options.seconds), "--memory", options.memory]
+    arguments += ["--distances"] if ranks == 2 and setting != Setting.CROWDED else []
     has_floors = ranks == 2 and setting == Setting.NODE
     results, translated = mpi_rows.Results(kinds), mpi_rows.Results(kinds)
     ran: list[jobs.Contender] = []

@@ -43,6 +43,9 @@ static size_t place_blocks(const Workload* workload, Layout* layout) {
 }
 
 static void create(Workload* workload) {
+  if (workload->variant == kStrided && workload->count % kStridedBlock != 0) {
+    fail(workload->row.name, "the size must be a multiple of 8");
+  }
   const size_t count = (size_t)workload->count;
   Layout* layout = workload->state = allocate(1, sizeof(Layout));
   *layout = (Layout){.lengths = allocate(count, sizeof(int)), .starts = allocate(count, sizeof(int))};

@@ -1,18 +1,12 @@
 // What the machine takes with no library in between: two ranks work on shared memory by themselves.
 
-#include <sched.h>
-#include <stdatomic.h>
 #include <string.h>
 
+#include "bench/mpi/counter.h"
 #include "bench/mpi/row.h"
 
 enum { kPrivateBuffers, kSharedBuffers };
 enum { kPieceFloats = 8192, kPieces = 8 };
-
-// Two lines, since CPUs fetch them in pairs.
-typedef struct {
-  _Alignas(128) atomic_size_t value;
-} Counter;
 
 // One rank's part of the shared memory. Shared buffers follow it.
 typedef struct {
@@ -87,24 +81,12 @@ static void destroy(Workload* workload) {
   MPI_Win_free(&pair->window);
 }
 
-static void await(const Counter* counter, size_t least) {
-  enum { kPollsBeforeYield = 1 << 14 };  // the ranks may share a CPU
-  for (unsigned polls = 1; atomic_load_explicit(&counter->value, memory_order_acquire) < least; ++polls) {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();  // measured faster than without
-#endif
-    if (polls % kPollsBeforeYield == 0) {
-      sched_yield();
-    }
-  }
-}
-
 static void post(Pair* pair) {
-  atomic_store_explicit(&pair->mine->posted.value, ++pair->posts, memory_order_release);
+  set_counter(&pair->mine->posted, ++pair->posts);
 }
 
 static void await_post(Pair* pair) {
-  await(&pair->theirs->posted, ++pair->takes);
+  await_counter(&pair->theirs->posted, ++pair->takes);
 }
 
 static void take_turns(Workload* workload, void (*send)(Workload*), void (*receive)(Workload*)) {
@@ -154,7 +136,7 @@ static size_t piece_floats(size_t start, size_t end) {
 
 static float* next_free_piece(Pair* pair) {
   if (pair->posts >= kPieces) {
-    await(&pair->theirs->taken, pair->posts - kPieces + 1);
+    await_counter(&pair->theirs->taken, pair->posts - kPieces + 1);
   }
   return pair->mine->pieces[pair->posts % kPieces];
 }
@@ -165,7 +147,7 @@ static const float* next_full_piece(Pair* pair) {
 }
 
 static void free_piece(Pair* pair) {
-  atomic_store_explicit(&pair->mine->taken.value, pair->takes, memory_order_release);
+  set_counter(&pair->mine->taken, pair->takes);
 }
 
 static void send_piece(Pair* pair, const float* from, size_t count) {

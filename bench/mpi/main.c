@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "bench/mpi/distance.h"
 #include "bench/mpi/measure.h"
 
 static const char kUsage[] =
@@ -19,6 +20,7 @@ static const char kUsage[] =
     "  --memory     host: malloc (the default); mpi: MPI_Alloc_mem;\n"
     "               device: cudaMalloc, rank r on GPU r modulo their number\n"
     "  --seconds    time to spend on each row (default 0.08)\n"
+    "  --distances  with 2 ranks, also print a cache line's time before and after each row\n"
     "  --check      only check the results, and print no times\n"
     "\n"
     "example: mpiexec -n 2 weft_bench pingpong:8 allreduce:262144\n";
@@ -27,6 +29,7 @@ typedef struct {
   Memory memory;
   double budget_seconds;
   bool only_check;
+  bool has_distances;
   Row* rows;
   int row_count;
 } Options;
@@ -65,6 +68,13 @@ static Options parse_arguments(Job job, int argc, char** argv, Row* rows) {
       options.only_check = true;
       continue;
     }
+    if (strcmp(argument, "--distances") == 0) {
+      if (job.size != 2) {
+        refuse(job, argument, "needs exactly 2 ranks");
+      }
+      options.has_distances = true;
+      continue;
+    }
     if (argument[0] == '-') {
       parse_option(job, argument, ++index < argc ? argv[index] : "", &options);
       continue;
@@ -90,14 +100,19 @@ static void print_header(Job job, const char* memory) {
 
 static void run_row(Row row, Job job, const Options* options) {
   char outcome[32] = "correct";
+  const double distance_before = options->has_distances ? measure_distance(job) : 0;
   if (options->only_check) {
     verify(row, job, options->memory);
   } else {
     snprintf(outcome, sizeof outcome, "%.4f us",
              1e6 * measure(row, job, options->memory, options->budget_seconds));
   }
+  const double distance_after = options->has_distances ? measure_distance(job) : 0;
   if (job.rank == 0) {
     printf("%s %s\n", row.name, outcome);
+    if (options->has_distances) {
+      printf("distances of %s %.4f %.4f us\n", row.name, 1e6 * distance_before, 1e6 * distance_after);
+    }
     fflush(stdout);
   }
 }

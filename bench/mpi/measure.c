@@ -42,6 +42,9 @@ static Batch time_alone(Workload* workload, int operations) {
   const double batch_start = now();
   for (int index = 0; index < operations; ++index) {
     workload_prepare(workload);
+    if (workload->row.operation->renew != NULL) {
+      workload->row.operation->renew(workload);
+    }
     MPI_Barrier(MPI_COMM_WORLD);
     const double start = now();
     workload->row.operation->run(workload);

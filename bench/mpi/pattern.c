@@ -5,7 +5,9 @@
 enum { kShiftPerRank = 37 };
 
 static size_t block_bytes(size_t remaining) {
-  return (remaining < kPeriod ? remaining : kPeriod) * sizeof(float);
+  size_t count = remaining < kPeriod ? remaining : kPeriod;
+  __asm__("" : "+r"(count));  // GCC would copy a bounded size by a string instruction, which is slow to start
+  return count * sizeof(float);
 }
 
 void pattern_sum(Pattern* pattern, int first, int last) {

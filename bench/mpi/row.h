@@ -22,6 +22,8 @@ typedef struct {
   bool needs_a_pair;                    // of ranks
   bool needs_host_memory;
   bool needs_threads;
+  // Writes what else the operation reads, if it is timed alone. It may be null.
+  void (*renew)(Workload* workload);
 } Operation;
 
 // Each list ends with an entry that has no name.

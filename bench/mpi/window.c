@@ -79,6 +79,15 @@ static void get(Workload* workload) {
   }
 }
 
+// Or the origin would find it all in its own cache.
+static void rewrite(Workload* workload) {
+  const Window* window = workload->state;
+  if (workload->job.rank == kTarget) {
+    pattern_write(&workload->own, 0, window->data, (size_t)workload->count + kPeriod);
+    MPI_Win_sync(window->handle);
+  }
+}
+
 static bool get_is_correct(const Workload* workload) {
   return workload->job.rank != 0 || output_is_expected(workload);
 }
@@ -142,12 +151,12 @@ static bool count_is_correct(const Workload* workload) {
 
 const Operation kWindowOperations[] = {
     {"put", kBytes, create, put, put_is_correct, destroy, kAllocated, ON_HOST_PAIR},
-    {"get", kBytes, create, get, get_is_correct, destroy, kAllocated, ON_HOST_PAIR},
+    {"get", kBytes, create, get, get_is_correct, destroy, kAllocated, ON_HOST_PAIR, .renew = rewrite},
     {"accumulate", kBytes, create_for_sums, accumulate, sum_is_correct, destroy, kAllocated, ON_HOST_PAIR},
     {"fetchadd", kNoParameter, create, fetch_and_add, count_is_correct, destroy, kAllocated, ON_HOST_PAIR},
     {"swap", kNoParameter, create, compare_and_swap, count_is_correct, destroy, kAllocated, ON_HOST_PAIR},
     {"private_put", kBytes, create, put, put_is_correct, destroy, kPrivate, ON_HOST_PAIR},
-    {"private_get", kBytes, create, get, get_is_correct, destroy, kPrivate, ON_HOST_PAIR},
+    {"private_get", kBytes, create, get, get_is_correct, destroy, kPrivate, ON_HOST_PAIR, .renew = rewrite},
     {"private_fetchadd", kNoParameter, create, fetch_and_add, count_is_correct, destroy, kPrivate,
      ON_HOST_PAIR},
     {NULL}};

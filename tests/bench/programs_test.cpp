@@ -22,11 +22,15 @@ CommandResult launch(int ranks, const std::string& program, std::vector<std::str
 
 TEST(Benchmark, TimesEveryKindOfRow) {
   const std::vector<std::string> rows = {
-      "barrier",       "pingpong:8",       "pingpong:4100", "broadcast:8", "broadcast:8192", "allreduce:0",
-      "allreduce:512", "allreduce:65540",  "rate:8",        "rate:4100",   "put:8",          "put:4100",
-      "get:8",         "get:4100",         "fetchadd",      "halo:8",      "halo:4100",      "copy:8",
-      "reduce:4100",   "reduce_scatter:8", "scan:8",        "exscan:4100", "gather:8",       "scatter:4100",
-      "allgather:8",   "alltoall:4100",    "alltoallv:8"};
+      "barrier",          "pingpong:8",    "pingpong:4100",   "broadcast:8",   "broadcast:8192",
+      "allreduce:0",      "allreduce:512", "allreduce:65540", "stream:8",      "stream:40004",
+      "ring:40004",       "put:8",         "put:4100",        "get:8",         "get:4100",
+      "fetchadd",         "swap",          "accumulate:4100", "private_put:8", "private_get:4100",
+      "private_fetchadd", "halo:8",        "halo:4100",       "strided:16",    "indexed:40004",
+      "copy:8",           "posted:20",     "unexpected:300",  "threads:2",     "reduce:4100",
+      "reduce_scatter:8", "scan:8",        "exscan:4100",     "gather:8",      "scatter:4100",
+      "allgather:8",      "alltoall:4100", "alltoallv:8",     "ibroadcast:8",  "iallreduce:4100",
+      "ialltoall:8"};
   std::vector<std::string> arguments = {"--seconds", "0.001"};
   arguments.insert(arguments.end(), rows.begin(), rows.end());
   const CommandResult result = launch(3, "bench/weft_bench", arguments);
@@ -35,6 +39,15 @@ TEST(Benchmark, TimesEveryKindOfRow) {
   for (const std::string& row : rows) {
     EXPECT_THAT(result.output, ContainsRegex(row + " [0-9]+\\.[0-9]+ us\n"));
   }
+}
+
+TEST(Benchmark, TheFloorsMoveAndSumTheirData) {
+  const CommandResult result =
+      launch(2, "bench/weft_bench",
+             {"--memory", "mpi", "--distances", "--check", "line", "meeting", "one_copy:300004",
+              "two_copies:300004", "shared_sum:300004", "private_sum:300004"});
+  ASSERT_EQ(result.exit_code, 0) << result.errors;
+  EXPECT_THAT(result.output, HasSubstr("private_sum:300004 correct\n"));
 }
 
 TEST(Benchmark, TimesActiveMessagesBesideBareCacheLines) {
@@ -56,8 +69,8 @@ TEST(Benchmark, NoticesOneWrongElement) {
 }
 
 TEST(Benchmark, NamesABadArgument) {
-  for (const std::string argument :
-       {"skan:8", "allreduce:6", "allreduce:-4", "pingpong:8", "fetchadd", "barriers", "--memory", "-x"}) {
+  for (const std::string argument : {"skan:8", "allreduce:6", "allreduce:-4", "pingpong:8", "fetchadd",
+                                     "barriers", "posted:0", "--memory", "-x"}) {
     const CommandResult result = launch(1, "bench/weft_bench", {argument});
     EXPECT_EQ(result.exit_code, 2);
     EXPECT_THAT(result.errors, HasSubstr("weft_bench: " + argument + ": "));

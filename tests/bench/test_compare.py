@@ -1,5 +1,6 @@
 """The parsing, the statistics and the job control of bench/compare."""
 
+import math
 import os
 import tempfile
 import unittest
@@ -8,42 +9,40 @@ from pathlib import Path
 import gpu
 import jobs
 import latency
+import mpi_rows
 import perftest
 import report
 from report import Series
-from rows import DEFAULT_ROWS, KIB, MIB, Row, parse_rows
+from rows import KIB, KINDS, MIB, NETWORK_KINDS, Row, parse_rows
 
 ROWS = ["barrier", "allreduce:8"]
 OUTPUT = "library Weft  0.1\nranks 2\nmemory host\nbarrier 0.1250 us\nallreduce:8 0.2500 us\n"
 
 
 class Rows(unittest.TestCase):
-    def test_an_operation_stands_for_its_default_rows_and_repeats_are_dropped(self) -> None:
-        expected = [Row("allreduce", 3 * MIB), *(Row("broadcast", size) for size in (8, 256 * KIB, 25 * MIB))]
-        self.assertEqual(parse_rows("allreduce:3M,broadcast,broadcast:256K"), expected)
+    def test_a_kind_or_an_operation_stands_for_its_usual_rows_and_repeats_are_dropped(self) -> None:
+        expected = {
+            "collectives": (Row("allreduce", 3 * MIB), Row("barrier")),
+            "rate": (Row("stream", 8), Row("stream", 64)),
+        }
+        self.assertEqual(parse_rows("allreduce:3M,rate,barrier,stream:64", KINDS), expected)
+        self.assertEqual(
+            parse_rows("rate,swap", NETWORK_KINDS), {"rate": (Row("stream", 8),), "atomics": (Row("swap"),)}
+        )
 
     def test_a_bad_row_is_named(self) -> None:
         for item in ("skan", "barrier:8", "allreduce:", "allreduce:-4", "allreduce:6", "allreduce:1G", ""):
             with self.subTest(item), self.assertRaisesRegex(ValueError, f"'{item}'"):
-                parse_rows(f"barrier,{item}")
+                parse_rows(f"barrier,{item}", KINDS)
 
-    def test_default_rows_survive_the_command_line(self) -> None:
-        self.assertEqual(parse_rows(",".join(row.argument for row in DEFAULT_ROWS)), list(DEFAULT_ROWS))
+    def test_all_rows_survive_the_command_line(self) -> None:
+        text = ",".join(row.argument for rows in KINDS.values() for row in rows)
+        self.assertEqual(parse_rows(text, KINDS), KINDS)
 
-    def test_the_higher_target_starts_at_256_kib(self) -> None:
-        rows = parse_rows(
-            "allreduce:252K,allreduce:256K,barrier,pingpong:8,pingpong:4K,broadcast:8,rate,put:8"
-        )
-        self.assertEqual([row.target for row in rows], [1.0, 1.5, 1.0, 1.0, None, 1.0, 1.5, None])
-
-    def test_the_collectives_summary_has_the_geometric_mean_and_marks_a_loss(self) -> None:
-        def series(row: Row) -> list[report.Series]:
-            peer = 0.5 if row == Row("scan", 64) else 2.0
-            return [report.Series("Weft", "", [1.0]), report.Series("Peer", "", [peer])]
-
-        text = report.collectives_summary({row: series(row) for row in parse_rows("collectives")}, "Weft")
-        self.assertRegex(text, r"\| scan +\| 2.00 \| \*\*0.50\*\* \| 2.00 ")
-        self.assertIn("The geometric mean: 1.97; its target of 1.5 is met.", text)
+    def test_every_row_runs_once_and_threads_run_apart(self) -> None:
+        heats = mpi_rows.heats(KINDS)
+        self.assertCountEqual([row for _, rows in heats for row in rows], sum(KINDS.values(), ()))
+        self.assertEqual([rows for has_threads, rows in heats if has_threads], [list(KINDS["threads"])])
 
 
 class Parsing(unittest.TestCase):
@@ -91,6 +90,14 @@ class Statistics(unittest.TestCase):
         # The ratio of the medians would be 1.5.
         self.assertEqual(report.speedup(Series("a", "", [1, 2, 10]), Series("b", "", [3, 2, 30])), 3)
 
+    def test_rounds_are_compared_only_where_the_cpus_were_as_far_apart(self) -> None:
+        ours = Series("a", "", [1, 10, 10, 3], [0.05, 0.3, 0.3, math.nan])
+        theirs = Series("b", "", [30, 2, 20, 40], [0.35, 0.04, 0.3, 0.3])
+        self.assertEqual(report.paired_ratios(ours, theirs), [2, 3, 2])
+        self.assertEqual(
+            [each.times for each in report.in_commonest_state([ours, theirs])], [[10, 10], [30, 20, 40]]
+        )
+
     def test_a_tie_meets_only_a_target_of_one(self) -> None:
         for ratio, target, expected in [
             (0.94, 1.0, "**missed**"),
@@ -121,19 +128,35 @@ class Table(unittest.TestCase):
         Series("B", "only", [4.0]),
     )
 
+    ROW = Row("allreduce", 256 * KIB)
+
     def last_line(self, series: tuple[Series, ...]) -> list[str]:
-        text = report.table({Row("allreduce", 256 * KIB): list(series)}, subject="Weft")
+        text = mpi_rows.table(mpi_rows.Results({"collectives": (self.ROW,)}, {self.ROW: list(series)}))
         return [cell.strip() for cell in text.splitlines()[-1].strip("|").split("|")]
 
     def test_weft_is_held_to_the_best_configuration_of_the_best_peer(self) -> None:
         times = ["allreduce 256 KiB", "2.00 ±0%", "3.00 ±0% (fast)", "4.00 ±0%"]
-        self.assertEqual(self.last_line(self.SERIES), [*times, "A", "1.49", "1.5", "**missed**"])
+        self.assertEqual(self.last_line(self.SERIES), [*times, "A", "1.49"])
 
     def test_there_is_no_ratio_with_one_side_absent(self) -> None:
         self.assertEqual(self.last_line(self.SERIES[:1]), ["allreduce 256 KiB", "2.00 ±0%"])
         self.assertEqual(
             self.last_line(self.SERIES[1:]), ["allreduce 256 KiB", "3.00 ±0% (fast)", "4.00 ±0%"]
         )
+
+    def test_each_kind_weighs_the_same_and_a_loss_is_named(self) -> None:
+        ratios = {Row("pingpong", 8): 0.5, Row("pingpong", 64): 2.0, Row("barrier"): 9.0}
+        times = {row: [Series("Weft", "", [1.0]), Series("A", "", [ratio])] for row, ratio in ratios.items()}
+        kinds = {"latency": tuple(ratios)[:2], "collectives": (Row("barrier"),)}
+        text = mpi_rows.summary(mpi_rows.Results(kinds, times), target=3.5)
+        self.assertRegex(text, r"\| latency +\| 2 +\| 1.00 +\| \*\*0.50\*\* +\| 2.00 +\| 1 ")
+        self.assertIn("is 3.00 (target 3.5: **missed**).\nRows more than 5% behind: pingpong 8 B.", text)
+
+    def test_a_row_is_held_to_the_floor_of_private_memory(self) -> None:
+        floors = {Row("private_sum", 256 * KIB): 1.599, Row("shared_sum", 256 * KIB): 1.0}
+        times = {row: [Series("Weft", "", [time])] for row, time in {self.ROW: 2.0, **floors}.items()}
+        text = mpi_rows.floors_table(mpi_rows.Results({"collectives": (self.ROW,)}, times))
+        self.assertRegex(text, r"\| 1.60 ±0% +\| 1.26 +\| 1.25: \*\*missed\*\* +\| 1.00 ")
 
 
 class ActiveMessages(unittest.TestCase):
