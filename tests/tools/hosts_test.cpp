@@ -8,6 +8,7 @@
 
 #include "tests/tools/launch.h"
 #include "tools/mpiexec/engine.h"
+#include "tools/mpiexec/escaping.h"
 
 namespace weft::test {
 namespace {
@@ -129,11 +130,11 @@ TEST(HandOver, AnyWordTravelsAsPlainText) {
   std::mt19937 random(2);
   for (int turn = 0; turn < 2000; ++turn) {
     const std::string word = random_text(random, {"%", "+", ":", " ", "'", "-n", "4"});
-    EXPECT_THAT(launcher::wrap(word), testing::MatchesRegex("[+][-_./%[:alnum:]]*"));
-    EXPECT_EQ(launcher::unwrap(launcher::wrap(word)), word);
+    EXPECT_THAT(launcher::escape_word(word), testing::MatchesRegex("[+][-_./%[:alnum:]]*"));
+    EXPECT_EQ(launcher::unescape_word(launcher::escape_word(word)), word);
   }
   for (const char* damaged : {"", "a", "+%", "+%4", "+%4g"}) {
-    EXPECT_EQ(launcher::unwrap(damaged), std::nullopt) << damaged;
+    EXPECT_EQ(launcher::unescape_word(damaged), std::nullopt) << damaged;
   }
 }
 

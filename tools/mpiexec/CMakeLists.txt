@@ -2,7 +2,9 @@ add_library(weft_launcher STATIC
   as_rank.cpp
   binding.cpp
   engine.cpp
+  engine_flags.cpp
   environment.cpp
+  escaping.cpp
   failure.cpp
   gpu_search.cpp
   guardian.cpp

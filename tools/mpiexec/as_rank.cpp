@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "tools/mpiexec/engine.h"
+#include "tools/mpiexec/escaping.h"
 #include "tools/mpiexec/gpu_search.h"
 #include "tools/mpiexec/program_search.h"
 #include "tools/mpiexec/seating.h"
@@ -48,12 +49,12 @@ Result<Position> position_under(Engine engine) {
   return position;
 }
 
-Result<Options> parse_wrapped(std::span<const std::string> words) {
+Result<Options> parse_escaped(std::span<const std::string> words) {
   const std::optional<Engine> engine = words.empty() ? std::nullopt : engine_named(words.front());
   std::vector<std::string> typed;
   for (const std::string& word : words.subspan(words.empty() ? 0 : 1)) {
-    if (std::optional<std::string> unwrapped = unwrap(word)) {
-      typed.push_back(std::move(*unwrapped));
+    if (std::optional<std::string> unescaped = unescape_word(word)) {
+      typed.push_back(std::move(*unescaped));
     }
   }
   Result<Options> options = parse_options(typed);
@@ -86,7 +87,7 @@ void hide_death_from_hydra() {
   }
   int status = 0;
   waitpid(child, &status, 0);
-  _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+  _exit(exit_code_of(status));
 }
 
 Failure take_place(Options& options, Position position) {
@@ -121,7 +122,7 @@ void abort_job(int exit_code) {
 }  // namespace
 
 int become_rank(std::span<const std::string> words) {
-  Result<Options> options = parse_wrapped(words);
+  Result<Options> options = parse_escaped(words);
   Result<Position> position = options.ok() ? position_under(*options->engine) : options.status();
   if (!position.ok()) {
     return announce({kExitUsage, std::string(position.status().message())});

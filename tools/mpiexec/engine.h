@@ -23,8 +23,4 @@ Result<FoundEngine> choose_engine(const Options& options, const Layout& layout);
 Failure hand_over(const FoundEngine& engine, const Options& options, const Layout& layout,
                   std::span<const std::string> words);
 
-// Engines give a meaning to words such as ":" and to quotes, so the user's travel in a form that has none.
-std::string wrap(std::string_view word);
-std::optional<std::string> unwrap(std::string_view wrapped);
-
 }  // namespace weft::launcher

@@ -1,6 +1,5 @@
 #include "tools/mpiexec/gpu_search.h"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,8 +11,8 @@
 #include <sstream>
 
 #include "device/inventory.h"
-#include "host/base/descriptor.h"
 #include "tools/mpiexec/failure.h"
+#include "tools/mpiexec/pipe.h"
 
 namespace weft::launcher {
 namespace {
@@ -42,12 +41,9 @@ std::string read_to_end(int pipe) {
 }
 
 Result<std::vector<Gpu>> search_for_gpus() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
-    return errno_error("cannot make a pipe");
-  }
-  const Descriptor reading(ends[0]);
-  Descriptor writing(ends[1]);
+  Descriptor reading;
+  Descriptor writing;
+  WEFT_TRY(open_pipe(reading, writing));
   // If the launcher was started with this signal ignored, the child would leave no exit code.
   const auto inherited_action = std::signal(SIGCHLD, SIG_DFL);
   const pid_t child = fork();

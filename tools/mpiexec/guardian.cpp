@@ -1,14 +1,12 @@
 #include "tools/mpiexec/guardian.h"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
-
 #include "host/base/status.h"
 #include "tools/mpiexec/failure.h"
+#include "tools/mpiexec/pipe.h"
 #include "tools/mpiexec/process_tree.h"
 
 namespace weft::launcher {
@@ -40,12 +38,11 @@ void die_of_interrupt(const Signals& signals) {
 }  // namespace
 
 int run_guarded(const Signals& signals, const std::function<int(Descriptor lifeline)>& supervise) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
-    return announce(own_failure(errno_error("cannot make a pipe")));
+  Descriptor lifeline;
+  Descriptor held_end;
+  if (const Status opened = open_pipe(lifeline, held_end); !opened.ok()) {
+    return announce(own_failure(opened));
   }
-  Descriptor lifeline(ends[0]);
-  Descriptor held_end(ends[1]);
 
   // A shell that execs the launcher may leave it children, such as the tee in `mpiexec ... > >(tee log)`.
   const std::vector<pid_t> strangers = descendants();

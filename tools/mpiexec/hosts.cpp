@@ -7,12 +7,12 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <climits>
 #include <cstdlib>
 #include <map>
 #include <span>
 
 #include "host/base/descriptor.h"
+#include "host/base/system.h"
 
 namespace weft::launcher {
 namespace {
@@ -96,15 +96,9 @@ Result<Host> parse_host(Tokens tokens) {
 
 // ---- Lists
 
-std::string system_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
-
 const std::string& own_name() {
   static const char* const kInSlurm = std::getenv("SLURMD_NODENAME");
-  static const std::string kName = kInSlurm != nullptr ? kInSlurm : system_name();
+  static const std::string kName = kInSlurm != nullptr ? kInSlurm : host_name();
   return kName;
 }
 
@@ -220,7 +214,7 @@ Result<std::vector<Host>> read_hostfile(const std::string& path) {
 }
 
 bool is_this_machine(const Host& host) {
-  static const std::string kName = system_name();
+  static const std::string kName = host_name();
   return host.name == "localhost" || host.name == "127.0.0.1" || host.name == kName ||
          host.name == kName.substr(0, kName.find('.')) || host.name == own_name();
 }

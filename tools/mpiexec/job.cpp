@@ -87,7 +87,7 @@ class Job {
 
   // Returns when all ranks have ended, or when it is time to end them.
   std::optional<Failure> supervise() {
-    const Time limit = options_.time_limit.count() == 0 ? kNever : time_now() + options_.time_limit;
+    const Time limit = deadline_after(options_.time_limit);
     Time grace_end = kNever;
     bool goes_on = false;
     while (true) {

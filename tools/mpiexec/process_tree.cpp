@@ -11,6 +11,7 @@
 #include <map>
 #include <memory>
 
+#include "host/base/deadline.h"
 #include "host/base/system.h"
 #include "host/base/text.h"
 
@@ -79,8 +80,8 @@ std::vector<pid_t> descendants(const std::vector<pid_t>& spared) {
 }
 
 void kill_descendants(const std::vector<pid_t>& spared) {
-  const auto deadline = std::chrono::steady_clock::now() + kKillTimeLimit;
-  while (std::chrono::steady_clock::now() < deadline) {
+  const auto deadline = time_now() + kKillTimeLimit;
+  while (time_now() < deadline) {
     int signalled = 0;
     for (const pid_t process : descendants(spared)) {
       signalled += kill(process, SIGKILL) == 0 ? 1 : 0;

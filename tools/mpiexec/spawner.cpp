@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "host/base/system.h"
+#include "tools/mpiexec/pipe.h"
 #include "tools/mpiexec/program_search.h"
 
 namespace weft::launcher {
@@ -26,10 +27,7 @@ struct Channel {
   Descriptor ours;
   Descriptor theirs;
 
-  Status open_pipe() {
-    std::array<int, 2> ends{};
-    return pipe2(ends.data(), O_CLOEXEC) == 0 ? adopt(ends) : errno_error("cannot make a pipe");
-  }
+  Status open_pipe() { return launcher::open_pipe(ours, theirs); }
 
   Status open_socket() {
     std::array<int, 2> ends{};
@@ -39,10 +37,6 @@ struct Channel {
     // Each request then names its sender, which under a wrapper script is not the process that we start.
     const int enabled = 1;
     setsockopt(ends[0], SOL_SOCKET, SO_PASSCRED, &enabled, sizeof enabled);
-    return adopt(ends);
-  }
-
-  Status adopt(const std::array<int, 2>& ends) {
     ours.reset(ends[0]);
     theirs.reset(ends[1]);
     return {};

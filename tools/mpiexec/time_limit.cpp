@@ -31,7 +31,7 @@ std::optional<int> wait_until(Time deadline, pid_t child, const Signals& signals
       kill(child, number);
     }
   }
-  return WIFSIGNALED(ending) ? kExitSignalBase + WTERMSIG(ending) : WEXITSTATUS(ending);
+  return exit_code_of(ending);
 }
 
 }  // namespace
