@@ -34,14 +34,9 @@ Result<int> count_gpus(const Driver* driver) {
 }
 
 std::string uuid_text(const CUuuid& uuid) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string text;
-  for (std::size_t index = 0; index < sizeof uuid.bytes; ++index) {
-    if (index == 4 || index == 6 || index == 8 || index == 10) {
-      text += '-';
-    }
-    const auto byte = static_cast<unsigned char>(uuid.bytes[index]);
-    text += concat(kDigits[byte / 16], kDigits[byte % 16]);
+  std::string text = to_hexadecimal({uuid.bytes, sizeof uuid.bytes});
+  for (const std::size_t place : {8, 13, 18, 23}) {
+    text.insert(place, 1, '-');
   }
   return text;
 }

@@ -34,7 +34,7 @@ add_library(weft SHARED
   kernels/endpoint.cpp
   kernels/endpoint_setup.cpp
   kernels/endpoint_windows.cpp
-  kernels/image_team.cpp
+  kernels/kernel_images.cpp
   kernels/support.cpp)
 target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(weft PUBLIC cxx_std_20)

@@ -77,7 +77,7 @@ std::optional<int> exit_code_of(pid_t process, int flags) {
   return WIFSIGNALED(ending) ? 128 + WTERMSIG(ending) : WEXITSTATUS(ending);
 }
 
-struct Bequest {
+struct AwaitedAtExit {
   pid_t owner = 0;
   std::vector<pid_t> launchers;
   int exit_code = 0;
@@ -86,16 +86,16 @@ struct Bequest {
 
 // glibc lets an exit handler call exit(), and goes on with the other handlers.
 void wait_at_exit(int own_code, void* erased) {
-  const std::unique_ptr<Bequest> bequest(static_cast<Bequest*>(erased));
-  if (getpid() != bequest->owner || own_code != 0) {
+  const std::unique_ptr<AwaitedAtExit> awaited(static_cast<AwaitedAtExit*>(erased));
+  if (getpid() != awaited->owner || own_code != 0) {
     return;
   }
-  int exit_code = bequest->exit_code;
-  for (const pid_t launcher : bequest->launchers) {
+  int exit_code = awaited->exit_code;
+  for (const pid_t launcher : awaited->launchers) {
     const int code = exit_code_of(launcher, 0).value_or(0);
     exit_code = exit_code != 0 ? exit_code : code;
   }
-  if (exit_code != 0 && !bequest->is_forgiving) {
+  if (exit_code != 0 && !awaited->is_forgiving) {
     std::exit(exit_code);
   }
 }
@@ -141,7 +141,8 @@ void Children::end(pid_t launcher) {
 
 void Children::outlast() {
   if (!launchers_.empty() || exit_code_ != 0) {
-    on_exit(wait_at_exit, new Bequest{getpid(), std::exchange(launchers_, {}), exit_code_, is_forgiving_});
+    on_exit(wait_at_exit,
+            new AwaitedAtExit{getpid(), std::exchange(launchers_, {}), exit_code_, is_forgiving_});
   }
 }
 

@@ -3,8 +3,8 @@ add_library(weft_device_endpoint STATIC
   cuda_side_windows.cpp
   cuda_sides.cpp
   host_ranges.cpp
+  kernel_module.cpp
   launcher.cpp
-  program.cpp
   resources.cpp
   rings.cpp
   side_threads.cpp)

@@ -35,11 +35,11 @@ bool has_atomics_on(const Context& context, const Uuid& gpu) {
 
 }  // namespace
 
-CudaSide::CudaSide(Commons& commons, const Program& program, const Shape& shape)
+CudaSide::CudaSide(Commons& commons, const KernelModule& module, const Shape& shape)
     : commons_(commons),
-      context_(program.context()),
+      context_(module.context()),
       shape_(shape),
-      resources_(std::make_unique<Resources>(program, shape)),
+      resources_(std::make_unique<Resources>(module, shape)),
       links_(static_cast<std::size_t>(shape.size)) {}
 
 CudaSide::~CudaSide() {

@@ -22,7 +22,7 @@ struct Commons {
 
 class CudaSide final : public GpuSide {
  public:
-  CudaSide(Commons& commons, const Program& program, const Shape& shape);
+  CudaSide(Commons& commons, const KernelModule& module, const Shape& shape);
   ~CudaSide() override;
 
   Status allocate(std::size_t queue_bytes);

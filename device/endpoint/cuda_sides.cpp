@@ -17,28 +17,28 @@ class CudaSides final : public GpuSides {
     }
     Result<CudaSpace::Home> home = commons_.space.home_in(handle);
     WEFT_TRY(home.status());
-    Result<const Program*> program = program_in(*home->context);
-    WEFT_TRY(program.status());
+    Result<const KernelModule*> module = module_in(*home->context);
+    WEFT_TRY(module.status());
     WEFT_TRY(commons_.reaper.start());
-    auto side = std::make_unique<CudaSide>(commons_, **program, shape);
+    auto side = std::make_unique<CudaSide>(commons_, **module, shape);
     WEFT_TRY(side->allocate(static_cast<std::size_t>(settings_.gpu_proxy_queue_bytes)));
     return std::unique_ptr<GpuSide>(std::move(side));
   }
 
  private:
-  Result<const Program*> program_in(const Context& context) {
-    for (const std::unique_ptr<Program>& known : programs_) {
+  Result<const KernelModule*> module_in(const Context& context) {
+    for (const std::unique_ptr<KernelModule>& known : modules_) {
       if (&known->context() == &context) {
         return known.get();
       }
     }
-    auto program = std::make_unique<Program>(context);
-    WEFT_TRY(run_aside(commons_.lane, context, [&] { return program->load(); }));
-    return programs_.emplace_back(std::move(program)).get();
+    auto module = std::make_unique<KernelModule>(context);
+    WEFT_TRY(run_aside(commons_.lane, context, [&] { return module->load(); }));
+    return modules_.emplace_back(std::move(module)).get();
   }
 
   const Settings& settings_;
-  std::vector<std::unique_ptr<Program>> programs_;  // outlive the reaper's work
+  std::vector<std::unique_ptr<KernelModule>> modules_;  // outlive the reaper's work
   Commons commons_;
 };
 

@@ -113,7 +113,7 @@ Status Launcher::execute() {
   {
     const CurrentContext current = context_.enter();
     WEFT_TRY(current.status());
-    WEFT_TRY(program_.launch_executor(endpoint_, stream_.get()));
+    WEFT_TRY(module_.launch_executor(endpoint_, stream_.get()));
   }
   const Clock::time_point start = Clock::now();
   while (!is_stopping_) {

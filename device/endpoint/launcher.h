@@ -5,7 +5,7 @@
 #include <mutex>
 #include <thread>
 
-#include "device/endpoint/program.h"
+#include "device/endpoint/kernel_module.h"
 
 namespace weft::device::endpoint {
 
@@ -13,8 +13,8 @@ namespace weft::device::endpoint {
 // context. It holds no lock of the lane, so a launch that waits behind the program's kernels stalls nothing.
 class Launcher {
  public:
-  Launcher(const Program& program, abi::Board& board, abi::Endpoint* endpoint)
-      : program_(program), context_(program.context()), board_(board), endpoint_(endpoint) {}
+  Launcher(const KernelModule& module, abi::Board& board, abi::Endpoint* endpoint)
+      : module_(module), context_(module.context()), board_(board), endpoint_(endpoint) {}
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;
   // Waits for the thread and for its kernel.
@@ -36,7 +36,7 @@ class Launcher {
   abi::u64 published() const;
   abi::u64 executed() const;
 
-  const Program& program_;
+  const KernelModule& module_;
   const Context& context_;
   abi::Board& board_;
   abi::Endpoint* endpoint_;

@@ -29,7 +29,7 @@ Status Resources::allocate(std::size_t queue_bytes, std::size_t ranks) {
   WEFT_TRY(context_.driver().call(&Driver::memset_d8_async, block_.get(), std::uint8_t{0}, layout_.end,
                                   stream_.get()));
   WEFT_TRY(synchronize());
-  return launcher_.emplace(program_, *rings_.memory().board, reinterpret_cast<abi::Endpoint*>(block()))
+  return launcher_.emplace(module_, *rings_.memory().board, reinterpret_cast<abi::Endpoint*>(block()))
       .start();
 }
 
@@ -40,7 +40,7 @@ Status Resources::copy(void* to, const void* from, std::size_t size_bytes) const
 }
 
 Status Resources::write_trial(std::byte* cell) const {
-  WEFT_TRY(program_.launch_trial(cell, stream_.get()));
+  WEFT_TRY(module_.launch_trial(cell, stream_.get()));
   return synchronize();
 }
 

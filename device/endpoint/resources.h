@@ -29,8 +29,8 @@ struct BlockLayout {
 // kernels and so is for a side thread. The context is current in the calls that give a Status or a Result.
 class Resources {
  public:
-  Resources(const Program& program, const Shape& shape)
-      : program_(program), context_(program.context()), layout_(shape), rings_(context_) {}
+  Resources(const KernelModule& module, const Shape& shape)
+      : module_(module), context_(module.context()), layout_(shape), rings_(context_) {}
 
   Status allocate(std::size_t queue_bytes, std::size_t ranks);
 
@@ -55,7 +55,7 @@ class Resources {
  private:
   Status synchronize() const { return context_.driver().call(&Driver::stream_synchronize, stream_.get()); }
 
-  const Program& program_;
+  const KernelModule& module_;
   const Context& context_;
   BlockLayout layout_;
   Rings rings_;

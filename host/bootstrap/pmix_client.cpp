@@ -3,11 +3,11 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
 #include <fstream>
 #include <map>
 
+#include "host/base/signals_blocked.h"
 #include "host/base/system.h"
 #include "host/bootstrap/pmix_abi.h"
 #include "host/peers/peer_table.h"
@@ -135,13 +135,8 @@ class PmixClient final : public Bootstrap {
 
   // The library's thread inherits the mask, and must not take the program's signals.
   pmix::Outcome init_without_signals() {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const pmix::Outcome outcome = library_.init(&self_, nullptr, 0);
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    return outcome;
+    const SignalsBlocked blocked;
+    return library_.init(&self_, nullptr, 0);
   }
 
   Status check(std::string_view call, pmix::Outcome outcome) const {

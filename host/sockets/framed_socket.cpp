@@ -91,6 +91,10 @@ bool FramedSocket::was_closed() const {
   return failure_ == 0 || failure_ == ECONNRESET || failure_ == EPIPE;
 }
 
+std::string FramedSocket::describe_end() const {
+  return was_closed() ? "the connection was closed" : std::generic_category().message(failure_);
+}
+
 Result<SocketFrame> FramedSocket::wait_for_frame(Time deadline) {
   while (true) {
     exchange();
@@ -98,8 +102,7 @@ Result<SocketFrame> FramedSocket::wait_for_frame(Time deadline) {
       return std::move(*frame);
     }
     if (has_ended_) {
-      return error(Code::kPeerDied,
-                   was_closed() ? "the connection was closed" : std::generic_category().message(failure_));
+      return error(Code::kPeerDied, describe_end());
     }
     if (time_now() >= deadline) {
       return error(Code::kAborted, "no answer came");

@@ -51,6 +51,7 @@ class FramedSocket {
   int failure() const { return failure_; }
   // Whether the other process has ended it, and not the network.
   bool was_closed() const;
+  std::string describe_end() const;
 
   // Blocks. Fails with Code::kAborted at the deadline, and else with Code::kPeerDied.
   Result<SocketFrame> wait_for_frame(Time deadline);

@@ -308,8 +308,7 @@ void Sentinel::serve(Line& line) {
     return;
   }
   if (line.socket.has_ended()) {
-    on_end(line, line.socket.was_closed() ? "the connection was closed"
-                                          : std::generic_category().message(line.socket.failure()));
+    on_end(line, line.socket.describe_end());
   } else if (time_now() >= line.deadline) {
     on_end(line, "no answer came");
   }

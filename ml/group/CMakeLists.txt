@@ -8,8 +8,9 @@ add_library(weft_ml SHARED
   host_collectives.cpp
   host_scaling.cpp
   host_transfers.cpp
-  launcher.cpp
   lowering.cpp
+  python_entry.cpp
+  rank_names.cpp
   rendezvous.cpp
   roll_call.cpp
   roster.cpp

@@ -100,7 +100,7 @@ Result<std::optional<std::string>> find_disagreement(coll::Team& team, const Cal
   return std::optional(std::move(*explanation));
 }
 
-Audit::Audit(coll::Team& team, Watchdog& watchdog)
+StreamAudit::StreamAudit(coll::Team& team, Watchdog& watchdog)
     : lane_(team.resources().messenger.lane()),
       watchdog_(watchdog),
       before_((*team.group())[(team.rank() + team.size() - 1) % team.size()]),
@@ -108,7 +108,7 @@ Audit::Audit(coll::Team& team, Watchdog& watchdog)
   lane_.set_handler(kAuditHandler, *this);
 }
 
-void Audit::add(const Call& call) {
+void StreamAudit::add(const Call& call) {
   if (after_ == PeerTable::self()) {
     return;
   }
@@ -118,12 +118,12 @@ void Audit::add(const Call& call) {
   compare();
 }
 
-void Audit::on_message(Peer /*source*/, const Message& message) {
+void StreamAudit::on_message(Peer /*source*/, const Message& message) {
   theirs_.push_back({read_as<std::uint64_t>(message.header), std::string(text_of(message.payload))});
   compare();
 }
 
-void Audit::compare() {
+void StreamAudit::compare() {
   for (; !mine_.empty() && !theirs_.empty(); mine_.pop_front(), theirs_.pop_front()) {
     if (mine_.front().hash != theirs_.front().hash) {
       watchdog_.raise_alarm({Code::kMismatch, disagreement(lane_.peers(), mine_.front().description, before_,

@@ -14,11 +14,11 @@ Result<std::optional<std::string>> find_disagreement(coll::Team& team, const Cal
 
 // For calls on streams, which wait for nobody: each rank compares its calls with those of the rank before it,
 // whenever it has both. A difference fails the group.
-class Audit final : private Handler {
+class StreamAudit final : private Handler {
  public:
-  Audit(coll::Team& team, Watchdog& watchdog);
-  Audit(const Audit&) = delete;
-  Audit& operator=(const Audit&) = delete;
+  StreamAudit(coll::Team& team, Watchdog& watchdog);
+  StreamAudit(const StreamAudit&) = delete;
+  StreamAudit& operator=(const StreamAudit&) = delete;
 
   void add(const Call& call);
 

@@ -7,7 +7,7 @@
 namespace weft::ml {
 namespace {
 
-void adapt(Settings& settings, bool shares_the_process) {
+void adapt_to_groups(Settings& settings, bool shares_the_process) {
   settings.gpu_engines = 4;
   // A server captures all of a model's collectives for each of many batch sizes.
   if (std::getenv("WEFT_GPU_STREAM_OPERATIONS") == nullptr) {
@@ -28,7 +28,7 @@ Result<std::shared_ptr<Engine>> Engine::open(Rendezvous& rendezvous, const Commu
   Result<std::unique_ptr<GatheredBootstrap>> bootstrap =
       GatheredBootstrap::open(rendezvous, options.rank, static_cast<int>(options.names.size()));
   WEFT_TRY(bootstrap.status());
-  adapt(configuration->settings, (*bootstrap)->has_company());
+  adapt_to_groups(configuration->settings, (*bootstrap)->shares_the_process());
   auto engine =
       std::make_shared<Engine>(runtime::Instance::make_apart(*configuration, std::move(*bootstrap)), options);
   WEFT_TRY(engine->join(options));

@@ -29,7 +29,7 @@ Result<std::unique_ptr<GatheredBootstrap>> GatheredBootstrap::open(Rendezvous& r
     }
     const auto theirs = read_as<Introduction>(bytes_of_text((*all)[other]));
     made->machines_.push_back(first_ranks.try_emplace(theirs.machine, other).first->second);
-    made->has_company_ |= other != rank && theirs.process == mine.process;
+    made->shares_the_process_ |= other != rank && theirs.process == mine.process;
   }
   made->job_name_ = concat("group-", read_as<Introduction>(bytes_of_text(all->front())).job);
   return made;

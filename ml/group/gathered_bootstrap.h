@@ -14,8 +14,7 @@ class GatheredBootstrap final : public Bootstrap {
   // Collective. The rendezvous lasts until the last fence.
   static Result<std::unique_ptr<GatheredBootstrap>> open(Rendezvous& rendezvous, int rank, int size);
 
-  // Whether another rank is in this process.
-  bool has_company() const { return has_company_; }
+  bool shares_the_process() const { return shares_the_process_; }
 
   int rank() const override { return rank_; }
   int size() const override { return static_cast<int>(machines_.size()); }
@@ -36,7 +35,7 @@ class GatheredBootstrap final : public Bootstrap {
   int rank_;
   std::string job_name_;
   std::vector<int> machines_;
-  bool has_company_ = false;
+  bool shares_the_process_ = false;
   std::map<std::string, std::string> unfenced_;  // all ranks publish the same keys
   std::map<std::string, std::vector<std::string>, std::less<>> published_;
 };

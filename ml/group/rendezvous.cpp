@@ -12,8 +12,9 @@
 #include <algorithm>
 #include <thread>
 
-#include "host/base/bytes.h"
+#include "host/base/record.h"
 #include "host/base/system.h"
+#include "ml/group/rank_names.h"
 
 namespace weft::ml {
 namespace {
@@ -56,7 +57,7 @@ class StoreRendezvous final : public Rendezvous {
         return timed_out(word);
       }
     }
-    WEFT_TRY(store_.set(key_of_all(word), join_texts(entries)));
+    WEFT_TRY(store_.set(key_of_all(word), encode_texts(entries)));
     return entries;
   }
 
@@ -71,7 +72,7 @@ class StoreRendezvous final : public Rendezvous {
       }
       Result<std::optional<std::string>> all = store_.find(key_of_all(word));
       WEFT_TRY(all.status());
-      Result<std::vector<std::string>> entries = split_texts(all->value_or(""), names_.size());
+      Result<std::vector<std::string>> entries = decode_texts(all->value_or(""), names_.size());
       if (entries.ok() && (*entries)[rank_] == entry) {
         return entries;
       }
@@ -120,40 +121,24 @@ std::unique_ptr<Rendezvous> meet_in(Store& store, int rank, std::vector<int> nam
   return std::make_unique<StoreRendezvous>(store, rank, std::move(names), timeout);
 }
 
-std::string join_texts(std::span<const std::string> texts) {
-  std::string joined;
+std::string encode_texts(std::span<const std::string> texts) {
+  RecordWriter record;
   for (const std::string& text : texts) {
-    joined += text_of(bytes_of(static_cast<std::uint32_t>(text.size())));
-    joined += text;
+    record.put_text(text);
   }
-  return joined;
+  return record.bytes();
 }
 
-Result<std::vector<std::string>> split_texts(std::string_view joined, std::size_t count) {
+Result<std::vector<std::string>> decode_texts(std::string_view bytes, std::size_t count) {
+  RecordReader record(bytes);
   std::vector<std::string> texts;
-  while (joined.size() >= sizeof(std::uint32_t)) {
-    const auto size = read_as<std::uint32_t>(bytes_of_text(joined));
-    if (size > joined.size() - sizeof(size)) {
-      break;
-    }
-    texts.emplace_back(joined.substr(sizeof(size), size));
-    joined.remove_prefix(sizeof(size) + size);
+  while (record.has_more()) {
+    texts.push_back(record.take_text());
   }
-  if (!joined.empty() || texts.size() != count) {
+  if (!record.is_done() || texts.size() != count) {
     return error(Code::kInvalidArgument, "the ranks' contact data is damaged");
   }
   return texts;
-}
-
-std::string name_ranks(std::span<const int> names) {
-  constexpr std::size_t kMostListed = 8;
-  const std::size_t listed = std::min(names.size(), kMostListed);
-  std::string text = names.size() == 1 ? "rank " : "ranks ";
-  for (std::size_t index = 0; index < listed; ++index) {
-    const char* separator = index + 1 == names.size() ? " and " : ", ";
-    text += concat(index == 0 ? "" : separator, names[index]);
-  }
-  return listed == names.size() ? text : concat(text, " and ", names.size() - listed, " more");
 }
 
 }  // namespace weft::ml

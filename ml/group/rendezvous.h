@@ -31,11 +31,7 @@ class Store {
 // result. `names` has the number by which the program knows each rank.
 std::unique_ptr<Rendezvous> meet_in(Store& store, int rank, std::vector<int> names, Timeout timeout);
 
-// Several texts as one, and back.
-std::string join_texts(std::span<const std::string> texts);
-Result<std::vector<std::string>> split_texts(std::string_view joined, std::size_t count);
-
-// Such as "rank 3" or "ranks 1, 2 and 5". A long list is cut short.
-std::string name_ranks(std::span<const int> names);
+std::string encode_texts(std::span<const std::string> texts);
+Result<std::vector<std::string>> decode_texts(std::string_view bytes, std::size_t count);
 
 }  // namespace weft::ml

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ml/group/rendezvous.h"
+#include "ml/group/rank_names.h"
 
 namespace weft::ml {
 

@@ -50,7 +50,7 @@ class StreamCalls {
   runtime::Instance& instance_;
   Watchdog& watchdog_;
   std::unique_ptr<coll::Team> team_;  // its calls are in no order with those on host memory
-  Audit audit_;
+  StreamAudit audit_;
   TransferOrder order_;
   stream::Scheduler* scheduler_ = nullptr;
 

@@ -1,17 +1,12 @@
 // The operations of a group may wait for each other, so none may be behind another rank's in a stream.
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "device/launch_blocking.h"
 #include "ml/nccl/group.h"
 
 namespace weft::ml::nccl {
 namespace {
-
-bool launches_block() {
-  static const char* const kSetting = std::getenv("CUDA_LAUNCH_BLOCKING");
-  return kSetting != nullptr && std::string_view(kSetting) == "1";
-}
 
 // What a group has for one communicator: its collectives in their order, and then all its transfers at once.
 struct Share {
@@ -93,7 +88,7 @@ Status launch(std::span<const Operation> operations) {
     return operations.front().communicator->enqueue(*call, operations.front().stream);
   }
   std::vector<Share> shares = divide(operations);
-  const bool uses_threads = shares.size() > 1 && launches_block();
+  const bool uses_threads = shares.size() > 1 && device::launches_block();
   Status outcome = choose_streams(shares, uses_threads);
   if (outcome.ok()) {
     outcome = uses_threads ? enqueue_in_threads(shares) : enqueue_in_turns(shares);

@@ -13,6 +13,7 @@
 #include "host/base/thread.h"
 #include "host/peers/peer_table.h"
 #include "host/sockets/socket.h"
+#include "ml/group/rank_names.h"
 #include "ml/nccl/meeting.h"
 
 namespace weft::ml::nccl {
@@ -162,7 +163,7 @@ class Listener {
     for (auto& [rank, text] : texts_by_rank()) {
       texts.push_back(std::move(text));
     }
-    const std::string body = failure_.ok() ? join_texts(texts) : std::string(failure_.message());
+    const std::string body = failure_.ok() ? encode_texts(texts) : std::string(failure_.message());
     const std::string reply =
         concat(text_of(bytes_of(Reply{static_cast<std::uint64_t>(failure_.code()), body.size()})), body);
     for (Guest& guest : guests_) {

@@ -64,7 +64,7 @@ class Visitor final : public Rendezvous {
     if (reply.code != 0) {
       return Status(static_cast<Code>(reply.code), std::move(*body));
     }
-    return split_texts(*body, static_cast<std::size_t>(size_));
+    return decode_texts(*body, static_cast<std::size_t>(size_));
   }
 
  private:

@@ -49,6 +49,11 @@ class Call {
       throw_error(name_, status);
     }
   }
+  template <class T>
+  T value_of(Result<T> result) const {
+    check(result.status());
+    return std::move(*result);
+  }
   template <class... Pieces>
   [[noreturn, gnu::cold, gnu::noinline]] void fail(Code code, const Pieces&... pieces) const {
     throw_error(name_, error(code, pieces...));

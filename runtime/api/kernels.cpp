@@ -4,7 +4,7 @@
 #include "runtime/api/handler_state.h"
 #include "runtime/api/window_state.h"
 #include "runtime/kernels/endpoint.h"
-#include "runtime/kernels/image_team.h"
+#include "runtime/kernels/kernel_images.h"
 
 namespace weft {
 namespace detail {
@@ -34,7 +34,7 @@ class KernelsState : public Held<runtime::KernelEndpoint> {
   using Held::Held;
 };
 
-class ImagesState : public Held<runtime::ImageTeam> {
+class ImagesState : public Held<runtime::KernelImages> {
   using Held::Held;
 };
 
@@ -49,12 +49,6 @@ namespace {
 using detail::Call;
 using detail::WindowCall;
 using runtime::KernelEndpoint;
-
-template <class T>
-T value_of(const Call& call, Result<T> result) {
-  call.check(result.status());
-  return std::move(*result);
-}
 
 KernelEndpoint::Options engine_options(const KernelOptions& options) {
   return {.signal_count = options.signal_count, .time_limit = options.time_limit, .version = options.version};
@@ -72,13 +66,13 @@ Kernels::Kernels(const Team& team, const KernelOptions& options) {
   const std::unique_ptr<coll::Team> own = detail::TeamAccess::state(team)->team().duplicate();
   state_ = std::make_shared<detail::KernelsState>(
       detail::door_of(team),
-      value_of(call, KernelEndpoint::create(call.instance().kernels(), own->group(), own->channel().context,
-                                            engine_options(options))));
+      call.value_of(KernelEndpoint::create(call.instance().kernels(), own->group(), own->channel().context,
+                                           engine_options(options))));
 }
 
 device::Team Kernels::team() const {
   const Call call(state_->door(), "Kernels::team");
-  return device::detail::Access::team(value_of(call, state_->engine().team()));
+  return device::detail::Access::team(call.value_of(state_->engine().team()));
 }
 
 device::abi::WindowHandle Kernels::handle_of(const UntypedWindow& window) const {
@@ -86,7 +80,7 @@ device::abi::WindowHandle Kernels::handle_of(const UntypedWindow& window) const 
   const WindowCall on_window(window, call.name(), Call::Kind::kPoll);
   KernelEndpoint& endpoint = state_->engine();
   call.check(endpoint.add_window(on_window.engine_to_block()));
-  return endpoint.has_handles() ? value_of(call, endpoint.window(on_window.engine()))
+  return endpoint.has_handles() ? call.value_of(endpoint.window(on_window.engine()))
                                 : device::abi::WindowHandle{};
 }
 
@@ -97,8 +91,8 @@ Kernels::HandlerHandle Kernels::handle_of(const detail::Handle& handler, bool ha
     call.fail(Code::kMisuse, "the handler is empty: it was never assigned, or was moved from");
   }
   const am::Kind kind = has_payload ? am::Kind::kMedium : am::Kind::kShort;
-  return {value_of(call, state_->engine().team()),
-          value_of(call, state_->engine().add_handler(state->key, kind))};
+  return {call.value_of(state_->engine().team()),
+          call.value_of(state_->engine().add_handler(state->key, kind))};
 }
 
 void Kernels::put(const UntypedWindow& window, const Target& target, std::size_t unit_bytes,
@@ -146,9 +140,8 @@ Images::Images(const Runtime& runtime, int count, const ImageOptions& options) {
   const Call call(door, "Images");
   call.check_may_block();
   state_ = std::make_shared<detail::ImagesState>(
-      door,
-      value_of(call, runtime::ImageTeam::create(call.instance().kernels(), count,
-                                                engine_options(options.kernels), options.maps_regions)));
+      door, call.value_of(runtime::KernelImages::create(
+                call.instance().kernels(), count, engine_options(options.kernels), options.maps_regions)));
 }
 
 device::Team Images::team(Rank image) const {
@@ -165,7 +158,7 @@ std::vector<device::abi::WindowHandle> Images::handles_of(
   for (const std::span<std::byte> region : regions) {
     buffers.push_back(call.instance().classify(region.data(), region.size()));
   }
-  return value_of(call, state_->engine().add_window(buffers));
+  return call.value_of(state_->engine().add_window(buffers));
 }
 
 void Images::check() const {

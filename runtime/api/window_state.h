@@ -88,11 +88,6 @@ class WindowCall : public Call {
     check_may_block();
     return engine_;
   }
-  template <class T>
-  T value_of(Result<T> result) const {
-    check(result.status());
-    return std::move(*result);
-  }
 
  private:
   WindowState& state_;

@@ -3,7 +3,7 @@
 #include "device/endpoint/gpu_side.h"
 #include "host/proxy/member.h"
 #include "runtime/kernels/endpoint.h"
-#include "runtime/kernels/image_team.h"
+#include "runtime/kernels/kernel_images.h"
 
 namespace weft::runtime {
 
@@ -49,8 +49,8 @@ Status KernelSupport::close() {
     const Status unreported = endpoint->close();
     first = first.ok() ? unreported : first;
   }
-  for (const std::weak_ptr<ImageTeam>& known : image_teams_) {
-    if (const std::shared_ptr<ImageTeam> images = known.lock()) {
+  for (const std::weak_ptr<KernelImages>& known : image_teams_) {
+    if (const std::shared_ptr<KernelImages> images = known.lock()) {
       images->close();
     }
   }
@@ -81,7 +81,7 @@ void KernelSupport::add(const std::shared_ptr<KernelEndpoint>& endpoint) {
   endpoints_.push_back(endpoint);
 }
 
-void KernelSupport::add(const std::shared_ptr<ImageTeam>& images) {
+void KernelSupport::add(const std::shared_ptr<KernelImages>& images) {
   std::erase_if(image_teams_, [](const auto& known) { return known.expired(); });
   image_teams_.push_back(images);
 }

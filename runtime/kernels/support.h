@@ -20,7 +20,7 @@ class Service;
 
 namespace weft::runtime {
 
-class ImageTeam;
+class KernelImages;
 class KernelEndpoint;
 
 // What a process's kernel endpoints share. It costs nothing until the first is made. Calls are made under the
@@ -45,7 +45,7 @@ class KernelSupport {
   Status close();
 
  private:
-  friend class ImageTeam;
+  friend class KernelImages;
   friend class KernelEndpoint;
 
   proxy::Service& proxy();
@@ -53,7 +53,7 @@ class KernelSupport {
   Result<std::unique_ptr<device::endpoint::GpuSide>> open_gpu(const device::endpoint::Shape& shape);
   Status lack_of_gpu() const;
   void add(const std::shared_ptr<KernelEndpoint>& endpoint);
-  void add(const std::shared_ptr<ImageTeam>& images);
+  void add(const std::shared_ptr<KernelImages>& images);
   // Copies, as another thread may drop one during a wait.
   std::vector<std::shared_ptr<KernelEndpoint>> endpoints() const;
 
@@ -64,7 +64,7 @@ class KernelSupport {
   std::unique_ptr<device::endpoint::GpuSides> gpus_;
   std::unique_ptr<proxy::Service> proxy_;
   std::vector<std::weak_ptr<KernelEndpoint>> endpoints_;
-  std::vector<std::weak_ptr<ImageTeam>> image_teams_;
+  std::vector<std::weak_ptr<KernelImages>> image_teams_;
   std::uint64_t image_teams_made_ = 0;
 };
 

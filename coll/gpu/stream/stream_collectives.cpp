@@ -3,13 +3,13 @@
 #include "coll/gpu/stream/stream_collectives.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "coll/fusion.h"
 #include "coll/gpu/arrangement.h"
 #include "coll/gpu/stream/pipeline.h"
 #include "coll/nccl/delegate.h"
 #include "coll/schedule_work.h"
+#include "device/launch_blocking.h"
 
 namespace weft::coll::gpu {
 namespace {
@@ -19,11 +19,6 @@ using enum Collective::Kind;
 bool is_default_stream(stream::Handle handle) {
   auto* const stream = reinterpret_cast<CUstream>(handle);
   return stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
-}
-
-bool launches_block() {
-  static const char* const kSetting = std::getenv("CUDA_LAUNCH_BLOCKING");
-  return kSetting != nullptr && std::string_view(kSetting) == "1";
 }
 
 // For each image. Null stands for a schedule, which has its barriers within.
@@ -135,7 +130,7 @@ Result<std::vector<Venue>> GpuStreamCollectives::find_venues(std::span<const Str
       return error(Code::kInvalidArgument, "the local images ", rival - venues.begin(), " and ",
                    venues.size(), " are on one GPU, and so must use one stream");
     }
-    if (!venues.empty() && launches_block()) {
+    if (!venues.empty() && device::launches_block()) {
       return error(Code::kUnsupported,
                    "with CUDA_LAUNCH_BLOCKING=1, one process cannot run a collective on several GPUs");
     }

@@ -7,14 +7,15 @@
 namespace weft::runtime {
 
 // A team whose ranks all live in this process and in one CUDA context. Calls are made under the lane's lock.
-class ImageTeam {
+class KernelImages {
  public:
   // For the calling thread's context. The support outlives the team.
-  static Result<std::shared_ptr<ImageTeam>> create(KernelSupport& support, int count,
-                                                   const KernelEndpoint::Options& options, bool maps_regions);
-  ImageTeam(const ImageTeam&) = delete;
-  ImageTeam& operator=(const ImageTeam&) = delete;
-  ~ImageTeam();
+  static Result<std::shared_ptr<KernelImages>> create(KernelSupport& support, int count,
+                                                      const KernelEndpoint::Options& options,
+                                                      bool maps_regions);
+  KernelImages(const KernelImages&) = delete;
+  KernelImages& operator=(const KernelImages&) = delete;
+  ~KernelImages();
 
   int size() const;
   device::abi::TeamHandle team(int image) const;
@@ -27,7 +28,7 @@ class ImageTeam {
  private:
   struct Image;
 
-  ImageTeam(KernelSupport& support, bool maps_regions);
+  KernelImages(KernelSupport& support, bool maps_regions);
   Status set_up(int count, const KernelEndpoint::Options& options);
   Status check_regions(std::span<const Buffer> regions) const;
 

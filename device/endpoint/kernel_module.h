@@ -6,9 +6,9 @@
 namespace weft::device::endpoint {
 
 // The kernels of kernels.cu in one context, which is current in every call.
-class Program {
+class KernelModule {
  public:
-  explicit Program(const Context& context) : context_(context) {}
+  explicit KernelModule(const Context& context) : context_(context) {}
 
   const Context& context() const { return context_; }
   Status load();

@@ -1,4 +1,4 @@
-#include "runtime/kernels/image_team.h"
+#include "runtime/kernels/kernel_images.h"
 
 #include "device/endpoint/gpu_side.h"
 #include "host/proxy/member.h"
@@ -11,32 +11,33 @@ constexpr int kMostImages = 256;
 
 }  // namespace
 
-struct ImageTeam::Image {
+struct KernelImages::Image {
   std::unique_ptr<device::endpoint::GpuSide> gpu;
   std::unique_ptr<proxy::Member> member;
 };
 
-ImageTeam::ImageTeam(KernelSupport& support, bool maps_regions)
+KernelImages::KernelImages(KernelSupport& support, bool maps_regions)
     : support_(support), maps_regions_(maps_regions) {}
 
-ImageTeam::~ImageTeam() {
+KernelImages::~KernelImages() {
   close();
 }
 
-Result<std::shared_ptr<ImageTeam>> ImageTeam::create(KernelSupport& support, int count,
-                                                     const KernelEndpoint::Options& options,
-                                                     bool maps_regions) {
+Result<std::shared_ptr<KernelImages>> KernelImages::create(KernelSupport& support, int count,
+                                                           const KernelEndpoint::Options& options,
+                                                           bool maps_regions) {
   WEFT_TRY(KernelEndpoint::check(options));
   if (count < 1 || count > kMostImages) {
     return error(Code::kInvalidArgument, "there can be 1 to ", kMostImages, " images, not ", count);
   }
-  std::shared_ptr<ImageTeam> team(new ImageTeam(support, maps_regions && support.settings_.gpu_direct != 0));
+  std::shared_ptr<KernelImages> team(
+      new KernelImages(support, maps_regions && support.settings_.gpu_direct != 0));
   WEFT_TRY(team->set_up(count, options));
   support.add(team);
   return team;
 }
 
-Status ImageTeam::set_up(int count, const KernelEndpoint::Options& options) {
+Status KernelImages::set_up(int count, const KernelEndpoint::Options& options) {
   std::vector<device::endpoint::Way> ways;
   for (int rank = 0; rank < count; ++rank) {
     auto gpu = support_.open_gpu({rank, count, options.signal_count, options.time_limit});
@@ -60,15 +61,15 @@ Status ImageTeam::set_up(int count, const KernelEndpoint::Options& options) {
   return {};
 }
 
-int ImageTeam::size() const {
+int KernelImages::size() const {
   return static_cast<int>(images_.size());
 }
 
-device::abi::TeamHandle ImageTeam::team(int image) const {
+device::abi::TeamHandle KernelImages::team(int image) const {
   return images_[static_cast<std::size_t>(image)].gpu->handle();
 }
 
-Status ImageTeam::check_regions(std::span<const Buffer> regions) const {
+Status KernelImages::check_regions(std::span<const Buffer> regions) const {
   if (regions.size() != images_.size()) {
     return error(Code::kInvalidArgument, "there are ", regions.size(), " regions for ", images_.size(),
                  " images");
@@ -88,7 +89,7 @@ Status ImageTeam::check_regions(std::span<const Buffer> regions) const {
   return {};
 }
 
-Result<std::vector<device::abi::WindowHandle>> ImageTeam::add_window(std::span<const Buffer> regions) {
+Result<std::vector<device::abi::WindowHandle>> KernelImages::add_window(std::span<const Buffer> regions) {
   WEFT_TRY(check_regions(regions));
   const std::uint32_t number = ++window_count_;
   std::vector<device::endpoint::Part> parts;
@@ -106,7 +107,7 @@ Result<std::vector<device::abi::WindowHandle>> ImageTeam::add_window(std::span<c
   return handles;
 }
 
-Status ImageTeam::failure() {
+Status KernelImages::failure() {
   for (const Image& image : images_) {
     if (Status found = image.member != nullptr ? image.member->failure() : Status(); !found.ok()) {
       has_reported_ = true;
@@ -117,7 +118,7 @@ Status ImageTeam::failure() {
 }
 
 // All are aborted before the first waits for the kernels.
-void ImageTeam::close() {
+void KernelImages::close() {
   if (const Status unreported = has_reported_ ? Status() : failure(); !unreported.ok()) {
     report(unreported.message());
   }
