@@ -20,6 +20,7 @@ add_executable(tools_test
   made_up_machine.cpp
   output_test.cpp
   placement_test.cpp
+  roster_test.cpp
   start_test.cpp
   tune_test.cpp)
 target_compile_definitions(tools_test PRIVATE
