@@ -1,25 +1,21 @@
-add_executable(allreduce allreduce.c)
-set_target_properties(allreduce PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
-target_link_libraries(allreduce PRIVATE mpi_abi)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+
+function(weft_add_example source library)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${library})
+endfunction()
+
+weft_add_example(allreduce.c mpi_abi)
+weft_add_example(hash_table.cpp weft)
+weft_add_example(work_stealing.cpp weft)
+
 if(WEFT_HAVE_CUDA)
   target_compile_definitions(allreduce PRIVATE WITH_CUDA)
   target_link_libraries(allreduce PRIVATE CUDA::cudart)
 
-  add_executable(jacobi jacobi.cu)
-  set_target_properties(jacobi PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
-  target_link_libraries(jacobi PRIVATE mpi_abi)
-
-  foreach(example persistent_jacobi experts gpu_hash_table)
-    add_executable(${example} ${example}.cu)
-    set_target_properties(${example} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
-    target_link_libraries(${example} PRIVATE weft)
-  endforeach()
+  weft_add_example(jacobi.cu mpi_abi)
+  weft_add_example(experts.cu weft)
+  weft_add_example(gpu_hash_table.cu weft)
+  weft_add_example(persistent_jacobi.cu weft)
 endif()
-
-add_executable(hash_table hash_table.cpp)
-set_target_properties(hash_table PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
-target_link_libraries(hash_table PRIVATE weft)
-
-add_executable(work_stealing work_stealing.cpp)
-set_target_properties(work_stealing PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
-target_link_libraries(work_stealing PRIVATE weft)

@@ -2,7 +2,6 @@
 // It builds with any MPI. For GPU buffers add -DWITH_CUDA and link the CUDA runtime.
 //
 //   mpicc -O2 allreduce.c -o allreduce
-//   mpiexec -n 2 ./allreduce [LARGEST SIZE, such as 4096, 64K or 1M]
 
 #include <ctype.h>
 #include <mpi.h>
@@ -248,7 +247,16 @@ static size_t parse_size(const char* text) {
   return size_bytes >= 8 && size_bytes % sizeof(float) == 0 ? size_bytes : 0;
 }
 
+static const char kUsage[] =
+    "usage: allreduce [LARGEST SIZE]: a multiple of 4 bytes from 8 to 4096M, such as 64K\n";
+
 int main(int argc, char** argv) {
+  if (argc == 2 && strcmp(argv[1], "--help") == 0) {
+    printf("%s\nTimes and checks sums over all ranks, from 8 B up to that size; the default is 64M.\n\n",
+           kUsage);
+    puts("example: mpiexec -n 2 allreduce 1M");
+    return 0;
+  }
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
@@ -256,8 +264,7 @@ int main(int argc, char** argv) {
   const size_t largest_bytes = parse_size(argc > 1 ? argv[1] : "64M");
   if (argc > 2 || largest_bytes == 0) {
     if (rank == 0) {
-      fprintf(stderr,
-              "usage: allreduce [LARGEST SIZE]: a multiple of 4 bytes from 8 to 4096M, such as 64K\n");
+      fputs(kUsage, stderr);
     }
     MPI_Finalize();
     return 2;

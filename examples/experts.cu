@@ -4,8 +4,6 @@
 //   dispatch   a warp puts each token into its expert's inbox, and then signals carry the counts
 //   compute    a warp applies the expert to each token that came, and puts the result back with a signal
 //   combine    once all results have been counted, each token becomes the weighted sum of its own
-//
-// usage: mpiexec -n N --gpu-per-rank experts [TOKENS WIDTH]
 
 #include <cooperative_groups.h>
 #include <weft/kernels.h>
@@ -15,9 +13,17 @@
 #include <random>
 #include <weft/device.cuh>
 
-#include "support.h"
+#include "command_line.h"
+#include "gpu_array.h"
 
 namespace {
+
+constexpr const char* kHelp = R"(usage: experts [TOKENS WIDTH]
+
+Runs a mixture-of-experts layer in one kernel, with an expert on each rank, and checks every value.
+
+example: mpiexec -n 4 --gpu-per-rank experts 512 1024
+)";
 
 namespace groups = cooperative_groups;
 namespace device = weft::device;
@@ -174,7 +180,7 @@ std::vector<float> run_alone(int experts, const std::vector<float>& input, int w
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const auto sizes = read_sizes(argc, argv, "experts [TOKENS WIDTH]", {512, 1024});
+  const auto sizes = read_sizes(argc, argv, kHelp, {512, 1024});
   const int tokens = sizes[0];
   const int width = sizes[1];
   weft::Runtime runtime;

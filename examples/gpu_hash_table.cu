@@ -1,7 +1,5 @@
 // A table of counts that is spread over the GPUs of all ranks. In one kernel, every thread adds keys with
 // remote atomics, all ranks meet in a barrier, and every thread looks its keys up. The CPU checks the counts.
-//
-// usage: mpiexec -n N --gpu-per-rank gpu_hash_table [KEYS_PER_RANK]
 
 #include <cooperative_groups.h>
 #include <weft/kernels.h>
@@ -13,9 +11,17 @@
 #include <random>
 #include <weft/device.cuh>
 
-#include "support.h"
+#include "command_line.h"
+#include "gpu_array.h"
 
 namespace {
+
+constexpr const char* kHelp = R"(usage: gpu_hash_table [KEYS_PER_RANK]
+
+Counts keys in a table that is spread over all GPUs, by atomics from one kernel, and checks the counts.
+
+example: mpiexec -n 4 --gpu-per-rank gpu_hash_table 50000
+)";
 
 namespace device = weft::device;
 
@@ -135,7 +141,7 @@ std::vector<Count> count_alone(const weft::Team& world, size_t key_count) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const int key_count = read_sizes(argc, argv, "gpu_hash_table [KEYS_PER_RANK]", {50000})[0];
+  const int key_count = read_sizes(argc, argv, kHelp, {50000})[0];
   weft::Runtime runtime;
   const weft::Team& world = runtime.world();
   if (count_together(world, key_count) != count_alone(world, key_count)) {

@@ -1,6 +1,4 @@
 // A table of counts that is spread over all ranks, and that every rank fills with no help from the owners.
-//
-// usage: mpiexec -n N hash_table
 
 #include <weft/weft.h>
 
@@ -12,7 +10,16 @@
 #include <stdexcept>
 #include <vector>
 
+#include "command_line.h"
+
 namespace {
+
+constexpr const char* kHelp = R"(usage: hash_table
+
+Counts keys in a table that is spread over all ranks, by one-sided atomics, and checks the counts.
+
+example: mpiexec -n 4 hash_table
+)";
 
 using Key = std::uint64_t;
 using Count = std::uint64_t;
@@ -100,7 +107,8 @@ int count_mistakes(const CountTable& table, const weft::Team& team) {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  help_if_asked(argc, argv, kHelp);
   weft::Runtime runtime;
   const weft::Team& world = runtime.world();
 

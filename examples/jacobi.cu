@@ -3,7 +3,6 @@
 // column is a strided datatype. At the end, rank 0 solves the whole grid alone and compares every bit.
 //
 //   WEFT_CXX=nvcc mpicxx -O2 -cudart shared jacobi.cu -o jacobi
-//   mpiexec -n 4 --gpu-per-rank ./jacobi [ROWS COLUMNS SWEEPS]
 
 #include <mpi.h>
 
@@ -13,12 +12,21 @@
 #include <utility>
 #include <vector>
 
+#include "command_line.h"
+
 namespace {
 
+constexpr const char* kHelp = R"(usage: jacobi [ROWS COLUMNS SWEEPS]
+
+Solves Laplace's equation on a grid of GPUs with MPI, and compares with the result of one GPU.
+
+example: mpiexec -n 4 --gpu-per-rank jacobi 2000 3000 200
+)";
+
 struct Problem {
-  int rows = 2000;
-  int columns = 3000;
-  int sweeps = 200;
+  int rows;
+  int columns;
+  int sweeps;
 };
 
 // A rank's part of the grid. In memory it has a halo, one cell wide, on every side.
@@ -211,30 +219,16 @@ std::vector<double> solve_alone(const Problem& problem) {
   return whole;
 }
 
-Problem read_problem(int argc, char** argv) {
-  if (argc == 1) {
-    return {};
-  }
-  const auto number = [&](int index) {
-    char* end = nullptr;
-    const long value = argc == 4 ? std::strtol(argv[index], &end, 10) : 0;
-    if (value < 1 || value > 100000 || *end != '\0') {
-      fail("usage: jacobi [ROWS COLUMNS SWEEPS], each from 1 to 100000");
-    }
-    return int(value);
-  };
-  return {number(1), number(2), number(3)};
-}
-
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
+  const auto sizes = read_sizes(argc, argv, kHelp, {2000, 3000, 200});
+  const Problem problem{sizes[0], sizes[1], sizes[2]};
   MPI_Init(&argc, &argv);
   int rank = 0;
   int ranks = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  const Problem problem = read_problem(argc, argv);
 
   // Each rank uses its device 0, which mpiexec --gpu-per-rank makes its own.
   const std::vector<double> together = solve_together(problem);
@@ -247,4 +241,6 @@ int main(int argc, char** argv) {
                 problem.rows, problem.columns, problem.sweeps, ranks);
   }
   MPI_Finalize();
+} catch (const std::exception& failure) {
+  return report("jacobi", failure);
 }

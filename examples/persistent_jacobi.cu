@@ -1,8 +1,6 @@
 // Laplace's equation by Jacobi iteration, in one kernel that runs until the solution has converged. Each rank
 // has a strip of rows. The kernel puts its edges into its neighbours' halos, and agrees with all ranks on
 // when to stop; the host only waits. Then each rank solves the whole grid on the CPU, and compares every bit.
-//
-// usage: mpiexec -n N --gpu-per-rank persistent_jacobi [ROWS_PER_RANK COLUMNS]
 
 #include <cooperative_groups.h>
 #include <weft/kernels.h>
@@ -12,9 +10,17 @@
 #include <cmath>
 #include <weft/device.cuh>
 
-#include "support.h"
+#include "command_line.h"
+#include "gpu_array.h"
 
 namespace {
+
+constexpr const char* kHelp = R"(usage: persistent_jacobi [ROWS_PER_RANK COLUMNS]
+
+Solves Laplace's equation in one kernel that exchanges its own halos, and compares with the CPU.
+
+example: mpiexec -n 4 --gpu-per-rank persistent_jacobi 250 1000
+)";
 
 namespace groups = cooperative_groups;
 namespace device = weft::device;
@@ -146,7 +152,7 @@ Solution solve_alone(Strip whole) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const auto sizes = read_sizes(argc, argv, "persistent_jacobi [ROWS_PER_RANK COLUMNS]", {250, 1000});
+  const auto sizes = read_sizes(argc, argv, kHelp, {250, 1000});
   weft::Runtime runtime;
   const weft::Team& world = runtime.world();
   const Strip strip{sizes[0], sizes[1]};

@@ -1,9 +1,10 @@
 """Trains a small character-level transformer, and prints its loss at each step.
 
-    torchrun --nproc-per-node 2 examples/train_transformer.py --backend weft --parallel fsdp2
-    mpiexec -n 4 python examples/train_transformer.py --device cuda
-
 Nothing here is Weft's but the backend's name.
+
+examples:
+  torchrun --nproc-per-node 2 examples/train_transformer.py --backend weft --parallel fsdp2
+  mpiexec -n 4 python examples/train_transformer.py --device cuda
 """
 
 import argparse

@@ -1,7 +1,5 @@
 // Counts the solutions of the n-queens puzzle by work stealing, and checks the count against one rank's.
 //
-//   mpiexec -n 4 work_stealing
-//
 // Rank 0 starts with the empty board. A rank that runs dry asks a random other for half of its boards.
 //
 // The search ends by weight throwing. A board with k free rows stands for the k! ways to fill them, so the
@@ -18,7 +16,16 @@
 #include <utility>
 #include <vector>
 
+#include "command_line.h"
+
 namespace {
+
+constexpr const char* kHelp = R"(usage: work_stealing
+
+Counts the solutions of the n-queens puzzle by work stealing with active messages, and checks the count.
+
+example: mpiexec -n 4 work_stealing
+)";
 
 constexpr int kQueens = 11;
 
@@ -161,7 +168,8 @@ std::int64_t count_alone() {
 
 }  // namespace
 
-int main() try {
+int main(int argc, char** argv) try {
+  help_if_asked(argc, argv, kHelp);
   weft::Runtime runtime;
   const std::int64_t solutions = Worker(runtime).run();
   if (runtime.world().rank() != weft::Rank{0}) {
@@ -172,6 +180,5 @@ int main() try {
               is_right ? "correct" : "WRONG");
   return is_right ? 0 : 1;
 } catch (const weft::Error& failure) {
-  std::fprintf(stderr, "work_stealing: %s\n", failure.what());
-  return 1;
+  return report("work_stealing", failure);
 }

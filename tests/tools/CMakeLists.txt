@@ -39,3 +39,8 @@ weft_add_tools_test(ending Blame.*:Ending.*)
 weft_add_tools_test(installation Redirect.*:Wrapper.*)
 weft_add_tools_test(gpus *Gpu*.*:Simulated*)
 weft_add_tools_test(launch -Blame.*:Ending.*:Redirect.*:Wrapper.*:*Gpu*.*:Simulated*)
+
+if(NOT WEFT_SANITIZE)
+  add_test(NAME tools.help COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_help.py)
+  set_tests_properties(tools.help PROPERTIES TIMEOUT 180 ENVIRONMENT BUILD_FOLDER=${PROJECT_BINARY_DIR})
+endif()

@@ -1,8 +1,9 @@
 # Further arguments are other names for it.
-function(weft_add_compiler_wrapper name compiler variable)
+function(weft_add_compiler_wrapper name compiler variable suffix)
   add_executable(${name} main.cpp)
   target_compile_definitions(${name} PRIVATE
-    WEFT_WRAPPER="${name}" WEFT_COMPILER="${compiler}" WEFT_COMPILER_VARIABLE="${variable}")
+    WEFT_WRAPPER="${name}" WEFT_COMPILER="${compiler}" WEFT_COMPILER_VARIABLE="${variable}"
+    WEFT_SOURCE_SUFFIX="${suffix}")
   target_link_libraries(${name} PRIVATE weft_tools_common)
   install(TARGETS ${name} DESTINATION bin)
   foreach(alias ${ARGN})
@@ -12,6 +13,6 @@ function(weft_add_compiler_wrapper name compiler variable)
 endfunction()
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-weft_add_compiler_wrapper(mpicc cc WEFT_CC)
-weft_add_compiler_wrapper(mpicxx c++ WEFT_CXX mpic++)
-weft_add_compiler_wrapper(mpifort gfortran WEFT_FC mpif77 mpif90)
+weft_add_compiler_wrapper(mpicc cc WEFT_CC .c)
+weft_add_compiler_wrapper(mpicxx c++ WEFT_CXX .cpp mpic++)
+weft_add_compiler_wrapper(mpifort gfortran WEFT_FC .f90 mpif77 mpif90)

@@ -1,6 +1,6 @@
 // mpicc, mpicxx and mpifort: run the compiler with the flags for Weft's MPI library. The build defines
-// WEFT_WRAPPER (the program's name), WEFT_COMPILER (the default compiler) and WEFT_COMPILER_VARIABLE (what
-// overrides it).
+// WEFT_WRAPPER (the program's name), WEFT_COMPILER (the default compiler), WEFT_COMPILER_VARIABLE (what
+// overrides it) and WEFT_SOURCE_SUFFIX (for the example in its help).
 
 #include <unistd.h>
 
@@ -20,6 +20,19 @@ namespace {
 using Words = std::vector<std::string>;
 
 constexpr std::string_view kWrapper = WEFT_WRAPPER;
+
+constexpr const char* kHelp = "usage: " WEFT_WRAPPER
+                              " [-show | -showme:compile | -showme:link] [COMPILER ARGUMENT]...\n"
+                              "\n"
+                              "Runs " WEFT_COMPILER ", or the command in " WEFT_COMPILER_VARIABLE
+                              ", with the flags for Weft's headers and libraries.\n"
+                              "All other arguments are the compiler's.\n"
+                              "\n"
+                              "  -show             print the command, and do not run it\n"
+                              "  -showme:compile   print only the flags for compiling\n"
+                              "  -showme:link      print only the flags for linking\n"
+                              "\n"
+                              "example: " WEFT_WRAPPER " -O2 solver" WEFT_SOURCE_SUFFIX " -o solver\n";
 
 bool has_any(const Words& words, std::initializer_list<std::string_view> wanted) {
   return std::find_first_of(words.begin(), words.end(), wanted.begin(), wanted.end()) != words.end();
@@ -118,6 +131,10 @@ int fail(const Status& status, int exit_code) {
 }
 
 int run(Words arguments) {
+  if (arguments == Words{"--help"}) {
+    std::fputs(kHelp, stdout);
+    return 0;
+  }
   Result<std::string> prefix = installation_prefix();
   if (!prefix.ok()) {
     return fail(prefix.status(), 1);

@@ -1,6 +1,6 @@
 add_executable(weft_command
-  checkup.cpp host_arena.cpp job_report.cpp join.cpp machine_report.cpp main.cpp path_report.cpp table.cpp
-  trial_job.cpp tune.cpp tuner.cpp)
+  checkup.cpp host_arena.cpp info.cpp job_report.cpp join.cpp machine_report.cpp main.cpp path_report.cpp
+  table.cpp trial_job.cpp tune.cpp tuner.cpp)
 if(WEFT_HAVE_CUDA)
   target_sources(weft_command PRIVATE samples.cpp stream_arena.cpp trial.cpp)
   target_include_directories(weft_command SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

@@ -7,12 +7,11 @@
 
 #include "host/join/server.h"
 #include "host/sockets/socket.h"
+#include "tools/weft/exit_code.h"
 #include "tools/weft/table.h"
 
 namespace weft::tools {
 namespace {
-
-constexpr int kExitOnMisuse = 2;
 
 struct JoinOptions {
   std::int64_t client_count = 0;
@@ -94,15 +93,7 @@ Status serve(const JoinOptions& options) {
 
 int serve_join(std::span<const std::string_view> arguments) {
   Result<JoinOptions> options = parse_join_options(arguments);
-  if (!options.ok()) {
-    report(concat(options.status().message(), "; see 'weft --help'"));
-    return kExitOnMisuse;
-  }
-  const Status outcome = serve(*options);
-  if (!outcome.ok()) {
-    report(outcome.message());
-  }
-  return outcome.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+  return options.ok() ? exit_code_of(serve(*options)) : usage_error(options.status().message());
 }
 
 }  // namespace weft::tools

@@ -12,13 +12,12 @@
 #include "host/watch/last_words.h"
 #include "runtime/instance.h"
 #include "tools/common/prefix.h"
+#include "tools/weft/exit_code.h"
 #include "tools/weft/table.h"
 #include "tools/weft/tuner.h"
 
 namespace weft::tools {
 namespace {
-
-constexpr int kUsageError = 2;
 
 struct Options {
   std::optional<std::int64_t> ranks;
@@ -115,14 +114,9 @@ Status run_rank(const Options& options) {
 int tune(std::span<const std::string_view> arguments) {
   Result<Options> options = parse(arguments);
   if (!options.ok()) {
-    report(concat(options.status().message(), "; see 'weft --help'"));
-    return kUsageError;
+    return usage_error(options.status().message());
   }
-  const Status status = options->ranks ? launch(*options) : run_rank(*options);
-  if (!status.ok()) {
-    report(status.message());
-  }
-  return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+  return exit_code_of(options->ranks ? launch(*options) : run_rank(*options));
 }
 
 }  // namespace weft::tools

@@ -1,10 +1,13 @@
 """The example learns, as it does with Gloo, and repeats bit for bit."""
 
 import argparse
+import contextlib
 import inspect
+import io
 import sys
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import torch
 import torch.distributed as dist
@@ -13,7 +16,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import Partial, Replicate, Shard, distribute_tensor
 
 sys.path.append(str(Path(__file__).resolve().parents[3] / "examples"))
-from train_transformer import train
+from train_transformer import main, train
 
 TEXT = inspect.getsource(argparse).encode()
 STEPS = 2 if IS_SIMULATED else 12
@@ -39,6 +42,15 @@ class Training(unittest.TestCase):
                 torch.testing.assert_close(
                     curve, losses("gloo", parallel, size), rtol=1e-3 if ON_GPU else 1e-5, atol=0
                 )
+
+    def test_its_help_has_an_example(self):
+        with (
+            mock.patch("sys.argv", ["train_transformer.py", "--help"]),
+            contextlib.redirect_stdout(io.StringIO()) as output,
+            self.assertRaises(SystemExit),
+        ):
+            main()
+        self.assertRegex(output.getvalue(), r"examples:\n +torchrun ")
 
     @with_ranks(4)
     def test_a_tensor_moves_between_the_placements_of_a_mesh(self, job):
