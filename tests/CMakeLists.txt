@@ -8,7 +8,8 @@ target_compile_definitions(weft_test_options INTERFACE
   WEFT_BINARY_DIR="${PROJECT_BINARY_DIR}"
   WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-foreach(folder support gpusim host model ucx_backend coll runtime api tools mpi_shim jobs fuzz device ml in_kernel observe bench project)
+foreach(folder support gpusim host model ucx_backend coll runtime api tools mpi_shim jobs fuzz device ml in_kernel observe
+               bench docs project)
   add_subdirectory(${folder})
 endforeach()
 include(gpu_matrix.cmake)
