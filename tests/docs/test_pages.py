@@ -9,9 +9,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
+RUN_HERE = re.findall(r'lines_from\("(\w+)"', (ROOT / "tests/docs/test_programs.py").read_text())
 # Each with a test that runs it.
 TESTED_SOURCES = [
-    *(path for pattern in ("*.c", "*.cpp", "*.cu") for path in ROOT.glob(f"tests/docs/{pattern}")),  # docs.on_*
+    *(path for path in ROOT.glob("tests/docs/*") if path.stem in RUN_HERE),  # docs.on_the_host, docs.on_gpus
     ROOT / "coll/schedule/gathers.cpp",  # coll.methods
     ROOT / "examples/train_transformer.py",  # scripts/test-pytorch
     ROOT / "mpi_shim/rules/kernels.cpp",  # device.in_kernel
@@ -28,7 +29,8 @@ def is_excerpt(block: str, source: str) -> bool:
     wanted = textwrap.dedent(block).splitlines()
     lines = source.splitlines()
     starts = (start for start, line in enumerate(lines) if line.strip() == wanted[0].strip())
-    return any(textwrap.dedent("\n".join(lines[at : at + len(wanted)])).splitlines() == wanted for at in starts)
+    runs = ("\n".join(lines[start : start + len(wanted)]) for start in starts)
+    return any(textwrap.dedent(run).splitlines() == wanted for run in runs)
 
 
 def untested_blocks(page: str, sources: list[str]) -> Iterator[str]:
