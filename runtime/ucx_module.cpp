@@ -91,7 +91,8 @@ Result<const ucx::Module*> load_module(ucx::Gpu gpu) {
   const LoadEnvironment environment(gpu);
   void* library = dlopen(path->c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
-    return error(Code::kSystem, "this job needs UCX, but ", *path, " cannot be loaded: ", dlerror());
+    return error(Code::kSystem, "this job needs UCX, but ", *path, " cannot be loaded: ", dlerror(),
+                 "; install UCX 1.13 or later, or name its folder in LD_LIBRARY_PATH");
   }
   const auto* module = static_cast<const ucx::Module*>(dlsym(library, ucx::kModuleSymbol));
   const std::string_view interface_id = module == nullptr ? "of no known version" : module->interface_id;
@@ -169,6 +170,10 @@ Result<std::unique_ptr<Transport>> open_ucx_transport(TransportClient& client, P
   Result<const ucx::Module*>& module = module_for(gpu);
   WEFT_TRY(module.status());
   return (*module)->open_transport(client, self, options_for(reach, gpu, settings));
+}
+
+Status check_ucx_loads(const Settings& settings) {
+  return module_for(gpu_policy(settings, "")).status();
 }
 
 Status check_ucx_gpu_support(const Settings& settings, const std::string& system_root) {

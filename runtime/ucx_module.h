@@ -15,6 +15,9 @@ Result<std::unique_ptr<Transport>> open_ucx_transport(TransportClient& client, P
                                                       ucx::Reach reach, const Settings& settings = {},
                                                       const std::string& system_root = "");
 
+// Whether the module is there, and finds UCX on this machine. This loads UCX, which may initialise CUDA.
+Status check_ucx_loads(const Settings& settings);
+
 // Whether a CUDA program's cudaMalloc memory would go to UCX; if not, why it would be staged. This loads UCX,
 // which may initialise CUDA.
 Status check_ucx_gpu_support(const Settings& settings, const std::string& system_root = "");

@@ -46,6 +46,9 @@ struct Machine {
   Distance distance(const std::string& bus_id, const std::string& other_bus_id) const;
 };
 
+// Whether Weft was built with hwloc, and this machine has it.
+bool has_hwloc();
+
 // This machine, or the one in an XML file of hwloc's. It takes much longer than read_cpu_tree(), as it walks
 // the PCI buses; it opens no GPU driver. Without hwloc it knows only the numbers of the allowed CPUs.
 Result<Machine> read_machine(const CpuSet& allowed, const std::string& xml_file = {});

@@ -1,9 +1,9 @@
-#include <hwloc.h>
-
 #include <array>
 #include <cstdio>
 #include <memory>
+#include <span>
 
+#include "host/topology/hwloc_library.h"
 #include "host/topology/machine.h"
 
 namespace weft {
@@ -13,27 +13,29 @@ using Topology = std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)>;
 
 Result<Topology> create_topology() {
   hwloc_topology_t topology = nullptr;
-  if (hwloc_topology_init(&topology) != 0) {
+  if (hwloc().topology_init(&topology) != 0) {
     return errno_error("hwloc cannot start");
   }
 #if HWLOC_API_VERSION >= 0x00020300
   // Otherwise hwloc visits every CPU, allowed or not, to ask for its identity.
-  hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+  hwloc().topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
 #endif
-  return Topology(topology, hwloc_topology_destroy);
+  return Topology(topology, hwloc().topology_destroy);
 }
 
 Status load(hwloc_topology_t topology) {
-  return hwloc_topology_load(topology) == 0 ? Status()
-                                            : errno_error("hwloc cannot read the machine's topology");
+  return hwloc().topology_load(topology) == 0 ? Status()
+                                              : errno_error("hwloc cannot read the machine's topology");
 }
 
 void ask_for_devices(hwloc_topology_t topology) {
-  hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+  hwloc().topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
 #if HWLOC_API_VERSION >= 0x00020100
   // These would start the GPUs' drivers, and their threads, in this process.
   for (const char* component : {"cuda", "nvml", "opencl", "gl", "rsmi", "levelzero"}) {
-    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
+    if (hwloc().topology_set_components != nullptr) {
+      hwloc().topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
+    }
   }
 #endif
 }
@@ -41,7 +43,7 @@ void ask_for_devices(hwloc_topology_t topology) {
 CpuTree subtree(const hwloc_obj& object, const CpuSet& allowed) {
   CpuTree tree;
   for (const int cpu : allowed) {
-    if (hwloc_bitmap_isset(object.cpuset, static_cast<unsigned>(cpu)) != 0) {
+    if (hwloc().bitmap_isset(object.cpuset, static_cast<unsigned>(cpu)) != 0) {
       tree.cpus.push_back(cpu);
     }
   }
@@ -61,7 +63,8 @@ CpuTree subtree(const hwloc_obj& object, const CpuSet& allowed) {
 
 CpuSet cpus_of(const hwloc_obj& object) {
   CpuSet cpus;
-  for (int cpu = hwloc_bitmap_first(object.cpuset); cpu >= 0; cpu = hwloc_bitmap_next(object.cpuset, cpu)) {
+  for (int cpu = hwloc().bitmap_first(object.cpuset); cpu >= 0;
+       cpu = hwloc().bitmap_next(object.cpuset, cpu)) {
     cpus.push_back(cpu);
   }
   return cpus;
@@ -69,8 +72,9 @@ CpuSet cpus_of(const hwloc_obj& object) {
 
 std::vector<hwloc_obj_t> all_of_type(hwloc_topology_t topology, hwloc_obj_type_t type) {
   std::vector<hwloc_obj_t> objects;
-  for (hwloc_obj_t object = nullptr;
-       (object = hwloc_get_next_obj_by_type(topology, type, object)) != nullptr;) {
+  const int depth = hwloc().get_type_depth(topology, type);
+  for (hwloc_obj_t object = hwloc().get_obj_by_depth(topology, depth, 0); object != nullptr;
+       object = object->next_cousin) {
     objects.push_back(object);
   }
   return objects;
@@ -105,8 +109,13 @@ Slot slot_of(const hwloc_obj& device) {
 }
 
 std::string_view port_fact(hwloc_obj_t device, int port, const char* fact) {
-  const char* value = hwloc_obj_get_info_by_name(device, concat("Port", port, fact).c_str());
-  return value != nullptr ? value : "";
+  const std::string name = concat("Port", port, fact);
+  for (const hwloc_info_s& info : std::span(device->infos, device->infos_count)) {
+    if (info.name == name) {
+      return info.value;
+    }
+  }
+  return "";
 }
 
 void read_rdma_ports(hwloc_obj_t device, NetworkCard& card) {
@@ -145,27 +154,33 @@ std::vector<NetworkCard> network_cards(hwloc_topology_t topology) {
 }  // namespace
 
 Result<CpuTree> read_cpu_tree(const CpuSet& allowed, const std::string& synthetic) {
+  if (!has_hwloc()) {
+    return CpuTree{.cpus = allowed};
+  }
   Result<Topology> owner = create_topology();
   WEFT_TRY(owner.status());
   hwloc_topology_t topology = owner->get();
-  if (!synthetic.empty() && hwloc_topology_set_synthetic(topology, synthetic.c_str()) != 0) {
+  if (!synthetic.empty() && hwloc().topology_set_synthetic(topology, synthetic.c_str()) != 0) {
     return error(Code::kInvalidArgument, quote(synthetic), " does not describe a machine");
   }
   WEFT_TRY(load(topology));
-  return subtree(*hwloc_get_root_obj(topology), allowed);
+  return subtree(*hwloc().get_obj_by_depth(topology, 0, 0), allowed);
 }
 
 Result<Machine> read_machine(const CpuSet& allowed, const std::string& xml_file) {
+  if (!has_hwloc()) {
+    return Machine{.allowed = {.cpus = allowed}};
+  }
   Result<Topology> owner = create_topology();
   WEFT_TRY(owner.status());
   hwloc_topology_t topology = owner->get();
-  if (!xml_file.empty() && hwloc_topology_set_xml(topology, xml_file.c_str()) != 0) {
+  if (!xml_file.empty() && hwloc().topology_set_xml(topology, xml_file.c_str()) != 0) {
     return error(Code::kInvalidArgument, quote(xml_file), " does not describe a machine");
   }
   ask_for_devices(topology);
   WEFT_TRY(load(topology));
 
-  Machine machine{.allowed = subtree(*hwloc_get_root_obj(topology), allowed),
+  Machine machine{.allowed = subtree(*hwloc().get_obj_by_depth(topology, 0, 0), allowed),
                   .packages = domains(topology, HWLOC_OBJ_PACKAGE),
                   .numa_nodes = domains(topology, HWLOC_OBJ_NUMANODE),
                   .cards = network_cards(topology)};

@@ -4,6 +4,10 @@
 
 namespace weft {
 
+bool has_hwloc() {
+  return false;
+}
+
 Result<CpuTree> read_cpu_tree(const CpuSet& allowed, const std::string& /*synthetic*/) {
   return CpuTree{.cpus = allowed};
 }

@@ -76,6 +76,9 @@ Finding check_ucx(const Settings& settings, bool has_gpus, bool has_rdma) {
     return {"this build has none, so jobs are limited to one node",
             has_rdma ? "install UCX, and build Weft again" : ""};
   }
+  if (const Status loaded = runtime::check_ucx_loads(settings); !loaded.ok()) {
+    return finding_of(loaded.within("jobs are limited to one node"), has_rdma ? "install UCX" : "");
+  }
   if (!has_gpus) {
     return {"this build has it"};
   }

@@ -4,7 +4,9 @@
 
 #include "host/kernels/kernels.h"
 #include "host/settings/settings.h"
+#include "host/topology/machine.h"
 #include "runtime/instance.h"
+#include "runtime/ucx_module.h"
 #include "tools/common/redirection.h"
 #include "tools/weft/checkup.h"
 #include "tools/weft/job_report.h"
@@ -75,12 +77,12 @@ void print_markdown() {
   }
 }
 
-void print_build() {
+void print_build(const Settings& settings) {
   const auto yes_or_no = [](bool present) { return present ? "yes\n" : "no\n"; };
   print(concat("Weft ", runtime::version(), "\n\n"));
   print(concat("GPU buffers (CUDA):  ", yes_or_no(runtime::built_with_gpu_support())));
-  print(concat("several nodes (UCX): ", yes_or_no(WEFT_HAVE_UCX != 0)));
-  print(concat("CPU binding (hwloc): ", yes_or_no(WEFT_HAVE_HWLOC != 0)));
+  print(concat("several nodes (UCX): ", yes_or_no(runtime::check_ucx_loads(settings).ok())));
+  print(concat("CPU binding (hwloc): ", yes_or_no(has_hwloc())));
   print(concat("host reductions:     ", kernels().name, '\n'));
 }
 
@@ -114,7 +116,7 @@ Status print_info() {
     report(warning);
   }
   WEFT_TRY(settings.status());
-  print_build();
+  print_build(*settings);
   print("\nTo run programs that were built for another MPI under srun --mpi=pmi2, or another launcher:\n");
   WEFT_TRY(print_redirection("  "));
   print_machine();

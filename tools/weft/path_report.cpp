@@ -21,6 +21,8 @@ void print_host_paths(const Settings& settings) {
   std::vector<std::string> far = {"between nodes", "UCX"};
   if (WEFT_HAVE_UCX == 0) {
     far = {"between nodes", "none", "this build has no UCX"};
+  } else if (!runtime::check_ucx_loads(settings).ok()) {
+    far = {"between nodes", "none", "UCX cannot be loaded; 'weft doctor' says why"};
   }
   print("\nPaths of host memory\n");
   print_table({near, far});
