@@ -11,13 +11,20 @@ endif()
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Exports.cmake)
 include(cmake/Layout.cmake)
 
-foreach(folder host ucx_backend device coll runtime mpi_shim ml tools examples bench)
+foreach(folder host ucx_backend device coll runtime mpi_shim ml tools)
   add_subdirectory(${folder})
 endforeach()
+# Neither is installed, so pip's build leaves them out.
+if(NOT SKBUILD)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+endif()
 
-include(cmake/Package.cmake)
+include(cmake/Install.cmake)
+include(cmake/Packages.cmake)
 
 if(WEFT_HAVE_GTEST)
   enable_testing()

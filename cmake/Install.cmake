@@ -1,7 +1,9 @@
-# The native API's headers, and the files by which find_package(weft) and pkg-config find an installation.
+# The licence, the native API's headers, and the files by which find_package(weft) and pkg-config find an installation.
 # Both use relative paths, so an installation can be moved.
 
 include(CMakePackageConfigHelpers)
+
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/weft)
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include/weft ${PROJECT_BINARY_DIR}/include/weft SYMBOLIC)
@@ -20,6 +22,7 @@ prefix=${pcfiledir}/../..
 Name: @name@
 Description: @description@
 Version: @PROJECT_VERSION@
+License: Apache-2.0
 Cflags: -I${prefix}/include
 Libs: -L${prefix}/lib -Wl,-rpath,${prefix}/lib @libraries@
 ]])
@@ -27,7 +30,7 @@ Libs: -L${prefix}/lib -Wl,-rpath,${prefix}/lib @libraries@
 endfunction()
 
 weft_add_pkg_config(weft "Active messages and one-sided access, in C++20" -lweft)
-foreach(name mpi mpi-c mpi-cxx)
+foreach(name weft-mpi mpi mpi-c mpi-cxx)
   weft_add_pkg_config(${name} "Weft's MPI library" -lmpi_abi)
 endforeach()
 weft_add_pkg_config(mpi-fort "Weft's MPI library for Fortran" "-lmpifort_abi -lmpi_abi")

@@ -92,10 +92,11 @@ add_library(weft_mpi SHARED
 target_include_directories(weft_mpi SYSTEM PUBLIC ${generated})
 target_compile_options(weft_mpi PUBLIC -fno-plt PRIVATE -fno-semantic-interposition)
 target_link_libraries(weft_mpi PUBLIC weft)
-target_link_options(weft_mpi PRIVATE LINKER:-Bsymbolic-functions)
+target_link_options(weft_mpi PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+weft_limit_exports(weft_mpi exports.txt)
 install(TARGETS weft_mpi LIBRARY DESTINATION lib)
 
-find_program(WEFT_FORTRAN_COMPILER gfortran DOC "Makes mpi.mod, for 'use mpi'")
+find_program(WEFT_FORTRAN_COMPILER ${WEFT_TOOL_PREFIX}gfortran DOC "Makes mpi.mod, for 'use mpi'")
 
 # For a library in `directory` of the build tree and of an installation. Further arguments are other names for it.
 function(weft_place_abi_library target directory name soversion exports)

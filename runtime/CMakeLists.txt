@@ -50,8 +50,7 @@ else()
   add_library(weft_gpu_support OBJECT gpu_support_off.cpp)
 endif()
 target_link_libraries(weft PRIVATE weft_gpu_support)
-target_link_options(weft PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-  LINKER:-Bsymbolic-functions)
-set_target_properties(weft PROPERTIES SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(weft PRIVATE LINKER:-Bsymbolic-functions)
+weft_limit_exports(weft exports.txt)
+set_target_properties(weft PROPERTIES SOVERSION 0)
 install(TARGETS weft EXPORT weft LIBRARY DESTINATION lib)

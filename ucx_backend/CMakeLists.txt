@@ -29,7 +29,7 @@ add_library(weft_ucx MODULE
   ucx_transport_progress.cpp
   view_datatype.cpp)
 target_link_libraries(weft_ucx PRIVATE weft_host weft_ucx_interface weft_ucx_worker)
-target_link_options(weft_ucx PRIVATE LINKER:--exclude-libs,ALL)
+weft_limit_exports(weft_ucx exports.txt)
 set_target_properties(weft_ucx PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON

@@ -19,6 +19,7 @@ add_library(weft_ml SHARED
 target_link_libraries(weft_ml PUBLIC weft)
 # Its threads and its exit handler outlive a dlclose.
 target_link_options(weft_ml PRIVATE LINKER:--no-undefined LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+weft_limit_exports(weft_ml exports.txt)
 if(WEFT_HAVE_CUDA)
   add_library(weft_ml_gpu OBJECT gpu_aid.cpp)
   target_link_libraries(weft_ml_gpu PRIVATE weft_cuda_headers)

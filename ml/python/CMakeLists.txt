@@ -1,4 +1,5 @@
-# The Python package, as the component "python". pip installs it through pyproject.toml.
+# The Python package, which pip installs through pyproject.toml. The component "python" is what PyTorch needs, and
+# "wheel" adds the rest of an installation.
 
 set(only_for_python COMPONENT python EXCLUDE_FROM_ALL)
 set(libraries weft weft_ml)
@@ -24,6 +25,9 @@ foreach(header host/base/status.h host/base/text.h host/reduce/combination.h hos
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${PROJECT_SOURCE_DIR}/${header} DESTINATION weft/src/${folder} ${only_for_python})
 endforeach()
+
+install(CODE "set(build_folder \"${PROJECT_BINARY_DIR}\")" COMPONENT wheel EXCLUDE_FROM_ALL)
+install(SCRIPT install_into_wheel.cmake COMPONENT wheel EXCLUDE_FROM_ALL)
 
 # For tests and benchmarks: PYTHONPATH=build/python stands for an installed package.
 set(tree ${PROJECT_BINARY_DIR}/python)

@@ -86,6 +86,29 @@ apt_install() {
     die "apt-get could not install $*"
 }
 
+unpack_debian_packages() (
+  local prefix=$1 architecture=$2 state package
+  shift 2
+  state=$(mktemp -d)
+  trap 'rm -rf "$state"' EXIT
+  cd "$state" && mkdir -p lists/partial "$prefix" && touch status || return
+  # With lists of its own, apt-get needs no root, and the system learns of no second architecture.
+  local apt=(apt-get -o APT::Architecture="$architecture" -o APT::Architectures="$architecture"
+    -o Dir::State::Lists="$state/lists" -o Dir::State::status="$state/status" -o Dir::Cache="$state")
+  "${apt[@]}" update && "${apt[@]}" download "$@" || return
+  for package in *.deb; do
+    dpkg-deb --extract "$package" "$prefix" || return
+  done
+)
+
+# apt_unpack PREFIX ARCHITECTURE PACKAGE...: for another architecture's libraries. It follows no dependencies.
+apt_unpack() {
+  have apt-get || die "${*:3} for $2 must come from apt-get, which this system lacks"
+  lock_cache
+  announce "${*:3} for $2 into $1" "NO_INSTALL=0 ${0@Q} aarch64"
+  fill "$1" unpack_debian_packages "$@"
+}
+
 create_venv() { python3 -m venv "$1" && "$1/bin/pip" install "${@:2}"; }
 
 # pip_install PREFIX PACKAGE...

@@ -1,15 +1,12 @@
-"""An installation works wherever it is moved, and needs nothing from the build tree."""
+"""An installation works wherever it is moved, and outside projects build against it."""
 
 import os
 import shlex
 import shutil
-import subprocess
-import tempfile
 import unittest
 from pathlib import Path
-from typing import Union
 
-ROOT = Path(__file__).resolve().parents[2]
+from outside import CMAKE, OutsideTest
 
 # MPI and the native API share one runtime, and either may end first.
 NATIVE_PROGRAM = """
@@ -39,76 +36,68 @@ FIND_MPI_PROJECT = """
 cmake_minimum_required(VERSION 3.22)
 project(user C)
 find_package(MPI 5.0 REQUIRED)
-add_executable(found ${SOURCE})
+add_executable(found allreduce.c)
 target_link_libraries(found MPI::MPI_C m)
 """
 
 
-class Installation(unittest.TestCase):
-    def succeed(self, *command: Union[str, Path]) -> str:
-        result = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60, check=False
+needs_pkg_config = unittest.skipUnless(shutil.which("pkg-config"), "`scripts/setup packaging` installs it")
+
+
+class Installation(OutsideTest):
+    def install(self, name: str = "moved") -> Path:
+        self.succeed(CMAKE, "--install", os.environ["BUILD_FOLDER"], "--prefix", self.folder / "first")
+        return (self.folder / "first").rename(self.folder / name)
+
+    def native_source(self) -> Path:
+        source = self.folder / "native.cpp"
+        source.write_text(NATIVE_PROGRAM)
+        return source
+
+    def build_project(self, text: str, **variables: str) -> None:
+        (self.folder / "CMakeLists.txt").write_text(text)
+        self.succeed("env", *map("=".join, variables.items()), CMAKE, "-S", ".", "-B", "build")
+        self.succeed(CMAKE, "--build", "build")
+
+    def flags_of(self, prefix: Path, package: str) -> list[str]:
+        search = f"{prefix}/lib/pkgconfig"
+        return shlex.split(self.succeed("pkg-config", "--cflags", "--libs", package, PKG_CONFIG_PATH=search))
+
+    def assert_the_native_program_runs(self, prefix: Path, program: str) -> None:
+        self.assertEqual(self.succeed(prefix / "bin/mpiexec", "-n", "2", program), "2\n2\n")
+
+    def test_a_moved_installation_runs_the_main_job(self) -> None:
+        prefix = self.install("moved here")
+        self.assert_runs_the_main_job(prefix / "bin/mpicc", prefix / "bin/mpiexec", prefix)
+
+    def test_mpicxx_builds_a_program_that_uses_both_apis(self) -> None:
+        prefix = self.install()
+        self.succeed(prefix / "bin/mpicxx", "-std=c++20", "-DWITH_MPI", self.native_source(), "-o", "both")
+        self.assert_the_native_program_runs(prefix, "./both")
+
+    def test_find_package_finds_the_native_api(self) -> None:
+        prefix = self.install()
+        self.native_source()
+        self.build_project(CMAKE_PROJECT, CMAKE_PREFIX_PATH=str(prefix))
+        self.assert_the_native_program_runs(prefix, "build/native")
+
+    def test_findmpi_finds_weft_on_the_path(self) -> None:
+        self.build_project(FIND_MPI_PROJECT, PATH=f"{self.install()}/bin:{os.environ['PATH']}")
+        # Without mpiexec, which would put Weft in place of any other MPI.
+        self.assertRegex(self.succeed("build/found", "64"), "^Library: Weft")
+
+    @needs_pkg_config
+    def test_pkg_config_finds_mpi(self) -> None:
+        self.succeed("cc", self.source, *self.flags_of(self.install(), "mpi"), "-o", self.program)
+        self.assertRegex(self.succeed(self.program, "64"), "^Library: Weft")
+
+    @needs_pkg_config
+    def test_pkg_config_finds_the_native_api(self) -> None:
+        prefix = self.install()
+        self.succeed(
+            "c++", "-std=c++20", self.native_source(), *self.flags_of(prefix, "weft"), "-o", "native"
         )
-        self.assertEqual(result.returncode, 0, f"{command}\n{result.stdout}{result.stderr}")
-        return result.stdout
-
-    def test_a_moved_installation_builds_and_runs_the_example(self) -> None:
-        build = os.environ["BUILD_FOLDER"]
-        with tempfile.TemporaryDirectory() as folder:
-            scratch = Path(folder).resolve()
-            self.succeed(os.environ["CMAKE_COMMAND"], "--install", build, "--prefix", scratch / "first")
-            prefix = (scratch / "first").rename(scratch / "moved here")
-            program = scratch / "allreduce"
-            self.succeed(prefix / "bin/mpicc", ROOT / "examples/allreduce.c", "-o", program)
-
-            log = scratch / "loader"
-            logged = ["env", "LD_DEBUG=libs", f"LD_DEBUG_OUTPUT={log}"]
-            output = self.succeed(prefix / "bin/mpiexec", "-n", "2", *logged, program, "64")
-            self.assertRegex(output, "(?s)^Library: Weft.*Ranks: +2\n.*All results are correct")
-
-            loaded = "".join(path.read_text() for path in scratch.glob("loader.*"))
-            self.assertIn(f"calling init: {prefix}/", loaded)
-            self.assertNotIn(f"{build}/", loaded)
-
-    def test_findmpi_and_pkg_config_find_weft(self) -> None:
-        cmake = os.environ["CMAKE_COMMAND"]
-        source = ROOT / "examples/allreduce.c"
-        with tempfile.TemporaryDirectory() as folder:
-            scratch = Path(folder).resolve()
-            prefix = scratch / "prefix"
-            self.succeed(cmake, "--install", os.environ["BUILD_FOLDER"], "--prefix", prefix)
-            (scratch / "CMakeLists.txt").write_text(FIND_MPI_PROJECT)
-            on_path = ["env", f"PATH={prefix}/bin:{os.environ['PATH']}"]
-            self.succeed(*on_path, cmake, "-S", scratch, "-B", scratch / "build", f"-DSOURCE={source}")
-            self.succeed(cmake, "--build", scratch / "build")
-            programs = [scratch / "build/found"]
-            if shutil.which("pkg-config"):
-                flags = self.succeed("pkg-config", "--cflags", "--libs", prefix / "lib/pkgconfig/mpi.pc")
-                programs.append(scratch / "plain")
-                self.succeed("cc", source, *shlex.split(flags), "-o", programs[-1])
-            for program in programs:
-                self.assertRegex(self.succeed(program, "64"), "^Library: Weft")
-
-    def test_each_way_to_find_the_native_api_builds_a_program(self) -> None:
-        cmake = os.environ["CMAKE_COMMAND"]
-        with tempfile.TemporaryDirectory() as folder:
-            scratch = Path(folder).resolve()
-            self.succeed(cmake, "--install", os.environ["BUILD_FOLDER"], "--prefix", scratch / "first")
-            prefix = (scratch / "first").rename(scratch / "moved")
-            source = scratch / "native.cpp"
-            source.write_text(NATIVE_PROGRAM)
-            (scratch / "CMakeLists.txt").write_text(CMAKE_PROJECT)
-
-            programs = [scratch / "wrapped", scratch / "build/native"]
-            self.succeed(prefix / "bin/mpicxx", "-std=c++20", "-DWITH_MPI", source, "-o", programs[0])
-            self.succeed(cmake, "-S", scratch, "-B", scratch / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
-            self.succeed(cmake, "--build", scratch / "build")
-            if shutil.which("pkg-config"):
-                flags = self.succeed("pkg-config", "--cflags", "--libs", prefix / "lib/pkgconfig/weft.pc")
-                programs.append(scratch / "plain")
-                self.succeed("c++", "-std=c++20", source, *shlex.split(flags), "-o", programs[-1])
-            for program in programs:
-                self.assertEqual(self.succeed(prefix / "bin/mpiexec", "-n", "2", program), "2\n2\n")
+        self.assert_the_native_program_runs(prefix, "./native")
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Weft for PyTorch. There is nothing to import: call torch.distributed.init_process_group("weft")."""
+"""There is nothing to import: call torch.distributed.init_process_group("weft"), or run Weft's mpiexec."""

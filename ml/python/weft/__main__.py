@@ -1,11 +1,13 @@
-"""Prepares Weft's backend for PyTorch, and finds its NCCL-compatible library."""
+"""Prepares Weft's backend for PyTorch, and finds what the package carries."""
 
 import argparse
 import sys
 
 from weft import _native
 
-EXAMPLE = """example:
+EXAMPLE = """examples:
+  cmake -S . -B build -DCMAKE_PREFIX_PATH=$(python -m weft prefix)
+  MPI4PY_LIBMPI=$(python -m weft mpi-path) python program.py
   LD_PRELOAD=$(python -m weft nccl-path) ./nccl_program
 """
 
@@ -20,11 +22,22 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("compile", help="compile the backend for this PyTorch now, and print its path")
     commands.add_parser("nccl-path", help="print the path of Weft's libnccl.so.2")
-    if parser.parse_args().command == "nccl-path":
+    commands.add_parser("mpi-path", help="print the path of Weft's libmpi.so.12, for mpi4py without mpiexec")
+    commands.add_parser("prefix", help="print the folder that holds Weft's bin, include and lib")
+    command = parser.parse_args().command
+    if command == "prefix":
+        print(_native.PACKAGE)
+    elif command == "mpi-path":
+        print(_native.MPICH_ABI)
+    elif command == "nccl-path":
         if not _native.NCCL.exists():
             sys.exit("weft: this build has no libnccl.so.2; install Weft again where nvcc is found")
         print(_native.NCCL)
-        return
+    else:
+        compile_backend()
+
+
+def compile_backend() -> None:
     try:
         from weft import _shim
 

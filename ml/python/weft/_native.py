@@ -8,6 +8,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parent
 LIBRARIES = PACKAGE / "lib"
+MPICH_ABI = LIBRARIES / "weft" / "mpich" / "libmpi.so.12"
 NCCL = LIBRARIES / "weft" / "nccl" / "libnccl.so.2"
 
 

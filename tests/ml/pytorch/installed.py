@@ -16,7 +16,8 @@ class Installing(ProgramTest):
         self.call(sys.executable, "-m", "venv", "environment")
         python = self.folder / "environment/bin/python"
         alone = {"PYTHONPATH": "", "limit_s": 1800}
-        self.call(python, "-m", "pip", "wheel", "--no-cache-dir", f"git+{ROOT.as_uri()}", **alone)
+        options = ["--no-cache-dir", "--config-settings=cmake.define.WEFT_KEEP_DEPENDENCY_PATHS=ON"]
+        self.call(python, "-m", "pip", "wheel", *options, f"git+{ROOT.as_uri()}", **alone)
         self.call(python, "-m", "pip", "install", "--no-index", *self.folder.glob("weft-*.whl"), **alone)
         (packages,) = self.folder.glob("environment/lib/python*/site-packages")
         self.assertEqual(
