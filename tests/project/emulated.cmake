@@ -24,7 +24,7 @@ weft_add_emulated_job(main_job_ucx 2 allreduce 1M)
 set_tests_properties(emulated.main_job_ucx PROPERTIES ENVIRONMENT WEFT_TRANSPORT=ucx)
 weft_tests_use_ucx(emulated.main_job_ucx emulated.coll)
 
-add_test(NAME emulated.symbols COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_symbols.py)
+add_test(NAME emulated.symbols COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_symbols.py)
 set_tests_properties(emulated.symbols PROPERTIES ENVIRONMENT "${environment}")
 
 # All that is installed, and what these tests run.
