@@ -135,7 +135,8 @@ Status Worker::open_context(Reach reach) {
   parameters.field_mask = UCP_PARAM_FIELD_FEATURES;
   parameters.features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP;
   ucp_context_h context = nullptr;
-  WEFT_TRY(check(ucp_init(&parameters, config, &context), "ucp_init"));
+  // The oldest version that Weft runs on. With the headers' own, an older UCX than the build's would warn.
+  WEFT_TRY(check(ucp_init_version(1, 13, &parameters, config, &context), "ucp_init"));
   context_.reset(context);
   return {};
 }
