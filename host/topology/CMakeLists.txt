@@ -9,9 +9,13 @@ if(WEFT_HAVE_HWLOC)
   endif()
   set_source_files_properties(hwloc_library.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_HWLOC_SONAME="${soname}")
   # No symbol is taken from the library, but naming it puts its folder on the programs' run path for dlopen.
-  # A sanitizer's dlopen ignores that path, so there the programs load it as they start.
   target_link_libraries(weft_topology PRIVATE weft::hwloc ${CMAKE_DL_LIBS})
-  target_link_options(weft_topology INTERFACE LINKER:--$<$<BOOL:${WEFT_SANITIZE}>:no->as-needed)
+  if(WEFT_SANITIZE)
+    # A sanitizer's dlopen ignores that path, so the programs load the library as they start.
+    target_link_options(weft_topology INTERFACE LINKER:--no-as-needed)
+  else()
+    target_link_options(weft_topology INTERFACE LINKER:--as-needed)
+  endif()
 else()
   target_sources(weft_topology PRIVATE read_unknown.cpp)
 endif()
