@@ -61,7 +61,6 @@ enum : HandlerId {
   kConsensusHandler,
   kFirstAmHandler,
   kFirstRmaHandler = kFirstAmHandler + 8,
-  kFirstFreeHandler = kFirstRmaHandler + 24,
 };
 
 // The place of a payload that is still to be written. It is 8-byte aligned.
