@@ -1,4 +1,4 @@
-"""One rank of the PyTorch benchmark. bench/compare --rows pytorch starts it, and compares the libraries.
+"""One rank of the PyTorch benchmark. bench/compare pytorch starts it, and compares the libraries.
 
 torchrun --nproc-per-node 2 bench/pytorch_rank.py --backend weft allreduce:float32:4096 tables:bfloat16
 """

@@ -12,9 +12,12 @@ constexpr std::size_t kMostMessagesAtOnce = 16;
 constexpr int kMostInvitationsInAPoll = 256;
 
 // How long the other end of an invitation is waited for: a fraction of what the kernel's copy would take.
+constexpr std::chrono::nanoseconds kLeastPatience = std::chrono::microseconds(10);
+
 std::chrono::nanoseconds patience_for(std::size_t size_bytes) {
   constexpr std::size_t kBytesPerNanosecond = 64;
-  return std::chrono::nanoseconds(std::clamp<std::size_t>(size_bytes / kBytesPerNanosecond, 10'000, 100'000));
+  return std::clamp(std::chrono::nanoseconds(size_bytes / kBytesPerNanosecond), kLeastPatience,
+                    10 * kLeastPatience);
 }
 
 }  // namespace
@@ -72,20 +75,25 @@ void ShmTransport::accept(Peer source, const Offer& offer, const View& destinati
     received.complete(error(Code::kPeerDied, "the peer has died"));
     return;
   }
-  const bool avoids_pieces = should_avoid_pieces();
-  link.transfers.accept(offer, destination, received, avoids_pieces);
-  accepts_in_this_poll_ += !avoids_pieces && link.transfers.has_work() ? 1 : 0;
+  const Transfers::Help help = help_for(offer);
+  link.transfers.accept(offer, destination, received, help);
+  accepts_in_this_poll_ += help != Transfers::Help::kAvoided && link.transfers.has_work() ? 1 : 0;
   note_work(link);
 }
 
-// Each piece needs a turn of both processes, which is slow if they share CPUs. And in an exchange each core
-// would make two copies where the kernel makes one.
-bool ShmTransport::should_avoid_pieces() const {
+Transfers::Help ShmTransport::help_for(const Offer& offer) const {
+  // Each piece needs a turn of both processes, which is slow if they share CPUs.
+  if (client_.is_crowded() || accepts_in_this_poll_ == kMostInvitationsInAPoll) {
+    return Transfers::Help::kAvoided;
+  }
+  // A wait in vain is little beside a long copy, and a process with offers out must wait for others anyway.
+  // Two that both read by themselves would never again see each other's invitation in time.
   const auto has_offers = [](const std::unique_ptr<Link>& link) {
     return link && link->transfers.has_offers();
   };
-  return client_.is_crowded() || accepts_in_this_poll_ == kMostInvitationsInAPoll ||
-         std::ranges::any_of(links_, has_offers);
+  const bool can_wait =
+      patience_for(offer.size_bytes) > kLeastPatience || std::ranges::any_of(links_, has_offers);
+  return can_wait ? Transfers::Help::kSought : Transfers::Help::kTried;
 }
 
 void ShmTransport::decline(Peer source, const Offer& offer) {

@@ -68,7 +68,7 @@ class ShmTransport final : public Transport {
                std::unique_ptr<Neighbourhood> neighbourhood);
   Outlet& outlet(Peer peer) const { return links_[index_of(peer)]->outlet; }
   Link* find_link(Peer peer) const;
-  bool should_avoid_pieces() const;
+  Transfers::Help help_for(const Offer& offer) const;
   bool receive();
   void read_inbox();
   void read_ring(IncomingRing& ring);

@@ -34,8 +34,7 @@ bool Transfers::try_offer(HandlerId handler, Bytes header, const View& payload, 
   return true;
 }
 
-void Transfers::accept(const Offer& offer, const View& destination, Completion& received,
-                       bool avoids_pieces) {
+void Transfers::accept(const Offer& offer, const View& destination, Completion& received, Help help) {
   Transfer transfer{destination, &received, offer.ticket};
   bool is_fetched = offer.size_bytes == 0;
   if (!is_fetched && neighbourhood_.is_self(peer_)) {
@@ -43,11 +42,11 @@ void Transfers::accept(const Offer& offer, const View& destination, Completion& 
     is_fetched = true;
   }
   // Two cores that copy in turn beat one that copies through the kernel, but only while both are at it.
-  const bool both_wait = offer.attended && received.attended() && !avoids_pieces;
+  const bool both_wait = offer.attended && received.attended() && help != Help::kAvoided;
   if (!is_fetched && !both_wait && offer.location != 0 && destination.is_contiguous() &&
       neighbourhood_.may_read(peer_)) {
     transfer.location = offer.location;
-    transfer.is_invited = !avoids_pieces && offer.size_bytes > piece_bytes_ && is_worth_inviting();
+    transfer.is_invited = offer.size_bytes > piece_bytes_ && is_worth_inviting(help);
     is_fetched = !transfer.is_invited && try_read(transfer);
   }
   if (is_fetched) {
@@ -61,7 +60,10 @@ void Transfers::accept(const Offer& offer, const View& destination, Completion& 
   reply(transfer.is_invited ? kInvited : kPulled, offer.ticket);
 }
 
-bool Transfers::is_worth_inviting() {
+bool Transfers::is_worth_inviting(Help help) {
+  if (help != Help::kTried) {
+    return help == Help::kSought;
+  }
   return std::exchange(invitations_to_skip_, std::max(invitations_to_skip_ - 1, 0)) == 0;
 }
 

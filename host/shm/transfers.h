@@ -33,7 +33,13 @@ class Transfers {
       : peer_(peer), outlet_(outlet), neighbourhood_(neighbourhood), piece_bytes_(piece_bytes) {}
 
   bool try_offer(HandlerId handler, Bytes header, const View& payload, Completion& sent);
-  void accept(const Offer& offer, const View& destination, Completion& received, bool avoids_pieces);
+  // Whether to ask the origin for pieces of a payload that could be read.
+  enum class Help : std::uint8_t {
+    kAvoided,
+    kTried,  // unless the origin has lately stayed away
+    kSought,
+  };
+  void accept(const Offer& offer, const View& destination, Completion& received, Help help);
   bool has_offers() const { return !offered_.empty(); }
   void decline(const Offer& offer) { reply(kDeclined, offer.ticket); }
   void redirect(const Offer& offer, std::uint64_t token) { reply(kRedirected, offer.ticket, token); }
@@ -72,7 +78,7 @@ class Transfers {
 
   void reply(HandlerId kind, std::uint64_t ticket, std::uint64_t token = 0);
   bool send_replies();
-  bool is_worth_inviting();
+  bool is_worth_inviting(Help help);
   bool try_read(const Transfer& transfer);
   void on_answer(const Message& message, TransportClient& client);
   bool send_pieces();
