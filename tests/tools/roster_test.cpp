@@ -128,5 +128,19 @@ TEST(Blame, AnAbortOutranksAnExitThatWasUnderWay) {
   EXPECT_EQ(job.verdict().exit_code, kAbortCode);
 }
 
+TEST(Blame, ARecoveryCoversADeathThatItOvertookButNoLaterOne) {
+  for (const auto state : {HeldRank::State::kDying, HeldRank::State::kLiving}) {
+    const HeldRank other(state);
+    launcher::Roster roster;
+    ASSERT_TRUE(roster.open().ok());
+    roster.add(other.process(), "solver");
+    roster.initialized(0, other.process(), /*socket=*/-1);
+    roster.recovered();
+    other.die();
+    roster.update();
+    EXPECT_EQ(roster.first_failure().has_value(), state == HeldRank::State::kLiving);
+  }
+}
+
 }  // namespace
 }  // namespace weft::test

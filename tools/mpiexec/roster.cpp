@@ -73,11 +73,16 @@ void Roster::release_barrier() {
   barrier_count_ = 0;
 }
 
+// A dying rank's sockets close one by one, so its peers may know before the launcher does.
+bool Roster::is_leaving(const Rank& rank) {
+  return rank.departed || is_exiting(rank.process);
+}
+
 void Roster::aborted(int rank, Failure failure) {
   note_departures();
   if (!has_abort()) {
     for (Rank& each : ranks_) {
-      each.was_dying = each.stage == Stage::kInitialized && (each.departed || is_exiting(each.process));
+      each.was_dying = each.stage == Stage::kInitialized && is_leaving(each);
     }
   }
   depart(rank);
@@ -89,12 +94,13 @@ void Roster::aborted(int rank, Failure failure) {
 void Roster::recovered() {
   note_departures();
   for (Rank& rank : ranks_) {
-    rank.is_recovered = rank.departed && rank.stage == Stage::kInitialized && !rank.abort;
+    rank.is_recovered = rank.stage == Stage::kInitialized && !rank.abort && is_leaving(rank);
   }
 }
 
 bool Roster::survivors_handle_errors() const {
-  return std::ranges::all_of(ranks_, [](const Rank& rank) { return rank.departed || rank.handles_errors; }) ||
+  return std::ranges::all_of(ranks_,
+                             [](const Rank& rank) { return rank.handles_errors || is_leaving(rank); }) ||
          std::ranges::all_of(ranks_, [](const Rank& rank) { return rank.stage == Stage::kFinalized; });
 }
 
@@ -135,7 +141,7 @@ std::vector<pid_t> Roster::running_processes() const {
 }
 
 std::optional<Failure> Roster::first_failure(bool is_recovered) const {
-  // A dying rank's sockets close one by one, so a peer's abort may have reached the launcher first.
+  // A peer's abort may have overtaken the death that caused it.
   std::vector<int> suspects = departure_order_;
   std::stable_partition(suspects.begin(), suspects.end(), [&](int number) {
     const Rank& rank = ranks_[number];

@@ -73,6 +73,7 @@ class Roster {
 
   void watch(int rank, int descriptor, std::uint32_t events);
   void note_departures();
+  static bool is_leaving(const Rank& rank);
   void depart(int rank);
   // For a rank that has departed.
   std::optional<Failure> failure_of(const Rank& rank) const;
