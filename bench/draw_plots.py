@@ -7,6 +7,7 @@ from statistics import geometric_mean
 
 import matplotlib
 from matplotlib.figure import Figure
+
 from report import WEFT, is_loss
 from rows import name_size
 

@@ -106,7 +106,8 @@ def summary(results: Results, target: float) -> str:
         lines.append([kind, str(len(rows)), *figures, str(sum(map(report.is_loss, ratios)))])
     lost = [row.title for row in results.rows() if report.is_loss(results.ratio(row))]
     mean = results.mean()
-    text = f"The mean of the kinds is {report.format_ratio(mean)} (target {target:g}: {report.verdict(mean, target)})."
+    verdict = f"target {target:g}: {report.verdict(mean, target)}"
+    text = f"The mean of the kinds is {report.format_ratio(mean)} ({verdict})."
     if set(results.kinds) == set(KINDS):
         text += (
             f" Without threads and queues it is {report.format_ratio(results.mean(('threads', 'queues')))}."

@@ -208,7 +208,7 @@ class GpuRows(unittest.TestCase):
 
     def test_latency_is_held_to_open_mpi_and_bandwidth_to_the_copy(self) -> None:
         results = self.results(
-            self.job(gpu.WEFT, [10, 1000, 20, 5, 949]), self.job(gpu.OPEN_MPI, [11, 2000, 10])
+            self.job(report.WEFT, [10, 1000, 20, 5, 949]), self.job(gpu.OPEN_MPI, [11, 2000, 10])
         )
         expected = [
             ["0.0", "5.00 ±0%", "0.50", "11.0 ±0%", "1.10", "ahead of Open MPI", "met"],
@@ -218,7 +218,7 @@ class GpuRows(unittest.TestCase):
         self.assertEqual(results, expected)
 
     def test_without_open_mpi_its_target_is_not_judged(self) -> None:
-        results = self.results(self.job(gpu.WEFT, [10, 1000, 20, 5, 950]))
+        results = self.results(self.job(report.WEFT, [10, 1000, 20, 5, 950]))
         self.assertEqual([result[-1] for result in results], ["not run", "met", "-"])
 
 
