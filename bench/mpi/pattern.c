@@ -37,6 +37,6 @@ bool pattern_matches(const Pattern* pattern, size_t shift, const float* data, si
 
 bool pattern_of_rank_matches(const Pattern* own, int distance, size_t shift, const float* data,
                              size_t count) {
-  const size_t ranks = (size_t)(distance % kPeriod + kPeriod);
-  return pattern_matches(own, (shift + kShiftPerRank * ranks) % kPeriod, data, count);
+  const int further = kShiftPerRank * (distance % kPeriod + kPeriod);
+  return pattern_matches(own, (shift + (size_t)further) % kPeriod, data, count);
 }
