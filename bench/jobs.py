@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Optional
 
-from report import Series, are_alike
+from report import Series, are_alike, paired_ratios
 
 
 class JobError(Exception):
@@ -114,3 +114,15 @@ def run_rounds(contenders: list[Contender], rounds: int, time_limit_seconds: flo
         for job in random.Random(index).sample(contenders, len(contenders)):
             text = run(job.command, job.environment, time_limit_seconds)
             job.outputs.append(parse_output(text, job.version_pattern, job.ranks, job.rows))
+
+
+def add_missing_pairs(ours: Contender, peers: list[Contender], time_limit_seconds: float) -> None:
+    """Adds a few rounds for the peers that ran some row at none of our distances."""
+    for _ in range(3):
+        unpaired = [
+            peer
+            for peer in peers
+            if not all(paired_ratios(ours.series(row), peer.series(row)) for row in peer.rows)
+        ]
+        if unpaired:
+            run_rounds([ours, *unpaired], 1, time_limit_seconds)

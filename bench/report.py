@@ -95,9 +95,7 @@ def cell(candidates: list[Series]) -> str:
 def against_best_peer(candidates: list[Series]) -> tuple[Series, float]:
     ours = fastest([series for series in candidates if series.library == WEFT])
     peers = [series for series in candidates if series.library != WEFT]
-    peer = min(
-        [each for each in peers if paired_ratios(ours, each)] or peers, key=lambda each: speedup(ours, each)
-    )
+    peer = min(peers, key=lambda each: speedup(ours, each))
     return peer, speedup(ours, peer)
 
 

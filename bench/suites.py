@@ -91,6 +91,8 @@ def _compare_rows(
                 entries += [(contender, its_rows, store) for contender in made]
         print(f"{rows[0].title} to {rows[-1].title}", file=sys.stderr)
         jobs.run_rounds([entry[0] for entry in entries], options.rounds, options.time_limit)
+        if "weft" in options.only:
+            jobs.add_missing_pairs(entries[0][0], [entry[0] for entry in entries[1:]], options.time_limit)
         for contender, its_rows, store in entries:
             store.add(contender, its_rows)
             ran += [contender] if store is results else []
