@@ -89,13 +89,8 @@ void update_words(const Update& update, const Portion& portion, std::size_t offs
 }
 
 // `run` holds whole elements, from `offset` on in the portion.
-void update_run(const Control& control, const Update& update, const Portion& portion, std::size_t offset,
-                std::span<std::byte> run) {
-  if (shares_words(control, update.reduction.type, run)) [[unlikely]] {
-    const bool is_wide = size_of(update.reduction.type) == sizeof(std::uint64_t);
-    (is_wide ? update_words<std::uint64_t> : update_words<std::uint32_t>)(update, portion, offset, run);
-    return;
-  }
+void update_plainly(const Update& update, const Portion& portion, std::size_t offset,
+                    std::span<std::byte> run) {
   if (portion.previous != nullptr) {
     copy_bytes(portion.previous + offset, run.data(), run.size());
   }
@@ -108,6 +103,26 @@ void update_run(const Control& control, const Update& update, const Portion& por
   } else {
     reduce_run(update, run, operand);
   }
+}
+
+void update_run(const Control& control, const Update& update, const Portion& portion, std::size_t offset,
+                std::span<std::byte> run) {
+  if (!shares_words(control, update.reduction.type, run)) [[likely]] {
+    update_plainly(update, portion, offset, run);
+    return;
+  }
+  const auto within_run = [&](const std::atomic<std::int64_t>& bound) {
+    const std::int64_t distance = bound.load(std::memory_order_relaxed) - offset_from(control, run.data());
+    return static_cast<std::size_t>(std::clamp<std::int64_t>(distance, 0, std::ssize(run)));
+  };
+  const std::size_t word_bytes = size_of(update.reduction.type);
+  const std::size_t begin = within_run(control.words_begin) / word_bytes * word_bytes;
+  const std::size_t end = round_up(within_run(control.words_end), word_bytes);
+  const auto update_shared =
+      word_bytes == sizeof(std::uint64_t) ? update_words<std::uint64_t> : update_words<std::uint32_t>;
+  update_plainly(update, portion, offset, run.first(begin));
+  update_shared(update, portion, offset + begin, run.subspan(begin, end - begin));
+  update_plainly(update, portion, offset + end, run.subspan(end));
 }
 
 // Run by run, so that an element that a layout names twice is updated twice.
@@ -196,12 +211,24 @@ Status check_atomic(const Effect& effect, std::size_t size_bytes) {
   return {};
 }
 
-void widen_words(Control& control, std::int64_t begin, std::int64_t end) {
+bool try_widen_words(Control& control, std::int64_t begin, std::int64_t end) {
+  constexpr std::int64_t kMostBytes = 4 * kKiB;
+
+  const auto widen = [&] {
+    begin = std::min(begin, control.words_begin.load(std::memory_order_relaxed));
+    end = std::max(end, control.words_end.load(std::memory_order_relaxed));
+    return end - begin <= kMostBytes;
+  };
+  if (!widen()) {
+    return false;
+  }
   const std::lock_guard<RobustMutex> held(control.atomics);
-  control.words_begin.store(std::min(begin, control.words_begin.load(std::memory_order_relaxed)),
-                            std::memory_order_release);
-  control.words_end.store(std::max(end, control.words_end.load(std::memory_order_relaxed)),
-                          std::memory_order_release);
+  if (!widen()) {
+    return false;
+  }
+  control.words_begin.store(begin, std::memory_order_release);
+  control.words_end.store(end, std::memory_order_release);
+  return true;
 }
 
 void apply_atomically(Control& control, const Effect& effect, const View& target, const Portion& portion) {

@@ -28,18 +28,15 @@ inline std::int64_t offset_from(const Control& control, const std::byte* place) 
   return reinterpret_cast<std::intptr_t>(place) - reinterpret_cast<std::intptr_t>(&control);
 }
 
-[[gnu::cold]] void widen_words(Control& control, std::int64_t begin, std::int64_t end);
+// False if the range would grow so wide that it slows other updates much.
+[[gnu::cold]] bool try_widen_words(Control& control, std::int64_t begin, std::int64_t end);
 
-// An aligned integer of the region, on which the processor's atomics combine with every other update.
-template <class Word>
-std::atomic_ref<Word> claim_word(Control& control, std::byte* place) {
+// Whether the processor's atomics on this aligned integer now combine with every other update of the region.
+inline bool claim_word(Control& control, const std::byte* place, std::int64_t size_bytes) {
   const std::int64_t begin = offset_from(control, place);
-  const std::int64_t end = begin + std::int64_t{sizeof(Word)};
-  if (begin < control.words_begin.load(std::memory_order_acquire) ||
-      end > control.words_end.load(std::memory_order_acquire)) [[unlikely]] {
-    widen_words(control, begin, end);
-  }
-  return std::atomic_ref(*reinterpret_cast<Word*>(place));
+  return (begin >= control.words_begin.load(std::memory_order_acquire) &&
+          begin + size_bytes <= control.words_end.load(std::memory_order_acquire)) ||
+         try_widen_words(control, begin, begin + size_bytes);
 }
 
 // Some whole elements of an update, packed.

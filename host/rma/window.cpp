@@ -95,10 +95,11 @@ template <class Change>
                                                    std::size_t size_bytes, void* previous, Change change) {
   const auto update = [&]<class Word>(Word /*type*/) {
     std::byte* const place = window.reach(rank, offset, sizeof(Word));
-    if (place == nullptr || reinterpret_cast<std::uintptr_t>(place) % sizeof(Word) != 0) {
+    if (place == nullptr || reinterpret_cast<std::uintptr_t>(place) % sizeof(Word) != 0 ||
+        !claim_word(*core.region(rank).control, place, sizeof(Word))) {
       return false;
     }
-    const Word before = change(claim_word<Word>(*core.region(rank).control, place));
+    const Word before = change(std::atomic_ref(*reinterpret_cast<Word*>(place)));
     std::memcpy(previous, &before, sizeof(Word));
     return true;
   };

@@ -75,16 +75,23 @@ void ShmTransport::accept(Peer source, const Offer& offer, const View& destinati
     received.complete(error(Code::kPeerDied, "the peer has died"));
     return;
   }
-  const Transfers::Help help = help_for(offer);
+  const Transfers::Help help = help_for(offer, received);
   link.transfers.accept(offer, destination, received, help);
   accepts_in_this_poll_ += help != Transfers::Help::kAvoided && link.transfers.has_work() ? 1 : 0;
   note_work(link);
 }
 
-Transfers::Help ShmTransport::help_for(const Offer& offer) const {
+Transfers::Help ShmTransport::help_for(const Offer& offer, const Completion& received) const {
   // Each piece needs a turn of both processes, which is slow if they share CPUs.
   if (client_.is_crowded() || accepts_in_this_poll_ == kMostInvitationsInAPoll) {
     return Transfers::Help::kAvoided;
+  }
+  // Only a poll sees an invitation through. Without one, the origin would wait for the program's next call.
+  if (!is_delivering_offer_ && !received.attended()) {
+    return Transfers::Help::kAvoided;
+  }
+  if (client_.is_passing_by() && !offer.attended) {
+    return Transfers::Help::kTried;
   }
   // A wait in vain is little beside a long copy, and a process with offers out must wait for others anyway.
   // Two that both read by themselves would never again see each other's invitation in time.
@@ -116,13 +123,13 @@ bool ShmTransport::redirect(Peer source, const Offer& offer, std::uint64_t token
 [[gnu::flatten]] bool ShmTransport::poll() {
   bool happened = receive();
   if (!busy_links_.empty()) [[unlikely]] {
-    happened = advance_transfers(happened);
+    happened |= advance_transfers();
   }
   return happened;
 }
 
 // The caller may not be back for long, so an invitation is seen through, as the kernel's copy would be.
-[[gnu::noinline]] bool ShmTransport::advance_transfers(bool has_received) {
+[[gnu::noinline]] bool ShmTransport::advance_transfers() {
   using Clock = std::chrono::steady_clock;
   const auto is_cooperating = [](const Link* link) { return link->transfers.is_cooperating(); };
   const auto invited_bytes = [&] {
@@ -133,12 +140,10 @@ bool ShmTransport::redirect(Peer source, const Offer& offer, std::uint64_t token
     return total;
   };
 
-  const bool happened = send_more() || has_received || invited_bytes() != 0;
-  // The origin has had no time to see a new invitation, and may be passing by as well.
-  const bool may_leave = client_.is_passing_by() && accepts_in_this_poll_ != 0;
+  const bool is_under_way = send_more() || invited_bytes() != 0;
   std::uint64_t pieces_seen = ~std::uint64_t{0};
   Clock::time_point deadline;
-  while (happened && !may_leave && std::ranges::any_of(busy_links_, is_cooperating)) {
+  while (is_under_way && std::ranges::any_of(busy_links_, is_cooperating)) {
     receive();
     send_more();
     // Other messages must not keep it here.
@@ -153,7 +158,7 @@ bool ShmTransport::redirect(Peer source, const Offer& offer, std::uint64_t token
     }
   }
   accepts_in_this_poll_ = 0;
-  return happened;
+  return is_under_way;
 }
 
 bool ShmTransport::receive() {
@@ -220,7 +225,9 @@ void ShmTransport::dispatch(Peer source, const Message& message) {
              link != nullptr && (!link->lost || message.handler == kOffered)) {
     // The offer of a sender that has gone cannot be fetched, but it keeps its place in the order.
     pieces_moved_ += message.handler == kPiece ? 1 : 0;
+    is_delivering_offer_ = message.handler == kOffered;
     link->transfers.on_message(message, client_);
+    is_delivering_offer_ = false;
     note_work(*link);
   }
 }

@@ -68,7 +68,7 @@ class ShmTransport final : public Transport {
                std::unique_ptr<Neighbourhood> neighbourhood);
   Outlet& outlet(Peer peer) const { return links_[index_of(peer)]->outlet; }
   Link* find_link(Peer peer) const;
-  Transfers::Help help_for(const Offer& offer) const;
+  Transfers::Help help_for(const Offer& offer, const Completion& received) const;
   bool receive();
   void read_inbox();
   void read_ring(IncomingRing& ring);
@@ -76,7 +76,7 @@ class ShmTransport final : public Transport {
   void on_own_message(Peer source, const Message& message);
   void note_work(Link& link);
   bool send_more();
-  bool advance_transfers(bool has_received);
+  bool advance_transfers();
 
   TransportClient& client_;
   ProcessId self_;
@@ -89,6 +89,7 @@ class ShmTransport final : public Transport {
   std::vector<std::unique_ptr<Link>> links_;  // by slot
   std::vector<Link*> busy_links_;
   std::uint64_t pieces_moved_ = 0;
+  bool is_delivering_offer_ = false;
   int accepts_in_this_poll_ = 0;
   std::vector<Peer> gone_before_connecting_;  // not yet reported
 };

@@ -169,28 +169,32 @@ TEST_P(WindowAccess, AccumulateAndFetchAndOpAreAtomicAgainstEachOther) {
   }
 }
 
-// Single integers go by the processor's atomics, and all else under a mutex.
+// Single integers that lie close together go by the processor's atomics, and all else under a mutex.
 TEST_P(WindowAccess, SumsOfSingleWordsCombineWithEveryOtherUpdate) {
-  constexpr int kLength = 64;
-  const int rounds = any_rank_uses_a_gpu() || size > 3 ? 20 : 2000;
+  constexpr int kLength = 1500;
+  const int rounds = any_rank_uses_a_gpu() || size > 3 ? 6 : 600;
+  const std::array words = {40, 7, kLength - 2};
   const IntWindow win = make(kLength);
-  const std::vector<int> zeros(kLength, 0);
+  const std::vector<int> ones(kLength, 1);
   std::vector<int> seen(kLength);
-  const int one = 1;
   MPI_Win_lock_all(0, win);
   for (int round = 0; round < rounds; ++round) {
-    MPI_Get_accumulate(zeros.data(), kLength, MPI_INT, seen.data(), kLength, MPI_INT, 0, win.at(0), kLength,
-                       MPI_INT, round % 2 == 0 ? MPI_MAX : MPI_SUM, win);
+    const int word = words[round % 3];
+    MPI_Get_accumulate(ones.data(), kLength, MPI_INT, seen.data(), kLength, MPI_INT, 0, win.at(0), kLength,
+                       MPI_INT, round % 2 == 0 ? MPI_SUM : MPI_MAX, win);
     int before = 0;
-    MPI_Fetch_and_op(&one, &before, MPI_INT, 0, win.at(0), MPI_SUM, win);
+    MPI_Fetch_and_op(ones.data(), &before, MPI_INT, 0, win.at(0, word), MPI_SUM, win);
     MPI_Win_flush(0, win);
-    EXPECT_GE(before, std::max(seen[0], round));
+    EXPECT_GE(before, seen[word]);
+    EXPECT_GE(*std::min_element(seen.begin(), seen.end()), (round + 1) / 2);
   }
   MPI_Win_unlock_all(win);
   MPI_Barrier(comm);
-  std::vector<int> expected = zeros;
-  expected[0] = rank == 0 ? rounds * size : 0;
-  EXPECT_EQ(win.contents(), expected);
+  std::vector<int> expected(kLength, rounds / 2 * size);
+  for (const int word : words) {
+    expected[word] += rounds / 3 * size;
+  }
+  EXPECT_TRUE(rank != 0 || win.contents() == expected);
 }
 
 TEST_P(WindowAccess, ExactlyOneCompareAndSwapWins) {

@@ -166,24 +166,45 @@ TEST_P(EveryTransport, PayloadsArriveWholeWhileBothEndsComeAndGo) {
   });
 }
 
-TEST(SharedMemory, APayloadArrivesWhileItsOriginStaysAway) {
-  std::atomic<bool> has_arrived = false;
+// The target accepts within a poll, or afterwards, and each end stays away while the other needs to finish.
+void expect_transfer_needs_no_further_call(bool accepts_in_handler) {
+  std::atomic<int> stage = 0;
+  const auto pass_on = [&] {
+    ++stage;
+    stage.notify_all();
+  };
   Cluster({}).run(2, [&](Member& member) {
     Recorder recorder(member);
     Transfer transfer;
+    if (accepts_in_handler) {
+      recorder.react = [&](const Recorder::Entry& entry) { accept(member, entry, transfer); };
+    }
+    member.meet();
     if (member.rank() == 0) {
       transfer.bytes = pattern(kLargeBytes, 1);
       offer(member, 1, "", transfer);
-      has_arrived.wait(false);
-    } else {
-      recorder.wait_for(1);
+      stage.wait(0);
+      EXPECT_TRUE(succeeds(finish(member, transfer.completion)));
+      pass_on();
+      return;
+    }
+    while (recorder.entries.empty()) {
+      member.lane().progress_politely();
+    }
+    if (!accepts_in_handler) {
       accept(member, recorder.entries[0], transfer);
     }
+    const bool is_whole = transfer.completion.done() && transfer.bytes == pattern(kLargeBytes, 1);
+    EXPECT_TRUE(is_whole);
+    pass_on();
+    stage.wait(is_whole ? 1 : 0);
     EXPECT_TRUE(succeeds(finish(member, transfer.completion)));
-    EXPECT_TRUE(transfer.bytes == pattern(kLargeBytes, 1));
-    has_arrived = true;
-    has_arrived.notify_one();
   });
+}
+
+TEST(SharedMemory, TheCallThatAcceptsAPayloadEndsItsTransferAlone) {
+  expect_transfer_needs_no_further_call(false);
+  expect_transfer_needs_no_further_call(true);
 }
 
 }  // namespace
