@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import geometric_mean
+from typing import Optional
 
 import jobs
 import report
@@ -33,13 +34,20 @@ def floor_rows(row: Row) -> list[Row]:
 
 
 def heats(kinds: Kinds) -> list[tuple[bool, list[Row]]]:
-    """Splits the rows among jobs. Those with threads need jobs of their own, and are marked."""
-    rows = [row for rows in kinds.values() for row in rows]
-    threaded = [row for row in rows if row.operation == "threads"]
-    others = [row for row in rows if row not in threaded]
-    size = math.ceil(len(others) / math.ceil(len(others) / MOST_ROWS_IN_A_JOB)) if others else 1
-    parts = [(False, others[start : start + size]) for start in range(0, len(others), size)]
-    return parts + ([(True, threaded)] if threaded else [])
+    """Splits the rows among jobs, and marks those with threads.
+
+    Threads and windows get jobs of their own, since both leave some libraries slower for good.
+    """
+    groups: dict[str, list[Row]] = {}
+    for kind, rows in kinds.items():
+        groups.setdefault(
+            {"threads": kind, "access": "windows", "atomics": "windows"}.get(kind, ""), []
+        ).extend(rows)
+    parts = []
+    for name, group in groups.items():
+        size = math.ceil(len(group) / math.ceil(len(group) / MOST_ROWS_IN_A_JOB))
+        parts += [(name == "threads", group[start : start + size]) for start in range(0, len(group), size)]
+    return parts
 
 
 @dataclass
@@ -97,7 +105,7 @@ def collectives_grid(results: Results) -> str:
     return report.markdown(lines)
 
 
-def summary(results: Results, target: float) -> str:
+def summary(results: Results, target: Optional[float]) -> str:
     """The mean of each kind, and of all. `target` is the least that the last should be."""
     lines = [["kind", "rows", "geometric mean", "least", "most", "rows lost"]]
     for kind, rows in results.kinds.items():
@@ -106,7 +114,8 @@ def summary(results: Results, target: float) -> str:
         lines.append([kind, str(len(rows)), *figures, str(sum(map(report.is_loss, ratios)))])
     lost = [row.title for row in results.rows() if report.is_loss(results.ratio(row))]
     mean = results.mean()
-    verdict = f"target {target:g}: {report.verdict(mean, target)}"
+    verdict = report.verdict(mean, target)
+    verdict = verdict if target is None else f"target {target:g}: {verdict}"
     text = f"The mean of the kinds is {report.format_ratio(mean)} ({verdict})."
     if set(results.kinds) == set(KINDS):
         text += (

@@ -105,7 +105,7 @@ def _compare_rows(
     if results.is_comparison():
         if set(KINDS["collectives"]) <= set(results.rows()):
             print(mpi_rows.collectives_grid(results), end="\n\n")
-        print(mpi_rows.summary(results, target=1 if setting == Setting.NETWORK else 2), end="\n\n")
+        print(mpi_rows.summary(results, target=None if setting == Setting.NETWORK else 2), end="\n\n")
     if options.abis:
         print(mpi_rows.abi_table(results, translated), end="\n\n")
     print_settings(ran)

@@ -39,10 +39,11 @@ class Rows(unittest.TestCase):
         text = ",".join(row.argument for rows in KINDS.values() for row in rows)
         self.assertEqual(parse_rows(text, KINDS), KINDS)
 
-    def test_every_row_runs_once_and_threads_run_apart(self) -> None:
+    def test_every_row_runs_once_and_threads_and_windows_run_apart(self) -> None:
         heats = mpi_rows.heats(KINDS)
         self.assertCountEqual([row for _, rows in heats for row in rows], sum(KINDS.values(), ()))
         self.assertEqual([rows for has_threads, rows in heats if has_threads], [list(KINDS["threads"])])
+        self.assertIn((False, [*KINDS["access"], *KINDS["atomics"]]), heats)
 
 
 class Parsing(unittest.TestCase):
