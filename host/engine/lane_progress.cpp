@@ -10,6 +10,7 @@ using namespace std::chrono_literals;
 
 constexpr auto kPeerCheckInterval = 20ms;
 constexpr std::uint32_t kProgressCallsPerClockReading = 256;
+constexpr std::uint32_t kTestsPerSpin = 32;
 
 class AnyRequest final : public Awaited {
  public:
@@ -93,9 +94,11 @@ void Lane::progress_politely() {
     const RaisedFlag passing(is_passing_by_);
     return progress();
   }();
+  // A caller that computes between its tests would pay more for a spin's pause than for the test.
+  const bool should_idle = idler_.is_crowded() || ++polling_spell_.spins % kTestsPerSpin == 0;
   if (happened) {
     polling_spell_ = {};
-  } else if (!idler_.spin(polling_spell_)) {
+  } else if (should_idle && !idler_.spin(polling_spell_)) {
     polling_spell_ = {};  // it must never grow long enough for a sleep
     idler_.yield(polling_spell_, lock_);
   }
