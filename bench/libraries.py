@@ -201,5 +201,5 @@ def all_libraries(build: Path, ranks: int, setting: Setting = Setting.NODE) -> l
     cpus = len(os.sched_getaffinity(0))
     bind = ranks <= cpus
     libraries = [weft(build, setting), mpich(bind, setting), openmpi(bind, cpus, setting)]
-    # Over TCP Intel MPI has no UCX, and it still reduces through shared memory.
+    # Intel MPI takes libfabric's TCP, and still reduces through shared memory.
     return libraries if setting == Setting.NETWORK else [*libraries, impi(bind, setting)]
