@@ -25,6 +25,19 @@ void flush_output_if_free() {
   }
 }
 
+// A peer that has left has no heartbeat any more, so nothing else would end a flush across a link that is
+// cut.
+void flush_or_give_up(Lane& lane, std::chrono::seconds limit) {
+  const Time deadline = deadline_after(limit);
+  rma::await(lane, "delivery of the last messages",
+             [&] { return lane.is_flushed() || time_now() >= deadline; });
+  for (std::size_t slot = 0; slot < lane.peers().size() && time_now() >= deadline; ++slot) {
+    if (const auto peer = static_cast<Peer>(slot); peer != PeerTable::self() && lane.is_connected(peer)) {
+      lane.write_off(peer, error(Code::kPeerFinalized, lane.peers().name(peer), " has finalized"));
+    }
+  }
+}
+
 }  // namespace
 
 // ---- Start-up
@@ -291,6 +304,7 @@ void Watch::see_out(const Job& job, Farewell farewell, const std::function<void(
     meet_again();
   }
   drop_parted_peers();
+  flush_or_give_up(lane_, std::chrono::seconds(settings_.silence_s));
 }
 
 // A death has broken the barrier. The first rank that lives waits for all others, and they for its word.

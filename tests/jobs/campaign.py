@@ -75,6 +75,9 @@ class Run:
         self.delay_s = draw.uniform(0, 0.15 if self.nodes > 1 else 0.03)
         # A short job may be finalizing by then.
         self.steps = draw.choice([16, 4 * STEPS, 4 * STEPS, 8 * STEPS])
+        # Few would meet the last moments of MPI_Finalize by chance, when some ranks have left.
+        if seed % 4 == 1 and not self.is_early:
+            self.steps, self.delay_s = 16, draw.uniform(0, 0.008)
 
     def __str__(self):
         return " ".join(f"{name}={value}" for name, value in vars(self).items())
