@@ -78,6 +78,7 @@ class Run:
         # Few would meet the last moments of MPI_Finalize by chance, when some ranks have left.
         if seed % 4 == 1 and not self.is_early:
             self.steps, self.delay_s = 16, draw.uniform(0, 0.008)
+        self.first_lines = []
 
     def __str__(self):
         return " ".join(f"{name}={value}" for name, value in vars(self).items())
@@ -99,8 +100,7 @@ class Run:
             # Its id may be another process's by the time of the signal.
             victim = os.pidfd_open(pid or job.popen.pid)
             held.callback(os.close, victim)
-            for _ in range(0 if self.is_early else self.ranks):
-                job.read_line()
+            self.first_lines = [job.read_line() for _ in range(0 if self.is_early else self.ranks)]
             time.sleep(self.delay_s)
             if self.fault == "cut":
                 network.cut(self.victim // self.ranks_per_node)
@@ -119,11 +119,13 @@ class Run:
     def judge(self, job):
         """Returns how it has ended."""
         assert "WRONG" not in job.errors, job
-        finished = len(re.findall("finished as one of", job.output))
+        # One rank can finish before another's first line has been read.
+        output = "\n".join([*self.first_lines, job.output])
+        finished = len(re.findall("finished as one of", output))
         if self.recovers and self.fault == "kill":
             assert finished >= self.ranks - 1, job
         if job.code == 0:
-            return "recovered" if f"one of {self.ranks}" not in job.output and finished else "finished"
+            return "recovered" if f"one of {self.ranks}" not in output and finished else "finished"
         if self.fault == "kill":
             assert job.code == KILLED and re.search(rf"rank {self.victim}\b", job.errors), job
         elif self.fault == "stop":
