@@ -25,15 +25,15 @@ void flush_output_if_free() {
   }
 }
 
-// A peer that has left has no heartbeat any more, so nothing else would end a flush across a link that is
-// cut.
-void flush_or_give_up(Lane& lane, std::chrono::seconds limit) {
-  const Time deadline = deadline_after(limit);
+// Waits for the last messages to be delivered, until the deadline. Then it writes off the connected peers
+// that `is_dispensable`, so that no later flush waits for them.
+void flush_until(Lane& lane, Time deadline, std::string_view parting,
+                 FunctionRef<bool(Peer)> is_dispensable) {
   rma::await(lane, "delivery of the last messages",
              [&] { return lane.is_flushed() || time_now() >= deadline; });
-  for (std::size_t slot = 0; slot < lane.peers().size() && time_now() >= deadline; ++slot) {
-    if (const auto peer = static_cast<Peer>(slot); peer != PeerTable::self() && lane.is_connected(peer)) {
-      lane.write_off(peer, error(Code::kPeerFinalized, lane.peers().name(peer), " has finalized"));
+  for (std::size_t slot = 0; slot < lane.peers().size(); ++slot) {
+    if (const auto peer = static_cast<Peer>(slot); lane.is_connected(peer) && is_dispensable(peer)) {
+      lane.write_off(peer, error(Code::kPeerFinalized, lane.peers().name(peer), " has ", parting));
     }
   }
 }
@@ -304,7 +304,10 @@ void Watch::see_out(const Job& job, Farewell farewell, const std::function<void(
     meet_again();
   }
   drop_parted_peers();
-  flush_or_give_up(lane_, std::chrono::seconds(settings_.silence_s));
+  // A peer that has left has no heartbeat, so nothing else would end a flush across a link that is cut.
+  const Time deadline = deadline_after(std::chrono::seconds(settings_.silence_s));
+  flush_until(lane_, deadline, "finalized",
+              [&](Peer peer) { return peer != PeerTable::self() && time_now() >= deadline; });
 }
 
 // A death has broken the barrier. The first rank that lives waits for all others, and they for its word.
@@ -330,15 +333,8 @@ void Watch::drop_parted_peers() {
   if (parted_.empty()) {
     return;
   }
-  const Time deadline = time_now() + kTimeForPartedPeers;
-  rma::await(lane_, "delivery of the last messages",
-             [&] { return lane_.is_flushed() || time_now() >= deadline; });
-  for (std::size_t slot = 0; slot < lane_.peers().size(); ++slot) {
-    if (const auto peer = static_cast<Peer>(slot);
-        lane_.is_connected(peer) && parted_.contains(job_of(lane_.peers()[peer].process))) {
-      lane_.write_off(peer, error(Code::kPeerFinalized, lane_.peers().name(peer), " has disconnected"));
-    }
-  }
+  flush_until(lane_, time_now() + kTimeForPartedPeers, "disconnected",
+              [&](Peer peer) { return parted_.contains(job_of(lane_.peers()[peer].process)); });
 }
 
 }  // namespace weft::watch
