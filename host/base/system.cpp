@@ -60,15 +60,26 @@ std::optional<int> number_in_environment(const char* name, int most) {
   return number >= 0 && number <= most ? std::optional(static_cast<int>(number)) : std::nullopt;
 }
 
-// /proc/PID/stat reads "PID (NAME) STATE PARENT ...", and the name may hold any character.
-pid_t parent_of(pid_t process) {
+// The file reads "PID (NAME) STATE PARENT GROUP SESSION TERMINAL FOREGROUND FLAGS ...", and the name may hold
+// any character.
+ProcessState state_of_process(pid_t process) {
+  constexpr unsigned kExitingFlag = 4;  // the kernel's PF_EXITING
   std::ifstream file(concat("/proc/", process, "/stat"));
   std::string text;
   std::getline(file, text, '\0');
   std::istringstream fields(text.substr(text.rfind(')') + 1));
   char state = 0;
   pid_t parent = 0;
-  return fields >> state >> parent ? parent : 0;
+  std::string skipped;
+  unsigned flags = 0;
+  fields >> state >> parent >> skipped >> skipped >> skipped >> skipped >> flags;
+  return {.parent = parent,
+          .is_stopped = state == 'T' || state == 't',
+          .is_exiting = (flags & kExitingFlag) != 0};
+}
+
+pid_t parent_of(pid_t process) {
+  return state_of_process(process).parent;
 }
 
 bool is_pipe(int descriptor) {

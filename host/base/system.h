@@ -18,6 +18,14 @@ std::string host_name();
 std::string first_line(const std::string& path);
 // Unless it is unset, or is no number from 0 to `most`.
 std::optional<int> number_in_environment(const char* name, int most = INT32_MAX);
+
+// The front of /proc/PID/stat. All are false or 0 for a process that is unknown.
+struct ProcessState {
+  pid_t parent = 0;
+  bool is_stopped = false;  // by a signal or a debugger
+  bool is_exiting = false;
+};
+ProcessState state_of_process(pid_t process);
 // The parent of any process; 0 if it is unknown.
 pid_t parent_of(pid_t process);
 bool is_pipe(int descriptor);

@@ -32,12 +32,6 @@ std::set<std::string> list_sentinel_sockets() {
   return names;
 }
 
-bool is_stopped(pid_t process) {
-  const std::string facts = first_line(concat("/proc/", process, "/stat"));
-  const std::string state = facts.substr(std::min(facts.rfind(')'), facts.size()));
-  return state.starts_with(") T") || state.starts_with(") t");
-}
-
 Result<std::string> ask(const LocalRank& rank) {
   Result<Descriptor> connected = connect_locally(rank.socket_name);
   WEFT_TRY(connected.status());
@@ -85,7 +79,7 @@ Result<std::string> examine(const std::vector<LocalRank>& ranks) {
   Status failure = error(Code::kAborted, "all its ranks on this machine are stopped");
   int attempts = 0;
   for (const LocalRank& rank : ranks) {
-    if (!is_stopped(rank.process) && attempts++ < kMostAttempts) {
+    if (!state_of_process(rank.process).is_stopped && attempts++ < kMostAttempts) {
       Result<std::string> text = ask(rank);
       if (text.ok()) {
         return text;

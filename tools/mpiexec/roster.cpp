@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "host/base/system.h"
 
@@ -16,18 +15,6 @@ namespace {
 // Empty before Linux 5.3; the order of departures then rests on the sockets alone.
 Descriptor open_pidfd(pid_t process) {
   return Descriptor(static_cast<int>(syscall(SYS_pidfd_open, process, 0)));
-}
-
-bool is_exiting(pid_t process) {
-  constexpr unsigned kExitingFlag = 4;  // the kernel's PF_EXITING
-  const std::string facts = first_line(concat("/proc/", process, "/stat"));
-  std::istringstream fields(facts.substr(facts.rfind(')') + 1));
-  std::string skipped;
-  for (int field = 0; field < 6; ++field) {
-    fields >> skipped;
-  }
-  unsigned flags = 0;
-  return fields >> flags && (flags & kExitingFlag) != 0;
 }
 
 }  // namespace
@@ -75,7 +62,7 @@ void Roster::release_barrier() {
 
 // A dying rank's sockets close one by one, so its peers may know before the launcher does.
 bool Roster::is_leaving(const Rank& rank) {
-  return rank.departed || is_exiting(rank.process);
+  return rank.departed || state_of_process(rank.process).is_exiting;
 }
 
 void Roster::aborted(int rank, Failure failure) {
