@@ -12,6 +12,7 @@
 #include <memory>
 
 #include "host/base/argument_vector.h"
+#include "host/base/system.h"
 #include "runtime/installation.h"
 
 namespace weft::runtime {
@@ -68,13 +69,14 @@ Result<pid_t> run_in_background(const Words& command, const Words& environment) 
   return refusal == 0 ? Result(process) : errno_error("cannot run " + quote(command.front()));
 }
 
-// Nothing while it runs. If the program has reaped it, or ignores SIGCHLD, its code counts as 0.
-std::optional<int> exit_code_of(pid_t process, int flags) {
+// Gives its exit code, or nothing while it runs. If the program has reaped it, or ignores SIGCHLD, its code
+// counts as 0.
+std::optional<int> reap(pid_t process, int flags) {
   int ending = 0;
   if (TEMP_FAILURE_RETRY(waitpid(process, &ending, flags)) == 0) {
     return std::nullopt;
   }
-  return WIFSIGNALED(ending) ? 128 + WTERMSIG(ending) : WEXITSTATUS(ending);
+  return shell_exit_code(ending);
 }
 
 struct AwaitedAtExit {
@@ -92,7 +94,7 @@ void wait_at_exit(int own_code, void* erased) {
   }
   int exit_code = awaited->exit_code;
   for (const pid_t launcher : awaited->launchers) {
-    const int code = exit_code_of(launcher, 0).value_or(0);
+    const int code = reap(launcher, 0).value_or(0);
     exit_code = exit_code != 0 ? exit_code : code;
   }
   if (exit_code != 0 && !awaited->is_forgiving) {
@@ -106,7 +108,7 @@ Result<pid_t> Children::start(const ChildJob& job) {
   Result<std::string> mpiexec = find_installed("../bin/mpiexec");
   WEFT_TRY(mpiexec.status().within("this needs Weft's mpiexec"));
   std::erase_if(launchers_, [&](pid_t launcher) {
-    const std::optional<int> code = exit_code_of(launcher, WNOHANG);
+    const std::optional<int> code = reap(launcher, WNOHANG);
     exit_code_ = exit_code_ != 0 ? exit_code_ : code.value_or(0);
     return code.has_value();
   });
@@ -136,7 +138,7 @@ void Children::end(pid_t launcher) {
   if (check_is_running(launcher).ok()) {
     kill(launcher, SIGTERM);
   }
-  exit_code_of(launcher, 0);
+  reap(launcher, 0);
 }
 
 void Children::outlast() {

@@ -1,6 +1,7 @@
 #include "host/base/system.h"
 
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -80,6 +81,10 @@ ProcessState state_of_process(pid_t process) {
 
 pid_t parent_of(pid_t process) {
   return state_of_process(process).parent;
+}
+
+int shell_exit_code(int wait_status) {
+  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
 bool is_pipe(int descriptor) {

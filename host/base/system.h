@@ -28,6 +28,8 @@ struct ProcessState {
 ProcessState state_of_process(pid_t process);
 // The parent of any process; 0 if it is unknown.
 pid_t parent_of(pid_t process);
+// As a shell gives it, for a status from waitpid().
+int shell_exit_code(int wait_status);
 bool is_pipe(int descriptor);
 // Identifies this process's namespace of one kind ("pid", "net"); 0 if unknown.
 std::uint64_t namespace_id(const char* kind);

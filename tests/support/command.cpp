@@ -10,7 +10,9 @@
 #include <cerrno>
 #include <system_error>
 
+#include "host/base/argument_vector.h"
 #include "host/base/descriptor.h"
+#include "host/base/system.h"
 
 namespace weft::test {
 namespace {
@@ -40,12 +42,7 @@ CommandResult run(const Command& command) {
   std::vector<std::string> words = {"timeout", "-k", "5", std::to_string(command.time_limit.count()), "env"};
   words.insert(words.end(), command.environment.begin(), command.environment.end());
   words.insert(words.end(), command.arguments.begin(), command.arguments.end());
-  std::vector<char*> argv;
-  argv.reserve(words.size() + 1);
-  for (std::string& word : words) {
-    argv.push_back(word.data());
-  }
-  argv.push_back(nullptr);
+  const std::vector<char*> argv = argument_vector(words);
 
   const Descriptor input = memory_file(command.input);
   const Descriptor output = memory_file("");
@@ -63,10 +60,8 @@ CommandResult run(const Command& command) {
   }
 
   int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  const int exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-  return {exit_code, contents_of(output), contents_of(errors)};
+  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+  return {shell_exit_code(status), contents_of(output), contents_of(errors)};
 }
 
 std::string built(const std::string& relative_path) {

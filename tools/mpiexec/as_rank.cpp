@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "host/base/system.h"
 #include "tools/mpiexec/engine.h"
 #include "tools/mpiexec/escaping.h"
 #include "tools/mpiexec/gpu_search.h"
@@ -87,7 +88,7 @@ void hide_death_from_hydra() {
   }
   int status = 0;
   waitpid(child, &status, 0);
-  _exit(exit_code_of(status));
+  _exit(shell_exit_code(status));
 }
 
 Failure take_place(Options& options, Position position) {

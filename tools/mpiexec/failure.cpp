@@ -1,6 +1,5 @@
 #include "tools/mpiexec/failure.h"
 
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -30,10 +29,6 @@ std::string examine_own_job() {
 int announce(const Failure& failure) {
   std::fputs(failure.line().c_str(), stderr);
   return failure.exit_code;
-}
-
-int exit_code_of(int wait_status) {
-  return WIFSIGNALED(wait_status) ? kExitSignalBase + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
 std::string describe_signal(int number) {

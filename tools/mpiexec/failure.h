@@ -36,9 +36,6 @@ std::string examine_own_job();
 // Writes the message to standard error and returns the exit code.
 int announce(const Failure& failure);
 
-// As a shell gives it, for a status from waitpid().
-int exit_code_of(int wait_status);
-
 // Such as "signal 11 (Segmentation fault)".
 std::string describe_signal(int number);
 

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "host/base/deadline.h"
+#include "host/base/system.h"
 #include "tools/mpiexec/signals.h"
 
 namespace weft::launcher {
@@ -31,7 +32,7 @@ std::optional<int> wait_until(Time deadline, pid_t child, const Signals& signals
       kill(child, number);
     }
   }
-  return exit_code_of(ending);
+  return shell_exit_code(ending);
 }
 
 }  // namespace
