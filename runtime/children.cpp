@@ -38,12 +38,11 @@ Words command_for(const std::string& mpiexec, const ChildJob& job) {
 
 Words environment_for(const ChildJob& job) {
   Words environment = job.variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view variable = *entry;
-    const std::string_view start = variable.substr(0, variable.find('=') + 1);
-    if (std::ranges::none_of(job.variables,
-                             [&](const std::string& each) { return each.starts_with(start); })) {
-      environment.emplace_back(variable);
+  for (const std::string& variable : own_environment()) {
+    const std::string start = variable.substr(0, variable.find('=') + 1);
+    const auto replaces_it = [&](const std::string& each) { return each.starts_with(start); };
+    if (std::ranges::none_of(job.variables, replaces_it)) {
+      environment.push_back(variable);
     }
   }
   return environment;

@@ -2,10 +2,9 @@
 
 #include <mpi.h>
 
-#include <cstdlib>
-
 #include "bench/on_stream/contenders.h"
 #include "coll/nccl/library.h"
+#include "host/base/system.h"
 
 namespace weft::bench::on_stream {
 namespace {
@@ -13,11 +12,6 @@ namespace {
 namespace nccl = coll::nccl;
 
 constexpr int kFirstVersionForSharedGpus = nccl::version_code(2, 30);
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 class Nccl final : public Contender {
  public:
@@ -119,12 +113,12 @@ class Nccl final : public Contender {
 };
 
 Result<nccl::Library> find_usable(const Crew& crew) {
-  const std::string path = variable("WEFT_NCCL");
+  const std::string path = text_in_environment("WEFT_NCCL");
   if (path == "off") {
     return error(Code::kUnsupported, "WEFT_NCCL is off");
   }
   const bool shares_a_gpu = crew.local_images > 1;
-  if (shares_a_gpu && variable("NCCL_MULTI_RANK_GPU_ENABLE") != "1") {
+  if (shares_a_gpu && text_in_environment("NCCL_MULTI_RANK_GPU_ENABLE") != "1") {
     return error(Code::kUnsupported, "images share a GPU, and NCCL_MULTI_RANK_GPU_ENABLE is not 1");
   }
   Result<nccl::Library> library = nccl::Library::open(path);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace weft {
 
@@ -16,6 +17,10 @@ std::uint64_t process_token();
 std::string host_name();
 // The first line of a small file, such as one in /proc; empty if it cannot be read.
 std::string first_line(const std::string& path);
+// Each as NAME=value.
+std::vector<std::string> own_environment();
+// Empty if it is unset.
+std::string text_in_environment(const char* name);
 // Unless it is unset, or is no number from 0 to `most`.
 std::optional<int> number_in_environment(const char* name, int most = INT32_MAX);
 

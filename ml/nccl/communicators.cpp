@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "host/base/system.h"
 #include "host/peers/peer_table.h"
 #include "ml/nccl/gpus.h"
 #include "ml/nccl/group.h"
@@ -25,9 +26,8 @@ Result<bool> asks_for_blocking(const Config* config, bool by_default) {
   if (blocking != Config::kDefault && blocking != 0 && blocking != 1) {
     return error(Code::kInvalidArgument, "the config's blocking is ", blocking, ", but must be 0 or 1");
   }
-  const char* const forced = std::getenv("NCCL_COMM_BLOCKING");
-  if (const std::optional<std::int64_t> value = parse_integer(forced != nullptr ? forced : "")) {
-    return *value != 0;
+  if (const std::optional<std::int64_t> forced = parse_integer(text_in_environment("NCCL_COMM_BLOCKING"))) {
+    return *forced != 0;
   }
   return blocking == Config::kDefault ? by_default : blocking == 1;
 }

@@ -2,7 +2,6 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <list>
 #include <map>
 #include <set>
@@ -187,8 +186,8 @@ class Listener {
 }  // namespace
 
 Result<UniqueId> open_meeting() {
-  const char* choice = std::getenv("NCCL_SOCKET_IFNAME");
-  Result<SocketAddress> address = choose_own_address("NCCL_SOCKET_IFNAME", choice != nullptr ? choice : "");
+  Result<SocketAddress> address =
+      choose_own_address("NCCL_SOCKET_IFNAME", text_in_environment("NCCL_SOCKET_IFNAME"));
   WEFT_TRY(address.status());
   Result<Descriptor> listening = listen_at(*address);
   WEFT_TRY(listening.status());

@@ -1,10 +1,10 @@
 #include "mpi_shim/rules/memory_kinds.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <sstream>
 
 #include "host/base/join.h"
+#include "host/base/system.h"
 #include "mpi_shim/rules/error.h"
 #include "runtime/gpu_query.h"
 
@@ -43,10 +43,9 @@ std::vector<std::string> kinds_in(const std::string& list) {
 
 // A requested kind is repeated as it was written, so that the program can look for it.
 std::string supported_kinds() {
-  const char* requested = std::getenv("WEFT_MEMORY_ALLOC_KINDS");
+  const std::string requested = text_in_environment("WEFT_MEMORY_ALLOC_KINDS");
   std::vector<std::string> supported;
-  for (const std::string& kind :
-       kinds_in(concat(requested != nullptr ? requested : "", ",mpi,system,cuda"))) {
+  for (const std::string& kind : kinds_in(requested + ",mpi,system,cuda")) {
     if (supports(kind) && !has(supported, kind)) {
       supported.push_back(kind);
     }

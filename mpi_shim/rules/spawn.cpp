@@ -130,8 +130,7 @@ void spawn(Integer root, CommHandle comm, CommHandle& intercomm, int* array_of_e
 
 // A program that this rank starts has other parents, or none.
 std::string take_variable(const char* name) {
-  const char* found = std::getenv(name);
-  std::string value = found != nullptr ? found : "";
+  std::string value = text_in_environment(name);
   unsetenv(name);
   return value;
 }

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "host/base/system.h"
 #include "tools/common/prefix.h"
 #include "tools/redirect/static_tls.h"
 
@@ -30,8 +31,7 @@ Result<std::string> redirect_library() {
 
 // The user's own audit libraries stay; an outer launcher's copy of ours does not.
 std::string audit_list(const std::string& redirect) {
-  const char* inherited = std::getenv("LD_AUDIT");
-  std::istringstream entries(inherited != nullptr ? inherited : "");
+  std::istringstream entries(text_in_environment("LD_AUDIT"));
   std::string list;
   for (std::string entry; std::getline(entries, entry, ':');) {
     if (!entry.empty() && !entry.ends_with(kRedirectLibrary)) {

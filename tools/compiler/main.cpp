@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 #include <initializer_list>
 #include <sstream>
 
 #include "host/base/argument_vector.h"
+#include "host/base/system.h"
 #include "tools/common/prefix.h"
 
 namespace weft::tools {
@@ -40,8 +40,7 @@ bool has_any(const Words& words, std::initializer_list<std::string_view> wanted)
 
 // The variable may hold several words, such as "ccache clang".
 Words compiler() {
-  const char* variable = std::getenv(WEFT_COMPILER_VARIABLE);
-  std::istringstream text(variable != nullptr ? variable : "");
+  std::istringstream text(text_in_environment(WEFT_COMPILER_VARIABLE));
   Words words;
   for (std::string word; text >> word;) {
     words.push_back(word);

@@ -1,12 +1,11 @@
 #include "tools/mpiexec/engine_flags.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cctype>
 
 #include "host/base/join.h"
+#include "host/base/system.h"
 #include "tools/mpiexec/environment.h"
 
 namespace weft::launcher {
@@ -75,8 +74,8 @@ Words hydra_flags(const Options& options, const Layout& layout) {
 // Unlike the others, it carries only the variables that it is told of.
 void add_exports(Words& flags) {
   constexpr std::array<std::string_view, 5> kItsOwn = {"OMPI_", "PMIX_", "PRTE_", "SSH_", "HOSTNAME"};
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string name = name_in(*entry);
+  for (const std::string& variable : own_environment()) {
+    const std::string name = name_in(variable);
     const auto is_plain = [](unsigned char each) { return std::isalnum(each) != 0 || each == '_'; };
     if (!name.empty() && std::ranges::all_of(name, is_plain) &&
         std::ranges::none_of(kItsOwn, [&](std::string_view start) { return name.starts_with(start); })) {

@@ -15,14 +15,6 @@ constexpr const char* kProgramNumber = "MPIEXEC_APPNUM";
 // The Slurm job in which an mpiexec has started this process.
 constexpr const char* kAllocation = "MPIEXEC_SLURM_JOB";
 
-Environment own_environment() {
-  Environment environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    environment.emplace_back(*entry);
-  }
-  return environment;
-}
-
 bool is_of_a_job(std::string_view entry) {
   constexpr std::array<std::string_view, 15> kStarts = {
       "PMI_FD=",          "PMI_RANK=",        "PMI_SIZE=",       "PMI_PORT=",        "PMI_ID=",

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <filesystem>
 #include <initializer_list>
 #include <utility>
 
+#include "host/base/system.h"
 #include "tools/mpiexec/hosts.h"
 
 namespace weft::launcher {
@@ -39,7 +39,7 @@ class Parser {
 
   Result<Options> parse() {
     // MPICH's and Open MPI's launchers read this too.
-    if (const char* limit = std::getenv("MPIEXEC_TIMEOUT"); limit != nullptr && *limit != '\0') {
+    if (const std::string limit = text_in_environment("MPIEXEC_TIMEOUT"); !limit.empty()) {
       WEFT_TRY(parse_seconds("MPIEXEC_TIMEOUT", limit, options_.time_limit));
     }
     do {

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "host/base/system.h"
 #include "host/join/server.h"
 #include "host/sockets/socket.h"
 #include "tools/weft/exit_code.h"
@@ -28,8 +29,7 @@ Status read_number(std::string_view flag, std::string_view text, std::int64_t mo
 }
 
 Result<JoinOptions> parse_join_options(std::span<const std::string_view> arguments) {
-  const char* key_file = std::getenv("WEFT_JOIN_KEY_FILE");
-  JoinOptions options{.key_file = key_file != nullptr ? key_file : ""};
+  JoinOptions options{.key_file = text_in_environment("WEFT_JOIN_KEY_FILE")};
   for (std::size_t index = 0; index < arguments.size(); index += 2) {
     const std::string_view flag = arguments[index];
     const std::string_view value = index + 1 < arguments.size() ? arguments[index + 1] : "";
@@ -53,8 +53,7 @@ Result<JoinOptions> parse_join_options(std::span<const std::string_view> argumen
 }
 
 Result<SocketAddress> address_for(const JoinOptions& options) {
-  const char* interface = std::getenv("WEFT_INTERFACE");
-  return options.address.empty() ? choose_own_address("WEFT_INTERFACE", interface != nullptr ? interface : "")
+  return options.address.empty() ? choose_own_address("WEFT_INTERFACE", text_in_environment("WEFT_INTERFACE"))
                                  : SocketAddress::parse(options.address, true);
 }
 

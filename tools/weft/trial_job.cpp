@@ -10,6 +10,7 @@
 
 #include "host/base/argument_vector.h"
 #include "host/base/descriptor.h"
+#include "host/base/system.h"
 #include "tools/common/prefix.h"
 
 namespace weft::tools {
@@ -17,13 +18,10 @@ namespace {
 
 // The trial must not write over the trace of the user's own job.
 std::vector<std::string> trial_environment() {
-  std::vector<std::string> environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view variable = *entry;
-    if (!variable.starts_with("WEFT_TRACE=") && !variable.starts_with("WEFT_COUNTERS=")) {
-      environment.emplace_back(variable);
-    }
-  }
+  std::vector<std::string> environment = own_environment();
+  std::erase_if(environment, [](const std::string& variable) {
+    return variable.starts_with("WEFT_TRACE=") || variable.starts_with("WEFT_COUNTERS=");
+  });
   return environment;
 }
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "host/base/system.h"
 #include "mpi_shim/rules/tool/state.h"
 #include "mpi_shim/rules/tool/tool.h"
 
@@ -51,9 +52,9 @@ std::string choice_at(const SettingInfo& setting, Integer index) {
   return setting.value_in(chosen);
 }
 
-// The settings with this one alone changed. `text` may be null.
-Settings parse(const SettingInfo& setting, const char* text) {
-  const std::string entry = concat(setting.name, '=', text != nullptr ? text : "");
+// The settings with this one alone changed.
+Settings settings_with(const SettingInfo& setting, std::string_view text) {
+  const std::string entry = concat(setting.name, '=', text);
   const char* const environment[] = {entry.c_str(), nullptr};
   std::vector<std::string> warnings;
   Result<Settings> settings = read_settings(environment, warnings);
@@ -123,12 +124,11 @@ void cvar_read(Integer handle, void* buf) {
   const Call call;
   const SettingInfo& setting = setting_of(call, handle);
   non_null(buf, "buf");
-  const char* const variable = std::getenv(std::string(setting.name).c_str());
-  const Settings settings = call->settings ? *call->settings : parse(setting, variable);
+  const std::string variable = text_in_environment(std::string(setting.name).c_str());
+  const Settings settings = call->settings ? *call->settings : settings_with(setting, variable);
   if (setting.kind == SettingKind::kText) {
-    const std::string_view unkept = variable != nullptr ? variable : "";
-    TextOut{static_cast<char*>(buf), kTextBytes}.assign(
-        setting.text != nullptr ? std::string_view(settings.*setting.text) : unkept);
+    TextOut{static_cast<char*>(buf), kTextBytes}.assign(setting.text != nullptr ? settings.*setting.text
+                                                                                : variable);
   } else if (setting.kind == SettingKind::kChoice) {
     *static_cast<int*>(buf) = static_cast<int>(settings.*setting.field);
   } else {
@@ -143,7 +143,7 @@ void cvar_write(Integer handle, const void* buf) {
     reject(ErrorClass::kTCvarSetNever, setting.name, " can be set only before MPI_Init");
   }
   const std::string text = text_of(setting, non_null(buf, "buf"));
-  parse(setting, text.c_str());
+  settings_with(setting, text);  // rejects a bad value
   if (setenv(std::string(setting.name).c_str(), text.c_str(), 1) != 0) {
     reject(ErrorClass::kTMemory, "the environment has no room");
   }
