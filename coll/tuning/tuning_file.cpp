@@ -11,6 +11,7 @@
 
 #include "host/base/bytes.h"
 #include "host/base/descriptor.h"
+#include "host/base/join.h"
 #include "host/base/system.h"
 
 namespace weft::coll {
@@ -31,14 +32,6 @@ Words words_of(const std::string& line) {
     words.push_back(word);
   }
   return words;
-}
-
-std::string joined(std::span<const std::string> words) {
-  std::string text;
-  for (const std::string& word : words) {
-    text += concat(text.empty() ? "" : " ", word);
-  }
-  return text;
 }
 
 Result<std::int64_t> number_in(const std::string& word, const char* what, std::int64_t least,
@@ -96,7 +89,7 @@ class Parser {
     if (words[0] != "processor") {
       return error(Code::kInvalidArgument, "it has ", quote(words[0]), " in the place of 'processor'");
     }
-    if (const std::string named = joined(std::span(words).subspan(1)); named != processor_) {
+    if (const std::string named = join(std::span(words).subspan(1), " "); named != processor_) {
       return error(Code::kMismatch, "it was measured on ", quote(named), ", but this processor is ",
                    quote(processor_), "; run 'weft tune' here");
     }
@@ -108,7 +101,7 @@ class Parser {
     if (words.size() == 1 || !tuning_.gpu().name.empty()) {
       return error(Code::kInvalidArgument, "there can be one line 'gpu', with the GPU's name");
     }
-    tuning_.set_gpu({joined(std::span(words).subspan(1)), line});
+    tuning_.set_gpu({join(std::span(words).subspan(1), " "), line});
     return {};
   }
 
@@ -240,7 +233,7 @@ std::string this_processor() {
   std::ifstream facts("/proc/cpuinfo");
   for (std::string line; std::getline(facts, line);) {
     if (line.starts_with("model name") || line.starts_with("CPU part")) {
-      return joined(words_of(line.substr(line.find(':') + 1)));
+      return join(words_of(line.substr(line.find(':') + 1)), " ");
     }
   }
   return "unknown";

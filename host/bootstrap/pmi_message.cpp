@@ -1,5 +1,7 @@
 #include "host/bootstrap/pmi_message.h"
 
+#include "host/base/split.h"
+
 namespace weft {
 
 Result<PmiMessage> PmiMessage::parse(std::string_view line) {
@@ -8,11 +10,9 @@ Result<PmiMessage> PmiMessage::parse(std::string_view line) {
                  kMaxLineBytes);
   }
   PmiMessage message;
-  for (std::string_view rest = line; !rest.empty();) {
-    const std::string_view word = rest.substr(0, rest.find(' '));
-    rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+  for (const std::string& word : split_at(line, ' ')) {
     const std::size_t equals = word.find('=');
-    if (equals != std::string_view::npos) {
+    if (equals != std::string::npos) {
       message.fields_.emplace_back(word.substr(0, equals), word.substr(equals + 1));
     } else if (!word.empty() && !message.fields_.empty()) {
       message.fields_.back().second += concat(' ', word);  // free text, such as an abort's message

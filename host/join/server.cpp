@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/base/join.h"
 #include "host/base/record.h"
 #include "host/base/system.h"
 #include "host/peers/peer.h"
@@ -193,14 +194,13 @@ void Server::see_off(Caller& caller, bool has_finalized) {
 }
 
 Status Server::name_the_missing() const {
-  std::string missing;
-  int count = 0;
+  std::vector<std::string> missing;
   for (int client = 0; client < options_.client_count; ++client) {
     if (has_welcomed_ ? !seats_[client].values : !seats_[client].enrolment) {
-      missing += concat(count++ == 0 ? "" : ", ", client);
+      missing.push_back(concat(client));
     }
   }
-  return error(Code::kTimedOut, count == 1 ? "client " : "clients ", missing,
+  return error(Code::kTimedOut, missing.size() == 1 ? "client " : "clients ", join(missing, ", "),
                has_welcomed_ ? " did not start" : " did not come", " within ", options_.time_limit.count(),
                " s");
 }

@@ -6,6 +6,9 @@
 #include <cctype>
 #include <numeric>
 
+#include "host/base/join.h"
+#include "host/base/split.h"
+
 namespace weft {
 namespace {
 
@@ -331,13 +334,8 @@ constexpr std::array kSettings = std::to_array<SettingInfo>({
 
 constexpr std::string_view kSizeSuffixes = "KMG";
 
-std::vector<std::string_view> choices_of(const SettingInfo& setting) {
-  std::vector<std::string_view> choices;
-  for (std::string_view rest = setting.choices; !rest.empty();) {
-    choices.push_back(rest.substr(0, rest.find('|')));
-    rest.remove_prefix(std::min(choices.back().size() + 1, rest.size()));
-  }
-  return choices;
+std::vector<std::string> choices_of(const SettingInfo& setting) {
+  return split_at(setting.choices, '|');
 }
 
 std::string with_case(std::string_view text, int (*convert)(int)) {
@@ -359,7 +357,7 @@ std::string format_size(std::int64_t size) {
 
 std::optional<std::int64_t> parse_value(const SettingInfo& setting, std::string_view text) {
   if (setting.kind == Kind::kChoice) {
-    const std::vector<std::string_view> choices = choices_of(setting);
+    const std::vector<std::string> choices = choices_of(setting);
     std::string word = with_case(text, tolower);
     if (setting.choices == "off|on" && (word == "0" || word == "1")) {
       word = word == "0" ? "off" : "on";
@@ -431,7 +429,7 @@ std::optional<std::int64_t> parse_size(std::string_view text) {
 std::string SettingInfo::value_in(const Settings& settings) const {
   switch (kind) {
     case Kind::kChoice:
-      return std::string(choices_of(*this)[static_cast<std::size_t>(settings.*field)]);
+      return choices_of(*this)[static_cast<std::size_t>(settings.*field)];
     case Kind::kCount:
       return concat(settings.*field);
     case Kind::kSize:
@@ -445,13 +443,8 @@ std::string SettingInfo::value_in(const Settings& settings) const {
 
 std::string SettingInfo::allowed_values() const {
   switch (kind) {
-    case Kind::kChoice: {
-      std::string list;
-      for (const std::string_view choice : choices_of(*this)) {
-        list += concat(list.empty() ? "" : " or ", choice);
-      }
-      return list;
-    }
+    case Kind::kChoice:
+      return join(choices_of(*this), " or ");
     case Kind::kCount:
       return concat(least, " to ", most);
     case Kind::kSize:

@@ -7,6 +7,8 @@
 #include <array>
 #include <cstring>
 
+#include "host/base/split.h"
+
 namespace weft {
 namespace {
 
@@ -15,12 +17,10 @@ bool is_chosen(std::string_view name, std::string_view choice) {
   choice.remove_prefix(excludes ? 1 : 0);
   const bool is_exact = choice.starts_with('=');
   choice.remove_prefix(is_exact ? 1 : 0);
-  while (!choice.empty()) {
-    const std::string_view word = choice.substr(0, choice.find(','));
+  for (const std::string& word : split_at(choice, ',')) {
     if (!word.empty() && (is_exact ? name == word : name.starts_with(word))) {
       return !excludes;
     }
-    choice.remove_prefix(std::min(choice.size(), word.size() + 1));
   }
   return excludes;
 }

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "host/base/join.h"
 #include "host/bootstrap/pmi_client.h"
 #include "host/bootstrap/pmix_client.h"
 #include "mpi_shim/rules/error.h"
@@ -46,12 +47,10 @@ Info describe_process(const std::vector<std::string>& words, const std::string& 
       info.emplace_back(key, value.substr(0, kMaxValueLength));
     }
   };
-  std::string arguments;
-  for (std::size_t index = 1; index < words.size(); ++index) {
-    arguments += concat(index == 1 ? "" : " ", words[index]);
+  if (!words.empty()) {
+    add("command", words.front());
+    add("argv", join(std::span(words).subspan(1), " "));
   }
-  add("command", words.empty() ? "" : words.front());
-  add("argv", arguments);
   add("maxprocs", ranks);
   if (utsname system{}; uname(&system) == 0) {
     add("host", system.nodename);

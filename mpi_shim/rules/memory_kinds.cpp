@@ -1,9 +1,9 @@
 #include "mpi_shim/rules/memory_kinds.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "host/base/join.h"
+#include "host/base/split.h"
 #include "host/base/system.h"
 #include "mpi_shim/rules/error.h"
 #include "runtime/gpu_query.h"
@@ -30,22 +30,13 @@ bool supports(std::string_view kind) {
   return has(kHostKinds, kind) || (has(kCudaKinds, kind) && query_cuda_support() != 0);
 }
 
-std::vector<std::string> kinds_in(const std::string& list) {
-  std::vector<std::string> kinds;
-  std::istringstream entries(list);
-  for (std::string kind; std::getline(entries, kind, ',');) {
-    kinds.push_back(kind);
-  }
-  return kinds;
-}
-
 }  // namespace
 
 // A requested kind is repeated as it was written, so that the program can look for it.
 std::string supported_kinds() {
   const std::string requested = text_in_environment("WEFT_MEMORY_ALLOC_KINDS");
   std::vector<std::string> supported;
-  for (const std::string& kind : kinds_in(requested + ",mpi,system,cuda")) {
+  for (const std::string& kind : split_at(requested + ",mpi,system,cuda", ',')) {
     if (supports(kind) && !has(supported, kind)) {
       supported.push_back(kind);
     }
@@ -55,7 +46,7 @@ std::string supported_kinds() {
 
 void take_asserted_kinds(InfoHandle hints, std::optional<std::string>& asserted) {
   if (const std::optional<std::string> list = hint(hints, kAssertionKey)) {
-    const std::vector<std::string> kinds = kinds_in(*list);
+    const std::vector<std::string> kinds = split_at(*list, ',');
     if (std::all_of(kinds.begin(), kinds.end(), supports)) {
       asserted = list;
     }

@@ -5,8 +5,8 @@
 #include <climits>
 #include <cstdlib>
 #include <filesystem>
-#include <sstream>
 
+#include "host/base/split.h"
 #include "host/base/system.h"
 #include "mpi_shim/rules/agreement.h"
 #include "mpi_shim/rules/info.h"
@@ -23,8 +23,10 @@ constexpr std::chrono::seconds kTimeForParents = 600s;
 
 // The first that the hint `path` has, or else the name itself, for mpiexec to look for.
 std::string find_program(const std::string& name, InfoHandle info) {
-  std::istringstream folders(name.starts_with('/') ? "" : hint(info, "path").value_or(""));
-  for (std::string folder; std::getline(folders, folder, ':');) {
+  if (name.starts_with('/')) {
+    return name;
+  }
+  for (const std::string& folder : split_at(hint(info, "path").value_or(""), ':')) {
     std::error_code ignored;
     if (std::string path = concat(folder.empty() ? "." : folder, '/', name);
         std::filesystem::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0) {

@@ -1,6 +1,6 @@
 #include "tests/support/memory_choice.h"
 
-#include <sstream>
+#include "host/base/split.h"
 
 namespace weft::test {
 namespace {
@@ -18,10 +18,8 @@ std::string take_memory_option(int& argc, char** argv) {
 }
 
 void choose_memory(const std::string& option, int rank) {
-  std::vector<std::string> pairs;
-  std::istringstream words(option);
-  for (std::string pair; std::getline(words, pair, ',');) {
-    pairs.push_back(pair);
+  const std::vector<std::string> pairs = split_at(option, ',');
+  for (const std::string& pair : pairs) {
     has_chosen_a_gpu |= pair != "host:host";
   }
   const std::string mine = pairs.empty() ? "" : pairs[rank % pairs.size()];

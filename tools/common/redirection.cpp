@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <sstream>
 
+#include "host/base/split.h"
 #include "host/base/system.h"
 #include "tools/common/prefix.h"
 #include "tools/redirect/static_tls.h"
@@ -31,9 +31,8 @@ Result<std::string> redirect_library() {
 
 // The user's own audit libraries stay; an outer launcher's copy of ours does not.
 std::string audit_list(const std::string& redirect) {
-  std::istringstream entries(text_in_environment("LD_AUDIT"));
   std::string list;
-  for (std::string entry; std::getline(entries, entry, ':');) {
+  for (const std::string& entry : split_at(text_in_environment("LD_AUDIT"), ':')) {
     if (!entry.empty() && !entry.ends_with(kRedirectLibrary)) {
       list += entry + ':';
     }

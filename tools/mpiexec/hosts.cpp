@@ -12,6 +12,7 @@
 #include <span>
 
 #include "host/base/descriptor.h"
+#include "host/base/split.h"
 #include "host/base/system.h"
 
 namespace weft::launcher {
@@ -177,9 +178,7 @@ Result<std::string> from_utf16(std::string bytes) {
 
 Result<std::vector<Host>> parse_host_list(std::string_view list) {
   HostTable table;
-  while (!list.empty()) {
-    const std::string_view entry = list.substr(0, list.find(','));
-    list.remove_prefix(std::min(list.size(), entry.size() + 1));
+  for (const std::string& entry : split_at(list, ',')) {
     if (const std::vector<std::string_view> tokens = tokens_of(entry); !tokens.empty()) {
       WEFT_TRY(table.add(tokens));
     }

@@ -4,9 +4,9 @@
 #include <cctype>
 #include <map>
 #include <span>
-#include <sstream>
 #include <vector>
 
+#include "host/base/split.h"
 #include "tools/mpiexec/hosts.h"
 
 namespace weft::launcher {
@@ -16,12 +16,7 @@ namespace {
 std::vector<std::string> parts_of(std::string_view value) {
   std::string text(value);
   std::ranges::transform(text, text.begin(), [](unsigned char each) { return std::tolower(each); });
-  std::istringstream stream(text + ':');
-  std::vector<std::string> parts;
-  for (std::string part; std::getline(stream, part, ':');) {
-    parts.push_back(part);
-  }
-  return parts;
+  return split_at(text + ':', ':');
 }
 
 std::optional<Unit> unit_named(const std::string& name) {

@@ -6,10 +6,10 @@
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
-#include <sstream>
 #include <system_error>
 
 #include "host/base/argument_vector.h"
+#include "host/base/split.h"
 
 namespace weft::launcher {
 namespace {
@@ -19,9 +19,9 @@ std::vector<std::string> candidates(const std::string& name, std::string_view af
     return {name};
   }
   const char* variable = std::getenv("PATH");
-  std::istringstream directories(concat(variable != nullptr ? variable : "/usr/bin:/bin", after_path));
+  const std::string directories = concat(variable != nullptr ? variable : "/usr/bin:/bin", after_path);
   std::vector<std::string> paths;
-  for (std::string directory; std::getline(directories, directory, ':');) {
+  for (const std::string& directory : split_at(directories, ':')) {
     paths.push_back(concat(directory.empty() ? "." : directory, '/', name));
   }
   return paths;
