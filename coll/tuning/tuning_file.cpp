@@ -12,6 +12,7 @@
 #include "host/base/bytes.h"
 #include "host/base/descriptor.h"
 #include "host/base/join.h"
+#include "host/base/read_to_end.h"
 #include "host/base/system.h"
 
 namespace weft::coll {
@@ -161,20 +162,15 @@ std::string name_of_file(const std::string& path) {
 
 Result<std::string> read_text(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string text;
-  std::array<char, 16 * kKiB> piece{};
-  ssize_t length = -1;
-  while (file && (length = TEMP_FAILURE_RETRY(read(file.get(), piece.data(), piece.size()))) > 0) {
-    text.append(piece.data(), static_cast<std::size_t>(length));
-    if (text.size() > kMostFileBytes) {
-      return error(Code::kInvalidArgument, name_of_file(path), " is larger than the limit of ",
-                   kMostFileBytes, " bytes");
-    }
-  }
-  if (length < 0) {
+  std::optional<std::string> text = read_to_end(file, kMostFileBytes);
+  if (!text) {
     return errno_error(concat("cannot read ", name_of_file(path)));
   }
-  return text;
+  if (text->size() > kMostFileBytes) {
+    return error(Code::kInvalidArgument, name_of_file(path), " is larger than the limit of ", kMostFileBytes,
+                 " bytes");
+  }
+  return std::move(*text);
 }
 
 std::string comments_in(const std::string& text) {

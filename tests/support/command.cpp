@@ -6,12 +6,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <system_error>
 
 #include "host/base/argument_vector.h"
 #include "host/base/descriptor.h"
+#include "host/base/read_to_end.h"
 #include "host/base/system.h"
 
 namespace weft::test {
@@ -27,13 +27,8 @@ Descriptor memory_file(const std::string& contents) {
 }
 
 std::string contents_of(const Descriptor& file) {
-  std::string contents;
-  std::array<char, 65536> block{};
-  ssize_t count = 0;
-  while ((count = pread(file.get(), block.data(), block.size(), std::ssize(contents))) > 0) {
-    contents.append(block.data(), static_cast<std::size_t>(count));
-  }
-  return contents;
+  lseek(file.get(), 0, SEEK_SET);
+  return read_to_end(file).value_or("");
 }
 
 }  // namespace

@@ -4,13 +4,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <sstream>
 
 #include "device/inventory.h"
+#include "host/base/read_to_end.h"
 #include "tools/mpiexec/failure.h"
 #include "tools/mpiexec/pipe.h"
 
@@ -31,15 +31,6 @@ namespace {
   _exit(0);
 }
 
-std::string read_to_end(int pipe) {
-  std::string text;
-  std::array<char, 4096> piece{};
-  for (ssize_t count = 0; (count = TEMP_FAILURE_RETRY(read(pipe, piece.data(), piece.size()))) > 0;) {
-    text.append(piece.data(), static_cast<std::size_t>(count));
-  }
-  return text;
-}
-
 Result<std::vector<Gpu>> search_for_gpus() {
   Descriptor reading;
   Descriptor writing;
@@ -54,7 +45,7 @@ Result<std::vector<Gpu>> search_for_gpus() {
     answer(writing.get());
   }
   writing.reset();
-  const std::string text = read_to_end(reading.get());
+  const std::string text = read_to_end(reading).value_or("");
   int ending = 0;
   TEMP_FAILURE_RETRY(waitpid(child, &ending, 0));
   std::signal(SIGCHLD, inherited_action);

@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <cstdlib>
 #include <map>
 #include <span>
 
 #include "host/base/descriptor.h"
+#include "host/base/read_to_end.h"
 #include "host/base/split.h"
 #include "host/base/system.h"
 
@@ -144,15 +144,14 @@ class HostTable {
 
 Result<std::string> read_whole(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string text;
-  for (std::array<char, 1 << 16> block{}; text.size() <= kMostHostfileBytes;) {
-    const ssize_t count = file ? read(file.get(), block.data(), block.size()) : -1;
-    if (count <= 0) {
-      return count == 0 ? Result(std::move(text)) : errno_error("cannot read it");
-    }
-    text.append(block.data(), static_cast<std::size_t>(count));
+  std::optional<std::string> text = read_to_end(file, kMostHostfileBytes);
+  if (!text) {
+    return errno_error("cannot read it");
   }
-  return error(Code::kInvalidArgument, "it is longer than ", kMostHostfileBytes >> 20, " MiB");
+  if (text->size() > kMostHostfileBytes) {
+    return error(Code::kInvalidArgument, "it is longer than ", kMostHostfileBytes >> 20, " MiB");
+  }
+  return std::move(*text);
 }
 
 // What Windows PowerShell writes.
