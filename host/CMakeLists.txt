@@ -106,6 +106,7 @@ add_library(weft_host STATIC
   rma/window.cpp
   rma/window_network.cpp
   settings/settings.cpp
+  settings/text_form.cpp
   shm/door.cpp
   shm/mailbox.cpp
   shm/neighbourhood.cpp
