@@ -136,8 +136,8 @@ void attach(BufferPtr& place, Attachment buffer, Integer size) {
   if (place != nullptr) {
     reject(ErrorClass::kBuffer, "the buffer at ", place->address(), " is still attached");
   }
-  if (!buffer.is_automatic && size < 0) {
-    reject_value(ErrorClass::kArg, "size", size, "which is negative");
+  if (!buffer.is_automatic) {
+    check_not_negative(size, "size");
   }
   if (buffer.address == nullptr && size != 0) {
     reject(ErrorClass::kBuffer, "buffer is a null pointer, but must hold ", size, " bytes");

@@ -88,9 +88,7 @@ void alloc_mem(Integer size, InfoHandle info, void* baseptr) {
   process();
   non_null(baseptr, "baseptr");
   check_hints(info);
-  if (size < 0) {
-    reject_value(ErrorClass::kArg, "size", size, "which is negative");
-  }
+  check_not_negative(size, "size");
   void* memory = nullptr;
   if (posix_memalign(&memory, kCacheLineBytes, static_cast<std::size_t>(std::max<Integer>(size, 1))) != 0) {
     reject_value(ErrorClass::kNoMem, "size", size, "which is more than the system will allocate (",

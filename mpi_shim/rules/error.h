@@ -74,6 +74,12 @@ Pointer non_null(Pointer pointer, const char* name) {
   return pointer;
 }
 
+inline void check_not_negative(Integer value, const char* name) {
+  if (value < 0) [[unlikely]] {
+    reject_value(ErrorClass::kArg, name, value, "which is negative");
+  }
+}
+
 inline void check_count(Integer count, const char* name) {
   if (count < 0) [[unlikely]] {
     reject_value(ErrorClass::kCount, name, count, "which is negative");

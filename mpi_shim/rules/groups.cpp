@@ -43,9 +43,7 @@ Group select(const Group& group, ArrayIn<Integer> ranks) {
 
 // A range is a first rank, a last and a stride. The last need not be a rank if the stride steps over it.
 Group select_ranges(const Group& group, Integer n, const int (*ranges)[3]) {
-  if (n < 0) {
-    reject_value(ErrorClass::kArg, "n", n, "which is negative");
-  }
+  check_not_negative(n, "n");
   std::vector<int> chosen;
   std::vector<bool> seen(group.members().size());
   for (Integer index = 0; index < n; ++index) {

@@ -65,12 +65,6 @@ std::optional<std::string> look_up(InfoHandle info, TextIn key, Integer& flag) {
   return found->second == kDeferredKinds ? supported_kinds() : found->second;
 }
 
-void check_length(Integer length, const char* name) {
-  if (length < 0) {
-    reject_value(ErrorClass::kArg, name, length, "which is negative");
-  }
-}
-
 }  // namespace
 
 InfoHandle make_info(Info entries) {
@@ -134,7 +128,7 @@ void info_delete(InfoHandle info, TextIn key) {
 }
 
 void info_get(InfoHandle info, TextIn key, Integer valuelen, char* value, Integer& flag) {
-  check_length(valuelen, "valuelen");
+  check_not_negative(valuelen, "valuelen");
   const TextOut target{non_null(value, "value"), static_cast<std::size_t>(valuelen) + 1};
   if (const auto found = look_up(info, key, flag)) {
     target.assign(*found);
@@ -142,7 +136,7 @@ void info_get(InfoHandle info, TextIn key, Integer valuelen, char* value, Intege
 }
 
 void info_get_string(InfoHandle info, TextIn key, Integer& buflen, char* value, Integer& flag) {
-  check_length(buflen, "buflen");
+  check_not_negative(buflen, "buflen");
   if (const auto found = look_up(info, key, flag)) {
     if (buflen > 0) {
       TextOut{non_null(value, "value"), static_cast<std::size_t>(buflen)}.assign(*found);

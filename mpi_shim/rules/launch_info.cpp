@@ -71,9 +71,7 @@ void describe_launch(int world_size) {
 }
 
 void info_create_env(Integer argc, char** argv, InfoHandle& info) {
-  if (argc < 0) {
-    reject_value(ErrorClass::kArg, "argc", argc, "which is negative");
-  }
+  check_not_negative(argc, "argc");
   std::vector<std::string> words;
   for (Integer index = 0; index < argc; ++index) {
     words.emplace_back(non_null(non_null(argv, "argv")[index], "an element of argv"));

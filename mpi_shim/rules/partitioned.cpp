@@ -48,9 +48,7 @@ Partitioning checked_partitioning(Side side, const void* buf, Integer partitions
   const char* rank_name = side == Side::kSender ? "dest" : "source";
   Partitioning call{.partner = partner_at(owner.channel(), rank, rank_name, checked_tag(tag, "tag"))};
   check_hints(info);
-  if (partitions < 0) {
-    reject_value(ErrorClass::kArg, "partitions", partitions, "which is negative");
-  }
+  check_not_negative(partitions, "partitions");
   check_count(count, "count");
   Integer total = 0;
   if (__builtin_mul_overflow(partitions, count, &total)) {

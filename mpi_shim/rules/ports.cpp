@@ -99,9 +99,7 @@ std::string swap_over(int socket, const std::string& ours) {
 }
 
 watch::Acquaintance introduce_over(Integer fd) {
-  if (fd < 0) {
-    reject_value(ErrorClass::kArg, "fd", fd, "which is negative");
-  }
+  check_not_negative(fd, "fd");
   Result<watch::Acquaintance> other = watch::meet_through(
       own_watch(), [&](const std::string& ours) { return Result(swap_over(static_cast<int>(fd), ours)); });
   check(other.status());

@@ -203,9 +203,7 @@ void comm_get_failed(CommHandle comm, GroupHandle& failedgrp) {
 }
 
 void comm_ack_failed(CommHandle comm, Integer num_to_ack, Integer& num_acked) {
-  if (num_to_ack < 0) {
-    reject_value(ErrorClass::kArg, "num_to_ack", num_to_ack, "which is negative");
-  }
+  check_not_negative(num_to_ack, "num_to_ack");
   Communicator& found = up_to_date(comm);
   if (const std::size_t count = std::min(static_cast<std::size_t>(num_to_ack), found.failed.size());
       count > found.acknowledged) {

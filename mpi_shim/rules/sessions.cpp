@@ -86,9 +86,7 @@ void session_get_nth_pset(SessionHandle session, InfoHandle info, Integer n, Int
   if (n < 0 || n >= count) {
     reject_value(ErrorClass::kArg, "n", n, "but there are ", count, " process sets");
   }
-  if (pset_len < 0) {
-    reject_value(ErrorClass::kArg, "pset_len", pset_len, "which is negative");
-  }
+  check_not_negative(pset_len, "pset_len");
   const std::string_view name = kProcessSets[n];
   if (pset_len > 0) {
     TextOut{non_null(pset_name, "pset_name"), static_cast<std::size_t>(pset_len)}.assign(name);

@@ -39,9 +39,7 @@ std::string find_program(const std::string& name, InfoHandle info) {
 void add_program(runtime::ChildJob& job, const char* command, char** argv, Integer maxprocs,
                  InfoHandle info) {
   check_hints(info);
-  if (maxprocs < 0) {
-    reject_value(ErrorClass::kArg, "maxprocs", maxprocs, "which is negative");
-  }
+  check_not_negative(maxprocs, "maxprocs");
   runtime::ChildProgram program{static_cast<int>(maxprocs),
                                 {find_program(non_null(command, "command"), info)}};
   for (; argv != nullptr && *argv != nullptr; ++argv) {

@@ -57,9 +57,7 @@ CommHandle add_with_topology(const Communicator& parent, int size, Topology topo
 
 template <class Int>
 std::span<Int> checked_array(Int* data, Integer size, const char* name, const char* size_name) {
-  if (size < 0) {
-    reject_value(ErrorClass::kArg, size_name, size, "which is negative");
-  }
+  check_not_negative(size, size_name);
   return {size == 0 ? data : non_null(data, name), static_cast<std::size_t>(size)};
 }
 

@@ -11,9 +11,7 @@ const FlatLayout& layout_of(DatatypeHandle oldtype) {
 }
 
 std::size_t checked_blocklength(Integer blocklength) {
-  if (blocklength < 0) {
-    reject_value(ErrorClass::kArg, "blocklength", blocklength, "which is negative");
-  }
+  check_not_negative(blocklength, "blocklength");
   return static_cast<std::size_t>(blocklength);
 }
 

@@ -88,9 +88,7 @@ FileView::FileView() : tile_(*bytes_layout(1)) {}
 
 FileView::FileView(Integer start, const FlatLayout& etype, LayoutPtr filetype, bool is_writable)
     : start_(start), etype_bytes_(etype.size_bytes()), tile_(std::move(filetype)) {
-  if (start < 0) {
-    reject_value(ErrorClass::kArg, "disp", start, "which is negative");
-  }
+  check_not_negative(start, "disp");
   if (etype_bytes_ == 0 && !is_empty()) {
     reject(ErrorClass::kType, "etype has no data");
   }
@@ -112,9 +110,7 @@ Integer FileView::positions_in(std::size_t size_bytes) const {
 }
 
 Region FileView::region(Integer position, std::size_t size_bytes) const {
-  if (position < 0) {
-    reject_value(ErrorClass::kArg, "offset", position, "which is negative");
-  }
+  check_not_negative(position, "offset");
   if (size_bytes == 0 || is_empty()) {
     return {};
   }

@@ -106,9 +106,7 @@ void change_size(FileHandle fh, Integer size, void (PosixFile::*change)(Integer)
   outcome.attempt([&] {
     check_is_not_sequential(file);
     check_may(file, Direction::kWrite);
-    if (size < 0) {
-      reject_value(ErrorClass::kArg, "size", size, "which is negative");
-    }
+    check_not_negative(size, "size");
   });
   check_is_common(file, outcome, "size", size);
   outcome.agree(*file.team);
