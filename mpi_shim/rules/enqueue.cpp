@@ -1,7 +1,6 @@
 #include "mpi_shim/rules/enqueue.h"
 
-#include <charconv>
-
+#include "host/base/bytes.h"
 #include "mpi_shim/rules/collectives.h"
 #include "mpi_shim/rules/comm_constructors.h"
 #include "mpi_shim/rules/info.h"
@@ -24,12 +23,11 @@ std::optional<void*> gpu_stream_in(InfoHandle info) {
     reject(ErrorClass::kInfoValue, "the hint type is ", quote(*type), ", but Weft knows only cudaStream_t");
   }
   const std::string digits = hint(info, "value").value_or("");
-  std::uintptr_t bytes = 0;
-  const char* const end = digits.data() + digits.size();
-  if (digits.size() != 2 * sizeof(bytes) || std::from_chars(digits.data(), end, bytes, 16).ptr != end) {
+  const std::string bytes = from_hexadecimal(digits).value_or("");
+  if (bytes.size() != sizeof(void*)) {
     reject(ErrorClass::kInfoValue, "the hint value is ", quote(digits), "; set it with MPIX_Info_set_hex");
   }
-  return reinterpret_cast<void*>(__builtin_bswap64(bytes));  // the digits are in the order of memory
+  return read_as<void*>(bytes_of_text(bytes));
 }
 
 // Nothing for a stream that is not a GPU's.
@@ -104,17 +102,13 @@ void enqueue_end(RequestHandle request, const Statuses& statuses, Integer index)
 }  // namespace
 
 void info_set_hex(InfoHandle info, TextIn key, const void* value, Integer value_size) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
   constexpr std::size_t kMostDigits = 254;  // which every ABI's values hold
   if (value_size < 0 || value_size > static_cast<Integer>(kMostDigits / 2)) {
     reject_value(ErrorClass::kArg, "value_size", value_size, "which is not from 0 to ", kMostDigits / 2);
   }
-  std::string digits;
-  for (const unsigned char byte :
-       std::span(static_cast<const unsigned char*>(non_null(value, "value")), value_size)) {
-    digits += {kDigits[byte >> 4], kDigits[byte & 15]};
-  }
-  info_set(info, key, {digits, kMostDigits});
+  const std::string_view bytes(static_cast<const char*>(non_null(value, "value")),
+                               static_cast<std::size_t>(value_size));
+  info_set(info, key, {to_hexadecimal(bytes), kMostDigits});
 }
 
 void stream_create(InfoHandle info, Integer& stream) {

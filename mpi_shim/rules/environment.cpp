@@ -9,6 +9,7 @@
 #include <ctime>
 #include <unordered_set>
 
+#include "host/base/bytes.h"
 #include "mpi_shim/rules/info.h"
 #include "mpi_shim/rules/process.h"
 
@@ -83,8 +84,6 @@ void set_fortran_booleans(Integer /*logical_size*/, void* /*logical_true*/, void
 }
 
 void alloc_mem(Integer size, InfoHandle info, void* baseptr) {
-  constexpr std::size_t kCacheLineBytes = 64;
-
   process();
   non_null(baseptr, "baseptr");
   check_hints(info);
