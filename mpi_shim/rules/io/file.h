@@ -48,6 +48,9 @@ inline File& file_of(FileHandle fh) {
   return *process().files.get(fh, "fh");
 }
 
+// Collective.
+void wait_for_all_ranks(const File& file);
+
 // These reject a call that the file's mode does not allow.
 void check_may(const File& file, Direction direction);
 void check_is_not_sequential(const File& file);

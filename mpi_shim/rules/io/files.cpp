@@ -61,12 +61,17 @@ mode_t permissions_in(InfoHandle info) {
   return permissions;
 }
 
+int access_flag_of(const File& file) {
+  if (file.has(AccessMode::kReadOnly)) {
+    return O_RDONLY;
+  }
+  return file.has(AccessMode::kWriteOnly) ? O_WRONLY : O_RDWR;
+}
+
 // Rank 0 goes first, and alone creates the file.
 void open_own(File& file, const char* filename, InfoHandle info) {
   const bool is_first = file.team->rank() == 0;
-  int flags = file.has(AccessMode::kReadOnly)    ? O_RDONLY
-              : file.has(AccessMode::kWriteOnly) ? O_WRONLY
-                                                 : O_RDWR;
+  int flags = access_flag_of(file);
   if (is_first && file.has(AccessMode::kCreate)) {
     flags |= O_CREAT | (file.has(AccessMode::kExclusive) ? O_EXCL : 0);
   }
@@ -138,8 +143,10 @@ void close_together(File& file) {
   });
   file.shared.close();
   if (file.has(AccessMode::kDeleteOnClose)) {
-    check(file.team->run({.kind = coll::Collective::Kind::kBarrier}));
-    outcome.attempt([&] { file.team->rank() == 0 ? unlink_file(file.path_to_delete) : void(); });
+    wait_for_all_ranks(file);
+    if (file.team->rank() == 0) {
+      outcome.attempt([&] { unlink_file(file.path_to_delete); });
+    }
   }
   outcome.agree(*file.team);
 }
@@ -149,6 +156,10 @@ ErrorHandler& errhandler_of(FileHandle file) {
 }
 
 }  // namespace
+
+void wait_for_all_ranks(const File& file) {
+  check(file.team->run({.kind = coll::Collective::Kind::kBarrier}));
+}
 
 void check_may(const File& file, Direction direction) {
   if (direction == Direction::kWrite && file.has(AccessMode::kReadOnly)) {
@@ -173,10 +184,13 @@ void take_hints(File& file, InfoHandle info) {
       allowed == "true" || allowed == "false") {
     buffering.is_allowed = allowed == "true";
   }
-  if (const Integer size = parse_integer(hint(info, "cb_buffer_size").value_or("")).value_or(0); size > 0) {
+  const auto number_hint = [&](const char* key) {
+    return parse_integer(hint(info, key).value_or("")).value_or(0);
+  };
+  if (const Integer size = number_hint("cb_buffer_size"); size > 0) {
     buffering.stripe_bytes = std::clamp(size, kLeastStripeBytes, kMostStripeBytes);
   }
-  if (const Integer count = parse_integer(hint(info, "cb_nodes").value_or("")).value_or(0); count > 0) {
+  if (const Integer count = number_hint("cb_nodes"); count > 0) {
     buffering.aggregators = std::min<Integer>(count, file.team->size());
   }
 }

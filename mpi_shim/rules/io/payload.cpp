@@ -107,12 +107,13 @@ void Payload::convert(TypePart units, const View& memory) {
       is_external32 ? Buffer::host(pieces_.take(memory.size)) : data_.buffer().slice(0, memory.size);
   if (writes) {
     copy_data(packed, memory);
-  }
-  if (is_external32) {
-    writes ? to_external32(units, packed.data, data_.origin)
-           : from_external32(units, data_.origin, packed.data);
-  }
-  if (!writes) {
+    if (is_external32) {
+      to_external32(units, packed.data, data_.origin);
+    }
+  } else {
+    if (is_external32) {
+      from_external32(units, data_.origin, packed.data);
+    }
     copy_data(memory, packed);
   }
 }

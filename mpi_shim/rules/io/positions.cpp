@@ -17,7 +17,7 @@ Integer start_of_view(File& file, Integer disp, Integer shared_offset) {
 
 // Collective. Every rank has ended its earlier accesses, and none has begun a later one.
 Integer offset_of_shared_pointer(File& file) {
-  check(file.team->run({.kind = coll::Collective::Kind::kBarrier}));
+  wait_for_all_ranks(file);
   return file.view.offset_of(file.shared.advance(0));
 }
 
@@ -68,7 +68,7 @@ void set_view(FileHandle fh, Integer disp, DatatypeHandle etype, DatatypeHandle 
   if (file.team->rank() == 0) {
     file.shared.set(0);
   }
-  check(file.team->run({.kind = coll::Collective::Kind::kBarrier}));
+  wait_for_all_ranks(file);
 }
 
 void get_view(FileHandle fh, Integer& disp, DatatypeHandle& etype, DatatypeHandle& filetype,
@@ -99,7 +99,7 @@ void seek(FileHandle fh, Integer offset, Integer whence) {
 void seek_shared(FileHandle fh, Integer offset, Integer whence) {
   File& file = file_of(fh);
   check_is_not_sequential(file);
-  check(file.team->run({.kind = coll::Collective::Kind::kBarrier}));
+  wait_for_all_ranks(file);
   Outcome outcome;
   if (file.team->rank() == 0) {
     outcome.attempt([&] { file.shared.set(sought(file, file.shared.advance(0), offset, whence)); });

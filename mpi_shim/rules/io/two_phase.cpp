@@ -124,9 +124,12 @@ class TwoPhase {
     for (Integer stripe = first_stripe; stripe < first_stripe + buffering_.aggregators; ++stripe) {
       Notice& notice = told_[aggregator_of(stripe)];
       notice = {.first_patch = patches_.size(), .first_byte = size_bytes};
-      size_bytes += notice.size_bytes = cut_patches(stripe);
+      notice.size_bytes = cut_patches(stripe);
       notice.patches = patches_.size() - notice.first_patch;
-      own_stripe_ = aggregator_of(stripe) == team_.rank() ? stripe : own_stripe_;
+      size_bytes += notice.size_bytes;
+      if (aggregator_of(stripe) == team_.rank()) {
+        own_stripe_ = stripe;
+      }
     }
     Payload& payload = transfer_.payload;
     const Buffer data =
@@ -137,7 +140,9 @@ class TwoPhase {
   // Afterwards `heard_` says where each rank's patches and bytes lie here.
   Notice exchange_notices() {
     for (Notice& notice : told_) {
-      notice = outcome_.ok() ? notice : Notice();
+      if (!outcome_.ok()) {
+        notice = {};
+      }
       notice.next_offset = next_offset();
     }
     check(team_.run({.kind = coll::Collective::Kind::kAlltoall,
@@ -169,6 +174,17 @@ class TwoPhase {
     return Buffer::host(static_cast<const std::byte*>(all) + notice.first_byte, notice.size_bytes);
   }
 
+  void access_own_stripe(std::byte* packed) {
+    const CallbackScope unlocked;
+    PosixFile& file = transfer_.file.posix;
+    const Integer start = own_stripe_ * buffering_.stripe_bytes;
+    if (writes()) {
+      stripe_.write(file, start, served_, packed);
+    } else {
+      stripe_.read(file, start, served_, packed);
+    }
+  }
+
   void run_round(Integer first_stripe) {
     const std::size_t done = transfer_.region.size() - cursor_.remaining();
     std::span<std::byte> own;
@@ -182,12 +198,7 @@ class TwoPhase {
       exchange(told_, own.data(), heard_, packed, data_of);
     }
     if (!served_.empty()) {
-      outcome_.attempt([&] {
-        const CallbackScope unlocked;
-        PosixFile& file = transfer_.file.posix;
-        const Integer start = own_stripe_ * buffering_.stripe_bytes;
-        writes() ? stripe_.write(file, start, served_, packed) : stripe_.read(file, start, served_, packed);
-      });
+      outcome_.attempt([&] { access_own_stripe(packed); });
     }
     if (!writes()) {
       exchange(heard_, packed, told_, own.data(), data_of);
