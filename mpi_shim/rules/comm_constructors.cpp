@@ -256,7 +256,9 @@ void comm_free(CommHandle& comm) {
   }
   freed.attributes.clear(comm);
   communicator(comm);  // a callback may have freed it
-  process().parent = comm == process().parent ? predefined::kCommNull : process().parent;
+  if (comm == process().parent) {
+    process().parent = predefined::kCommNull;
+  }
   process().communicators.revoke(comm);
   process().release(comm);
   comm = predefined::kCommNull;

@@ -51,6 +51,10 @@ struct Codes {
     added.erase(code);
   }
 
+  std::string& latest_message(ErrorClass error_class) {
+    return latest_messages[static_cast<std::size_t>(error_class)];
+  }
+
   std::mutex mutex;
   // A predefined code is only a class, so the detail is kept here.
   std::array<std::string, std::size(kErrorClasses)> latest_messages;
@@ -65,15 +69,15 @@ Codes& codes() {
 }  // namespace
 
 void remember(const Error& error, std::string_view function) {
-  if (!is_added(error.error_class)) {
-    const std::lock_guard lock(codes().mutex);
-    codes().latest_messages[static_cast<std::size_t>(error.error_class)] =
-        function.empty() ? error.message : concat(function, ": ", error.message);
-    // The standard ABI has one code for both.
-    if (error.error_class == ErrorClass::kProcFailed) {
-      codes().latest_messages[static_cast<std::size_t>(ErrorClass::kProcAborted)] =
-          codes().latest_messages[static_cast<std::size_t>(ErrorClass::kProcFailed)];
-    }
+  if (is_added(error.error_class)) {
+    return;
+  }
+  const std::lock_guard lock(codes().mutex);
+  std::string& latest = codes().latest_message(error.error_class);
+  latest = function.empty() ? error.message : concat(function, ": ", error.message);
+  // The standard ABI has one code for both.
+  if (error.error_class == ErrorClass::kProcFailed) {
+    codes().latest_message(ErrorClass::kProcAborted) = latest;
   }
 }
 
@@ -102,7 +106,7 @@ void error_string(ErrorClass errorcode, TextOut string, Integer& resultlen) {
     return;
   }
   const auto index = static_cast<std::size_t>(errorcode);
-  const std::string& latest = codes().latest_messages[index];
+  const std::string& latest = codes().latest_message(errorcode);
   resultlen = string.assign(concat(kErrorClasses[index].text, latest.empty() ? "" : "; latest: ", latest));
 }
 

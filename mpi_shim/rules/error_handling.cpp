@@ -17,9 +17,10 @@ Recipient recipient_of(CommHandle comm) {
 }
 
 Recipient recipient_for(AnyHandle object) {
-  if (const auto given =
-          object.kind == Kind::kErrhandler ? ErrorHandler::if_valid({object.id}) : std::nullopt) {
-    return {*given, predefined::kCommNull};  // the null handle of whichever kind it is for
+  if (object.kind == Kind::kErrhandler) {
+    if (const std::optional<ErrorHandler> given = ErrorHandler::if_valid({object.id})) {
+      return {*given, predefined::kCommNull};  // the null handle of whichever kind it is for
+    }
   }
   if (running_process == nullptr) {
     return {{}, predefined::kCommNull};

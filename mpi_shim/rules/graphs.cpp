@@ -21,8 +21,10 @@ struct Edge {
 std::vector<int> checked_nodes(std::span<const int> ranks, int size, const char* name) {
   std::vector<int> nodes;
   for (const int rank : ranks) {
-    nodes.push_back(
-        rank >= 0 && rank < size ? rank : checked_node(rank, size, concat(name, "[", nodes.size(), "]")));
+    if (rank < 0 || rank >= size) {
+      checked_node(rank, size, concat(name, "[", nodes.size(), "]"));  // the name is made only for the error
+    }
+    nodes.push_back(rank);
   }
   return nodes;
 }

@@ -13,7 +13,11 @@ constexpr std::string_view kDescriptions[] = {"The WEFT_* settings.",
 // A category holds all variables of one kind.
 Integer count_in(Integer cat_index, Category category) {
   Integer count = 0;
-  category == kSettings ? cvar_get_num(count) : pvar_get_num(count);
+  if (category == kSettings) {
+    cvar_get_num(count);
+  } else {
+    pvar_get_num(count);
+  }
   check_index(cat_index, kCategoryCount);
   return cat_index == category ? count : 0;
 }
