@@ -59,7 +59,9 @@ add_library(weft_mpi SHARED
   rules/operations.cpp
   rules/orphans.cpp
   rules/packing.cpp
-  rules/partitioned.cpp
+  rules/partitioned_receive.cpp
+  rules/partitioned_send.cpp
+  rules/partitioning.cpp
   rules/persistent.cpp
   rules/point_to_point.cpp
   rules/ports.cpp
