@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <iterator>
 #include <set>
 
 #include "host/base/system.h"
@@ -61,17 +62,20 @@ std::vector<LocalRank> find_local_ranks() {
 }
 
 std::vector<LocalRank> ranks_below(pid_t ancestor, const std::vector<LocalRank>& ranks) {
-  std::vector<LocalRank> found;
-  for (const LocalRank& rank : ranks) {
-    pid_t process = rank.process;
-    while (process != ancestor && process != 0) {
+  const auto is_a_rank = [&](pid_t process) {
+    return std::ranges::count(ranks, process, &LocalRank::process) != 0;
+  };
+  const auto is_nearest_below = [&](const LocalRank& rank) {
+    for (pid_t process = rank.process; process != ancestor;) {
       process = parent_of(process);
-      process = std::ranges::count(ranks, process, &LocalRank::process) == 0 ? process : 0;
+      if (process == 0 || is_a_rank(process)) {
+        return false;
+      }
     }
-    if (process == ancestor) {
-      found.push_back(rank);
-    }
-  }
+    return true;
+  };
+  std::vector<LocalRank> found;
+  std::ranges::copy_if(ranks, std::back_inserter(found), is_nearest_below);
   return found;
 }
 

@@ -19,8 +19,10 @@ namespace {
 // Weft's own is called mpirun too, so Open MPI's is known by its neighbour.
 std::optional<std::string> find_open_mpi() {
   std::optional<std::string> path = find_on_path("mpirun.openmpi");
-  if (const std::optional<std::string> neighbour = path ? std::nullopt : find_on_path("ompi_info")) {
-    path = std::filesystem::path(*neighbour).replace_filename("mpirun");
+  if (!path) {
+    if (const std::optional<std::string> neighbour = find_on_path("ompi_info")) {
+      path = std::filesystem::path(*neighbour).replace_filename("mpirun");
+    }
   }
   std::error_code ignored;
   return path && !std::filesystem::equivalent(*path, "/proc/self/exe", ignored) ? path : std::nullopt;
@@ -31,6 +33,14 @@ std::optional<FoundEngine> find(Engine kind) {
       kind == Engine::kOpenMpi ? find_open_mpi()
                                : find_on_path(kind == Engine::kSlurm ? "srun" : "mpiexec.hydra");
   return path ? std::optional(FoundEngine{kind, *path}) : std::nullopt;
+}
+
+// Outside Slurm.
+const char* programs_for(std::optional<Engine> chosen) {
+  if (!chosen) {
+    return "MPICH's mpiexec.hydra or Open MPI's mpirun";
+  }
+  return chosen == Engine::kHydra ? "MPICH's mpiexec.hydra" : "Open MPI's mpirun";
 }
 
 bool is_for_this_machine(const Layout& layout) {
@@ -69,9 +79,8 @@ Result<FoundEngine> choose_engine(const Options& options, const Layout& layout) 
     return error(Code::kUnsupported,
                  "Slurm's srun is not on PATH; '--engine own' runs all ranks on this node");
   }
-  return error(Code::kUnsupported, "other nodes are reached through ",
-               wanted == Engine::kHydra ? "MPICH's mpiexec.hydra" : "", options.engine ? "" : " or ",
-               options.engine != Engine::kHydra ? "Open MPI's mpirun" : "", ", which is not on PATH");
+  return error(Code::kUnsupported, "other nodes are reached through ", programs_for(options.engine),
+               ", which is not on PATH");
 }
 
 Failure hand_over(const FoundEngine& engine, const Options& options, const Layout& layout,

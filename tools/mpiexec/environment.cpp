@@ -30,8 +30,11 @@ Environment::iterator find_like(Environment& environment, const std::string& var
 }
 
 void replace(Environment& environment, const std::string& variable) {
-  const auto old = find_like(environment, variable);
-  (old != environment.end() ? *old : environment.emplace_back()) = variable;
+  if (const auto old = find_like(environment, variable); old != environment.end()) {
+    *old = variable;
+  } else {
+    environment.push_back(variable);
+  }
 }
 
 // Without Weft's part of these lists, the program would run on its own MPI.

@@ -21,13 +21,19 @@ std::optional<std::string> unescape_word(std::string_view escaped) {
     return std::nullopt;
   }
   std::string word;
-  for (escaped.remove_prefix(1); !escaped.empty(); escaped.remove_prefix(escaped.front() == '%' ? 3 : 1)) {
-    const std::string byte = escaped.front() == '%' ? from_hexadecimal(escaped.substr(1, 2)).value_or("")
-                                                    : std::string{escaped.front()};
+  escaped.remove_prefix(1);
+  while (!escaped.empty()) {
+    if (escaped.front() != '%') {
+      word += escaped.front();
+      escaped.remove_prefix(1);
+      continue;
+    }
+    const std::string byte = from_hexadecimal(escaped.substr(1, 2)).value_or("");
     if (byte.empty()) {
       return std::nullopt;
     }
     word += byte;
+    escaped.remove_prefix(3);
   }
   return word;
 }

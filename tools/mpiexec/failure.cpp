@@ -10,7 +10,11 @@
 namespace weft::launcher {
 
 std::string Failure::line() const {
-  return last_words.empty() ? concat("mpiexec: ", message, '\n') : concat("weft: ", last_words, '\n');
+  return last_words.empty() ? own_line(message) : concat("weft: ", last_words, '\n');
+}
+
+std::string own_line(std::string_view message) {
+  return concat("mpiexec: ", message, '\n');
 }
 
 Failure own_failure(const Status& cause) {
@@ -23,7 +27,7 @@ Failure timed_out(std::chrono::seconds limit) {
 
 std::string examine_own_job() {
   Result<std::string> text = tools::examine(tools::ranks_below(getpid(), tools::find_local_ranks()));
-  return text.ok() ? concat("mpiexec: ", *text, '\n') : "";
+  return text.ok() ? own_line(*text) : "";
 }
 
 int announce(const Failure& failure) {

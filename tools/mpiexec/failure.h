@@ -25,6 +25,9 @@ struct Failure {
   std::string line() const;
 };
 
+// What the launcher says, as the user sees it, with a newline.
+std::string own_line(std::string_view message);
+
 // A failure of the launcher itself.
 Failure own_failure(const Status& cause);
 

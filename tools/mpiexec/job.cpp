@@ -129,7 +129,7 @@ class Job {
 
   Failure time_out() {
     const std::string start_up = roster_.describe_start_up();
-    findings_ = start_up.empty() ? examine_own_job() : Failure{.message = start_up}.line();
+    findings_ = start_up.empty() ? examine_own_job() : own_line(start_up);
     return timed_out(options_.time_limit);
   }
 
@@ -167,9 +167,9 @@ class Job {
 
   // The message comes last, after all that the ranks wrote.
   int finish(const std::optional<Failure>& failure) {
-    const std::optional<Failure> survived = roster_.first_failure(true);
+    const std::optional<Failure> survived = roster_.first_recovered_failure();
     const std::string note =
-        survived ? Failure{.message = survived->message + "; the job has recovered from that"}.line() : "";
+        survived ? own_line(survived->message + "; the job has recovered from that") : "";
     output_.request_finish(concat(note, findings_, failure ? failure->line() : ""));
     Time deadline = kNever;
     do {

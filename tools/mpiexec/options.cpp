@@ -45,27 +45,32 @@ class Parser {
     do {
       WEFT_TRY(parse_program());
     } while (options_.action == Options::Action::kRun && skip(":"));
-    if (options_.action == Options::Action::kRun && options_.hide_other_gpus && !options_.gpu_per_rank) {
-      return error(Code::kInvalidArgument, "--hide-other-gpus needs --gpu-per-rank");
-    }
     // A lone program's PATH or CUDA_VISIBLE_DEVICES then counts in the searches for it and its GPUs.
     if (options_.programs.size() == 1) {
       std::ranges::copy(std::exchange(options_.programs[0].variables, {}),
                         std::back_inserter(options_.variables));
     }
+    WEFT_TRY(check_gpu_flags());
+    return options_;
+  }
+
+ private:
+  Status check_gpu_flags() const {
+    if (options_.action == Options::Action::kRun && options_.hide_other_gpus && !options_.gpu_per_rank) {
+      return error(Code::kInvalidArgument, "--hide-other-gpus needs --gpu-per-rank");
+    }
+    const auto chooses_gpus = [](const std::string& each) {
+      return each.starts_with("CUDA_VISIBLE_DEVICES=");
+    };
     for (const Program& program : options_.programs) {
-      const auto chooses_gpus = [](const std::string& each) {
-        return each.starts_with("CUDA_VISIBLE_DEVICES=");
-      };
       if (options_.gpu_per_rank && std::ranges::any_of(program.variables, chooses_gpus)) {
         return error(Code::kUnsupported,
                      "with --gpu-per-rank, set CUDA_VISIBLE_DEVICES for all programs: -genv");
       }
     }
-    return options_;
+    return {};
   }
 
- private:
   std::string_view take() {
     const std::string_view word = words_.front();
     words_ = words_.subspan(1);
@@ -136,7 +141,7 @@ class Parser {
     }
     if (is_one_of(name, {"mca", "gmca"})) {
       options_.ignored.emplace_back(value_of(word));
-      value_of({});
+      value_of({});  // the parameter's value
       return {};
     }
     if (is_one_of(name, {"wdir", "wd"})) {

@@ -46,8 +46,8 @@ struct Options {
   std::chrono::seconds grace_period{2};
   bool has_grace_period = false;  // on the command line
   bool keeps_going = false;
-  std::optional<pid_t>
-      spawned_beside;  // a rank has started this job; it may use the CPUs of that process, unless it is 0
+  // Set if a rank has started this job: that rank's launcher, whose CPUs the job may use, or 0.
+  std::optional<pid_t> spawned_beside;
   std::chrono::seconds time_limit{0};  // 0 means none
   std::optional<std::string> memory_kinds;
   Environment variables;             // of all programs

@@ -127,7 +127,7 @@ std::vector<pid_t> Roster::running_processes() const {
   return processes;
 }
 
-std::optional<Failure> Roster::first_failure(bool is_recovered) const {
+std::optional<Failure> Roster::find_first_failure(bool is_recovered) const {
   // A peer's abort may have overtaken the death that caused it.
   std::vector<int> suspects = departure_order_;
   std::stable_partition(suspects.begin(), suspects.end(), [&](int number) {

@@ -41,8 +41,9 @@ class Roster {
   std::vector<pid_t> running_processes() const;
   bool barrier_is_full() const { return barrier_count_ == ranks_.size(); }
 
-  // The first that the job has not recovered from, or the first that it has.
-  std::optional<Failure> first_failure(bool is_recovered = false) const;
+  // Of those that the job has not recovered from.
+  std::optional<Failure> first_failure() const { return find_first_failure(false); }
+  std::optional<Failure> first_recovered_failure() const { return find_first_failure(true); }
   // Whether all that still run have asked to outlive the others, or all have finalized and so need none.
   bool survivors_handle_errors() const;
   // Names the ranks for which the others wait in the start-up; empty if none waits.
@@ -75,6 +76,7 @@ class Roster {
   void note_departures();
   static bool is_leaving(const Rank& rank);
   void depart(int rank);
+  std::optional<Failure> find_first_failure(bool is_recovered) const;
   // For a rank that has departed.
   std::optional<Failure> failure_of(const Rank& rank) const;
 

@@ -97,8 +97,10 @@ std::vector<Seat> plan_seats(const Options& options, int rank_count, bool gives_
       seats[rank].cpus = std::move(shares[rank]);
     }
   }
-  for (const Status& note : gives_notes ? notes : Notes()) {
-    report(note.message());
+  if (gives_notes) {
+    for (const Status& note : notes) {
+      report(note.message());
+    }
   }
   return seats;
 }
