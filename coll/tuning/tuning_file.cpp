@@ -51,11 +51,12 @@ class Parser {
   explicit Parser(std::string_view processor) : processor_(processor) {}
 
   Status take(const Words& words, int line) {
-    switch (
-        std::exchange(next_, next_ < Next::kRule ? static_cast<Next>(static_cast<int>(next_) + 1) : next_)) {
+    switch (next_) {
       case Next::kHeader:
+        next_ = Next::kProcessor;
         return take_header(words);
       case Next::kProcessor:
+        next_ = Next::kRule;
         return take_processor(words);
       case Next::kRule:
         return words[0] == "gpu" ? take_gpu(words, line) : take_rule(words);

@@ -26,27 +26,31 @@ struct Options {
   std::string path;
 };
 
+Status read_amount(std::string_view flag, std::string_view text,
+                   std::optional<std::int64_t> (*parse_text)(std::string_view), std::int64_t& amount) {
+  amount = parse_text(text).value_or(0);
+  if (amount < 1 || amount > 1 << 30) {
+    return error(Code::kInvalidArgument, flag, " is ", quote(text), ", but must be from 1 to 2^30");
+  }
+  return {};
+}
+
 Result<Options> parse(std::span<const std::string_view> arguments) {
   Options options;
   for (std::size_t index = 0; index < arguments.size(); ++index) {
     const std::string_view argument = arguments[index];
+    const auto take_value = [&] { return ++index < arguments.size() ? arguments[index] : ""; };
     if (argument == "--gpu") {
       options.on_gpus = true;
-      continue;
-    }
-    if (argument != "-n" && argument != "--largest") {
-      if (argument.starts_with('-') || !options.path.empty()) {
-        return error(Code::kInvalidArgument, "unexpected argument ", quote(argument));
-      }
+    } else if (argument == "-n") {
+      WEFT_TRY(read_amount(argument, take_value(), parse_integer, options.ranks.emplace()));
+    } else if (argument == "--largest") {
+      WEFT_TRY(read_amount(argument, take_value(), parse_size, options.largest_bytes));
+    } else if (argument.starts_with('-') || !options.path.empty()) {
+      return error(Code::kInvalidArgument, "unexpected argument ", quote(argument));
+    } else {
       options.path = argument;
-      continue;
     }
-    const std::string_view value = ++index < arguments.size() ? arguments[index] : "";
-    const std::optional<std::int64_t> number = argument == "-n" ? parse_integer(value) : parse_size(value);
-    if (!number || *number < 1 || *number > 1 << 30) {
-      return error(Code::kInvalidArgument, argument, " is ", quote(value), ", but must be from 1 to 2^30");
-    }
-    (argument == "-n" ? options.ranks.emplace() : options.largest_bytes) = *number;
   }
   if (options.path.empty()) {
     return error(Code::kInvalidArgument, "name the file to write");

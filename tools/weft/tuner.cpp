@@ -20,16 +20,26 @@ constexpr double kTie = 0.05;
 constexpr double kBatchSeconds = 0.5e-3;
 constexpr std::size_t kSizeStep = 4;
 
-bool counts_all_blocks(Collective::Kind kind) {
-  return kind == kReduceScatter || kind == kAlltoall;
-}
-
 std::size_t blocks_in_input(Collective::Kind kind, std::size_t ranks) {
-  return counts_all_blocks(kind) || kind == kScatter ? ranks : 1;
+  return kind == kReduceScatter || kind == kAlltoall || kind == kScatter ? ranks : 1;
 }
 
 std::size_t blocks_in_output(Collective::Kind kind, std::size_t ranks) {
   return kind == kGather || kind == kAllgather || kind == kAlltoall ? ranks : 1;
+}
+
+// There is at least one.
+std::vector<std::size_t> block_sizes_for(Collective::Kind kind, std::size_t ranks,
+                                         std::size_t largest_bytes) {
+  if (kind == kBarrier) {
+    return {0};
+  }
+  const std::size_t blocks = std::max(blocks_in_input(kind, ranks), blocks_in_output(kind, ranks));
+  std::vector<std::size_t> sizes{8};
+  while (sizes.back() * kSizeStep * blocks <= largest_bytes) {
+    sizes.push_back(sizes.back() * kSizeStep);
+  }
+  return sizes;
 }
 
 double median_of(std::vector<double> values) {
@@ -121,18 +131,16 @@ Status measure_kind(coll::Team& team, Arena& arena, Collective::Kind kind, std::
                     coll::Tuning& tuning) {
   const coll::Tuning::TeamSize team_size{team.size(), team.placement().node_count(),
                                          !arena.gpu_name().empty()};
-  const auto ranks = static_cast<std::size_t>(team.size());
-  const std::size_t blocks = std::max(blocks_in_input(kind, ranks), blocks_in_output(kind, ranks));
+  const std::vector<std::size_t> block_sizes =
+      block_sizes_for(kind, static_cast<std::size_t>(team.size()), largest_bytes);
   std::size_t end_bytes = 0;
-  std::size_t block_bytes = kind == kBarrier ? 0 : 8;
-  for (bool is_first = true; is_first || (block_bytes != 0 && block_bytes * blocks <= largest_bytes);
-       block_bytes *= kSizeStep) {
+  for (const std::size_t block_bytes : block_sizes) {
     Contest contest(team, arena, problem_for(team, kind, block_bytes));
     Result<std::vector<Contest::Entry>> entries = contest.run();
     WEFT_TRY(entries.status());
     const Contest::Entry& winner = winner_among(*entries);
     // A rule starts halfway, on a logarithmic scale, from the size before.
-    const std::size_t from_bytes = std::exchange(is_first, false) ? 0 : contest.size_bytes() / 2;
+    const std::size_t from_bytes = block_bytes == block_sizes.front() ? 0 : contest.size_bytes() / 2;
     tuning.add({team_size, kind, from_bytes}, winner.method);
     end_bytes = 2 * contest.size_bytes() + 1;
     if (team.rank() == 0) {
