@@ -111,7 +111,9 @@ class JoinedBootstrap final : public Bootstrap {
     name_ = concat("joined-", welcome.job);
     std::map<std::pair<int, int>, int> numbers;
     for (int client = 0; client < std::ssize(welcome.machines); ++client) {
-      first_rank_ = client == client_ ? size() : first_rank_;
+      if (client == client_) {
+        first_rank_ = size();
+      }
       for (const int machine : welcome.machines[client]) {
         machines_.push_back(
             numbers.try_emplace({client, machine}, static_cast<int>(numbers.size())).first->second);
@@ -136,8 +138,9 @@ class JoinedBootstrap final : public Bootstrap {
       return damaged();
     }
     for (const Value& each : *values) {
-      WEFT_TRY(is_ours(each.rank) ? Status()
-                                  : launcher_->publish(relayed_key(each.rank, each.key), each.value));
+      if (!is_ours(each.rank)) {
+        WEFT_TRY(launcher_->publish(relayed_key(each.rank, each.key), each.value));
+      }
     }
     return {};
   }

@@ -52,8 +52,9 @@ Status Server::run() {
 void Server::admit() {
   Descriptor socket = accept_from(listener_);
   if (!socket) {
-    next_admission_ =
-        errno == EAGAIN || errno == ECONNABORTED ? next_admission_ : time_now() + kPauseWithoutDescriptors;
+    if (errno != EAGAIN && errno != ECONNABORTED) {
+      next_admission_ = time_now() + kPauseWithoutDescriptors;
+    }
     return;
   }
   const auto is_stranger = [](const Caller& caller) { return !caller.is_admitted && !caller.is_dismissed; };
@@ -78,35 +79,43 @@ void Server::serve(Caller& caller) {
   }
 }
 
-void Server::on_frame(Caller& caller, const SocketFrame& frame) {
-  const auto kind = static_cast<Kind>(frame.kind);
-  if (!caller.seal) {
-    Result<std::string> challenge = answer_hello(kind == Kind::kHello ? frame.body : "");
-    if (challenge.ok()) {
-      caller.socket.send(Kind::kChallenge, *challenge);
-      caller.seal.emplace(key_, frame.body, *challenge, Seal::End::kServer);
-    } else if (challenge.status().code() == Code::kMismatch) {
-      refuse(caller, challenge.status().message());
-    } else {
-      caller.is_dismissed = true;
-    }
-    return;
+void Server::on_hello(Caller& caller, const SocketFrame& frame) {
+  Result<std::string> challenge =
+      answer_hello(static_cast<Kind>(frame.kind) == Kind::kHello ? frame.body : "");
+  if (challenge.ok()) {
+    caller.socket.send(Kind::kChallenge, *challenge);
+    caller.seal.emplace(key_, frame.body, *challenge, Seal::End::kServer);
+  } else if (challenge.status().code() == Code::kMismatch) {
+    refuse(caller, challenge.status().message());
+  } else {
+    caller.is_dismissed = true;
   }
+}
 
-  std::optional<std::string> body = caller.seal->open(frame);
-  if (!body && !caller.is_admitted) {
+void Server::on_frame(Caller& caller, const SocketFrame& frame) {
+  if (!caller.seal) {
+    on_hello(caller, frame);
+  } else if (std::optional<std::string> body = caller.seal->open(frame)) {
+    on_signed_frame(caller, static_cast<Kind>(frame.kind), std::move(*body));
+  } else if (caller.is_admitted) {
+    see_off(caller, false);
+  } else {
     refuse(caller, "the client and the server have different keys");
-  } else if (body && kind == Kind::kProof && !std::exchange(caller.is_admitted, true)) {
+  }
+}
+
+void Server::on_signed_frame(Caller& caller, Kind kind, std::string body) {
+  if (kind == Kind::kProof && !std::exchange(caller.is_admitted, true)) {
     caller.socket.set_limit(kMostBodyBytes);
     caller.seal->send(caller.socket, Kind::kAdmission,
                       RecordWriter().put(static_cast<std::uint32_t>(options_.time_limit.count())).bytes());
-  } else if (body && kind == Kind::kEnrolment && !caller.client) {
-    enrol(caller, Enrolment::decode(*body));
-  } else if (body && kind == Kind::kValues && caller.client && has_welcomed_) {
+  } else if (kind == Kind::kEnrolment && !caller.client) {
+    enrol(caller, Enrolment::decode(body));
+  } else if (kind == Kind::kValues && caller.client && has_welcomed_) {
     seats_[*caller.client].values = std::move(body);
     relay_if_all_have_sent();
   } else {
-    see_off(caller, body && kind == Kind::kDone);
+    see_off(caller, kind == Kind::kDone);
   }
 }
 

@@ -43,7 +43,9 @@ class Server {
 
   void admit();
   void serve(Caller& caller);
+  void on_hello(Caller& caller, const SocketFrame& frame);
   void on_frame(Caller& caller, const SocketFrame& frame);
+  void on_signed_frame(Caller& caller, Kind kind, std::string body);
   void refuse(Caller& caller, std::string_view cause) const;
   void enrol(Caller& caller, std::optional<Enrolment> enrolment);
   void welcome_if_all_have_come();

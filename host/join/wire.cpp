@@ -30,7 +30,7 @@ std::string signed_part(Seal::End sender, std::uint64_t number, Kind kind, std::
 
 }  // namespace
 
-// It offers a range of versions, which today holds one.
+// The hello has room for a range of versions.
 std::string make_hello() {
   return concat(kMagic, RecordWriter().put(kOrderMark).put(kWireVersion).put(kWireVersion).bytes(),
                 random_bytes(kNonceBytes));

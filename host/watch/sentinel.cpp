@@ -243,8 +243,9 @@ void Sentinel::serve(std::span<const pollfd> events) {
 void Sentinel::admit(const Descriptor& listener) {
   Descriptor socket = accept_from(listener);
   if (!socket) {
-    const bool is_short = errno != EAGAIN && errno != ECONNABORTED;
-    next_admission_ = is_short ? time_now() + kPauseWithoutDescriptors : next_admission_;
+    if (errno != EAGAIN && errno != ECONNABORTED) {
+      next_admission_ = time_now() + kPauseWithoutDescriptors;
+    }
     return;
   }
   const auto is_stranger = [](const Line& line) {

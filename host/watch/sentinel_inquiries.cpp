@@ -45,7 +45,9 @@ void Sentinel::join_inquiry(const Inquiry& inquiry, const Line* source) {
       (is_overdue && first_overdue_ && *first_overdue_ <= inquiry.asker)) {
     return;
   }
-  first_overdue_ = is_overdue ? inquiry.asker : first_overdue_;
+  if (is_overdue) {
+    first_overdue_ = inquiry.asker;
+  }
   inquiries_[inquiry.number] = {.way_back = source != nullptr ? std::optional(source->number) : std::nullopt,
                                 .own_report_due = time_now() + kTimeForOwnReport,
                                 .end = time_now() + time_for_all_reports(options_.job_size),

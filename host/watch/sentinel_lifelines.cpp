@@ -78,12 +78,14 @@ void Sentinel::on_lifeline_frame(Line& line, const SocketFrame& frame) {
   const auto kind = static_cast<Kind>(frame.kind);
   if (kind == Kind::kWelcome && !line.is_confirmed) {
     confirm(line);
-  } else if (std::optional<Notice> notice =
-                 kind == Kind::kNotice ? Notice::decode(frame.body) : std::nullopt) {
-    hear(std::move(*notice), &line);
-  } else if (const std::optional<Report> report =
-                 kind == Kind::kReport ? Report::decode(frame.body) : std::nullopt) {
-    pass_back(*report);
+  } else if (kind == Kind::kNotice) {
+    if (std::optional<Notice> notice = Notice::decode(frame.body)) {
+      hear(std::move(*notice), &line);
+    }
+  } else if (kind == Kind::kReport) {
+    if (const std::optional<Report> report = Report::decode(frame.body)) {
+      pass_back(*report);
+    }
   } else if (kind == Kind::kInquiry && frame.body.size() == sizeof(Inquiry)) {
     join_inquiry(read_as<Inquiry>(bytes_of_text(frame.body)), &line);
   } else if (kind == Kind::kBye) {

@@ -142,8 +142,11 @@ Watch::Holds Watch::tie_other_jobs(const Group& group) {
 }
 
 Watch::Holds Watch::hold(const Group& group) const {
+  if (holds_.empty()) {
+    return {};
+  }
   Holds holds;
-  for (const Peer member : holds_.empty() ? std::span<const Peer>() : group.members()) {
+  for (const Peer member : group.members()) {
     const auto found = holds_.find(job_of(lane_.peers()[member].process));
     if (std::shared_ptr<void> held = found != holds_.end() ? found->second.lock() : nullptr;
         held != nullptr && std::ranges::count(holds, held) == 0) {
