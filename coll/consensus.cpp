@@ -156,21 +156,30 @@ bool Consensus::Round::act_as_chair() {
     }
   }
 
+  decide(form_decision(), rank_);
+  return true;
+}
+
+// As the chair, once it has heard from all that live.
+Ballot Consensus::Round::form_decision() const {
+  const std::map<Peer, Note>& heard = consensus_.heard_[key_];
   Ballot decision = ballot_;
-  const Note* earlier = nullptr;
+  const Note* earlier = nullptr;  // the decision of the latest chair
   for (int rank = 0; rank < group_->size(); ++rank) {
-    const auto note = rank > rank_ ? heard.find((*group_)[rank]) : heard.end();
-    if (note != heard.end() && note->second.kind == Kind::kDecision) {
-      earlier = earlier == nullptr || note->second.chair > earlier->chair ? &note->second : earlier;
-    } else if (note != heard.end() && note->second.kind == Kind::kVote) {
-      combine(decision, note->second.ballot);
+    const auto found = heard.find((*group_)[rank]);
+    if (rank > rank_ && found != heard.end()) {
+      const Note& note = found->second;
+      if (note.kind == Kind::kVote) {
+        combine(decision, note.ballot);
+      } else if (note.kind == Kind::kDecision && (earlier == nullptr || note.chair > earlier->chair)) {
+        earlier = &note;
+      }
     }
     if (rank != rank_ && is_gone(rank)) {
       decision.dead.insert(rank);
     }
   }
-  decide(earlier != nullptr ? earlier->ballot : decision, rank_);
-  return true;
+  return earlier != nullptr ? earlier->ballot : decision;
 }
 
 // Whoever has voted here, or has asked, waits for it.

@@ -42,6 +42,7 @@ class Consensus final : private Handler {
     bool is_gone(int rank) const;
     bool follow_chair();
     bool act_as_chair();
+    Ballot form_decision() const;
     void decide(Ballot decision, int chair);
 
     Consensus& consensus_;

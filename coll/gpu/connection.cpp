@@ -87,10 +87,12 @@ Status Connection::share_outcome(const Status& outcome) {
         .images_in_context = images_in_context_of(image)};
     outcome.message().copy(mine.failure, sizeof(mine.failure) - 1);
     WEFT_TRY(processes_.exchange(bytes_of(mine), std::as_writable_bytes(std::span(heard))));
-    for (int process = 0, first = 0; process < processes_.size(); first += counts_[process++]) {
+    int first_rank = 0;
+    for (int process = 0; process < processes_.size(); ++process) {
       if (index < counts_[process]) {
-        reports_[first + index] = heard[process];
+        reports_[first_rank + index] = heard[process];
       }
+      first_rank += counts_[process];
     }
   }
   for (int rank = 0; rank < ranks_ && refusal_.empty(); ++rank) {

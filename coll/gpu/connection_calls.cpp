@@ -169,10 +169,7 @@ Status Connection::run_on_stream(Image& image, FunctionRef<Status(CUstream)> enq
   WEFT_TRY(image.workspace->call_driver([&] { return enqueue(stream); }));
   CUresult outcome = CUDA_ERROR_NOT_READY;
   Status waited = processes_.wait_until([&] {
-    std::ignore = image.workspace->call_driver([&] {
-      outcome = driver.stream_query(stream);
-      return Status();
-    });
+    outcome = image.workspace->query(stream);
     return outcome != CUDA_ERROR_NOT_READY;
   });
   if (waited.ok()) {

@@ -18,6 +18,15 @@ Status Workspace::call_driver(FunctionRef<Status()> calls) const {
   return calls();
 }
 
+CUresult Workspace::query(CUstream stream) const {
+  CUresult outcome = CUDA_ERROR_NOT_READY;
+  std::ignore = call_driver([&] {
+    outcome = context_.driver().stream_query(stream);
+    return Status();
+  });
+  return outcome;
+}
+
 Status Workspace::load(Kernels::Set set) {
   std::unique_ptr<Kernels>& known = kernels_[static_cast<std::size_t>(set)];
   if (known != nullptr) {

@@ -40,6 +40,8 @@ class Workspace {
   const device::Context& context() const { return context_; }
   // With the context current, and without the lock: the driver may wait for a kernel that waits for Weft.
   Status call_driver(FunctionRef<Status()> calls) const;
+  // cuStreamQuery in the same way. It is CUDA_ERROR_NOT_READY also if the context cannot be entered.
+  CUresult query(CUstream stream) const;
 
   Status load(Kernels::Set set);
   // Once they are loaded, as take() does for the first set.

@@ -89,16 +89,18 @@ void CollectiveKernel::look() {
 Status CollectiveKernel::find_departures(std::uint64_t& absent_ranks) const {
   const PeerTable& peers = link_->commons->lane().peers();
   Status first;
-  for (int process = 0, rank = 0; process < link_->processes.size(); rank += link_->counts[process++]) {
+  int first_rank = 0;
+  for (int process = 0; process < link_->processes.size(); ++process) {
     const Peer peer = link_->processes.group()[process];
     if (Status death = peers.death(peer); !death.ok()) {
       absent_ranks = kAllRanks;
       return death;
     }
     if (const Status departure = peers.departure(peer); !departure.ok()) {
-      absent_ranks |= ((std::uint64_t{1} << link_->counts[process]) - 1) << rank;
+      absent_ranks |= ((std::uint64_t{1} << link_->counts[process]) - 1) << first_rank;
       first = first.ok() ? departure : first;
     }
+    first_rank += link_->counts[process];
   }
   return first;
 }

@@ -125,10 +125,7 @@ class SetUp {
   Status wait_for_stream() {
     CUresult outcome = CUDA_ERROR_NOT_READY;
     WEFT_TRY(ranks_.wait_until([&] {
-      std::ignore = workspace_.call_driver([&] {
-        outcome = context_.driver().stream_query(scratch_.stream.get());
-        return Status();
-      });
+      outcome = workspace_.query(scratch_.stream.get());
       return outcome != CUDA_ERROR_NOT_READY;
     }));
     return context_.driver().check(outcome, "a trial write through the switch");
