@@ -129,8 +129,12 @@ Status HostCollectives::move_data(const Call& call) try {
   Memory input = call.input;
   std::unique_ptr<std::byte[]> scaled;
   if (call.factor) {
-    scaled = scales_in_output(call) ? nullptr : std::make_unique_for_overwrite<std::byte[]>(input.size());
-    input = scaled != nullptr ? Memory(scaled.get(), input.size()) : call.output;
+    if (scales_in_output(call)) {
+      input = call.output;
+    } else {
+      scaled = std::make_unique_for_overwrite<std::byte[]>(input.size());
+      input = {scaled.get(), input.size()};
+    }
     WEFT_TRY(scale_on_host(input, call.input, call.combination, *call.factor));
   }
   Lowered lowered(call, input);

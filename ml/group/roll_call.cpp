@@ -11,7 +11,10 @@ void RollCall::ask(std::span<const Peer> members) {
   constexpr std::size_t kMostRanks = 512;
 
   answers_.clear();
-  for (const Peer member : members.size() <= kMostRanks ? members : std::span<const Peer>()) {
+  if (members.size() > kMostRanks) {
+    return;
+  }
+  for (const Peer member : members) {
     if (member != PeerTable::self()) {
       answers_[member] = std::nullopt;
       lane_.post(member, {.handler = kRollCallHandler});

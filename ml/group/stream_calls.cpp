@@ -68,10 +68,10 @@ Status StreamCalls::in_engine(std::string_view what, FunctionRef<Status()> calls
   const LaneGuard guard(instance_.lane());
   WEFT_TRY(watchdog_.failure());
   const Watchdog::Limit limit(watchdog_, what, watchdog_.timeout(), Watchdog::Series::kOnStreams);
-  return fail_unless(calls());
+  return fail_group_unless_ok(calls());
 }
 
-Status StreamCalls::fail_unless(const Status& outcome) {
+Status StreamCalls::fail_group_unless_ok(const Status& outcome) {
   if (outcome.ok()) {
     return outcome;
   }
@@ -90,7 +90,7 @@ Status StreamCalls::enqueue(const Call& call, void* stream) {
       instance_.lane().progress();  // the service thread may be a while in coming
       return watchdog_.failure();
     }));
-    return moves_data(call) ? fail_unless(enqueue_audited(call, stream)) : Status();
+    return moves_data(call) ? fail_group_unless_ok(enqueue_audited(call, stream)) : Status();
   });
   return outcome.ok() || outcome.code() == Code::kMismatch ? outcome : outcome.within(call.description);
 }

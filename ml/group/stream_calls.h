@@ -43,7 +43,7 @@ class StreamCalls {
  private:
   Status on_gpu(FunctionRef<Status()> calls);
   Status in_engine(std::string_view what, FunctionRef<Status()> calls);
-  Status fail_unless(const Status& outcome);
+  Status fail_group_unless_ok(const Status& outcome);
   Status enqueue_audited(const Call& call, void* stream);
   Status enqueue_from(const Call& call, Memory input, void* stream);
 

@@ -1,7 +1,7 @@
 // Ends a group for all its ranks. Whoever meets a failure raises the alarm:
 //
-//   a rank:   sends the cause to the ranks that it is connected to, gives that a moment to leave, severs its
-//   lane each:     does the same, with the same cause
+//   a rank:         sends the cause to its connected peers, gives that a moment to leave, severs its lane
+//   each of those:  does the same, with the same cause
 //
 // The start-up has connected all ranks to each other through a few steps, so the alarm reaches all that live.
 

@@ -136,8 +136,8 @@ Status init_all(Handle* handles, int count, const int* gpus) {
   WEFT_TRY(id.status());
   open_group();
   for (int rank = 0; rank < count; ++rank) {
-    std::ignore =
-        submit(plan_rank(&handles[rank], count, *id, rank, gpu_of(rank), true));  // the group keeps a failure
+    // The group keeps a failure.
+    std::ignore = submit(plan_rank(&handles[rank], count, *id, rank, gpu_of(rank), true));
   }
   return close_group().status();
 }

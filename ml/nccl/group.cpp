@@ -127,7 +127,7 @@ Status run_in_threads(std::span<const std::function<Status()>> jobs) {
   std::vector<std::thread> threads;
   for (std::size_t index = 0; index < jobs.size() && started.ok(); ++index) {
     Result<std::thread> thread = start_thread("weft group", [&, index] {
-      std::unique_lock<std::mutex>(gate).unlock();
+      std::unique_lock<std::mutex>(gate).unlock();  // waits until it opens
       outcomes[index] = started.ok() ? run_catching(jobs[index]) : started;
     });
     started = thread.status();

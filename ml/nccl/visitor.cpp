@@ -125,7 +125,9 @@ Result<std::unique_ptr<Rendezvous>> meet_at(const UniqueId& id, int rank, int si
 
 void dismiss_meeting(const UniqueId& id) {
   Visitor visitor(id, 0, 0, kTimeForAnAnswer, nullptr);
-  std::ignore = visitor.open().ok() && visitor.ask(Request::Kind::kDismiss, {}).ok();
+  if (visitor.open().ok()) {
+    std::ignore = visitor.ask(Request::Kind::kDismiss, {});
+  }
 }
 
 Status send_all(int socket, std::string_view bytes) {

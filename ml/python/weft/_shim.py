@@ -52,15 +52,8 @@ def compile_to(output: Path) -> None:
     homes = [TORCH, Path(sys.prefix)]
     includes = [home / "include" / part for home in homes for part in ("", "torch/csrc/api/include")]
     command = [*find_compiler(), *FLAGS, f"-I{SOURCES}", *(f"-I{folder}" for folder in includes)]
-    command += [
-        "-x",
-        "c++",
-        "-",
-        "-o",
-        str(output),
-        f"-L{_native.LIBRARIES}",
-        *(f"-L{home}/lib" for home in homes),
-    ]
+    command += ["-x", "c++", "-", "-o", str(output)]
+    command += [f"-L{_native.LIBRARIES}", *(f"-L{home}/lib" for home in homes)]
     command += ["-l:libweft_ml.so", "-l:libweft.so.0", "-ltorch_cpu", "-lc10"]
     # As one file, since nearly all the time goes to PyTorch's headers.
     text = "".join(f'#include "ml/torch/{path.name}"\n' for path in sorted(SOURCES.glob("ml/torch/*.cpp")))
