@@ -36,6 +36,20 @@ inline double median_ratio(std::vector<double> values, const std::vector<double>
   return median(values);
 }
 
+// Such as "64 KiB", for whole KiB or MiB.
+inline std::string size_in_words(std::size_t size_bytes) {
+  const std::size_t kibibytes = size_bytes >> 10;
+  return kibibytes < 1024 ? std::to_string(kibibytes) + " KiB" : std::to_string(kibibytes >> 10) + " MiB";
+}
+
+inline std::string markdown_row(const std::vector<std::string>& cells) {
+  std::string line;
+  for (const std::string& cell : cells) {
+    line += "| " + cell + " ";
+  }
+  return line + "|\n";
+}
+
 inline std::string verdict(const std::string& aim, bool is_met) {
   return aim + (is_met ? " | met" : " | **missed**");
 }

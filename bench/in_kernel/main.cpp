@@ -21,15 +21,15 @@ using Kind = Row::Kind;
 constexpr int kRounds = 9;
 constexpr double kLeastSeconds = 0.01;  // of one run; the GPU's clock may tick only each microsecond
 constexpr unsigned kMostRepeats = 1 << 20;
-constexpr std::size_t kKibibyte = 1024 / 8;  // in words
+constexpr std::size_t kWordsPerKiB = 1024 / 8;
 
 std::vector<Row> rows_for(bool is_simulated) {
   if (is_simulated) {
-    return {{Kind::kLatency, 1}, {Kind::kBandwidth, 11 * kKibibyte}, {Kind::kRate, 200}};
+    return {{Kind::kLatency, 1}, {Kind::kBandwidth, 11 * kWordsPerKiB}, {Kind::kRate, 200}};
   }
   return {{Kind::kLatency, 1},
-          {Kind::kBandwidth, 1024 * kKibibyte},
-          {Kind::kBandwidth, 65536 * kKibibyte},
+          {Kind::kBandwidth, 1024 * kWordsPerKiB},
+          {Kind::kBandwidth, 65536 * kWordsPerKiB},
           {Kind::kRate, 1 << 18}};
 }
 

@@ -84,9 +84,7 @@ std::string title_of(const Row& row) {
     case Row::Kind::kBandwidth:
       break;
   }
-  const std::size_t kibibytes = row.words * kWordBytes / 1024;
-  return "bandwidth, " +
-         (kibibytes < 1024 ? std::to_string(kibibytes) + " KiB" : std::to_string(kibibytes / 1024) + " MiB");
+  return "bandwidth, " + size_in_words(row.words * kWordBytes);
 }
 
 std::string title_of(const Identity& identity) {
@@ -103,13 +101,9 @@ std::string table(const std::vector<Results>& results) {
       "|---|---|---|---|---|---|---|\n";
   for (const Results& each : results) {
     for (const Series& series : each.series) {
-      for (const std::string& cell :
-           {title_of(each.row), title_of(series.identity), result_of(each.row, series),
-            ratio_cell(time_over(Library::kBare, series, each)),
-            ratio_cell(time_over(Library::kNvshmem, series, each)), aim_cells(series, each)}) {
-        text += "| " + cell + " ";
-      }
-      text += "|\n";
+      text += markdown_row({title_of(each.row), title_of(series.identity), result_of(each.row, series),
+                            ratio_cell(time_over(Library::kBare, series, each)),
+                            ratio_cell(time_over(Library::kNvshmem, series, each)), aim_cells(series, each)});
     }
   }
   return text;

@@ -46,33 +46,25 @@ std::string line_of(const Series& series, const Results& results, const Crew& cr
   const bool is_copy = series.library == Library::kCopy;
   const double seconds = median(series.seconds);
   const auto size_bytes = static_cast<double>(results.row.size_bytes);
-  std::string line;
-  for (const std::string& cell : {
-           title_of(results.row),
-           title_of(series.library),
-           decimals(seconds * 1e6, 2) + " " + spread_of(series.seconds),
-           decimals(size_bytes / seconds / 1e9, 1),
-           nccl == nullptr || nccl == &series || is_copy
-               ? "-"
-               : decimals(std::ceil(100 * median_ratio(series.seconds, nccl->seconds)) / 100, 2),
-           copy == nullptr || is_copy
-               ? "-"
-               : decimals(std::floor(100 * rate_over_copy(series, *copy, crew)) / 100, 2),
-           aim_cells(series, results, crew),
-       }) {
-    line += "| " + cell + " ";
+  std::string over_nccl = "-";
+  if (nccl != nullptr && nccl != &series && !is_copy) {
+    over_nccl = decimals(std::ceil(100 * median_ratio(series.seconds, nccl->seconds)) / 100, 2);
   }
-  return line + "|\n";
+  std::string over_copy = "-";
+  if (copy != nullptr && !is_copy) {
+    over_copy = decimals(std::floor(100 * rate_over_copy(series, *copy, crew)) / 100, 2);
+  }
+  return markdown_row({title_of(results.row), title_of(series.library),
+                       decimals(seconds * 1e6, 2) + " " + spread_of(series.seconds),
+                       decimals(size_bytes / seconds / 1e9, 1), over_nccl, over_copy,
+                       aim_cells(series, results, crew)});
 }
 
 }  // namespace
 
 std::string title_of(const Row& row) {
   constexpr std::array kNames{"allreduce", "reduce-scatter", "all-gather", "broadcast", "all-to-all", "copy"};
-  const std::size_t kibibytes = row.size_bytes >> 10;
-  const std::string size =
-      kibibytes < 1024 ? std::to_string(kibibytes) + " KiB" : std::to_string(kibibytes >> 10) + " MiB";
-  return kNames.at(static_cast<std::size_t>(row.kind)) + (", " + size) +
+  return kNames.at(static_cast<std::size_t>(row.kind)) + (", " + size_in_words(row.size_bytes)) +
          (row.is_in_graph ? ", in a graph" : "");
 }
 
