@@ -1,5 +1,8 @@
 #pragma once
 
+#include <span>
+#include <string_view>
+
 #include "mpi_shim/rules/arguments.h"
 
 namespace weft::mpi {
