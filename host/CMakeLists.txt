@@ -45,10 +45,13 @@ add_library(weft_host STATIC
   layout/flat_layout.cpp
   layout/layout_cache.cpp
   layout/pack.cpp
+  layout/short_runs.cpp
   layout/wire.cpp
   memory/copy.cpp
   messaging/departures.cpp
   messaging/eager_credit.cpp
+  messaging/envelope_table.cpp
+  messaging/kept_messages.cpp
   messaging/match_queue.cpp
   messaging/messenger_failures.cpp
   messaging/messenger_receive.cpp
@@ -114,6 +117,7 @@ add_library(weft_host STATIC
   shm/payload_writer.cpp
   shm/segment.cpp
   shm/shm_transport.cpp
+  shm/spool.cpp
   shm/transfers.cpp
   stream/access.cpp
   stream/exchange.cpp

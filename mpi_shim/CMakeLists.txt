@@ -73,6 +73,7 @@ add_library(weft_mpi SHARED
   rules/request_waits.cpp
   rules/requests.cpp
   rules/sessions.cpp
+  rules/shortcuts.cpp
   rules/spawn.cpp
   rules/split_transfer.cpp
   rules/staging.cpp

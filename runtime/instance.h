@@ -76,10 +76,8 @@ class Instance {
   }
   bool has_threads() const { return has_threads_; }
   // Asked by every front door before a call that may wait or make progress.
-  Status check_may_block() {
-    const bool is_plain = !lane_.in_progress() && active_messages_->preparations().empty();
-    return is_plain ? Status() : find_reason_not_to_block();
-  }
+  Status check_may_block() { return may_plainly_block() ? Status() : find_reason_not_to_block(); }
+  bool may_plainly_block() { return !lane_.in_progress() && active_messages_->preparations().empty(); }
 
   Lane& lane() { return lane_; }
   Messenger& messenger() { return messenger_; }

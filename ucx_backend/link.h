@@ -47,6 +47,7 @@ struct Operation : ListNode {
 
   // What UCP borrows from us until the end.
   std::vector<std::byte> bytes;
+  ucp_dt_iov_t vector{};
   View view;
 };
 

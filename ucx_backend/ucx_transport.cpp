@@ -21,6 +21,12 @@ constexpr ucp_request_param_t kAtOnce{
 constexpr char kKnowsGpus = 'G';
 constexpr char kHostOnly = 'H';
 
+// Over TCP, UCP's short path ends in sendmsg(), which takes longer than a copy and send().
+bool is_quicker_copied(const Link& link, std::size_t size_bytes) {
+  constexpr std::size_t kMostCopiedBytes = 2 * kKiB;
+  return link.medium == Medium::kTcp && size_bytes <= kMostCopiedBytes;
+}
+
 Parcel& parcel_of(const Offer& offer) {
   return *reinterpret_cast<Parcel*>(offer.ticket);
 }
@@ -68,7 +74,8 @@ bool UcxTransport::try_send(Peer peer, const Message& message) {
   if (!has_room(link)) {
     return false;
   }
-  if (link.messages_in_flight != 0 || !try_send_at_once(link, message)) {
+  if (link.messages_in_flight != 0 || is_quicker_copied(link, message.payload.size()) ||
+      !try_send_at_once(link, message)) {
     send_eagerly(link, Frame::Kind::kMessage, message);
   }
   return true;
@@ -240,9 +247,17 @@ void UcxTransport::write_frame(Operation& operation, Frame::Kind kind, const Mes
 void UcxTransport::send_eagerly(Link& link, Frame::Kind kind, const Message& message) {
   Operation& send = operations_.begin(link, Operation::Kind::kMessage);
   write_frame(send, kind, message);
-  const ucp_request_param_t parameters = with_flags(Operations::parameters_for(send), UCP_AM_SEND_FLAG_EAGER);
-  operations_.follow(send, ucp_am_send_nbx(link.endpoint, kActiveMessageId, nullptr, 0, send.bytes.data(),
-                                           send.bytes.size(), &parameters));
+  ucp_request_param_t parameters = with_flags(Operations::parameters_for(send), UCP_AM_SEND_FLAG_EAGER);
+  ViewDatatype::Data data{send.bytes.data(), send.bytes.size()};
+  if (is_quicker_copied(link, message.payload.size())) {
+    // UCP has no short path for a vector.
+    send.vector = {send.bytes.data(), send.bytes.size()};
+    parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+    parameters.datatype = ucp_dt_make_iov();
+    data = {&send.vector, 1};
+  }
+  operations_.follow(send, ucp_am_send_nbx(link.endpoint, kActiveMessageId, nullptr, 0, data.buffer,
+                                           data.count, &parameters));
 }
 
 void UcxTransport::send_receipt(Link& link, Frame::Kind kind, const Receipt& receipt, Bytes payload) {

@@ -68,6 +68,7 @@ class UcxTransport final : public Transport {
                                  std::size_t data_bytes, const ucp_am_recv_param_t* attributes);
   static void on_link_error(void* link, ucp_ep_h endpoint, ucs_status_t status);
 
+  bool try_deliver_in_place(Bytes ucp_header, Bytes ucp_data);
   bool progress_worker();
   void fail_links_for_shortage();
   void deliver_arrivals();
@@ -97,6 +98,8 @@ class UcxTransport final : public Transport {
   const Link* link_to_self_ = nullptr;
   UcxAccess access_{worker_, gpu_, links_, options_.rma};
 
+  bool is_progressing_ = false;  // within poll(), where the client may be called
+  bool has_delivered_in_place_ = false;
   Inbox arrivals_;
   Inbox delivering_;    // apart, since what a handler sends to this process arrives at once
   std::string logged_;  // by UCX, during progress

@@ -29,7 +29,7 @@ bool waits_for_ucx(const Link& link) {
 
 }  // namespace
 
-// ---- Callbacks, which only take notes
+// ---- Callbacks, which make no call of UCX
 
 ucs_status_t UcxTransport::on_arrival(void* owner, const void* header, std::size_t header_bytes, void* data,
                                       std::size_t data_bytes, const ucp_am_recv_param_t* attributes) {
@@ -40,10 +40,32 @@ ucs_status_t UcxTransport::on_arrival(void* owner, const void* header, std::size
     return UCS_OK;
   }
   auto& transport = *static_cast<UcxTransport*>(owner);
+  if (!is_rendezvous && transport.try_deliver_in_place(ucp_header, ucp_data)) {
+    return UCS_OK;
+  }
   transport.arrivals_.add(is_rendezvous ? Arrival{ucp_header, data, data_bytes} : Arrival{ucp_header},
                           ucp_data);
   transport.worker_.wake_sleeper();
   return is_rendezvous ? UCS_INPROGRESS : UCS_OK;
+}
+
+// Only for the message whose turn it is, and only within a poll.
+bool UcxTransport::try_deliver_in_place(Bytes ucp_header, Bytes ucp_data) {
+  const Arrival front{ucp_header.empty() ? ucp_data : ucp_header};
+  const Frame frame = front.frame();
+  if (!is_progressing_ || !arrivals_.empty() || frame.kind != Frame::Kind::kMessage ||
+      (!ucp_header.empty() && !front.payload().empty())) {
+    return false;
+  }
+  Link& link = link_to(client_.identify(frame.source));
+  const Bytes payload = ucp_header.empty() ? front.payload() : ucp_data;
+  if (!link.is_open() || frame.sequence != link.next_to_deliver || !link.early.empty() ||
+      !client_.try_take(link.peer, {frame.handler, front.header(), payload})) {
+    return false;
+  }
+  ++link.next_to_deliver;
+  has_delivered_in_place_ = true;
+  return true;
 }
 
 void UcxTransport::on_link_error(void* link, ucp_ep_h /*endpoint*/, ucs_status_t status) {
@@ -76,7 +98,9 @@ bool UcxTransport::prepare_to_sleep() {
 
 bool UcxTransport::progress_worker() {
   const ErrorLog log(logged_);
+  is_progressing_ = true;
   const bool busy = gpu_.shield([&] { return worker_.progress(); });
+  is_progressing_ = false;
   if (!logged_.empty()) [[unlikely]] {
     const std::vector<Link*>& failed = operations_.failed();
     if (failed.empty()) {
@@ -89,7 +113,7 @@ bool UcxTransport::progress_worker() {
   if (shortage_count() != shortages_at_start_) [[unlikely]] {
     fail_links_for_shortage();
   }
-  return busy;
+  return std::exchange(has_delivered_in_place_, false) || busy;
 }
 
 // UCX does not say which of them it has left stuck.

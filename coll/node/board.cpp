@@ -135,6 +135,13 @@ Status Board::wait_for(int rank, std::uint64_t round, bool is_one_of_all) {
   // Polling a short payload too brings it along with its slot. A long one would be torn from its writer.
   const bool is_short = expected_bytes_ > Slot::kPayloadBytes && expected_bytes_ <= most_watched_bytes_;
   const std::size_t polled_bytes = is_short && round == last_read_ ? expected_bytes_ : 0;
+  // A slot is mostly on its way already. A round of progress and its pause would be late for it.
+  constexpr int kFirstLooks = 256;
+  for (int look = 0; look < kFirstLooks && polled_bytes == 0 && !lane_.idler().is_crowded(); ++look) {
+    if (has_posted(rank, round)) {
+      return {};
+    }
+  }
   const std::byte* const polled = place(rank, round, polled_bytes);
   return lane_.wait_until(*this, [&] {
     prefetch_lines(polled, polled_bytes);

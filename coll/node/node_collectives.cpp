@@ -82,7 +82,7 @@ bool NodeCollectives::is_faster_among_many(const Collective& call) const {
   return call.kind != kScatter || call.output.size < kLargeOneWayBytes;
 }
 
-Status NodeCollectives::run(const Collective& call, std::string_view& path) {
+[[gnu::flatten]] Status NodeCollectives::run(const Collective& call, std::string_view& path) {
   path_ = "shared memory";
   Status status = run_any(call);
   board_.pay_ledger();
@@ -109,7 +109,7 @@ Status NodeCollectives::meet(const Collective& call) {
   return empty_round();
 }
 
-Result<bool> NodeCollectives::try_kernel(const Collective& call) {
+[[gnu::noinline]] Result<bool> NodeCollectives::try_kernel(const Collective& call) {
   if (!is_resident(call) || !has_kernel(call) || !resources_.make_resident) {
     return false;
   }
@@ -200,7 +200,7 @@ Status NodeCollectives::reduce_on_host(const Collective& call) {
   return in_one_shot ? one_shot_allreduce(board_, call) : two_shot_allreduce(board_, call);
 }
 
-Status NodeCollectives::run_off_host(const Collective& call) {
+[[gnu::noinline]] Status NodeCollectives::run_off_host(const Collective& call) {
   Status status = run_staged(resources_.messenger.lane(), call, rank(),
                              [&](const Collective& staged, const Status& so_far) {
                                return so_far.ok() ? run_on_host(staged) : so_far;

@@ -108,7 +108,7 @@ class TwoShot {
 
 }  // namespace
 
-Status one_shot_allreduce(Board& board, const Collective& call) {
+[[gnu::flatten]] Status one_shot_allreduce(Board& board, const Collective& call) {
   WEFT_TRY(board.post(call.input.bytes()));
   const Combiner combiner(call.combination, board.size());
   WEFT_TRY(board.compare_calls(call.input.size));

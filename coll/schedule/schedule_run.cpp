@@ -25,7 +25,7 @@ bool are_the_same(const Spot& one, const Spot& other) {
 }  // namespace
 
 ScheduleRun::ScheduleRun(Messenger& messenger) : messenger_(messenger) {
-  complete_as_before();
+  succeed_plainly();
 }
 
 ScheduleRun::~ScheduleRun() = default;
@@ -51,8 +51,8 @@ const Algorithm& ScheduleRun::default_algorithm_for(const Shape& shape) {
   return *default_algorithm_;
 }
 
-void ScheduleRun::plan(const Collective& call, const Algorithm& algorithm, const Shape& shape,
-                       const Address& address) {
+[[gnu::flatten]] void ScheduleRun::plan(const Collective& call, const Algorithm& algorithm,
+                                        const Shape& shape, const Address& address) {
   set_address(address, shape.rank);
   is_direct_ = false;
   set_buffers(call, shape);
@@ -122,7 +122,7 @@ void ScheduleRun::start(const Status& so_far) {
 }
 
 // The copies to and from the host touch the buffers too, so they lie between the barriers.
-void ScheduleRun::begin_phase(Phase phase) {
+[[gnu::noinline]] void ScheduleRun::begin_phase(Phase phase) {
   phase_ = phase;
   next_step_ = 0;
   stage_ = Stage::kStepping;
@@ -227,7 +227,7 @@ bool ScheduleRun::advance_directly() {
   return true;
 }
 
-void ScheduleRun::step_on() {
+[[gnu::flatten]] void ScheduleRun::step_on() {
   const bool is_barrier = phase_ != Phase::kData;
   const std::span<const Step> steps = is_barrier ? barrier_.steps() : schedule_.steps();
   if (!is_barrier && widening_ && next_step_ == 0 && outcome_.ok()) {
@@ -297,7 +297,9 @@ void ScheduleRun::begin_send(const Step& step) {
       messenger_.send_failure(channel, step.rank, tag_, outcome_);
     }
   } else if (!messenger_.try_send(channel, step.rank, tag_, data)) {
-    messenger_.send(channel, step.rank, tag_, data, next_free(sends_, send_count_));
+    SendRequest& request = next_free(sends_, send_count_);
+    request.mark_left_alone(left_alone());
+    messenger_.send(channel, step.rank, tag_, data, request);
   }
 }
 

@@ -271,9 +271,8 @@ void CudaScheduler::adjust_polling() {
   }
   if (limit == Lane::kNoSleepLimit) {
     unlink();
-  } else if (!linked()) {
-    lane_.tasks().push_back(*this);
-  }
+  } else
+    stay_in(lane_.tasks());
   lane_.limit_sleep(Lane::Poller::kStreams, limit);
 }
 

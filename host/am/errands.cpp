@@ -4,9 +4,7 @@ namespace weft::am {
 
 void Errands::add(std::function<void()> work, unsigned level) {
   queue_.push_back({std::move(work), level});
-  if (!linked()) {
-    lane_.tasks().push_back(*this);
-  }
+  stay_in(lane_.tasks());
 }
 
 void Errands::add(Callback callback, Status outcome, unsigned level) {

@@ -74,9 +74,7 @@ Receiver::Parked& Receiver::park(Peer source, const Message& message) {
   Parked& parked = parked_[source].emplace_back();
   parked.type = message.handler;
   parked.header.assign(message.header.begin(), message.header.end());
-  if (!linked()) {
-    core_.lane.tasks().push_back(*this);
-  }
+  stay_in(core_.lane.tasks());
   return parked;
 }
 

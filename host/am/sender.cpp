@@ -109,9 +109,7 @@ Result<bool> Sender::request(const Route& route, Call& call) {
     WEFT_TRY(shipment.status());
     queues_[{route.peer, route.level}].push_back(std::move(*shipment));
     core_.credits.note_queued(route.level);
-    if (!linked()) {
-      core_.lane.tasks().push_back(*this);
-    }
+    stay_in(core_.lane.tasks());
     return true;
   }
 

@@ -6,6 +6,13 @@
 
 namespace weft {
 
+// Whether an atomic read-modify-write also orders all plain loads and stores around it.
+#if defined(__x86_64__)
+constexpr bool kAtomicsAreFences = true;
+#else
+constexpr bool kAtomicsAreFences = false;
+#endif
+
 // For each turn of a loop that polls memory.
 inline void relax_cpu() {
 #if defined(__x86_64__)

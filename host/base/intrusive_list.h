@@ -13,9 +13,10 @@ class ListNode {
   bool linked() const { return next_ != nullptr; }
 
   void unlink() {
-    if (linked()) {
-      previous_->next_ = next_;
-      next_->previous_ = previous_;
+    if (ListNode* const next = next_) {
+      ListNode* const previous = previous_;
+      previous->next_ = next;
+      next->previous_ = previous;
       next_ = nullptr;
     }
   }
@@ -41,24 +42,22 @@ class IntrusiveList {
 
   bool empty() const { return ends_.next_ == &ends_; }
 
+  T& front() const { return static_cast<T&>(*ends_.next_); }
   // Both give null past the end.
   T* first() const { return element(ends_.next_); }
   T* after(const ListNode& node) const { return element(node.next_); }
 
-  void push_back(ListNode& node) {
-    node.previous_ = ends_.previous_;
-    node.next_ = &ends_;
-    ends_.previous_->next_ = &node;
-    ends_.previous_ = &node;
-  }
+  void push_back(ListNode& node) { insert(node, *ends_.previous_, ends_); }
+  void push_front(ListNode& node) { insert(node, ends_, *ends_.next_); }
 
   template <class Predicate>
-  T* find(Predicate matches) const {
-    T* candidate = first();
-    while (candidate != nullptr && !matches(*candidate)) {
-      candidate = after(*candidate);
+  [[gnu::always_inline]] T* find(Predicate matches) const {
+    for (ListNode* node = ends_.next_; node != &ends_; node = node->next_) {
+      if (T& candidate = static_cast<T&>(*node); matches(candidate)) {
+        return &candidate;
+      }
     }
-    return candidate;
+    return nullptr;
   }
 
   // `visit` may unlink the element that it is given, but no other.
@@ -72,6 +71,13 @@ class IntrusiveList {
   }
 
  private:
+  static void insert(ListNode& node, ListNode& previous, ListNode& next) {
+    node.previous_ = &previous;
+    node.next_ = &next;
+    previous.next_ = &node;
+    next.previous_ = &node;
+  }
+
   T* element(ListNode* node) const { return node == &ends_ ? nullptr : static_cast<T*>(node); }
 
   ListNode ends_;

@@ -24,21 +24,25 @@ class Completion {
     done_ = true;
   }
 
+  // The same for a success, without what an override would add. It holds no failure of an earlier operation.
+  void succeed_plainly() { done_ = true; }
+  void forget_failure() { status_ = {}; }
+
   // A hint for transports: whoever starts an operation on this completion makes progress until it is done.
   void mark_attended() { attended_ = true; }
   bool attended() const { return attended_; }
+  // The opposite hint: whoever starts it has other work, and may look at it seldom.
+  void mark_left_alone(bool is_left_alone) { left_alone_ = is_left_alone; }
+  bool left_alone() const { return left_alone_; }
 
   // Readies a completion that is done for another operation.
   void rearm() { done_ = false; }
-
- protected:
-  // With the status of its last operation, or with success if it has had none.
-  void complete_as_before() { done_ = true; }
 
  private:
   Status status_;
   bool done_ = false;
   bool attended_ = false;
+  bool left_alone_ = false;
 };
 
 }  // namespace weft

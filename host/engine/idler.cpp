@@ -39,6 +39,7 @@ void Idler::expect_ranks(int ranks_on_this_machine) {
 
 std::chrono::nanoseconds Idler::yield(Spell& spell, LaneLock& lock) {
   constexpr std::uint32_t kQuickYieldsToRecover = 16;
+  constexpr std::uint32_t kSpinsOfAnAnswer = 96;
   constexpr auto kFastestSwitch = 800ns;
   constexpr auto kShortestTimeSlice = 600us;
   constexpr int kPauseInTimeSlices = 16;
@@ -66,6 +67,10 @@ std::chrono::nanoseconds Idler::yield(Spell& spell, LaneLock& lock) {
     crowded_yields_ = 0;
     no_yields_until_ = start + std::min<std::chrono::nanoseconds>(away * kPauseInTimeSlices, 100ms);
   }
+  // Threads that share this CPU may still be waiting for a peer that has its own, and whose answer is on its
+  // way.
+  const std::uint32_t crowded_limit = lock.is_enabled() && !oversubscribed_ ? kSpinsOfAnAnswer : 0;
+  spin_limit_ = crowded_yields_ == 0 ? kSpinLimit : crowded_limit;
   return 0ns;
 }
 

@@ -32,7 +32,7 @@ class Idler {
 
   // False when it is time to stop spinning.
   bool spin(Spell& spell) const {
-    if (crowded_yields_ != 0 || spell.spins >= kSpinLimit) {
+    if (spell.spins >= spin_limit_) {
       return false;
     }
     ++spell.spins;
@@ -49,6 +49,7 @@ class Idler {
   static constexpr std::uint32_t kSpinLimit = 1000;
 
   std::chrono::nanoseconds time_before_sleep_;
+  std::uint32_t spin_limit_ = kSpinLimit;
   std::uint32_t crowded_yields_ = 0;  // quick yields still to come before the CPU counts as ours again
   bool oversubscribed_ = false;
   Clock::time_point no_yields_until_{};

@@ -33,6 +33,10 @@ class Relay;
 class Handler {
  public:
   virtual void on_message(Peer source, const Message& message) = 0;
+  // As TransportClient::try_take().
+  virtual bool try_take(Peer /*source*/, const Message& /*message*/) { return false; }
+  // It may read its own messages from the front of a neighbour's ring, and gives their number.
+  virtual std::size_t on_run(Peer /*source*/, shm::RingReader& /*ring*/) { return 0; }
   // It must see to it that the offer is answered.
   virtual void on_offer(Peer source, Bytes header, const Offer& offer) = 0;
   virtual void on_peer_lost(Peer /*peer*/) {}
@@ -189,12 +193,15 @@ class Lane final : public TransportClient {
     if (link.state != Link::State::kClear) [[unlikely]] {
       return false;
     }
-    if (link.outlet != nullptr && link.outlet->try_send_in_cell(message)) [[likely]] {
+    if (link.outlet != nullptr && link.outlet->try_send_short(message)) [[likely]] {
       return true;
     }
     return message.payload.size() <= link.max_payload_bytes &&
            link.transport->try_send(peer, {message.handler, message.header, message.payload});
   }
+  // Null unless it is a neighbour that is connected. While the peer is_clear(), it may take the place of
+  // try_send().
+  shm::Outlet* outlet_to(Peer peer) const { return links_[index_of(peer)].outlet; }
   // The header is free on return, the payload when `sent` completes.
   void send(Peer peer, const Message& message, Completion& sent) {
     watch(peer);
@@ -286,6 +293,8 @@ class Lane final : public TransportClient {
   };
 
   void on_message(Peer source, const Message& message) override;
+  bool try_take(Peer source, const Message& message) override;
+  std::size_t on_run(Peer source, HandlerId handler, shm::RingReader& ring) override;
   void on_offer(Peer source, HandlerId handler, Bytes header, const Offer& offer) override;
   void on_redirected(Peer target, std::uint64_t token, const View& payload, Completion& sent) override;
   void on_peer_lost(Peer peer, std::string_view detail) override;

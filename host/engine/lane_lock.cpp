@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <thread>
@@ -17,12 +18,11 @@ namespace {
 
 // About as long as a call that does not wait.
 constexpr int kSpinsBeforeBlocking = 64;
-// Together they save several times what ending the privilege costs.
-constexpr std::uint32_t kTakesForPrivilege = 4096;
-
-const void* this_thread() {
-  return __builtin_thread_pointer();
-}
+// A barrier that takes longer has had to interrupt other CPUs. The most takes save several times what that
+// costs.
+constexpr std::chrono::microseconds kLongestLocalBarrier{3};
+constexpr std::uint32_t kLeastTakesForPrivilege = 4;
+constexpr std::uint32_t kMostTakesForPrivilege = 4096;
 
 bool barrier_call(int command) {
   return syscall(SYS_membarrier, command, 0, 0) == 0;
@@ -40,7 +40,7 @@ bool has_barrier_in_all_cpus() {
 LaneLock::Pause::Pause(LaneLock& lock) : lock_(lock) {
   if (lock_.enabled_ && lock_.holder_.load(std::memory_order_relaxed) == this_thread()) {
     depth_ = std::exchange(lock_.depth_, 0);
-    lock_.give_up();
+    lock_.resign();
   }
 }
 
@@ -62,31 +62,19 @@ void LaneLock::enable() {
 }
 
 void LaneLock::take() {
-  const ThreadId self = this_thread();
-  if (holder_.load(std::memory_order_relaxed) == self) {
+  if (holder_.load(std::memory_order_relaxed) == this_thread()) {
     return;
   }
-  if (!try_take_as_favourite(self)) {
-    take_mutex(self);
+  Seat* seat = try_pass();
+  if (seat == nullptr) {
+    take_mutex();
   }
-  holder_.store(self, std::memory_order_relaxed);
+  holders_seat_ = seat;
+  holder_.store(this_thread(), std::memory_order_relaxed);
   turns_.store(turns_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
 }
 
-inline bool LaneLock::try_take_as_favourite(ThreadId self) {
-  if (privileged_.load(std::memory_order_relaxed) != self) {
-    return false;
-  }
-  favourite_is_inside_.store(true, std::memory_order_relaxed);
-  std::atomic_signal_fence(std::memory_order_seq_cst);  // end_privilege() supplies the CPU's fence
-  if (privileged_.load(std::memory_order_acquire) == self) [[likely]] {
-    return true;
-  }
-  favourite_is_inside_.store(false, std::memory_order_release);
-  return false;
-}
-
-[[gnu::noinline]] void LaneLock::take_mutex(ThreadId self) {
+[[gnu::noinline]] void LaneLock::take_mutex() {
   if (!mutex_.try_lock()) {
     contenders_.fetch_add(1, std::memory_order_relaxed);
     bool taken = false;
@@ -99,28 +87,52 @@ inline bool LaneLock::try_take_as_favourite(ThreadId self) {
     }
     contenders_.fetch_sub(1, std::memory_order_relaxed);
   }
-  if (privileged_.load(std::memory_order_relaxed) != nullptr) [[unlikely]] {
-    end_privilege();
+  if (Seat* seat = privileged_.load(std::memory_order_acquire)) {
+    end_privilege(*seat);
   }
-  holds_mutex_ = true;
-  takes_in_a_row_ = std::exchange(last_taker_, self) == self ? takes_in_a_row_ + 1 : 0;
-  // There is one flag, so there is only ever one favourite.
-  if (takes_in_a_row_ == kTakesForPrivilege && (favourite_ == nullptr || favourite_ == self) &&
-      has_barrier_in_all_cpus()) [[unlikely]] {
-    favourite_ = self;
-    privileged_.store(self, std::memory_order_relaxed);
+  takes_in_a_row_ = std::exchange(last_taker_, this_thread()) == this_thread() ? takes_in_a_row_ + 1 : 1;
+  if (takes_in_a_row_ >= takes_for_privilege_ && has_barrier_in_all_cpus()) {
+    takes_in_a_row_ = 0;
+    grant_privilege();
   }
 }
 
-void LaneLock::end_privilege() {
+void LaneLock::grant_privilege() {
+  for (Seat& seat : seats_) {
+    const ThreadId owner = seat.thread.load(std::memory_order_relaxed);
+    if (owner == nullptr || owner == this_thread()) {
+      seat.thread.store(this_thread(), std::memory_order_relaxed);
+      privileged_.store(&seat, std::memory_order_relaxed);
+      return;
+    }
+  }
+}
+
+// Threads that pause often can take turns at the privilege for nothing, so each pause makes it easier to
+// earn.
+void LaneLock::resign() {
+  if (holders_seat_ == nullptr) {
+    takes_for_privilege_ -= takes_for_privilege_ / 8;
+  }
+  give_up();
+  Seat* seat = privileged_.load(std::memory_order_relaxed);
+  if (seat != nullptr && seat->thread.load(std::memory_order_relaxed) == this_thread()) {
+    privileged_.compare_exchange_strong(seat, nullptr, std::memory_order_release, std::memory_order_relaxed);
+  }
+}
+
+void LaneLock::end_privilege(Seat& seat) {
   using namespace std::chrono_literals;
 
   contenders_.fetch_add(1, std::memory_order_relaxed);
   privileged_.store(nullptr, std::memory_order_seq_cst);
+  const auto start = std::chrono::steady_clock::now();
   // Having worked once, it fails only for want of the kernel's memory.
   while (!barrier_call(MEMBARRIER_CMD_PRIVATE_EXPEDITED) && errno == ENOMEM) {
   }
-  for (int spin = 0; favourite_is_inside_.load(std::memory_order_acquire); ++spin) {
+  const bool was_local = std::chrono::steady_clock::now() - start < kLongestLocalBarrier;
+  takes_for_privilege_ = was_local ? kLeastTakesForPrivilege : kMostTakesForPrivilege;
+  for (int spin = 0; seat.is_inside.load(std::memory_order_acquire); ++spin) {
     spin < kSpinsBeforeBlocking ? relax_cpu() : std::this_thread::sleep_for(20us);
   }
   contenders_.fetch_sub(1, std::memory_order_relaxed);
@@ -128,10 +140,10 @@ void LaneLock::end_privilege() {
 
 void LaneLock::give_up() {
   holder_.store(nullptr, std::memory_order_relaxed);
-  if (std::exchange(holds_mutex_, false)) {
-    mutex_.unlock();
+  if (holders_seat_ != nullptr) {
+    holders_seat_->leave();
   } else {
-    favourite_is_inside_.store(false, std::memory_order_release);
+    mutex_.unlock();
   }
 }
 

@@ -202,6 +202,14 @@ void Lane::on_message(Peer source, const Message& message) {
   }
 }
 
+bool Lane::try_take(Peer source, const Message& message) {
+  return handlers_[message.handler] != nullptr && handlers_[message.handler]->try_take(source, message);
+}
+
+std::size_t Lane::on_run(Peer source, HandlerId handler, shm::RingReader& ring) {
+  return handlers_[handler] != nullptr ? handlers_[handler]->on_run(source, ring) : 0;
+}
+
 [[gnu::noinline]] void Lane::on_message_without_handler(Peer source, const Message& message) {
   if (message.handler <= kGoodbyeHandler) {
     on_control_message(source, message);

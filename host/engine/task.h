@@ -12,6 +12,13 @@ class Task : public ListNode {
 
   // Never blocks. True if anything happened.
   virtual bool advance() = 0;
+
+ protected:
+  void stay_in(IntrusiveList<Task>& tasks) {
+    if (!linked()) {
+      tasks.push_back(*this);
+    }
+  }
 };
 
 // Work that is too dear for every progress call. It runs inside progress: some tens of times a second, and

@@ -15,7 +15,8 @@ namespace weft {
 class RemoteAccess;
 namespace shm {
 class Outlet;
-}
+class RingReader;
+}  // namespace shm
 
 using HandlerId = std::uint8_t;
 
@@ -40,6 +41,7 @@ struct Offer {
   std::uint64_t location = 0;  // likewise
   bool attended = false;       // the origin's completion is, if the transport cares
   bool is_relayed = false;     // it is the relay's, and no transport sees it
+  bool is_spooled = false;     // the transport's own
 };
 
 // What a transport reports to. A transport calls it only from poll() and check_peers(), never nested, and
@@ -50,6 +52,12 @@ class TransportClient {
   virtual Peer identify(ProcessId process) = 0;
   // The bytes are valid until the call returns. Header and payload are each 8-byte aligned.
   virtual void on_message(Peer source, const Message& message) = 0;
+  // For a message that the transport would have to copy before it could deliver it. Its bytes may have any
+  // alignment. The client takes it, in place of on_message(), only if that needs no call of any transport.
+  virtual bool try_take(Peer /*source*/, const Message& /*message*/) { return false; }
+  // Of shared memory alone: the client may read a stream's next messages itself, which saves calls for each.
+  // Gives their number. `handler` is likely that of the first.
+  virtual std::size_t on_run(Peer /*source*/, HandlerId /*handler*/, shm::RingReader& /*ring*/) { return 0; }
   virtual void on_offer(Peer source, HandlerId handler, Bytes header, const Offer& offer) = 0;
   // The target has redirected an offer, which the transport has forgotten without completing it.
   virtual void on_redirected(Peer /*target*/, std::uint64_t /*token*/, const View& /*payload*/,

@@ -55,8 +55,8 @@ inline const CpuKernels& kernels() {
 
 // For a copy to or from shared memory whose size may be anything.
 [[gnu::always_inline]] inline void copy_shared(std::byte* to, const std::byte* from, std::size_t size_bytes) {
-  if (size_bytes <= kMostInlineCopyBytes) {
-    copy_bytes(to, from, size_bytes);
+  if (size_bytes <= 2 * kCacheLineBytes) [[likely]] {
+    copy_short(to, from, size_bytes);
   } else {
     kernels().copy(to, from, size_bytes);
   }

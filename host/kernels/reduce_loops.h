@@ -88,10 +88,12 @@ struct Operands {
   const std::byte* right;
 
   template <Operator kOp, class V>
-  [[gnu::always_inline]] void combine_at(std::size_t offset) const {
+  [[gnu::always_inline]] void combine_at(std::size_t offset, bool has_mirror = true) const {
     const V combined = combine<kOp>(load<V>(left + offset), load<V>(right + offset));
     store(result + offset, combined);
-    store(mirror + offset, combined);
+    if (has_mirror) {
+      store(mirror + offset, combined);
+    }
   }
 };
 
@@ -99,8 +101,9 @@ template <Operator kOp, class T, std::size_t kVectorBytes>
 void reduce_vectors(std::byte* result, std::byte* mirror, const std::byte* left, const std::byte* right,
                     std::size_t size_bytes) {
   const Operands operands{result, mirror, left, right};
-  std::size_t offset = for_each_vector<kVectorBytes>(size_bytes, [operands](std::size_t at) {
-    operands.combine_at<kOp, typename VectorOf<T, kVectorBytes>::Type>(at);
+  const bool has_mirror = mirror != result;  // storing twice takes a fifth longer
+  std::size_t offset = for_each_vector<kVectorBytes>(size_bytes, [operands, has_mirror](std::size_t at) {
+    operands.combine_at<kOp, typename VectorOf<T, kVectorBytes>::Type>(at, has_mirror);
   });
   for (; offset < size_bytes; offset += sizeof(T)) {
     operands.combine_at<kOp, typename VectorOf<T, sizeof(T)>::Type>(offset);

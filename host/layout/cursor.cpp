@@ -28,7 +28,7 @@ Piece copies_of(const FlatLayout& layout, std::size_t copies) {
 
 }  // namespace
 
-Cursor::Cursor(const View& view, std::size_t offset) : remaining_(view.size - offset) {
+[[gnu::flatten]] Cursor::Cursor(const View& view, std::size_t offset) : remaining_(view.size - offset) {
   assert(offset <= view.size);
   if (remaining_ == 0) {
     return;
@@ -36,7 +36,8 @@ Cursor::Cursor(const View& view, std::size_t offset) : remaining_(view.size - of
   if (view.is_contiguous()) {
     whole_.unit_bytes = view.size;
   } else {
-    whole_ = copies_of(*view.layout, divide_up(view.size, view.layout->size_bytes()));
+    const std::size_t layout_bytes = view.layout->size_bytes();
+    whole_ = copies_of(*view.layout, view.size <= layout_bytes ? 1 : divide_up(view.size, layout_bytes));
     pieces_ = view.layout->pieces().data();
     if (view.layout->depth() > frames_.size()) {
       deep_frames_.resize(view.layout->depth());
@@ -51,8 +52,8 @@ void Cursor::seek(std::byte* origin, std::size_t offset) {
   const Piece* piece = &whole_;
   unit_ = origin;
   while (true) {
-    const std::size_t units = offset / piece->unit_bytes;
-    offset %= piece->unit_bytes;
+    const std::size_t units = offset < piece->unit_bytes ? 0 : offset / piece->unit_bytes;
+    offset -= units * piece->unit_bytes;
     unit_ = displace(displace(unit_, piece->offset), static_cast<std::int64_t>(units) * piece->stride);
     units_left_ = piece->count - units;
     if (piece->is_leaf()) {
@@ -60,7 +61,7 @@ void Cursor::seek(std::byte* origin, std::size_t offset) {
     }
     const Piece* const first = pieces_ + piece->first_child;
     const Piece* const end = first + piece->children;
-    const Piece* const child = std::upper_bound(first, end, offset, starts_after) - 1;
+    const Piece* const child = offset == 0 ? first : std::upper_bound(first, end, offset, starts_after) - 1;
     *frames_end_++ = {piece, child, end - 1, unit_, units_left_};
     offset -= child->packed_offset;
     piece = child;

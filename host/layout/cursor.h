@@ -72,12 +72,20 @@ class Cursor {
   // Calls `visit(Runs)` for the next `length` bytes, and passes them.
   template <class Visit>
   void consume(std::size_t length, Visit visit) {
+    consume(length, visit, [](const Piece* piece, auto... /*rest*/) { return piece; });
+  }
+  // The same, but where a long list goes on, `take_leaves(piece, last, unit, most_bytes)` may take whole
+  // pieces in place of `visit`. It leaves `last` and at least one of those bytes, and gives the piece at
+  // which it has stopped.
+  template <class Visit, class TakeLeaves>
+  void consume(std::size_t length, Visit visit, TakeLeaves take_leaves) {
     const std::size_t end = remaining_ - length;
     while (remaining_ != end) {
+      const bool has_taken = is_at_start_of_leaf() && offer_leaves(end, take_leaves);
       const Runs runs = peek(remaining_ - end);
       visit(runs);
       advance(runs.size_bytes());
-      if (remaining_ != end && leaf_ != &whole_ && within_unit_ == 0 && units_left_ == leaf_->count) {
+      if (remaining_ != end && !has_taken && is_at_start_of_leaf() && !offer_leaves(end, take_leaves)) {
         consume_whole_leaves(end, visit);
       }
     }
@@ -95,6 +103,11 @@ class Cursor {
 
   void seek(std::byte* origin, std::size_t offset);
   void enter_next_leaf();
+  bool is_at_start_of_leaf() const {
+    return leaf_ != &whole_ && within_unit_ == 0 && units_left_ == leaf_->count;
+  }
+  template <class TakeLeaves>
+  bool offer_leaves(std::size_t end, TakeLeaves& take_leaves);
   template <class Visit>
   void consume_whole_leaves(std::size_t end, Visit& visit);
 
@@ -134,6 +147,25 @@ inline void Cursor::enter_next_leaf() {
   unit_ = first;
   units_left_ = piece->count;
   within_unit_ = 0;
+}
+
+// False if none was taken.
+template <class TakeLeaves>
+bool Cursor::offer_leaves(std::size_t end, TakeLeaves& take_leaves) {
+  constexpr std::ptrdiff_t kLeastPieces = 4;
+
+  Frame& frame = frames_end_[-1];
+  if (frame.last_child - frame.child < kLeastPieces) {
+    return false;
+  }
+  const Piece* stop = take_leaves(frame.child, frame.last_child, frame.unit, remaining_ - end);
+  if (stop == frame.child) {
+    return false;
+  }
+  remaining_ -= stop->packed_offset - frame.child->packed_offset;
+  frame.child = stop - 1;
+  enter_next_leaf();
+  return true;
 }
 
 // The inner loop for structs and irregular lists. It works on copies of the state, since a visitor's stores

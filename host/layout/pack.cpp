@@ -6,6 +6,7 @@
 #include "host/base/cpu.h"
 #include "host/kernels/kernels.h"
 #include "host/layout/cursor.h"
+#include "host/layout/short_runs.h"
 
 namespace weft {
 namespace {
@@ -91,6 +92,22 @@ std::byte* run_at(const Runs& runs, std::size_t index) {
   return displace(runs.first, static_cast<std::int64_t>(index) * runs.stride);
 }
 
+template <Direction kDirection>
+void copy_packed(const View& view, std::size_t offset, std::byte* packed, std::size_t size_bytes) {
+  const auto visit = [&](const Runs& runs) {
+    kDirection == Direction::kPack ? copy_runs(cut_like(packed, runs), runs)
+                                   : copy_runs(runs, cut_like(packed, runs));
+    packed += runs.size_bytes();
+  };
+  const auto take_leaves = [&](const Piece* piece, const Piece* last, std::byte* unit,
+                               std::size_t most_bytes) {
+    const Piece* stop = copy_short_runs(kDirection, piece, last, unit, packed, most_bytes);
+    packed += stop->packed_offset - piece->packed_offset;
+    return stop;
+  };
+  Cursor(view, offset).consume(size_bytes, visit, take_leaves);
+}
+
 }  // namespace
 
 [[gnu::flatten]] void pack(const View& from, std::size_t offset, std::span<std::byte> to) {
@@ -98,10 +115,7 @@ std::byte* run_at(const Runs& runs, std::size_t index) {
   if (from.is_contiguous()) {
     return copy_bytes(to.data(), from.origin + offset, to.size());
   }
-  Cursor(from, offset).consume(to.size(), [next = to.data()](const Runs& runs) mutable {
-    copy_runs(cut_like(next, runs), runs);
-    next += runs.size_bytes();
-  });
+  copy_packed<Direction::kPack>(from, offset, to.data(), to.size());
 }
 
 [[gnu::flatten]] void unpack(const View& to, std::size_t offset, Bytes from) {
@@ -109,10 +123,7 @@ std::byte* run_at(const Runs& runs, std::size_t index) {
   if (to.is_contiguous()) {
     return copy_bytes(to.origin + offset, from.data(), from.size());
   }
-  Cursor(to, offset).consume(from.size(), [next = from.data()](const Runs& runs) mutable {
-    copy_runs(runs, cut_like(next, runs));
-    next += runs.size_bytes();
-  });
+  copy_packed<Direction::kUnpack>(to, offset, displace(from.data(), 0), from.size());
 }
 
 void unpack_shared(const View& to, std::size_t offset, Bytes from) {

@@ -37,8 +37,15 @@ struct Envelope {
   std::int32_t source = 0;
   std::int32_t tag = 0;
 
-  bool operator==(const Envelope&) const = default;
+  // As one word, which is quicker to compare and to hash.
+  std::uint64_t source_and_tag() const {
+    return std::uint64_t{static_cast<std::uint32_t>(tag)} << 32 | static_cast<std::uint32_t>(source);
+  }
+  bool operator==(const Envelope& other) const {
+    return context == other.context && source_and_tag() == other.source_and_tag();
+  }
 
+  bool has_wildcard() const { return (source | tag) < 0; }
   bool accepts(const Envelope& sent) const {
     return context == sent.context && (source == sent.source || source == kAnySource) &&
            (tag == sent.tag || tag == kAnyTag);

@@ -36,12 +36,13 @@ void EagerCredit::open_accounts() {
   }
 }
 
-void EagerCredit::on_arrival(Peer source, std::size_t payload_bytes) {
+bool EagerCredit::try_count_arrival(Peer source, std::size_t payload_bytes) {
   Account& sender = account(source);
-  sender.owed += cost_of(payload_bytes);
-  if (sender.owed >= sender.half_window) {
-    answer(source);
+  if (sender.owed + cost_of(payload_bytes) >= sender.half_window) {
+    return false;
   }
+  sender.owed += cost_of(payload_bytes);
+  return true;
 }
 
 void EagerCredit::answer(Peer source) {

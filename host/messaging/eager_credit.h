@@ -27,6 +27,11 @@ class EagerCredit {
   // ---- As a sender
 
   bool covers(Peer peer, std::size_t payload_bytes) { return account(peer).credit >= cost_of(payload_bytes); }
+  bool has_account(Peer peer) const { return index_of(peer) < account_count_; }
+  // As covers(), for a peer that has one.
+  bool still_covers(Peer peer, std::size_t payload_bytes) const {
+    return accounts_[index_of(peer)].credit >= cost_of(payload_bytes);
+  }
   void spend(Peer peer, std::size_t payload_bytes) {
     accounts_[index_of(peer)].credit -= cost_of(payload_bytes);
   }
@@ -40,25 +45,29 @@ class EagerCredit {
 
   // ---- As a receiver
 
-  void on_arrival(Peer source, std::size_t payload_bytes);
-  // The same, unless there is more to do than to count.
-  bool try_count_arrival(Peer source, std::size_t payload_bytes) {
-    if (index_of(source) >= account_count_) {
-      return false;
+  void on_arrivals(Peer source, std::size_t messages, std::size_t payload_bytes) {
+    Account& sender = account(source);
+    sender.owed += messages * kEntryBytes + payload_bytes;
+    if (sender.owed >= sender.half_window) [[unlikely]] {
+      answer(source);
     }
-    Account& sender = accounts_[index_of(source)];
-    if (sender.owed + cost_of(payload_bytes) >= sender.half_window) {
-      return false;
-    }
-    sender.owed += cost_of(payload_bytes);
-    return true;
   }
+  // The same for one, unless there is more to do than to count.
+  bool try_count_arrival(Peer source, std::size_t payload_bytes);
   void on_kept(std::size_t payload_bytes) { kept_bytes_ += cost_of(payload_bytes); }
   void on_released(std::size_t payload_bytes) {
     kept_bytes_ -= cost_of(payload_bytes);
     if (!refusals_.empty() && kept_bytes_ <= limit_bytes_ / 2) [[unlikely]] {
       end_refusals();
     }
+  }
+  // The same, unless there may be more to do than to count.
+  bool try_count_release(std::size_t payload_bytes) {
+    if (!refusals_.empty()) {
+      return false;
+    }
+    kept_bytes_ -= cost_of(payload_bytes);
+    return true;
   }
   std::size_t kept_bytes() const { return kept_bytes_; }
   bool is_full() const { return kept_bytes_ >= limit_bytes_; }
@@ -67,7 +76,7 @@ class EagerCredit {
   // About what a kept message takes beside its payload.
   static constexpr std::size_t kEntryBytes = 320;
 
-  struct Account {
+  struct alignas(32) Account {
     std::size_t credit = 0;
     std::size_t frozen = 0;
     std::size_t owed = 0;

@@ -1,104 +1,143 @@
-// Messages mostly match in order, so a search starts at the oldest entry and usually ends there, with no
-// hashing. An entry that a search passes over moves to a hash index and is never passed over again:
-//
-//   oldest  [ indexed ........ ][ recent ........ ]  newest
-//
-// A search therefore costs the same, on average, however long the queue is.
+// The two queues of tag matching, in MPI's order. Each is a hash table, so a search costs the same, on
+// average, however long the queue is and in whatever order its entries are taken. Wildcards cost a few more
+// look-ups, and only while they are in use. Both queues borrow their entries.
 
 #pragma once
 
 #include <array>
-#include <memory>
 
-#include "host/base/intrusive_list.h"
-#include "host/messaging/channel.h"
+#include "host/messaging/envelope_table.h"
 
 namespace weft {
 
-// The base of a posted receive or an unexpected message.
-class MatchEntry : public ListNode {
+// Which parts of an envelope are wildcards, as bits.
+constexpr unsigned kWildcardPatterns = 4;
+
+// A receive is in the table under its own envelope. A message looks there for each pattern that is in use.
+class PostedQueue {
  public:
-  Envelope envelope;
-
-  void leave_queue() {
-    unlink();
-    if (keys_.front().linked()) [[unlikely]] {
-      for (Key& key : keys_) {
-        key.unlink();
-      }
+  class Entry : public EnvelopeTable::Entry {
+   public:
+    void leave_queue() {
+      unlink();
+      among_wildcards_.unlink();
     }
-  }
 
- private:
-  friend class MatchQueue;
+   private:
+    friend class PostedQueue;
 
-  // Which parts of an envelope are wildcards, as bits.
-  static constexpr unsigned kPatternCount = 4;
-
-  struct Key : ListNode {
-    MatchEntry* entry = nullptr;
-    unsigned pattern = 0;
+    std::uint64_t age_ = 0;  // orders it against the receives with wildcards
+    ListNode among_wildcards_;
   };
 
-  std::uint64_t age_order_ = 0;
-  std::array<Key, kPatternCount> keys_;
-};
-
-class MatchQueue {
- public:
-  enum class Holds : std::uint8_t {
-    kReceives,  // entries may have wildcards; a search is for a message's envelope
-    kMessages,  // the other way round
-  };
-
-  explicit MatchQueue(Holds holds) : holds_(holds) {}
-
-  bool empty() const { return recent_.empty() && indexed_.empty(); }
-  void push_back(MatchEntry& entry) { recent_.push_back(entry); }
-
-  // Null if there is none, and also if it is in the index.
-  MatchEntry* oldest_if_recent() const { return indexed_.empty() ? recent_.first() : nullptr; }
-  // The oldest entry that matches, or null. It stays in the queue.
-  MatchEntry* find(const Envelope& envelope) {
-    MatchEntry* oldest = recent_.first();
-    if (indexed_.empty() && (oldest == nullptr || matches(*oldest, envelope))) [[likely]] {
-      return oldest;
+  void push_back(Entry& entry, const Envelope& wanted);
+  // Takes out the oldest that accepts the envelope. Null if there is none.
+  Entry* take(const Envelope& sent) {
+    table_.fit();
+    if (!wildcards_.empty()) [[unlikely]] {
+      return take_among_wildcards(sent);
     }
-    return search(envelope);
+    Entry* found = find_exactly(sent);
+    if (found != nullptr) {
+      found->unlink();
+    }
+    return found;
   }
 
-  // `visit` may take the entry that it is given out of the queue, but no other.
+  // These two make no call. The first is for an envelope with no wildcard, the second for a plain queue, and
+  // leaves it to the caller to unlink what it finds.
+  [[gnu::always_inline]] void push_back_exactly(Entry& entry, const Envelope& wanted) {
+    entry.age_ = clock_;
+    table_.push_back(entry, wanted);
+  }
+  [[gnu::always_inline]] Entry* find_exactly(const Envelope& sent) {
+    return static_cast<Entry*>(table_.find(sent));
+  }
+  bool is_plain() const { return wildcards_.empty() && !table_.needs_fitting(); }
+
+  // In no order. `visit` may take the entry that it is given out of the queue, but no other.
   template <class Visitor>
   void for_each(Visitor visit) const {
-    indexed_.for_each(visit);
-    recent_.for_each(visit);
+    table_.for_each([&](EnvelopeTable::Entry& entry) { visit(static_cast<Entry&>(entry)); });
   }
 
-  // How many entries searches have looked at or indexed, beyond the first.
-  std::uint64_t search_steps() const { return search_steps_; }
+  std::uint64_t search_steps() const { return table_.search_steps(); }
 
  private:
-  bool matches(const MatchEntry& entry, const Envelope& envelope) const {
-    return holds_ == Holds::kReceives ? entry.envelope.accepts(envelope) : envelope.accepts(entry.envelope);
+  Entry* take_among_wildcards(Envelope sent);
+
+  EnvelopeTable table_;
+  IntrusiveList<ListNode> wildcards_;
+  unsigned patterns_ = 0;  // a bit for each that has been posted since there were no wildcards
+  std::uint64_t clock_ = 0;
+};
+
+// A message is in the table under its own envelope, and under each pattern that has had to be searched for.
+class UnexpectedQueue {
+ public:
+  // Keeps an entry in the order of arrival. While it is out of the queue, its owner may use this.
+  struct Link : ListNode {};
+
+  class Entry : public EnvelopeTable::Entry, public Link {
+   public:
+    [[gnu::always_inline]] void leave_queue() {
+      EnvelopeTable::Entry::unlink();
+      Link::unlink();
+      if (aliases_ != nullptr) [[unlikely]] {
+        for (Alias& alias : *aliases_) {
+          alias.unlink();
+        }
+      }
+    }
+
+   private:
+    friend class UnexpectedQueue;
+
+    struct Alias : EnvelopeTable::Entry {
+      UnexpectedQueue::Entry* owner = nullptr;
+    };
+
+    std::unique_ptr<std::array<Alias, kWildcardPatterns - 1>> aliases_;
+  };
+
+  bool empty() const { return in_order_.empty(); }
+
+  void push_back(Entry& entry, const Envelope& sent) {
+    if (!is_plain()) [[unlikely]] {
+      prepare_for(entry, sent);
+    }
+    push_back_plainly(entry, sent);
+  }
+  // The oldest that a receive would accept, or null. It stays in the queue.
+  Entry* find(const Envelope& wanted);
+
+  // These two make no call, and are for a plain queue and an envelope with no wildcard.
+  [[gnu::always_inline]] void push_back_plainly(Entry& entry, const Envelope& sent) {
+    table_.push_back(entry, sent);
+    in_order_.push_back(static_cast<Link&>(entry));
+  }
+  [[gnu::always_inline]] Entry* find_exactly(const Envelope& wanted) {
+    return static_cast<Entry*>(table_.find(wanted));
+  }
+  bool is_plain() const { return patterns_ == 0 && !table_.needs_fitting(); }
+
+  // Oldest first. `visit` may take the entry that it is given out of the queue, but no other.
+  template <class Visitor>
+  void for_each(Visitor visit) const {
+    in_order_.for_each([&](Link& link) { visit(static_cast<Entry&>(link)); });
   }
 
-  MatchEntry* search(const Envelope& envelope);
-  MatchEntry* search_index(const Envelope& envelope);
-  MatchEntry* first_with_key(const Envelope& key);
-  IntrusiveList<MatchEntry::Key>& bucket_of(const Envelope& key) const;
-  void add_keys(MatchEntry& entry);
-  void rebuild_index();
+  std::uint64_t search_steps() const { return table_.search_steps(); }
 
-  Holds holds_;
-  IntrusiveList<MatchEntry> indexed_;
-  IntrusiveList<MatchEntry> recent_;
-  std::unique_ptr<IntrusiveList<MatchEntry::Key>[]> buckets_;  // each in the order of age
-  std::size_t bucket_count_ = 0;
-  std::size_t keys_added_ = 0;    // since the last rebuild
-  unsigned patterns_added_ = 0;   // likewise, a bit for each
-  unsigned patterns_sought_ = 0;  // among messages, since the index was last empty
-  std::uint64_t entries_indexed_ = 0;
-  std::uint64_t search_steps_ = 0;
+ private:
+  Entry* find_by_wildcard(Envelope wanted);
+  void prepare_for(Entry& entry, Envelope sent);
+  static void make_room_for_aliases(Entry& entry);
+  void add_alias(Entry& entry, const Envelope& sent, unsigned pattern);
+
+  EnvelopeTable table_;
+  IntrusiveList<Link> in_order_;
+  unsigned patterns_ = 0;  // a bit for each under which all entries have an alias
 };
 
 }  // namespace weft

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <list>
 #include <map>
 #include <optional>
@@ -8,6 +7,7 @@
 #include "host/engine/lane.h"
 #include "host/messaging/channel.h"
 #include "host/messaging/eager_credit.h"
+#include "host/messaging/kept_messages.h"
 #include "host/messaging/requests.h"
 #include "host/settings/settings.h"
 
@@ -18,29 +18,14 @@ enum class SendMode {
   kSynchronous,  // completes only once a receive has matched
 };
 
-// A message that came before its receive. The messenger owns it.
-class KeptMessage : private MatchEntry {
- public:
-  Arrival arrival() const {
-    return {envelope.source, envelope.tag, kind_ == Kind::kOffer ? offer_.size_bytes : payload_.size()};
-  }
-
- private:
-  friend class Messenger;
-
-  enum class Kind : std::uint8_t { kPayload, kOffer, kAbsorbing, kFailure };
-
-  Kind kind_ = Kind::kPayload;
-  Peer source_{};
-  Offer offer_;
-  std::uint64_t offer_number_ = 0;
-  std::string payload_;
-  std::list<KeptMessage>::iterator place_;
-
-  // Of an offer that this process may take in place of a receive.
-  std::optional<std::list<KeptMessage*>::iterator> turn_;
-  std::chrono::steady_clock::time_point kept_at_;
-  ReceiveRequest* taker_ = nullptr;  // it matched while the payload was on its way
+// One rank of a channel, as the calls that must be quickest need it. It lasts as long as the channel.
+struct Route {
+  ContextId context{};
+  const Group* group = nullptr;
+  shm::Outlet* outlet = nullptr;  // null unless it is a neighbour
+  Peer peer{};
+  int own_rank = 0;
+  std::size_t most_bytes = 0;  // of a payload
 };
 
 // Tagged messages with MPI's order, on top of active messages. Ranks are those of the channel, and the caller
@@ -54,6 +39,9 @@ class Messenger final : private Handler, private Task {
   Messenger& operator=(const Messenger&) = delete;
 
   Lane& lane() const { return lane_; }
+
+  // None until the rank is connected.
+  std::optional<Route> route_to(const Channel& channel, int rank);
 
   // ---- Sending (messenger_send.cpp)
 
@@ -71,6 +59,26 @@ class Messenger final : private Handler, private Task {
     credit_.spend(peer, payload.size);
     return true;
   }
+  // The same for a payload on the host, if it can go straight to a neighbour. Unless it `may_call` the
+  // outlet, it takes only a short one.
+  [[gnu::always_inline]] bool try_send(const Route& route, int tag, Bytes payload, bool may_call) {
+    const Envelope envelope{route.context, route.own_rank, tag};
+    const Message message{kTaggedHandler, bytes_of(envelope), payload};
+    const Peer peer = route.peer;
+    if (payload.size() > (may_call ? route.most_bytes : shm::RingWriter::kMostShortBytes) ||
+        route.outlet == nullptr || lane_.observer().is_on() || !lane_.is_clear(peer) ||
+        !credit_.still_covers(peer, payload.size())) [[unlikely]] {
+      return false;
+    }
+    if (!route.outlet->try_send_short(message)) [[unlikely]] {
+      const Envelope copy = envelope;  // which can then stay in registers
+      if (!may_call || !route.outlet->try_send({kTaggedHandler, bytes_of(copy), payload})) {
+        return false;
+      }
+    }
+    credit_.spend(peer, payload.size());
+    return true;
+  }
   void send(const Channel& channel, int destination, int tag, const View& payload, SendRequest& request,
             SendMode mode = SendMode::kStandard);
   // Takes the place of a message: the receive that matches it fails with `failure`.
@@ -81,16 +89,30 @@ class Messenger final : private Handler, private Task {
 
   // ---- Receiving (messenger_receive.cpp)
 
-  [[gnu::always_inline]] void receive(const Channel& channel, int source, int tag, const View& buffer,
-                                      ReceiveRequest& request) {
-    request.begin(*this, *channel.group, {channel.context, source, tag}, buffer);
-    const bool source_is_there = source == kAnySource || lane_.is_clear((*channel.group)[source]);
-    if (source_is_there && buffer.is_contiguous() && unexpected_.empty()) [[likely]] {
-      posted_.push_back(request);
-    } else {
-      match_or_post(request);
+  // The common part of receive(), for a tag that is no wildcard and host memory. It makes no call but to
+  // `open()`, for a request that holds no failure, once it is sure to need one. False, with nothing done, for
+  // the rest.
+  template <class Open>
+  [[gnu::always_inline]] bool try_receive(const Route& route, int source, int tag, const Buffer& buffer,
+                                          Open open) {
+    const Envelope wanted{route.context, source, tag};
+    if (!kept_.is_empty()) {
+      if (!kept_.is_plain()) [[unlikely]] {
+        return false;
+      }
+      if (KeptMessage* kept = kept_.find_exactly(wanted)) {
+        return try_receive_kept(*kept, *route.group, buffer, open);
+      }
     }
+    if (!lane_.is_clear(route.peer)) [[unlikely]] {
+      return false;
+    }
+    ReceiveRequest& request = open();
+    request.begin(*this, *route.group, buffer);
+    posted_.push_back_exactly(request, wanted);
+    return true;
   }
+  void receive(const Channel& channel, int source, int tag, const View& buffer, ReceiveRequest& request);
   // Completes a receive as cancelled, unless a message has matched it.
   static void cancel(ReceiveRequest& request);
 
@@ -146,19 +168,41 @@ class Messenger final : private Handler, private Task {
   };
 
   void on_message(Peer source, const Message& message) override;
+  bool try_take(Peer source, const Message& message) override;
+  std::size_t on_run(Peer source, shm::RingReader& ring) override;
   void on_offer(Peer source, Bytes header, const Offer& offer) override;
   void on_peer_lost(Peer peer) override;
 
   static std::string encode_failure(const Status& failure);
+  Bytes pack_aside(const View& payload);
+  bool try_send_packed(const Channel& channel, int destination, int tag, const View& payload);
   void start_or_hold(Peer peer, HeldSend send);
   bool try_start(Peer peer, HeldSend& send);
   void send_eagerly(Peer peer, const HeldSend& send);
   void resume_held(Peer peer);
 
-  void on_any_message(Peer source, const Message& message);
+  std::size_t read_run(Peer source, shm::RingReader& ring, std::size_t& payload_bytes);
+  template <class Open>
+  [[gnu::always_inline]] bool try_receive_kept(KeptMessage& kept, const Group& group, const Buffer& buffer,
+                                               Open open) {
+    constexpr std::size_t kMostBytes = 512;
+
+    const Bytes payload = kept.payload();
+    if (kept.kind_ != KeptMessage::Kind::kPayload || payload.size() > buffer.size ||
+        payload.size() > kMostBytes || !kept_.can_be_spare(kept) ||
+        !credit_.try_count_release(payload.size())) [[unlikely]] {
+      return false;
+    }
+    ReceiveRequest& request = open();
+    request.begin(*this, group, buffer);
+    request.finish_plainly(kept.envelope, payload.size());
+    kept_.make_spare(kept);
+    copy_short(buffer.data, payload.data(), payload.size());
+    return true;
+  }
   void on_rare_message(Peer source, const Message& message);
   void withdraw_offer(Peer source, std::uint64_t number);
-  void match_or_post(ReceiveRequest& request);
+  void match_or_post(ReceiveRequest& request, Envelope wanted);
   ReceiveRequest* take_posted(const Envelope& sent);
   KeptMessage& keep(Peer source, const Envelope& sent, KeptMessage::Kind kind, Bytes payload);
   void release(KeptMessage& message);
@@ -179,10 +223,8 @@ class Messenger final : private Handler, private Task {
 
   Lane& lane_;
   EagerCredit credit_;
-  MatchQueue posted_{MatchQueue::Holds::kReceives};
-  MatchQueue unexpected_{MatchQueue::Holds::kMessages};
-  std::list<KeptMessage> kept_;   // oldest first: those of unexpected_, and the claimed ones
-  std::list<KeptMessage> spare_;  // keeps nodes and their storage for reuse
+  PostedQueue posted_;
+  KeptMessages kept_;
   std::map<Peer, std::list<HeldSend>> held_;
   std::unique_ptr<std::byte[]> packed_;  // an eager payload that was not contiguous
   std::uint64_t offers_made_ = 0;

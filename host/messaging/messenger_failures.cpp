@@ -7,24 +7,22 @@ void Messenger::revoke(ContextId context, const Status& cause) {
   if (!revocations_.emplace(context, cause).second) {
     return;
   }
-  posted_.for_each([&](MatchEntry& entry) {
+  posted_.for_each([&](PostedQueue::Entry& entry) {
     if (entry.envelope.context == context) {
       static_cast<ReceiveRequest&>(entry).abandon(cause);
     }
   });
 
-  for (auto next = kept_.begin(); next != kept_.end();) {
-    KeptMessage& message = *next++;
-    // One that a probe has claimed can still be received.
-    if (message.envelope.context != context || !message.linked() ||
-        message.kind_ == KeptMessage::Kind::kAbsorbing) {
-      continue;
+  // One that a probe has claimed can still be received.
+  kept_.for_each_queued([&](KeptMessage& message) {
+    if (message.envelope.context != context || message.kind_ == KeptMessage::Kind::kAbsorbing) {
+      return;
     }
     if (message.kind_ == KeptMessage::Kind::kOffer) {
       refuse_as_revoked(message.source_, context, message.offer_);
     }
     release(message);
-  }
+  });
 
   const auto withdraw = [&](const HeldSend& send) {
     const bool is_withdrawn =

@@ -1,7 +1,6 @@
-#include <algorithm>
-
 #include "host/messaging/departures.h"
 #include "host/messaging/messenger.h"
+#include "host/shm/ring_reader.h"
 
 namespace weft {
 namespace {
@@ -40,26 +39,53 @@ Messenger::Messenger(Lane& lane, const Settings& settings)
   }
 }
 
-[[gnu::flatten]] void Messenger::match_or_post(ReceiveRequest& request) {
+std::optional<Route> Messenger::route_to(const Channel& channel, int rank) {
+  const Peer peer = (*channel.group)[rank];
+  if (!lane_.is_connected(peer) || !credit_.has_account(peer)) {
+    return std::nullopt;
+  }
+  return Route{channel.context,       channel.group,
+               lane_.outlet_to(peer), peer,
+               channel.rank,          lane_.max_payload_bytes(peer)};
+}
+
+void Messenger::receive(const Channel& channel, int source, int tag, const View& buffer,
+                        ReceiveRequest& request) {
+  const Envelope wanted{channel.context, source, tag};
+  request.forget_failure();
+  if (!wanted.has_wildcard() && buffer.on_host() && buffer.is_contiguous()) [[likely]] {
+    const Route route{.context = channel.context, .group = channel.group, .peer = (*channel.group)[source]};
+    if (try_receive(route, source, tag, buffer.buffer(), [&]() -> ReceiveRequest& { return request; })) {
+      return;
+    }
+  }
+  request.begin(*this, *channel.group, buffer);
+  match_or_post(request, wanted);
+}
+
+void Messenger::match_or_post(ReceiveRequest& request, Envelope wanted) {
+  request.envelope = wanted;
   request.layout_ = retain_layout(request.buffer_);
-  if (MatchEntry* found = unexpected_.empty() ? nullptr : unexpected_.find(request.envelope)) {
-    receive_kept(static_cast<KeptMessage&>(*found), request);
+  if (KeptMessage* found = kept_.find(wanted)) {
+    receive_kept(*found, request);
     return;
   }
-  if (request.envelope.source != kAnySource) {
-    const Peer peer = (*request.group_)[request.envelope.source];
+  if (wanted.source != kAnySource) {
+    const Peer peer = (*request.group_)[wanted.source];
     lane_.watch(peer);
     if (Status death = lane_.saw_departure() ? lane_.peers().death(peer) : Status(); !death.ok()) {
       request.abandon(std::move(death));
       return;
     }
   }
-  posted_.push_back(request);
+  posted_.push_back(request, wanted);
 }
 
 void Messenger::receive(const Channel& channel, KeptMessage& claimed, const View& buffer,
                         ReceiveRequest& request) {
-  request.begin(*this, *channel.group, claimed.envelope, buffer);
+  request.begin(*this, *channel.group, buffer);
+  request.forget_failure();
+  request.envelope = claimed.envelope;
   request.layout_ = retain_layout(buffer);
   receive_kept(claimed, request);
 }
@@ -72,7 +98,7 @@ void Messenger::cancel(ReceiveRequest& request) {
 }
 
 std::optional<Arrival> Messenger::probe(const Channel& channel, int source, int tag) {
-  const auto* found = static_cast<KeptMessage*>(unexpected_.find({channel.context, source, tag}));
+  const KeptMessage* found = kept_.find({channel.context, source, tag});
   return found == nullptr ? std::nullopt : std::optional(found->arrival());
 }
 
@@ -87,9 +113,9 @@ Result<Arrival> Messenger::wait_for_message(const Channel& channel, int source, 
 }
 
 KeptMessage* Messenger::claim(const Channel& channel, int source, int tag) {
-  auto* found = static_cast<KeptMessage*>(unexpected_.find({channel.context, source, tag}));
+  KeptMessage* found = kept_.find({channel.context, source, tag});
   if (found != nullptr) {
-    found->leave_queue();
+    kept_.claim(*found);
   }
   return found;
 }
@@ -102,34 +128,28 @@ Result<KeptMessage*> Messenger::wait_and_claim(const Channel& channel, int sourc
 
 void Messenger::close() {
   closed_ = true;
-  for (auto next = kept_.begin(); next != kept_.end();) {
-    KeptMessage& message = *next++;
+  kept_.for_each([&](KeptMessage& message) {
     if (message.kind_ == KeptMessage::Kind::kOffer) {
       lane_.decline(message.source_, message.offer_);
       release(message);
     }
-  }
+  });
 }
 
-// A tiny message for the oldest receive. This path makes no call, and so saves no registers.
-void Messenger::on_message(Peer source, const Message& message) {
-  const Bytes payload = message.payload;
-  MatchEntry* oldest = posted_.oldest_if_recent();
-  if (message.handler == kTaggedHandler && payload.size() <= kMostInlineCopyBytes && oldest != nullptr &&
-      !lane_.observer().is_on()) [[likely]] {
-    const auto sent = read_as<Envelope>(message.header);
-    auto& request = static_cast<ReceiveRequest&>(*oldest);
-    if (oldest->envelope.accepts(sent) && request.takes_plainly(payload.size()) &&
-        credit_.try_count_arrival(source, payload.size())) [[likely]] {
-      oldest->unlink();
-      request.fill_plainly(sent, payload);
-      return;
-    }
-  }
-  on_any_message(source, message);
+ReceiveRequest* Messenger::take_posted(const Envelope& sent) {
+  return static_cast<ReceiveRequest*>(posted_.take(sent));
 }
 
-[[gnu::noinline, gnu::flatten]] void Messenger::on_any_message(Peer source, const Message& message) {
+KeptMessage& Messenger::keep(Peer source, const Envelope& sent, KeptMessage::Kind kind, Bytes payload) {
+  KeptMessage& message = kept_.add(sent, payload);
+  message.kind_ = kind;
+  message.source_ = source;
+  credit_.on_kept(payload.size());
+  lane_.observer().note(source, Protocol::kTaggedUnexpected, payload.size());
+  return message;
+}
+
+[[gnu::flatten]] void Messenger::on_message(Peer source, const Message& message) {
   if (message.handler != kTaggedHandler) [[unlikely]] {
     on_rare_message(source, message);
     return;
@@ -142,7 +162,60 @@ void Messenger::on_message(Peer source, const Message& message) {
   } else if (!revocations_.contains(sent.context)) {
     keep(source, sent, KeptMessage::Kind::kPayload, payload);
   }
-  credit_.on_arrival(source, payload.size());
+  credit_.on_arrivals(source, 1, payload.size());
+}
+
+bool Messenger::try_take(Peer source, const Message& message) {
+  if (message.handler != kTaggedHandler || lane_.observer().is_on() || !posted_.is_plain()) {
+    return false;
+  }
+  const auto sent = read_as<Envelope>(message.header);
+  const Bytes payload = message.payload;
+  auto* request = static_cast<ReceiveRequest*>(posted_.find_exactly(sent));
+  if (request == nullptr || !request->takes_plainly(payload.size()) ||
+      !credit_.try_count_arrival(source, payload.size())) {
+    return false;
+  }
+  request->unlink();
+  request->fill(sent, payload);
+  return true;
+}
+
+std::size_t Messenger::on_run(Peer source, shm::RingReader& ring) {
+  if (lane_.observer().is_on() || has_revocations() || !posted_.is_plain() || !kept_.is_plain()) {
+    return 0;
+  }
+  std::size_t payload_bytes = 0;
+  const std::size_t count = read_run(source, ring, payload_bytes);
+  credit_.on_arrivals(source, count, payload_bytes);
+  return count;
+}
+
+// The common part of on_message(), in a loop that makes no call and so keeps its state in registers.
+[[gnu::noinline]] std::size_t Messenger::read_run(Peer source, shm::RingReader& ring,
+                                                  std::size_t& payload_bytes) {
+  // A busy sender must not keep the others, or the caller, waiting.
+  constexpr std::size_t kMostMessages = 64;
+
+  const auto take = [&](Bytes header, Bytes payload) __attribute__((always_inline)) {
+    const auto sent = read_as<Envelope>(header);
+    if (auto* request = static_cast<ReceiveRequest*>(posted_.find_exactly(sent))) {
+      if (!request->takes_plainly(payload.size())) [[unlikely]] {
+        return false;
+      }
+      request->unlink();
+      copy_short(request->finish_plainly(sent, payload.size()), payload.data(), payload.size());
+    } else if (KeptMessage* kept = kept_.try_add(sent, payload)) {
+      kept->kind_ = KeptMessage::Kind::kPayload;
+      kept->source_ = source;
+      credit_.on_kept(payload.size());
+    } else {
+      return false;
+    }
+    payload_bytes += payload.size();
+    return true;
+  };
+  return ring.read_run(kTaggedHandler, kMostMessages, take);
 }
 
 [[gnu::noinline]] void Messenger::on_rare_message(Peer source, const Message& message) {
@@ -188,14 +261,13 @@ void Messenger::on_offer(Peer source, Bytes header, const Offer& offer) {
 
 // Too late if a receive or a probe has taken it.
 void Messenger::withdraw_offer(Peer source, std::uint64_t number) {
-  const auto found = std::find_if(kept_.begin(), kept_.end(), [&](const KeptMessage& message) {
-    return message.kind_ == KeptMessage::Kind::kOffer && message.source_ == source &&
-           message.offer_number_ == number;
+  kept_.for_each_queued([&](KeptMessage& message) {
+    if (message.kind_ == KeptMessage::Kind::kOffer && message.source_ == source &&
+        message.offer_number_ == number) {
+      lane_.decline(source, message.offer_);
+      release(message);
+    }
   });
-  if (found != kept_.end() && found->linked()) {
-    lane_.decline(source, found->offer_);
-    release(*found);
-  }
 }
 
 void Messenger::on_peer_lost(Peer peer) {
@@ -205,7 +277,7 @@ void Messenger::on_peer_lost(Peer peer) {
   if (death.ok()) {
     return;
   }
-  posted_.for_each([&](MatchEntry& entry) {
+  posted_.for_each([&](PostedQueue::Entry& entry) {
     auto& request = static_cast<ReceiveRequest&>(entry);
     if (request.envelope.source != kAnySource && (*request.group_)[request.envelope.source] == peer) {
       request.abandon(death);
@@ -213,46 +285,12 @@ void Messenger::on_peer_lost(Peer peer) {
   });
 }
 
-inline ReceiveRequest* Messenger::take_posted(const Envelope& sent) {
-  MatchEntry* entry = posted_.find(sent);
-  if (entry != nullptr) {
-    entry->leave_queue();
-  }
-  return static_cast<ReceiveRequest*>(entry);
-}
-
-KeptMessage& Messenger::keep(Peer source, const Envelope& sent, KeptMessage::Kind kind, Bytes payload) {
-  if (spare_.empty()) {
-    spare_.emplace_back();
-  }
-  const auto place = spare_.begin();
-  kept_.splice(kept_.end(), spare_, place);
-  KeptMessage& message = *place;
-  message.place_ = place;
-  message.envelope = sent;
-  message.kind_ = kind;
-  message.source_ = source;
-  message.payload_ = text_of(payload);
-  unexpected_.push_back(message);
-  credit_.on_kept(payload.size());
-  lane_.observer().note(source, Protocol::kTaggedUnexpected, payload.size());
-  return message;
-}
-
 void Messenger::release(KeptMessage& message) {
-  // Those that hold little are kept in greater numbers.
-  const std::size_t most_spare_nodes = message.payload_.capacity() <= kCacheLineBytes ? 4096 : 256;
-
-  const std::size_t payload_bytes = message.payload_.size();
-  message.leave_queue();
+  const std::size_t payload_bytes = message.payload_bytes_;
   if (message.turn_) {
     absorbable_.erase(*std::exchange(message.turn_, std::nullopt));
   }
-  if (spare_.size() < most_spare_nodes) {
-    spare_.splice(spare_.begin(), kept_, message.place_);
-  } else {
-    kept_.erase(message.place_);
-  }
+  kept_.remove(message);
   credit_.on_released(payload_bytes);
 }
 
@@ -260,17 +298,17 @@ void Messenger::receive_kept(KeptMessage& message, ReceiveRequest& request) {
   const Envelope& sent = message.envelope;
   switch (message.kind_) {
     case KeptMessage::Kind::kPayload:
-      request.fill(sent, bytes_of_text(message.payload_));
+      request.fill(sent, message.payload());
       break;
     case KeptMessage::Kind::kOffer:
       lane_.accept(message.source_, message.offer_, request.match(sent, message.offer_.size_bytes), request);
       break;
     case KeptMessage::Kind::kAbsorbing:
-      message.leave_queue();
+      kept_.claim(message);
       message.taker_ = &request;
       return;
     case KeptMessage::Kind::kFailure:
-      deliver_failure(request, sent, bytes_of_text(message.payload_));
+      deliver_failure(request, sent, message.payload());
       break;
   }
   release(message);

@@ -10,13 +10,26 @@ Status withdrawn() {
   return error(Code::kPeerFinalized, "withdrawn");
 }
 
+// Whether a payload that one message could carry is better offered, so that packing and unpacking overlap. A
+// program may count on such a send ending before its receive is posted, so the target takes it by itself
+// after a while.
+bool is_faster_in_pieces(Lane& lane, Peer peer, const View& payload) {
+  constexpr std::size_t kLeastBytes = 16 * kKiB;
+
+  return !payload.is_contiguous() && payload.size >= kLeastBytes &&
+         payload.size <= lane.max_payload_bytes(peer) && peer != PeerTable::self() &&
+         lane.is_neighbour(peer) && !lane.idler().is_crowded();
+}
+
 }  // namespace
 
 void Messenger::send(const Channel& channel, int destination, int tag, const View& payload,
                      SendRequest& request, SendMode mode) {
   const Peer peer = (*channel.group)[destination];
   request.begin(*this, channel.context, peer, tag);
-  if (mode == SendMode::kStandard && try_send(channel, destination, tag, payload)) [[likely]] {
+  if (mode == SendMode::kStandard &&
+      (payload.is_contiguous() ? try_send(channel, destination, tag, payload)
+                               : try_send_packed(channel, destination, tag, payload))) [[likely]] {
     request.complete({});
     return;
   }
@@ -25,10 +38,26 @@ void Messenger::send(const Channel& channel, int destination, int tag, const Vie
   lane_.watch(peer);
   HeldSend send{{channel.context, channel.rank, tag}, payload.size == 0 ? View() : payload, mode, &request};
   if (send.payload.on_host()) {
+    send.may_be_absorbed = mode == SendMode::kStandard && is_faster_in_pieces(lane_, peer, payload);
     start_or_hold(peer, std::move(send));
   } else {
     send_off_host(peer, std::move(send));
   }
+}
+
+// Packing straight into a neighbour's ring would wait for each of its lines.
+Bytes Messenger::pack_aside(const View& payload) {
+  if (packed_ == nullptr) {
+    packed_ = std::make_unique_for_overwrite<std::byte[]>(kMaxPayloadLimitBytes);
+  }
+  pack(payload, 0, {packed_.get(), payload.size});
+  return {packed_.get(), payload.size};
+}
+
+// Only for a payload so short that packing it in vain would cost little.
+bool Messenger::try_send_packed(const Channel& channel, int destination, int tag, const View& payload) {
+  return payload.on_host() && payload.size <= kMinPayloadLimitBytes &&
+         try_send(channel, destination, tag, Buffer::host(pack_aside(payload)));
 }
 
 void Messenger::send_failure(const Channel& channel, int destination, int tag, const Status& failure) {
@@ -61,7 +90,7 @@ bool Messenger::try_start(Peer peer, HeldSend& send) {
     lane_.post(peer, {kTaggedFailureHandler, bytes_of(send.envelope), bytes_of_text(send.failure)});
     return true;
   }
-  if (send.mode == SendMode::kStandard && send.payload.on_host() &&
+  if (send.mode == SendMode::kStandard && send.payload.on_host() && !send.may_be_absorbed &&
       send.payload.size <= lane_.max_payload_bytes(peer)) {
     if (credit_.covers(peer, send.payload.size)) {
       send_eagerly(peer, send);
@@ -88,17 +117,13 @@ void Messenger::send_eagerly(Peer peer, const HeldSend& send) {
     lane_.send(peer, {kTaggedHandler, header, send.payload.buffer().bytes()}, request);
     return;
   }
-  // Packing straight into a neighbour's ring would wait for each of its lines.
-  if (packed_ == nullptr) {
-    packed_ = std::make_unique_for_overwrite<std::byte[]>(kMaxPayloadLimitBytes);
-  }
-  pack(send.payload, 0, {packed_.get(), size_bytes});
-  if (lane_.try_send(peer, {kTaggedHandler, header, {packed_.get(), size_bytes}})) {
+  const Bytes packed = pack_aside(send.payload);
+  if (lane_.try_send(peer, {kTaggedHandler, header, packed})) {
     request.complete({});
     return;
   }
   request.staged_ = std::make_unique_for_overwrite<std::byte[]>(size_bytes);
-  std::memcpy(request.staged_.get(), packed_.get(), size_bytes);
+  std::memcpy(request.staged_.get(), packed.data(), size_bytes);
   lane_.send(peer, {kTaggedHandler, header, {request.staged_.get(), size_bytes}}, request);
 }
 

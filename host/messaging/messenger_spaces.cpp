@@ -1,9 +1,10 @@
 // Small messages whose payload is not on the host. A program may count on a small send ending before its
 // receive is posted, so these must not depend on one:
 //
-// - Between nodes the payload is copied to the host, while its message holds its place, and then sent
-// eagerly.
-// - Within a node it is offered, which makes it one copy. If no receive takes it soon, the target does.
+// - Between nodes the payload is copied to the host, while its message holds its place, and then sent.
+// - Within a node it is offered, which makes it one copy. If no receive takes it soon, the target does. It
+// does
+//   the same for a payload with gaps that was offered to be packed in pieces.
 
 #include "host/memory/copy.h"
 #include "host/messaging/messenger.h"
@@ -50,9 +51,7 @@ void Messenger::await_receive(KeptMessage& message) {
 }
 
 void Messenger::wake() {
-  if (!linked()) {
-    lane_.tasks().push_back(*this);
-  }
+  stay_in(lane_.tasks());
 }
 
 bool Messenger::advance() {
@@ -102,13 +101,12 @@ bool Messenger::start_absorbing() {
   }
   absorbable_.erase(*std::exchange(message.turn_, std::nullopt));
   message.kind_ = KeptMessage::Kind::kAbsorbing;
-  message.payload_.resize(message.offer_.size_bytes);
-  credit_.on_kept(message.payload_.size());
+  message.resize_payload(message.offer_.size_bytes);
+  credit_.on_kept(message.payload_bytes_);
   credit_.on_released(0);
   Absorption& absorption = absorbing_.emplace_back();
   absorption.message = &message;
-  lane_.accept(message.source_, message.offer_, Buffer::host(bytes_of_text(message.payload_)),
-               absorption.landed);
+  lane_.accept(message.source_, message.offer_, Buffer::host(message.payload()), absorption.landed);
   return true;
 }
 
@@ -122,10 +120,10 @@ bool Messenger::finish_absorbing() {
     KeptMessage& message = *place->message;
     message.kind_ = KeptMessage::Kind::kPayload;
     if (const Status& outcome = place->landed.status(); !outcome.ok()) {
-      const std::size_t kept_bytes = message.payload_.size();
+      const std::size_t kept_bytes = message.payload_bytes_;
       message.kind_ = KeptMessage::Kind::kFailure;
-      message.payload_ = encode_failure(outcome);
-      credit_.on_kept(message.payload_.size());
+      message.set_payload(bytes_of_text(encode_failure(outcome)));
+      credit_.on_kept(message.payload_bytes_);
       credit_.on_released(kept_bytes);
     }
     if (ReceiveRequest* taker = std::exchange(message.taker_, nullptr)) {

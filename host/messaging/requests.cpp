@@ -76,11 +76,7 @@ void ReceiveRequest::abandon(Status reason) {
   Request::complete(std::move(reason));
 }
 
-void ReceiveRequest::fill(const Envelope& sent, Bytes payload) {
-  if (takes_plainly(payload.size())) {
-    fill_plainly(sent, payload);
-    return;
-  }
+void ReceiveRequest::fill_slowly(Envelope sent, Bytes payload) {
   View place = match(sent, payload.size());
   if (!place.on_host()) {
     place = stage(payload.size());  // the payload will be gone before a copy to there is done

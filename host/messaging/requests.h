@@ -54,7 +54,7 @@ class SendRequest final : public Request {
   LayoutPtr layout_;
 };
 
-class ReceiveRequest final : public Request, private MatchEntry {
+class ReceiveRequest final : public Request, private PostedQueue::Entry {
  public:
   // Valid once the request is done, also if the message was truncated.
   const Arrival& arrival() const { return arrival_; }
@@ -73,10 +73,8 @@ class ReceiveRequest final : public Request, private MatchEntry {
  private:
   friend class Messenger;
 
-  [[gnu::always_inline]] void begin(const Messenger& messenger, const Group& group, const Envelope& wanted,
-                                    const View& buffer) {
+  [[gnu::always_inline]] void begin(const Messenger& messenger, const Group& group, const View& buffer) {
     rearm();
-    envelope = wanted;
     messenger_ = &messenger;
     group_ = &group;
     buffer_ = buffer.buffer();
@@ -84,16 +82,23 @@ class ReceiveRequest final : public Request, private MatchEntry {
     cancelled_ = false;
   }
   // Takes a message that is at hand.
-  void fill(const Envelope& sent, Bytes payload);
-  // The same, for one that it takes_plainly().
-  [[gnu::always_inline]] void fill_plainly(const Envelope& sent, Bytes payload) {
-    arrival_ = {sent.source, sent.tag, payload.size()};
-    copy_shared(buffer_.origin, payload.data(), payload.size());
-    complete_as_before();
+  void fill(const Envelope& sent, Bytes payload) {
+    if (takes_plainly(payload.size())) [[likely]] {
+      copy_shared(finish_plainly(sent, payload.size()), payload.data(), payload.size());
+    } else {
+      fill_slowly(sent, payload);
+    }
   }
   bool takes_plainly(std::size_t size_bytes) const {
-    return buffer_.on_host() && buffer_.is_contiguous() && size_bytes <= buffer_.size && status().ok();
+    return buffer_.on_host() && buffer_.is_contiguous() && size_bytes <= buffer_.size;
   }
+  // Completes it, and gives the place to which the caller then copies the message.
+  [[gnu::always_inline]] std::byte* finish_plainly(const Envelope& sent, std::size_t size_bytes) {
+    arrival_ = {sent.source, sent.tag, size_bytes};
+    succeed_plainly();
+    return buffer_.origin;
+  }
+  void fill_slowly(Envelope sent, Bytes payload);
   // Notes the message that has matched, and gives the place for it: the caller's buffer or else a staging
   // buffer.
   View match(const Envelope& sent, std::size_t size_bytes);

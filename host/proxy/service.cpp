@@ -61,9 +61,7 @@ class LaneService final : public Service, private Handler, private Task {
     auto member = std::make_unique<TeamMember>(lane_, active_messages_, std::move(options), credit_bytes_,
                                                [this] { pace(Pacer::Clock::now(), false); });
     members_.push_back(*member);
-    if (!linked()) {
-      lane_.tasks().push_back(*this);
-    }
+    stay_in(lane_.tasks());
     pace(Pacer::Clock::now(), false);
     return std::unique_ptr<Member>(std::move(member));
   }

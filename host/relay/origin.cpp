@@ -175,9 +175,7 @@ void Origin::on_peer_lost(Peer peer) {
 }
 
 void Origin::wake() {
-  if (!linked()) {
-    lane_.tasks().push_back(*this);
-  }
+  stay_in(lane_.tasks());
 }
 
 bool Origin::advance() {

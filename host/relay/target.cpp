@@ -37,9 +37,7 @@ void Target::accept(Peer source, const Offer& offer, const View& destination, Co
   accepted.ticket = ticket;
   accepted.destination = destination;
   accepted.received = &received;
-  if (!linked()) {
-    lane_.tasks().push_back(*this);
-  }
+  stay_in(lane_.tasks());
   if (offer.is_relayed) {
     accepted.offered = std::move(offered_.extract(offer.ticket).mapped());
     choose_path(accepted);

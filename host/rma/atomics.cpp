@@ -4,6 +4,7 @@
 #include <array>
 #include <mutex>
 
+#include "host/base/cpu.h"
 #include "host/kernels/kernels.h"
 #include "host/layout/pack.h"
 #include "host/reduce/elements.h"
@@ -242,16 +243,32 @@ void apply_atomically(Control& control, const Effect& effect, const View& target
   }
 }
 
-void apply_atomically(Control& control, const Access& access, const View& target) {
-  constexpr std::size_t kMostPortionBytes = 12 * kKiB;  // a whole number of elements, but for unpadded pairs
+bool try_reduce_atomically(Control& control, Reduction reduction, std::span<std::byte> run,
+                           const std::byte* operand) {
+  prefetch_lines_for_writing(run.data(), std::min(run.size(), kKiB));  // taking the mutex holds up all loads
+  const ReduceKernel reduce = kernels().reduce(reduction);
+  if (reduce == nullptr) {
+    return false;
+  }
+  const std::lock_guard<RobustMutex> held(control.atomics);
+  if (shares_words(control, reduction.type, run)) [[unlikely]] {
+    update_run(control, {.reduction = reduction}, {0, run.size(), operand}, 0, run);
+  } else {
+    reduce(run.data(), run.data(), run.data(), operand, run.size());
+  }
+  return true;
+}
 
-  std::array<std::byte, kMostPortionBytes> packed_operand;
-  std::array<std::byte, kMostPortionBytes> packed_result;
+void apply_atomically(Control& control, const Access& access, const View& target) {
+  constexpr std::size_t kMostPackedBytes = 12 * kKiB;  // a whole number of elements, but for unpadded pairs
+
+  std::array<std::byte, kMostPackedBytes> packed_operand;
+  std::array<std::byte, kMostPackedBytes> packed_result;
   const View& operand = access.operand;
   const View& result = access.result;
   // With nothing to pack, longer portions give the CPU's prefetcher time to get going.
   const std::size_t most_bytes =
-      kMostPortionBytes * (operand.is_contiguous() && result.is_contiguous() ? 8 : 1);
+      operand.is_contiguous() && result.is_contiguous() ? kMostPortionBytes : kMostPackedBytes;
   const std::size_t step =
       target.size <= most_bytes ? target.size : most_bytes - most_bytes % element_bytes(access.effect.update);
   for (std::size_t position = 0; position < target.size; position += step) {

@@ -39,6 +39,9 @@ inline bool claim_word(Control& control, const std::byte* place, std::int64_t si
          try_widen_words(control, begin, begin + size_bytes);
 }
 
+// An update lets go of the region's mutex after so many.
+constexpr std::size_t kMostPortionBytes = 96 * kKiB;
+
 // Some whole elements of an update, packed.
 struct Portion {
   std::size_t position = 0;  // among the target's packed bytes
@@ -48,6 +51,9 @@ struct Portion {
 };
 
 void apply_atomically(Control& control, const Effect& effect, const View& target, const Portion& portion);
+// The same for a contiguous run and no result. False, with nothing done, if the reduction is not defined.
+bool try_reduce_atomically(Control& control, Reduction reduction, std::span<std::byte> run,
+                           const std::byte* operand);
 // A whole access, in portions that hold the region's mutex only briefly.
 void apply_atomically(Control& control, const Access& access, const View& target);
 

@@ -109,10 +109,25 @@ class Core final : private Task {
   void ask_for_key(int rank) { link(rank).ask_for_key(); }
   // For calls that a program may spin on, and that need no progress themselves.
   void make_occasional_progress() {
-    constexpr std::uint32_t kCallsPerProgress = 32;
-    if (++calls_without_progress_ >= kCallsPerProgress && !lane_.in_progress()) [[unlikely]] {
+    if (!may_skip_progress() && !lane_.in_progress()) [[unlikely]] {
       calls_without_progress_ = 0;
       lane_.progress_politely();
+    }
+  }
+  bool may_skip_progress() {
+    constexpr std::uint32_t kCallsPerProgress = 64;
+    return ++calls_without_progress_ < kCallsPerProgress;
+  }
+  // What accesses to mapped memory have done since the last flush, as bits.
+  enum Unflushed : std::uint8_t { kLoads = 1, kStores = 2 };
+  void note_unflushed(Unflushed kind) { unflushed_ |= kind; }
+  // Only stores need a full fence. A flush after nothing gets one too, as programs use it for their own
+  // stores.
+  void fence_accesses() {
+    if (std::exchange(unflushed_, 0) == kLoads) {
+      __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    } else {
+      __sync_synchronize();
     }
   }
 
@@ -179,6 +194,7 @@ class Core final : private Task {
   IntrusiveList<Visit> visits_;
   std::uint64_t visits_begun_ = 0;
   std::uint32_t calls_without_progress_ = 0;
+  std::uint32_t unflushed_ = 0;
   std::vector<HeldLock> held_locks_;
   std::unique_ptr<Exposure> exposure_;
   std::vector<Peer> key_holders_;

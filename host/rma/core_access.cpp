@@ -59,7 +59,7 @@ Result<Domain*> Core::check(int rank, const Access& access) {
   return domain;
 }
 
-Status Core::start(int rank, const Access& access, Completion* done) {
+[[gnu::flatten]] Status Core::start(int rank, const Access& access, Completion* done) {
   Result<Domain*> domain = check(rank, access);
   if (!domain.ok()) [[unlikely]] {
     return domain.status().within(describe(access.effect.action, rank));
@@ -87,10 +87,11 @@ Status Core::start(int rank, const Access& access, Completion* done) {
   return {};
 }
 
-void Core::start_mapped(int rank, const Access& access) {
+[[gnu::noinline]] void Core::start_mapped(int rank, const Access& access) {
   Region& there = region(rank);
   const View target = access.target.in(there.memory);
   const Effect& effect = access.effect;
+  note_unflushed(kStores);
   if (effect.is_atomic()) {
     lane_.observer().note(peer(rank), Protocol::kAtomicMapped, target.size);
     apply_atomically(*there.control, access, target);

@@ -26,7 +26,7 @@ class Epochs {
     return !is_strict_ || has_lock(rank) ? Status() : admit_without_lock(rank);
   }
   // Whether admit_access() would succeed and change nothing, as far as that is quick to tell.
-  bool has_admitted(int rank) const { return !is_strict_ || has_lock(rank) || fence_ == Fence::kUsed; }
+  bool has_admitted(int rank) const { return has_lock(rank) || fence_ == Fence::kUsed || !is_strict_; }
   // For one rank, or for all if there is none.
   Status admit_flush(std::optional<int> rank) const;
   Status check_all_closed() const;

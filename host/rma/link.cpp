@@ -9,6 +9,8 @@ namespace {
 constexpr std::size_t kLeastNetworkRunBytes = 4 * kKiB;
 // A notice behind the network's put costs a round trip. In a message it costs nothing.
 constexpr std::size_t kLeastNetworkNoticeBytes = 64 * kKiB;
+// From here on, the round trip of an offer to another node costs less than the copies of messages.
+constexpr std::size_t kLeastOfferedBytes = 512 * kKiB;
 
 bool has_long_runs(const FlatLayout* layout) {
   return layout == nullptr ||
@@ -92,6 +94,10 @@ bool Link::has_network_for(const View& local) const {
 // Small operands and results on the host travel faster inside messages.
 bool Link::takes_offers(const Access& access) const {
   const std::size_t size_bytes = access.target.size_bytes;
+  if (size_bytes >= kLeastOfferedBytes && !ends_.is_mapped && !access.effect.is_atomic() &&
+      !lane_.is_neighbour(ends_.peer)) {
+    return true;
+  }
   if (access.is_on_host() && (ends_.is_on_host || size_bytes <= outbox_.part_bytes())) [[likely]] {
     return false;
   }
@@ -109,7 +115,7 @@ void Link::note_who_reports(const Access& access, const Completion* caller) {
   }
 }
 
-void Link::start(const Access& access, Completion* caller, std::uint64_t orderings) {
+[[gnu::flatten]] void Link::start(const Access& access, Completion* caller, std::uint64_t orderings) {
   note_who_reports(access, caller);
   const bool by_network = takes_network(access);
   lane_.observer().note(
@@ -125,7 +131,9 @@ void Link::start(const Access& access, Completion* caller, std::uint64_t orderin
     start_flush();
   }
   if (!by_network) {
-    start_access(Operation::Kind::kByMessages, access, caller, must_wait);
+    if (must_wait || !try_send_whole(access, caller)) {
+      start_access(Operation::Kind::kByMessages, access, caller, must_wait);
+    }
   } else if (access.effect.notice.kind == Notice::Kind::kNone) {
     start_access(Operation::Kind::kByNetwork, access, caller, must_wait);
   } else {
@@ -133,6 +141,30 @@ void Link::start(const Access& access, Completion* caller, std::uint64_t orderin
     flush_network();
     start_access(Operation::Kind::kByMessages, {.effect = access.effect}, caller, true);
   }
+}
+
+bool Link::try_send_whole(const Access& access, Completion* caller) {
+  const std::size_t size_bytes = access.target.size_bytes;
+  if (access.effect.action != Action::kPut || access.target.layout != nullptr ||
+      !access.operand.is_contiguous() || !access.is_on_host()) {
+    return false;
+  }
+  const AccessHeader header{.window = ends_.window,
+                            .offset_bytes = access.target.offset_bytes,
+                            .size_bytes = size_bytes,
+                            .length = size_bytes,
+                            .target_rank = ends_.target_rank,
+                            .orderings = static_cast<std::uint32_t>(orderings_),
+                            .effect = access.effect};
+  if (!outbox_.try_send_whole(header, {access.operand.origin, size_bytes})) {
+    return false;
+  }
+  ++next_number_;
+  has_unconfirmed_messages_ = true;
+  if (caller != nullptr) {
+    caller->complete({});
+  }
+  return true;
 }
 
 void Link::start_access(Operation::Kind kind, const Access& access, Completion* caller,

@@ -76,6 +76,7 @@ class Link {
   bool takes_offers(const Access& access) const;
   Operation& make(Operation::Kind kind);
   Operation& make_command(Command command);
+  bool try_send_whole(const Access& access, Completion* caller);
   void start_access(Operation::Kind kind, const Access& access, Completion* caller, bool waits_for_earlier);
   void flush_network();
   void note_who_reports(const Access& access, const Completion* caller);

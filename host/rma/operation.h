@@ -36,6 +36,18 @@ struct Operation final : ListNode, Completion {
     bool is_gathering = false;  // the operand of the next part, from a GPU
     std::uint8_t open_copies = 0;
     Status failure;
+
+    // But for the command and the access, which are long and which their users set.
+    void clear() {
+      waits_for_earlier = by_offer = is_gathering = false;
+      link = nullptr;
+      caller = nullptr;
+      layouts = {};
+      layout_slot.reset();
+      position = open_answers = 0;
+      open_parts = 1;
+      access.effect.notice = {};
+    }
   };
 
   // An offer that was declined has not failed yet: the target's refusal gives the cause.

@@ -54,7 +54,7 @@ Operation& Outbox::make() {
   return *std::exchange(spare_, spare_->next);
 }
 
-void Outbox::start(Operation& operation) {
+[[gnu::flatten]] void Outbox::start(Operation& operation) {
   operation.next = nullptr;
   (first_ == nullptr ? first_ : last_->next) = &operation;
   last_ = &operation;
@@ -64,15 +64,27 @@ void Outbox::start(Operation& operation) {
   }
 }
 
+bool Outbox::try_send_whole(const AccessHeader& header, Bytes operand) {
+  if (first_ != nullptr || draining_ || operand.size() > part_bytes_ || !keep_pace() ||
+      !send_message({kAccessHandler, bytes_of(header), operand})) {
+    return false;
+  }
+  unpaced_bytes_ += kPartWeightBytes + operand.size();
+  return true;
+}
+
 void Outbox::finish(Operation& operation) {
-  Operation::Details ended = std::exchange(operation.details, {});
+  Completion* const caller = operation.details.caller;
+  Link* const link = operation.details.link;
+  Status failure = std::move(operation.details.failure);
+  operation.details.clear();
   operation.unlink();
   operation.next = std::exchange(spare_, &operation);
   --in_use_;
-  if (ended.caller != nullptr) {
-    ended.caller->complete(std::move(ended.failure));
-  } else if (!ended.failure.ok() && ended.link != nullptr) {
-    ended.link->note_failure(std::move(ended.failure));
+  if (caller != nullptr) {
+    caller->complete(std::move(failure));
+  } else if (!failure.ok() && link != nullptr) {
+    link->note_failure(std::move(failure));
   }
 }
 
@@ -246,7 +258,7 @@ bool Outbox::keep_pace() {
 }
 
 // Brings the operand of the next part to the host.
-bool Outbox::gather(Operation& operation, std::size_t length) {
+[[gnu::noinline]] bool Outbox::gather(Operation& operation, std::size_t length) {
   Operation::Details& details = operation.details;
   const Access& access = details.access;
   const auto copy = [&](std::size_t offset, const Spot& from) {
@@ -299,7 +311,7 @@ bool Outbox::send_from_host(const AccessHeader& header, const View& operand, std
 }
 
 // One put or get for each run that is contiguous on both sides.
-bool Outbox::send_by_network(Operation& operation) {
+[[gnu::noinline]] bool Outbox::send_by_network(Operation& operation) {
   Operation::Details& details = operation.details;
   const Access& access = details.access;
   const bool is_put = access.effect.action == Action::kPut;

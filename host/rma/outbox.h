@@ -26,6 +26,9 @@ class Outbox final : private Task {
   // The caller fills it in and passes it to start().
   Operation& make();
   void start(Operation& operation);
+  // An access of one part that has no result, and so needs no operation. False, with nothing sent, unless it
+  // can go at once.
+  bool try_send_whole(const AccessHeader& header, Bytes operand);
 
   void on_answer(const AnswerHeader& header, Bytes payload);
   void on_offered_answer(const AnswerHeader& header, const Offer& offer);

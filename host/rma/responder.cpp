@@ -62,7 +62,8 @@ void Responder::on_layout(Peer source, const LayoutHeader& header, Bytes payload
   }
 }
 
-void Responder::on_access(Peer source, const AccessHeader& header, Bytes payload, const Offer* offer) {
+[[gnu::flatten]] void Responder::on_access(Peer source, const AccessHeader& header, Bytes payload,
+                                           const Offer* offer) {
   Origin& origin = origin_of(source);
   Site site;
   if (header.position == 0 || origin.refusal.ok()) {
@@ -109,7 +110,7 @@ Status Responder::admit(Peer source, const AccessHeader& header, std::size_t ope
   return {};
 }
 
-void Responder::report(Peer source, const AccessHeader& header, const Status& failure) {
+[[gnu::noinline]] void Responder::report(Peer source, const AccessHeader& header, const Status& failure) {
   Status told = failure.within(describe(header.effect.action, header.target_rank));
   if (header.effect.has_result()) {
     answer(source, header.ticket, told);
@@ -121,15 +122,9 @@ void Responder::report(Peer source, const AccessHeader& header, const Status& fa
 Backlog& Responder::backlog_to_add_to(Origin& origin) {
   if (origin.backlog.empty()) {
     backlogs_.push_back(&origin.backlog);
-    stay_active();
+    stay_in(lane_.tasks());
   }
   return origin.backlog;
-}
-
-void Responder::stay_active() {
-  if (!linked()) {
-    lane_.tasks().push_back(*this);
-  }
 }
 
 void Responder::give_notice(Peer source, const AccessHeader& header, Region& region) {
@@ -158,8 +153,13 @@ void Responder::on_reached(Peer source, const Command& command) {
     answer(source, command.ticket, Status());
     return;
   }
-  origin_of(source).spoilt_windows.erase(command.window);
-  auto failure = origin_of(source).unreported_failures.extract(command.window);
+  Origin& origin = origin_of(source);
+  if (origin.spoilt_windows.empty() && origin.unreported_failures.empty()) [[likely]] {
+    answer(source, command.ticket, 0, {});
+    return;
+  }
+  origin.spoilt_windows.erase(command.window);
+  auto failure = origin.unreported_failures.extract(command.window);
   answer(source, command.ticket, failure ? failure.mapped() : Status());
 }
 
@@ -197,7 +197,7 @@ void Responder::on_command(Peer source, const Command& command) {
     if (Waiter waiter{source, command, {command.sender, command.role, command.passes_queue}};
         !try_to_grant(waiter)) {
       waiters_.push_back(waiter);
-      stay_active();
+      stay_in(lane_.tasks());
     }
   } else if (Core* core = service_.find(command.window)) {
     on_command(source, command, *core);

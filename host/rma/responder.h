@@ -48,7 +48,6 @@ class Responder final : private Task, private Backlog::Client {
 
   bool advance() override;
   Origin& origin_of(Peer source);
-  void stay_active();
   Backlog& backlog_to_add_to(Origin& origin);
   Status admit(Peer source, const AccessHeader& header, std::size_t operand_bytes, Site& site);
   void act(Peer source, const AccessHeader& header, Bytes payload, const Site& site);

@@ -81,9 +81,7 @@ void Service::retire(Core& core) {
     return;
   }
   retired_.push_back(id);
-  if (!linked()) {
-    lane().tasks().push_back(*this);
-  }
+  stay_in(lane().tasks());
 }
 
 bool Service::advance() {

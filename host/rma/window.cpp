@@ -2,8 +2,7 @@
 
 #include <array>
 
-#include "host/rma/atomics.h"
-#include "host/rma/epochs.h"
+#include "host/rma/direct.h"
 #include "host/rma/making.h"
 #include "host/rma/service.h"
 #include "host/rma/waiting.h"
@@ -31,79 +30,23 @@ Status access_any(Core& core, const Effect& effect, const View& operand, const V
   return core.start(target.rank, access, done);
 }
 
-// Small, contiguous accesses to mapped memory cost less than describing them to the general path would.
-[[gnu::always_inline]] inline std::byte* find_directly(Core& core, int rank, std::int64_t offset,
-                                                       std::size_t size_bytes) {
-  constexpr std::size_t kMostBytes = 4 * kKiB;
-
-  const Region& there = core.region(rank);
-  std::size_t start = 0;
-  if (!there.is_plain || size_bytes == 0 || size_bytes > kMostBytes ||
-      __builtin_mul_overflow(offset, there.unit_bytes, &start) || start > there.size_bytes ||
-      size_bytes > there.size_bytes - start || there.is_closed() || core.lane().saw_departure() ||
-      core.lane().observer().is_on()) [[unlikely]] {
-    return nullptr;
-  }
-  return there.memory + start;
-}
-
-// False, with nothing done, for an access that is wrong or needs the general path.
-[[gnu::always_inline]] inline bool try_directly(Core& core, const Effect& effect, const View& operand,
-                                                const View& result, const Place& target) {
-  const std::size_t size_bytes = effect.has_result() ? result.size : operand.size;
+[[gnu::always_inline]] inline bool try_directly(const Window& window, const Effect& effect,
+                                                const View& operand, const View& result,
+                                                const Place& target) {
   const auto is_plain = [](const View& view) { return view.is_contiguous() && view.on_host(); };
-  std::byte* const place = find_directly(core, target.rank, target.offset, size_bytes);
-  if (place == nullptr || target.layout != nullptr || !is_plain(operand) || !is_plain(result) ||
+  if (target.layout != nullptr || !is_plain(operand) || !is_plain(result) ||
       effect.notice.kind != Notice::Kind::kNone) {
     return false;
   }
+  const Direct direct(window, target.rank);
   if (effect.action == Action::kPut) {
-    std::memmove(place, operand.origin, size_bytes);
-  } else if (effect.action == Action::kGet) {
-    std::memmove(result.origin, place, size_bytes);
-  } else if (check_atomic(effect, size_bytes).ok()) {
-    apply_atomically(*core.region(target.rank).control, effect, Buffer{place, size_bytes},
-                     {0, size_bytes, operand.origin, result.origin});
-  } else {
-    return false;
+    return direct.try_put(operand.origin, target.offset, operand.size);
   }
-  return true;
-}
-
-[[gnu::always_inline]] inline Status access(Core& core, Epochs& epochs, const Effect& effect,
-                                            const View& operand, const View& result, const Place& target,
-                                            Completion* done) {
-  WEFT_TRY(core.check_rank(target.rank));
-  WEFT_TRY(epochs.admit_access(target.rank));
-  if (!try_directly(core, effect, operand, result, target)) {
-    return access_any(core, effect, operand, result, target, done);
+  if (effect.action == Action::kGet) {
+    return direct.try_get(result.origin, target.offset, result.size);
   }
-  if (done != nullptr) {
-    done->complete({});
-  }
-  return {};
-}
-
-template <class Word>
-Word word_at(const void* address) {
-  return read_as<Word>(Buffer::host(address, sizeof(Word)).bytes());
-}
-
-// `change` takes the word, and gives what it was.
-template <class Change>
-[[gnu::always_inline]] inline bool try_update_word(Window& window, Core& core, int rank, std::int64_t offset,
-                                                   std::size_t size_bytes, void* previous, Change change) {
-  const auto update = [&]<class Word>(Word /*type*/) {
-    std::byte* const place = window.reach(rank, offset, sizeof(Word));
-    if (place == nullptr || reinterpret_cast<std::uintptr_t>(place) % sizeof(Word) != 0 ||
-        !claim_word(*core.region(rank).control, place, sizeof(Word))) {
-      return false;
-    }
-    const Word before = change(std::atomic_ref(*reinterpret_cast<Word*>(place)));
-    std::memcpy(previous, &before, sizeof(Word));
-    return true;
-  };
-  return size_bytes == 8 ? update(std::uint64_t{}) : size_bytes == 4 && update(std::uint32_t{});
+  return direct.try_update(effect, operand.origin, result.origin, target.offset,
+                           effect.has_result() ? result.size : operand.size);
 }
 
 }  // namespace
@@ -197,39 +140,31 @@ Status Window::detach(const void* base, const Status& may_wait) {
   return {};
 }
 
-std::byte* Window::reach(int rank, std::int64_t offset, std::size_t size_bytes) {
-  const bool is_allowed = rank >= 0 && rank < core_.size() && epochs_->has_admitted(rank);
-  return is_allowed ? find_directly(core_, rank, offset, size_bytes) : nullptr;
-}
-
-[[gnu::flatten]] bool Window::try_fetch_and_add(const void* operand, void* previous, int rank,
-                                                std::int64_t offset, std::size_t size_bytes) {
-  return try_update_word(
-      *this, core_, rank, offset, size_bytes, previous,
-      [=]<class Word>(std::atomic_ref<Word> word) { return word.fetch_add(word_at<Word>(operand)); });
-}
-
-[[gnu::flatten]] bool Window::try_compare_and_swap(const void* expected, const void* desired, void* previous,
-                                                   int rank, std::int64_t offset, std::size_t size_bytes) {
-  return try_update_word(*this, core_, rank, offset, size_bytes, previous,
-                         [=]<class Word>(std::atomic_ref<Word> word) {
-                           auto before = word_at<Word>(expected);
-                           word.compare_exchange_strong(before, word_at<Word>(desired));
-                           return before;
-                         });
+[[gnu::always_inline]] inline Status Window::access(const Effect& effect, const View& operand,
+                                                    const View& result, const Place& target,
+                                                    Completion* done) {
+  WEFT_TRY(core_.check_rank(target.rank));
+  WEFT_TRY(epochs_->admit_access(target.rank));
+  if (!try_directly(*this, effect, operand, result, target)) {
+    return access_any(core_, effect, operand, result, target, done);
+  }
+  if (done != nullptr) {
+    done->complete({});
+  }
+  return {};
 }
 
 Status Window::put(const View& source, const Place& target, Completion* done, const Notice& notice) {
-  return access(core_, *epochs_, {.action = Action::kPut, .notice = notice}, source, {}, target, done);
+  return access({.action = Action::kPut, .notice = notice}, source, {}, target, done);
 }
 
 Status Window::get(const View& destination, const Place& target, Completion* done) {
-  return access(core_, *epochs_, {.action = Action::kGet}, {}, destination, target, done);
+  return access({.action = Action::kGet}, {}, destination, target, done);
 }
 
 Status Window::accumulate(const View& source, const Place& target, const Update& update, Completion* done) {
   const View operand = update.kind == Update::Kind::kNoOp ? View() : source;
-  return access(core_, *epochs_, {Action::kAccumulate, update}, operand, {}, target, done);
+  return access({Action::kAccumulate, update}, operand, {}, target, done);
 }
 
 Status Window::get_accumulate(const View& source, const View& previous, const Place& target,
@@ -239,8 +174,7 @@ Status Window::get_accumulate(const View& source, const View& previous, const Pl
     return error(Code::kInvalidArgument, describe(Action::kGetAccumulate, target.rank), ": the source has ",
                  source.size, " bytes, but the buffer for the previous values has ", previous.size);
   }
-  return access(core_, *epochs_, {Action::kGetAccumulate, update}, has_operand ? source : View(), previous,
-                target, done);
+  return access({Action::kGetAccumulate, update}, has_operand ? source : View(), previous, target, done);
 }
 
 Status Window::fetch_and_op(const void* operand, void* previous, const Place& target, const Update& update,
@@ -249,8 +183,7 @@ Status Window::fetch_and_op(const void* operand, void* previous, const Place& ta
   std::array<std::byte, kMostElementBytes> copy;  // `previous` may be the same memory
   const Buffer source{copy.data(), update.kind == Update::Kind::kNoOp ? 0 : size_bytes};
   std::copy_n(static_cast<const std::byte*>(operand), source.size, source.data);
-  return access(core_, *epochs_, {Action::kGetAccumulate, update}, source, Buffer::host(previous, size_bytes),
-                target, done);
+  return access({Action::kGetAccumulate, update}, source, Buffer::host(previous, size_bytes), target, done);
 }
 
 Status Window::compare_and_swap(const Buffer& expected, const Buffer& desired, const Buffer& previous,
@@ -265,13 +198,12 @@ Status Window::compare_and_swap(const Buffer& expected, const Buffer& desired, c
   std::array<std::byte, 2 * kMostElementBytes> both;
   std::memcpy(both.data(), desired.data, desired.size);
   std::memcpy(both.data() + desired.size, expected.data, expected.size);
-  return access(core_, *epochs_, effect, Buffer{both.data(), 2 * desired.size}, previous, place, done);
+  return access(effect, Buffer{both.data(), 2 * desired.size}, previous, place, done);
 }
 
 Status Window::flush(int rank) {
   WEFT_TRY(core_.check_rank(rank));
-  if (core_.region(rank).is_plain && epochs_->has_lock(rank) && !core_.lane().saw_departure()) [[likely]] {
-    sync();
+  if (Direct(*this, rank).try_flush()) [[likely]] {
     return {};
   }
   WEFT_TRY(epochs_->admit_flush(rank));

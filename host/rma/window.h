@@ -17,6 +17,7 @@ namespace weft::rma {
 
 struct Control;
 class Core;
+struct Effect;
 class Epochs;
 class Service;
 
@@ -111,10 +112,6 @@ class Window {
   // local flush. All views of one call cover the same number of bytes. A call may wait for earlier
   // operations, but never in a handler.
 
-  // The place of contiguous bytes that the caller may now put or get by a plain copy. Null if the access is
-  // wrong, or needs more than that: put() and get() then say or do what.
-  std::byte* reach(int rank, std::int64_t offset, std::size_t size_bytes);
-
   Status put(const View& source, const Place& target, Completion* done = nullptr, const Notice& notice = {});
   Status get(const View& destination, const Place& target, Completion* done = nullptr);
 
@@ -131,12 +128,6 @@ class Window {
   // Compares bits. Each buffer holds one element. If the first two are on the host, they are free on return.
   Status compare_and_swap(const Buffer& expected, const Buffer& desired, const Buffer& previous,
                           ElementType type, const Place& target, Completion* done = nullptr);
-  // The same two for one integer of 4 or 8 bytes on the host, if the target is within reach(). False, with
-  // nothing done, for all else.
-  bool try_fetch_and_add(const void* operand, void* previous, int rank, std::int64_t offset,
-                         std::size_t size_bytes);
-  bool try_compare_and_swap(const void* expected, const void* desired, void* previous, int rank,
-                            std::int64_t offset, std::size_t size_bytes);
 
   // ---- Completion and order. With needs_epochs, the flushes need a lock on their target.
 
@@ -199,7 +190,12 @@ class Window {
   bool may_access_any() const;
 
  private:
+  friend class Direct;
+
   explicit Window(Core& core, bool needs_epochs);
+
+  Status access(const Effect& effect, const View& operand, const View& result, const Place& target,
+                Completion* done);
 
   Core& core_;
   std::unique_ptr<Epochs> epochs_;

@@ -120,6 +120,12 @@ constexpr std::array kSettings = std::to_array<SettingInfo>({
      .field = &Settings::shm_single_copy,
      .choices = "off|on",
      .help = "Reads large messages straight from the sender, where the system allows it."},
+    {.name = "WEFT_SHM_SPOOL_BYTES",
+     .kind = Kind::kSize,
+     .field = &Settings::shm_spool_bytes,
+     .most = 1 << 30,
+     .help =
+         "Shared memory in which MPI's non-blocking collectives leave large payloads for their neighbours."},
     {.name = "WEFT_SHM_TEAMS",
      .kind = Kind::kCount,
      .field = &Settings::shm_teams,

@@ -38,6 +38,7 @@ struct Settings {
   std::int64_t shm_rings = 16;
   std::int64_t shm_ring_bytes = 256 << 10;
   std::int64_t shm_single_copy = 1;
+  std::int64_t shm_spool_bytes = 8 << 20;
   std::int64_t shm_teams = 64;
   std::int64_t shm_team_bytes = 512 << 10;
   std::string coll_algorithm;

@@ -18,8 +18,10 @@ class Doorbell {
   Doorbell(std::atomic<bool>& sleeping, const Door& ours, DoorName theirs)
       : sleeping_(&sleeping), ours_(&ours), theirs_(theirs) {}
 
-  void ring() const {
-    if (sleeping_->load(std::memory_order_relaxed)) [[unlikely]] {
+  // As good before a message as after it, since nothing orders the two.
+  [[gnu::always_inline]] bool is_needed() const { return sleeping_->load(std::memory_order_relaxed); }
+  [[gnu::always_inline]] void ring() const {
+    if (is_needed()) [[unlikely]] {
       wake();
     }
   }

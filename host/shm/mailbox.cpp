@@ -3,6 +3,7 @@
 #include <array>
 #include <cerrno>
 
+#include "host/shm/ring_writer.h"
 #include "host/shm/segment.h"
 
 namespace weft::shm {

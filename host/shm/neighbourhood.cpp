@@ -140,6 +140,12 @@ Result<Segment> Neighbourhood::open_shared(Peer owner, const SegmentHandle& hand
   return open_segment(*neighbours_[index_of(owner)], handle);
 }
 
+Segment Neighbourhood::open_without_asking(Peer owner, const SegmentHandle& handle) const {
+  const Descriptor file = Segment::open_file_of(neighbours_[index_of(owner)]->pid, handle);
+  Result<Segment> segment = file ? Segment::map(file, handle.size_bytes) : Segment();
+  return segment.ok() ? std::move(*segment) : Segment();
+}
+
 Result<Segment> Neighbourhood::open_segment(const Neighbour& owner, const SegmentHandle& handle) {
   if (const Descriptor file = Segment::open_file_of(owner.pid, handle)) {
     return Segment::map(file, handle.size_bytes);

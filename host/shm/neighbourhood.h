@@ -44,6 +44,8 @@ class Neighbourhood {
   Result<Shared> share(std::size_t size_bytes);
   void withdraw(const SegmentHandle& handle) { door_.withdraw(handle.id); }
   Result<Segment> open_shared(Peer owner, const SegmentHandle& handle);
+  // Empty where that would need the owner.
+  Segment open_without_asking(Peer owner, const SegmentHandle& handle) const;
 
   bool is_self(Peer peer) const;
   // Until read_memory() has failed.

@@ -4,7 +4,16 @@
 
 namespace weft::shm {
 
-bool Outlet::try_send_without_ring(const Message& message) {
+[[gnu::flatten]] bool Outlet::try_send(const Message& message) noexcept {
+  const bool is_sent = state_ == State::kRing ? ring_.try_write_short(message) || ring_.try_write(message)
+                                              : try_send_without_ring(message);
+  if (is_sent) {
+    doorbell_.ring();
+  }
+  return is_sent;
+}
+
+[[gnu::noinline]] bool Outlet::try_send_without_ring(const Message& message) {
   constexpr std::uint64_t kMessagesOfBusySender = 16;
 
   if (state_ == State::kRingUnannounced) {

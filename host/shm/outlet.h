@@ -2,6 +2,7 @@
 
 #include "host/shm/doorbell.h"
 #include "host/shm/mailbox.h"
+#include "host/shm/ring_writer.h"
 
 namespace weft::shm {
 
@@ -25,21 +26,10 @@ class Outlet {
   Outlet(ProcessId sender, const Mailbox& mailbox, const Doorbell& doorbell)
       : doorbell_(doorbell), mailbox_(mailbox), sender_(sender) {}
 
-  bool try_send(const Message& message) {
-    if (!(state_ == State::kRing ? ring_.try_write(message) : try_send_without_ring(message))) {
-      return false;
-    }
-    doorbell_.ring();
-    return true;
-  }
-
-  // The part of try_send() that is worth inlining. False says nothing about the rest.
-  [[gnu::always_inline]] bool try_send_in_cell(const Message& message) {
-    if (state_ != State::kRing || !ring_.try_write_in_cell(message)) {
-      return false;
-    }
-    doorbell_.ring();
-    return true;
+  bool try_send(const Message& message) noexcept;
+  // The part of try_send() that is worth inlining. It makes no call. False says nothing about the rest.
+  [[gnu::always_inline]] bool try_send_short(const Message& message) {
+    return state_ == State::kRing && !doorbell_.is_needed() && ring_.try_write_short(message);
   }
 
   // Whether a payload can be written in place. That takes a ring: the inbox's lock must not wait for a
@@ -53,7 +43,7 @@ class Outlet {
   // The neighbour polls the cell that we write next, and taking it back is half of a message's latency.
   void expect_to_send() {
     if (state_ == State::kRing) {
-      ring_.prefetch_next_record();
+      ring_.prefetch_next_burst();
     }
   }
 

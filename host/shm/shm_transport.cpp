@@ -26,7 +26,7 @@ ShmTransport::Link::Link(Peer peer, ShmTransport& transport, bool is_gone)
     : outlet(is_gone ? Outlet()
                      : Outlet(transport.self_, transport.neighbourhood().mailbox(peer),
                               transport.neighbourhood().doorbell(peer))),
-      transfers(peer, outlet, transport.neighbourhood(), transport.max_payload_bytes_),
+      transfers(peer, outlet, transport.neighbourhood(), transport.spool_, transport.max_payload_bytes_),
       lost(is_gone) {}
 
 Result<std::unique_ptr<ShmTransport>> ShmTransport::open(TransportClient& client, ProcessId self,
@@ -43,6 +43,7 @@ ShmTransport::ShmTransport(TransportClient& client, ProcessId self, const Settin
       max_payload_bytes_(Ring::max_payload_bytes(static_cast<std::size_t>(settings.shm_ring_bytes))),
       cells_per_ring_(Ring::cell_count(static_cast<std::size_t>(settings.shm_ring_bytes))),
       neighbourhood_(std::move(neighbourhood)),
+      spool_(*neighbourhood_, static_cast<std::size_t>(settings.shm_spool_bytes)),
       inbox_(neighbourhood_->own_mailbox().inbox()) {}
 
 Status ShmTransport::connect(Peer peer, ProcessId /*process*/, std::string_view address) {
@@ -59,14 +60,16 @@ Status ShmTransport::connect(Peer peer, ProcessId /*process*/, std::string_view 
   return {};
 }
 
-[[gnu::flatten]] bool ShmTransport::try_send(Peer peer, const Message& message) {
+bool ShmTransport::try_send(Peer peer, const Message& message) {
   return outlet(peer).try_send(message);
 }
 
 bool ShmTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const View& payload,
                              Completion& sent) {
   Link& link = *links_[index_of(peer)];
-  return !link.lost && link.transfers.try_offer(handler, header, payload, sent);
+  // Ranks that share CPUs gain nothing by sharing the work.
+  const bool may_spool = sent.left_alone() && !client_.is_crowded() && !neighbourhood_->had_to_ask();
+  return !link.lost && link.transfers.try_offer(handler, header, payload, sent, may_spool);
 }
 
 void ShmTransport::accept(Peer source, const Offer& offer, const View& destination, Completion& received) {
@@ -196,13 +199,18 @@ void ShmTransport::read_ring(IncomingRing& ring) {
   if (link != nullptr && !ring.is_streaming) {
     link->outlet.expect_to_send();  // a lone message is often answered
   }
-  std::size_t count = 0;
-  do {
-    if (ring.is_streaming) {
-      ring.reader.prefetch_ahead();
-    }
+  const auto read_one = [&] {
     ring.reader.read([&](const Message& message) { dispatch(ring.source, message); });
-  } while (ring.is_streaming && ++count < kMostMessagesAtOnce && ring.reader.has_message());
+  };
+  if (!ring.is_streaming) {
+    read_one();
+  } else if (const HandlerId handler = ring.reader.next_handler();
+             handler >= kHandlerCount || client_.on_run(ring.source, handler, ring.reader) == 0) {
+    for (std::size_t count = 0; count < kMostMessagesAtOnce && ring.reader.has_message(); ++count) {
+      ring.reader.prefetch_ahead();
+      read_one();
+    }
+  }
 
   if (ring.reader.take_blocked_writer() && link != nullptr) [[unlikely]] {
     link->outlet.wake();
@@ -263,7 +271,7 @@ void ShmTransport::check_peers() {
   gone_before_connecting_.clear();
   for (const Peer peer : gone) {
     // Its last messages may fill the inbox and then a ring. Others may keep sending, so this is bounded.
-    for (std::size_t round = 0; round <= 2 * cells_per_ring_ / kMostMessagesAtOnce && receive(); ++round) {
+    for (std::size_t round = 0; round <= 2 * Cell::kMostMessages * cells_per_ring_ && receive(); ++round) {
     }
     Link& link = *links_[index_of(peer)];
     link.lost = true;

@@ -6,6 +6,7 @@
 #include "host/engine/transport.h"
 #include "host/settings/settings.h"
 #include "host/shm/neighbourhood.h"
+#include "host/shm/ring_reader.h"
 #include "host/shm/transfers.h"
 
 namespace weft::shm {
@@ -83,6 +84,7 @@ class ShmTransport final : public Transport {
   std::size_t max_payload_bytes_;
   std::size_t cells_per_ring_;
   std::unique_ptr<Neighbourhood> neighbourhood_;
+  Spool spool_;
   RingReader inbox_;
   std::vector<IncomingRing> rings_;
   std::size_t liveliest_ring_ = 0;            // it had the last message

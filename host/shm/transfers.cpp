@@ -17,21 +17,60 @@ struct Description {
 };
 static_assert(sizeof(Description) == 32);
 
+struct SpooledDescription {
+  Description description;
+  Spool::Place place;
+};
+
 // Short enough to stay in the first-level cache, and for packing and unpacking to overlap.
 constexpr std::size_t kPackedPieceBytes = 8 * kKiB;
 
 }  // namespace
 
-bool Transfers::try_offer(HandlerId handler, Bytes header, const View& payload, Completion& sent) {
+bool Transfers::try_offer(HandlerId handler, Bytes header, const View& payload, Completion& sent,
+                          bool may_spool) {
   const std::uint64_t address =
       payload.is_contiguous() ? reinterpret_cast<std::uintptr_t>(payload.origin) : 0;
-  const Description description{payload.size, next_ticket_, address, handler, sent.attended() ? 1U : 0U};
-  if (!outlet_.try_send({kOffered, header, bytes_of(description)})) {
+  const bool suits_spool =
+      may_spool && address != 0 && payload.size > piece_bytes_ && !neighbourhood_.is_self(peer_);
+  const std::optional<Spool::Place> place = suits_spool ? spool_.add(payload.buffer().bytes()) : std::nullopt;
+  const SpooledDescription whole{{payload.size, next_ticket_, address, handler, sent.attended() ? 1U : 0U},
+                                 place.value_or(Spool::Place())};
+  Transfer transfer{payload, &sent, next_ticket_};
+  if (place) {
+    transfer.spool_offset = place->offset;
+  }
+  if (!outlet_.try_send({kOffered, header, place ? bytes_of(whole) : bytes_of(whole.description)})) {
+    release_spool(transfer);
     return false;
   }
-  offered_.emplace(next_ticket_, Transfer{payload, &sent, next_ticket_});
-  ++next_ticket_;
+  offered_.emplace(next_ticket_++, transfer);
   return true;
+}
+
+void Transfers::release_spool(const Transfer& transfer) {
+  if (transfer.spool_offset) {
+    spool_.remove(*transfer.spool_offset);
+  }
+}
+
+void Transfers::on_offer(const Message& message, TransportClient& client) {
+  const auto description = read_as<Description>(message.payload);
+  Offer offer{description.size_bytes, description.ticket, description.address, description.attended != 0};
+  if (message.payload.size() == sizeof(SpooledDescription)) {
+    if (const std::byte* copy = find_in_spool(read_as<SpooledDescription>(message.payload).place)) {
+      offer.location = reinterpret_cast<std::uintptr_t>(copy);
+      offer.is_spooled = true;
+    }
+  }
+  client.on_offer(peer_, static_cast<HandlerId>(description.handler), message.header, offer);
+}
+
+const std::byte* Transfers::find_in_spool(const Spool::Place& place) {
+  if (!their_spool_) {
+    their_spool_ = neighbourhood_.open_without_asking(peer_, place.segment);
+  }
+  return their_spool_->data() != nullptr ? their_spool_->data() + place.offset : nullptr;
 }
 
 void Transfers::accept(const Offer& offer, const View& destination, Completion& received, Help help) {
@@ -39,6 +78,11 @@ void Transfers::accept(const Offer& offer, const View& destination, Completion& 
   bool is_fetched = offer.size_bytes == 0;
   if (!is_fetched && neighbourhood_.is_self(peer_)) {
     copy_view(destination, offered_.at(offer.ticket).view);
+    is_fetched = true;
+  }
+  if (offer.is_spooled) {
+    unpack_shared(destination, 0,
+                  Buffer::host(reinterpret_cast<void*>(offer.location), offer.size_bytes).bytes());
     is_fetched = true;
   }
   // Two cores that copy in turn beat one that copies through the kernel, but only while both are at it.
@@ -100,10 +144,7 @@ void Transfers::on_message(const Message& message, TransportClient& client) {
   if (message.handler == kPiece) {
     on_piece(read_as<std::uint64_t>(message.header), message.payload);
   } else if (message.handler == kOffered) {
-    const auto description = read_as<Description>(message.payload);
-    client.on_offer(
-        peer_, static_cast<HandlerId>(description.handler), message.header,
-        {description.size_bytes, description.ticket, description.address, description.attended != 0});
+    on_offer(message, client);
   } else {
     on_answer(message, client);
   }
@@ -117,6 +158,7 @@ void Transfers::on_answer(const Message& message, TransportClient& client) {
     return;
   }
   const Transfer answered = offered_.extract(ticket).mapped();
+  release_spool(answered);
   if (answered.is_invited) {
     outgoing_.remove_if([&](const Transfer& transfer) { return transfer.ticket == ticket; });
   }
@@ -218,6 +260,7 @@ void Transfers::fail_all() {
   outgoing_.remove_if([](const Transfer& transfer) { return transfer.is_invited; });
   failed.splice(failed.end(), outgoing_);
   for (const auto& [ticket, transfer] : std::exchange(offered_, {})) {
+    release_spool(transfer);
     failed.push_back(transfer);
   }
   for (const Transfer& transfer : failed) {

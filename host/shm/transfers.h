@@ -6,7 +6,10 @@
 //                                            reads the origin's memory: one copy, but a slow one
 //                                  <-------- fetched(ticket)
 //
-//   or, where that is impossible, or both ends wait for just this:
+//   or, where the origin has left a copy in its spool, reads that
+//                                  <-------- fetched(ticket)
+//
+//   or, where reading is impossible, or both ends wait for just this:
 //                                  <-------- pulled(ticket)
 //   piece, piece, ...              --------> two copies that overlap; payloads come in the order pulled
 //
@@ -24,15 +27,20 @@
 #include "host/engine/transport.h"
 #include "host/shm/neighbourhood.h"
 #include "host/shm/outlet.h"
+#include "host/shm/spool.h"
 
 namespace weft::shm {
 
 class Transfers {
  public:
-  Transfers(Peer peer, Outlet& outlet, Neighbourhood& neighbourhood, std::size_t piece_bytes)
-      : peer_(peer), outlet_(outlet), neighbourhood_(neighbourhood), piece_bytes_(piece_bytes) {}
+  Transfers(Peer peer, Outlet& outlet, Neighbourhood& neighbourhood, Spool& spool, std::size_t piece_bytes)
+      : peer_(peer),
+        outlet_(outlet),
+        neighbourhood_(neighbourhood),
+        spool_(spool),
+        piece_bytes_(piece_bytes) {}
 
-  bool try_offer(HandlerId handler, Bytes header, const View& payload, Completion& sent);
+  bool try_offer(HandlerId handler, Bytes header, const View& payload, Completion& sent, bool may_spool);
   // Whether to ask the origin for pieces of a payload that could be read.
   enum class Help : std::uint8_t {
     kAvoided,
@@ -67,6 +75,7 @@ class Transfers {
     bool is_invited = false;
     std::uint64_t location = 0;  // in the origin, while the target may still take over
     std::size_t moved_bytes = 0;
+    std::optional<std::uint64_t> spool_offset;  // while it is in offered_
   };
   struct Reply {
     HandlerId kind;
@@ -80,6 +89,9 @@ class Transfers {
   bool send_replies();
   bool is_worth_inviting(Help help);
   bool try_read(const Transfer& transfer);
+  void on_offer(const Message& message, TransportClient& client);
+  const std::byte* find_in_spool(const Spool::Place& place);
+  void release_spool(const Transfer& transfer);
   void on_answer(const Message& message, TransportClient& client);
   bool send_pieces();
   Bytes next_piece(const Transfer& transfer);
@@ -88,6 +100,8 @@ class Transfers {
   Peer peer_;
   Outlet& outlet_;
   Neighbourhood& neighbourhood_;
+  Spool& spool_;
+  std::optional<Segment> their_spool_;  // empty if it cannot be opened
   std::size_t piece_bytes_;
   std::uint64_t next_ticket_ = 0;
   std::unordered_map<std::uint64_t, Transfer> offered_;

@@ -37,6 +37,7 @@
 #include "mpi_shim/rules/probes.h"
 #include "mpi_shim/rules/recovery.h"
 #include "mpi_shim/rules/sessions.h"
+#include "mpi_shim/rules/shortcuts.h"
 #include "mpi_shim/rules/spawn.h"
 #include "mpi_shim/rules/streams.h"
 #include "mpi_shim/rules/tool/tool.h"

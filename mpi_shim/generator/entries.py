@@ -134,14 +134,62 @@ def _body(function: Function) -> list[str]:
     ]
 
 
-def _entry_point(function: Function) -> list[str]:
-    name = function.name
+@cache
+def _rules_with_shortcuts() -> set[str]:
+    return {rule for entry in read_entries(TABLES / "shortcuts.txt") for rule in entry.split()}
+
+
+def _shortcut_lines(function: Function) -> tuple[str, str, str]:
+    """The key of a function's lead, the test that finds or adds that, and the call of the shortcut."""
+    first_of = {each.kind.name: each.name for each in reversed(function.parameters)}
+    kind, lead = ("comm", "message") if "comm" in first_of else ("win", "window")
+    keyed = [first_of[kind], first_of.get("datatype", "MPI_BYTE"), first_of["rank"]]
+    key = f"const weft::mpi::LeadKey key{{bits_of({keyed[0]}), bits_of({keyed[1]}), {keyed[2]}}};"
+    handles = f"{camel_case(kind)}Codec::decode({keyed[0]}), DatatypeCodec::decode({keyed[1]})"
+    others = [
+        f"OpCodec::decode({each.name})" if each.kind.name == "op" else each.name
+        for each in function.parameters
+        if each.name not in keyed
+    ]
+    has_lead = f"(shortcuts.has_{lead}_lead(key) || shortcuts.add_lead(key, {handles}))"
+    return key, has_lead, f"shortcuts.{function.rule}({', '.join(['key', *others])})"
+
+
+def _definition_with_shortcut(function: Function) -> list[str]:
+    """Three tries, each in a function of its own, so that the earlier save no registers for the later.
+
+    The first is for a process of one thread that has the lead. The second locks and adds it. Then comes the rule.
+    """
+    names = ", ".join(parameter.name for parameter in function.parameters)
+    key, has_lead, shortcut = _shortcut_lines(function)
     return [
-        f"{function.signature('P')} {{",
+        f"[[gnu::noinline]] static {function.signature('third_')} {{",
         *_body(function),
         "}",
-        f'decltype(P{name}) {name} __attribute__((weak, alias("P{name}")));',
+        f"[[gnu::noinline]] static {function.signature('second_')} {{",
+        "  const weft::mpi::Shortcuts shortcuts(true);",
+        f"  {key}",
+        f"  const auto work = [&]() __attribute__((always_inline)) {{ return {has_lead} && {shortcut}; }};",
+        "  if (shortcuts.are_open() && shortcuts.under_lock(work)) [[likely]] return MPI_SUCCESS;",
+        f"  return third_{function.name}({names});",
+        "}",
+        f"{function.signature('P')} {{",
+        "  const weft::mpi::Shortcuts shortcuts(false);",
+        f"  {key}",
+        f"  if (!shortcuts.are_open() || shortcuts.need_lock()) [[unlikely]] return second_{function.name}({names});",
+        f"  if ({shortcut}) [[likely]] return MPI_SUCCESS;",
+        f"  return second_{function.name}({names});",
+        "}",
     ]
+
+
+def _entry_point(function: Function) -> list[str]:
+    name = function.name
+    if function.rule in _rules_with_shortcuts() and not function.large:
+        definition = _definition_with_shortcut(function)
+    else:
+        definition = [f"{function.signature('P')} {{", *_body(function), "}"]
+    return [*definition, f'decltype(P{name}) {name} __attribute__((weak, alias("P{name}")));']
 
 
 def entries_source(functions: list[Function]) -> str:
@@ -149,6 +197,7 @@ def entries_source(functions: list[Function]) -> str:
         '#include "mpi_shim/abi/entry.h"',
         "using namespace weft::mpi::abi;",
         "using weft::mpi::Kind;",
+        "using weft::mpi::bits_of;",
         'extern "C" {',
         *(line for function in functions for line in _entry_point(function)),
         "}",

@@ -147,7 +147,8 @@ void attach(BufferPtr& place, Attachment buffer, Integer size) {
 
 // `comm` is the null handle for the process's buffer.
 RequestHandle start_flush(const BufferPtr& buffer, CommHandle comm) {
-  return buffer != nullptr ? open_request(comm, std::make_unique<Flush>(buffer)) : open_completed_request();
+  return buffer != nullptr ? open_request(comm, std::make_unique<Flush>(buffer))
+                           : process().completed_request;
 }
 
 void flush(const BufferPtr& buffer, CommHandle comm) {
@@ -200,7 +201,7 @@ void bsend(const void* buf, Integer count, DatatypeHandle datatype, Integer dest
 void ibsend(const void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer tag,
             CommHandle comm, RequestHandle& request) {
   bsend(buf, count, datatype, dest, tag, comm);
-  request = open_completed_request();
+  request = process().completed_request;
 }
 
 void buffer_attach(Attachment buffer, Integer size) {

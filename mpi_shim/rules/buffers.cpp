@@ -71,8 +71,8 @@ View unclassified_view(const void* address, Integer count, DatatypeHandle dataty
   return checked_shape(address, count, datatype, names).view;
 }
 
-View checked_derived_view(const void* address, Integer count, DatatypeHandle datatype,
-                          const BufferNames& names) {
+[[gnu::flatten]] View checked_derived_view(const void* address, Integer count, DatatypeHandle datatype,
+                                           const BufferNames& names) {
   auto [view, span] = checked_shape(address, count, datatype, names);
   view.space = process().instance->classify(displace(address, span.begin), view.size).space;
   if (!view.is_contiguous()) {

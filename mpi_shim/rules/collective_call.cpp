@@ -70,6 +70,7 @@ void CollectiveCall::hand_out(coll::Team& team) {
   }
   auto activity = std::make_unique<CollectiveActivity>(std::move(static_cast<Holdings&>(*this)), team);
   coll::ScheduleRun& run = activity->run();
+  run.mark_left_alone(true);
   team.enter(run, *this, style_.is_persistent ? Repetition::kPersistent : Repetition::kOnce);
   if (style_.is_persistent) {
     *style_.request = open_persistent_request(comm_, std::move(activity));

@@ -260,6 +260,7 @@ void comm_free(CommHandle& comm) {
     process().parent = predefined::kCommNull;
   }
   process().communicators.revoke(comm);
+  process().message_leads.clear();
   process().release(comm);
   comm = predefined::kCommNull;
 }

@@ -66,6 +66,35 @@ Operation* active_operation(RequestHandle request) {
   return operation.is_idle() ? nullptr : &operation;
 }
 
+// Ends the requests from `first` on for as long as they have plainly succeeded, and gives the next one. The
+// loop makes no call, and so keeps all in registers. The last user of a communicator is left to the caller.
+template <class Bits>
+[[gnu::noinline]] Integer close_successes(const Requests requests, Integer first) {
+  Process& running = process();
+  const RequestHandle completed = running.completed_request;
+  Integer index = first;
+  for (; index < requests.size(); ++index) {
+    const RequestHandle request{requests.load<Bits>(index)};
+    if (request != completed) {
+      Operation* operation = running.requests.find(request);
+      if (operation == nullptr || operation->request != &operation->receive || !operation->receive.done() ||
+          !operation->receive.status().ok()) {
+        break;
+      }
+      int& users = running.communicators[operation->comm].users;
+      if (users == 1) [[unlikely]] {
+        break;
+      }
+      --users;
+      operation->request = nullptr;
+      operation->comm = {};
+      running.requests.recycle(request);
+    }
+    requests.store_null<Bits>(index);
+  }
+  return index;
+}
+
 // Concludes elements of an array, and gives their statuses one after the other. MPI_ERROR is set in every
 // status or in none.
 class Harvest {
@@ -104,25 +133,15 @@ class Harvest {
   }
 
   // Takes the elements from `first` on for as long as they have plainly succeeded, and gives the next one.
-  // It is take_or_skip() for the common case, in a loop with nothing else to keep in registers.
-  [[gnu::noinline]] Integer take_successes(Integer first) {
+  // It is take_or_skip() for the common case.
+  Integer take_successes(Integer first) {
     if (effect_ == Effect::kLook || sets_errors_ || statuses_.are_wanted()) {
       return first;
     }
-    const Requests requests = requests_;
-    Process& running = process();
-    Integer index = first;
-    for (; index < requests.size(); ++index) {
-      const RequestHandle request = requests[index];
-      Operation* operation = running.requests.find(request);
-      if (operation == nullptr || !operation->has_plainly_succeeded()) {
-        break;
-      }
-      close_plain_request(running, request, *operation);
-      requests.set_null(index);
-    }
-    count_ += index - first;
-    return index;
+    const Integer end = requests_.are_pointers() ? close_successes<std::uintptr_t>(requests_, first)
+                                                 : close_successes<std::uint32_t>(requests_, first);
+    count_ += end - first;
+    return end;
   }
 
   void throw_first_failure() { throw_if_failed(std::move(first_failure_)); }

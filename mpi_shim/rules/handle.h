@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
 namespace weft::mpi {
 
@@ -63,6 +64,16 @@ using OpHandle = Handle<Kind::kOp>;
 using RequestHandle = Handle<Kind::kRequest>;
 using SessionHandle = Handle<Kind::kSession>;
 using WinHandle = Handle<Kind::kWin>;
+
+// An ABI's handle, which is a pointer or an int, as a number.
+template <class Native>
+std::uintptr_t bits_of(Native handle) {
+  if constexpr (std::is_pointer_v<Native>) {
+    return reinterpret_cast<std::uintptr_t>(handle);
+  } else {
+    return static_cast<std::uint32_t>(handle);
+  }
+}
 
 // A handle of any kind.
 struct AnyHandle {

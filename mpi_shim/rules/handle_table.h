@@ -31,9 +31,13 @@ class HandleTable {
   };
 
   [[gnu::always_inline]] Added add_object() {
-    if (first_free_ == kNoSlot) [[unlikely]] {
+    if (!has_spare()) [[unlikely]] {
       grow();
     }
+    return add_spare();
+  }
+  bool has_spare() const { return first_free_ != kNoSlot; }
+  [[gnu::always_inline]] Added add_spare() {
     Slot& slot = slots_[first_free_];
     first_free_ = slot.next_free;
     slot.last_id = (slot.last_id + kMaxSlots) % (kMaxSlots << kGenerationBits);
@@ -74,8 +78,10 @@ class HandleTable {
   }
 
  private:
-  static constexpr std::uint64_t kNoId = 1U << 30;  // no handle has this id
   static constexpr std::uint32_t kMaxSlots = 1U << kIndexBits;
+  // No handle has this id. Even a program's undecoded bits could meet it only in the last slot of a full
+  // table.
+  static constexpr std::uint64_t kNoId = 1U << 30 | (kMaxSlots - 1);
   static constexpr std::uint32_t kNoSlot = kMaxSlots;
 
   // A power of two in size, so that a look-up multiplies nothing.

@@ -76,6 +76,15 @@ Reduction checked_reduction(OpHandle op, DatatypeHandle datatype) {
   return {*type.element, checked};
 }
 
+std::optional<Reduction> find_reduction(OpHandle op, DatatypeHandle datatype) {
+  const PredefinedType& type = kPredefinedTypes[datatype.id];
+  if (op.id >= kOperations.size() || (kOperations[op.id].families & set_of(type.family)) == 0 ||
+      !type.element) {
+    return std::nullopt;
+  }
+  return Reduction{*type.element, kOperations[op.id].op};
+}
+
 std::unique_ptr<UserOperator> wide_operator_for(OpHandle op, DatatypeHandle datatype) {
   const DatatypeHandle element = named_element_of(datatype);
   return kPredefinedTypes[element.id].element ? nullptr

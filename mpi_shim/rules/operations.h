@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "host/reduce/combination.h"
 #include "mpi_shim/rules/callbacks.h"
@@ -16,7 +17,9 @@ inline bool is_predefined(OpHandle op) {
 // Rejects a pair that the standard does not allow, or that the engine cannot compute. A derived type
 // stands for the one named type that it consists of.
 Reduction checked_reduction(OpHandle op, DatatypeHandle datatype);
-// The same for a collective, which also takes floats of 16 bits.
+// None in place of a rejection, for a named type that has no padding.
+std::optional<Reduction> find_reduction(OpHandle op, DatatypeHandle datatype);
+// As checked_reduction(), for a collective, which also takes floats of 16 bits.
 Combination checked_combination(OpHandle op, DatatypeHandle datatype);
 
 // Null unless the engine lacks the arithmetic and make_wide_operator() has it.

@@ -6,18 +6,6 @@
 namespace weft::mpi {
 namespace {
 
-// Calls `use(view)`, in two places. Where a derived type's view joins the other path, that one has to go
-// through memory too.
-template <class Use>
-[[gnu::always_inline]] inline void with_view(const void* buf, Integer count, DatatypeHandle datatype,
-                                             Use use) {
-  if (dense_bytes_of(datatype) != 0) [[likely]] {
-    use(checked_view(buf, count, datatype, kOnlyBuffer));
-  } else {
-    use(checked_derived_view(buf, count, datatype, kOnlyBuffer));
-  }
-}
-
 // The slow paths take copies, so that the fast ones can keep the originals in registers.
 [[gnu::noinline]] void send_by_request(Partner to, View payload, SendMode mode) {
   SendRequest request;
@@ -178,16 +166,15 @@ void recv(void* buf, Integer count, DatatypeHandle datatype, Integer source, Int
   finish_receive(request, status);
 }
 
-[[gnu::flatten]] void isend(const void* buf, Integer count, DatatypeHandle datatype, Integer dest,
-                            Integer tag, CommHandle comm, RequestHandle& request) {
+void isend(const void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer tag,
+           CommHandle comm, RequestHandle& request) {
   const Partner to = destination(comm, dest, tag);
-  with_view(buf, count, datatype, [&](const View& payload) {
-    if (!to.exists() || try_send(to, payload)) [[likely]] {
-      request = open_completed_request();
-    } else {
-      open_send(comm, to, payload, SendMode::kStandard, request);
-    }
-  });
+  const View payload = checked_view(buf, count, datatype, kOnlyBuffer);
+  if (!to.exists() || try_send(to, payload)) {
+    request = process().completed_request;
+  } else {
+    open_send(comm, to, payload, SendMode::kStandard, request);
+  }
 }
 
 void issend(const void* buf, Integer count, DatatypeHandle datatype, Integer dest, Integer tag,
@@ -196,18 +183,17 @@ void issend(const void* buf, Integer count, DatatypeHandle datatype, Integer des
   open_send(comm, to, checked_view(buf, count, datatype, kOnlyBuffer), SendMode::kSynchronous, request);
 }
 
-[[gnu::flatten]] void irecv(void* buf, Integer count, DatatypeHandle datatype, Integer source, Integer tag,
-                            CommHandle comm, RequestHandle& request) {
+void irecv(void* buf, Integer count, DatatypeHandle datatype, Integer source, Integer tag, CommHandle comm,
+           RequestHandle& request) {
   const Partner from = origin(comm, source, tag);
-  with_view(buf, count, datatype, [&](const View& buffer) {
-    Operation& operation = open_request(comm, request);
-    if (from.exists()) [[likely]] {
-      operation.request = &operation.receive;
-      start_receive(from, buffer, operation.receive);
-    } else {
-      operation.is_from_proc_null = true;
-    }
-  });
+  const View buffer = checked_view(buf, count, datatype, kOnlyBuffer);
+  Operation& operation = open_request(comm, request);
+  if (from.exists()) [[likely]] {
+    operation.request = &operation.receive;
+    start_receive(from, buffer, operation.receive);
+  } else {
+    operation.is_from_proc_null = true;
+  }
 }
 
 void sendrecv(const void* sendbuf, Integer sendcount, DatatypeHandle sendtype, Integer dest, Integer sendtag,

@@ -10,6 +10,7 @@
 #include "mpi_shim/rules/entry_guards.h"
 #include "mpi_shim/rules/handle_table.h"
 #include "mpi_shim/rules/io/representation.h"
+#include "mpi_shim/rules/leads.h"
 #include "mpi_shim/rules/operation.h"
 #include "mpi_shim/rules/orphans.h"
 #include "mpi_shim/rules/requests.h"
@@ -50,6 +51,8 @@ class Process {
   HandleTable<Kind::kOp, UserOperation> operations;
   HandleTable<Kind::kMessage, ClaimedMessage> messages;
   HandleTable<Kind::kRequest, Operation> requests;
+  // Stands for every send that has completed at once, and so never ends.
+  const RequestHandle completed_request = requests.add();
   Orphans orphans;
   std::shared_ptr<AttachedBuffer> attached_buffer;  // for the communicators that have none
   HandleTable<Kind::kWin, Window> windows;          // one that is destroyed completes its requests
@@ -69,6 +72,9 @@ class Process {
   std::map<Integer, std::optional<void*>> streams;  // each MPIX_Stream's cudaStream_t
   Integer streams_made = 0;
 
+  Leads<MessageLead> message_leads;
+  Leads<WindowLead> window_leads;
+
  private:
   void define_communicator(CommHandle handle, coll::Team& team);
   void destroy(CommHandle comm);
@@ -76,7 +82,7 @@ class Process {
 
 // MPI's C interface has no argument that could carry this. It is never destroyed at exit, so that exit
 // handlers may call MPI and a forked child may exit.
-[[gnu::visibility("hidden")]] extern Process* running_process;
+extern Process* running_process;
 
 inline Process& process() {
   if (running_process == nullptr) [[unlikely]] {

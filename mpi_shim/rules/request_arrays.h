@@ -26,26 +26,24 @@ class Requests {
   }
 
   void set_null(Integer index) const {
-    if (are_pointers_) {
-      store(index, null_bits_);
-    } else {
-      store(index, static_cast<std::uint32_t>(null_bits_));
-    }
+    are_pointers_ ? store_null<std::uintptr_t>(index) : store_null<std::uint32_t>(index);
   }
 
- private:
+  // For a loop that has looked at the width once.
+  bool are_pointers() const { return are_pointers_; }
   template <class Bits>
   Bits load(Integer index) const {
     Bits bits = 0;
     std::memcpy(&bits, static_cast<const Bits*>(elements_) + index, sizeof(bits));
     return bits;
   }
-
   template <class Bits>
-  void store(Integer index, Bits bits) const {
+  void store_null(Integer index) const {
+    const auto bits = static_cast<Bits>(null_bits_);
     std::memcpy(static_cast<Bits*>(elements_) + index, &bits, sizeof(bits));
   }
 
+ private:
   void* elements_;
   Integer size_;
   bool are_pointers_;

@@ -31,11 +31,6 @@ void with_blame_on(const Operation& operation, Action action) {
   }
 }
 
-// A request for a send that has completed. It needs no communicator, since nothing can fail any more.
-inline RequestHandle open_completed_request() {
-  return process().requests.add();
-}
-
 // For the caller to fill in. It keeps `comm` alive, which is valid.
 [[gnu::always_inline]] inline Operation& open_request(CommHandle comm, RequestHandle& request) {
   Process& running = process();
@@ -50,7 +45,7 @@ inline RequestHandle open_completed_request() {
 inline RequestHandle open_request(CommHandle comm, std::unique_ptr<Activity> activity) {
   RequestHandle request;
   Operation& operation =
-      comm.is_null() ? process().requests[request = open_completed_request()] : open_request(comm, request);
+      comm.is_null() ? process().requests[request = process().requests.add()] : open_request(comm, request);
   operation.activity = std::move(activity);
   return request;
 }
@@ -63,6 +58,9 @@ inline RequestHandle open_persistent_request(CommHandle comm, std::unique_ptr<Ac
 // For an operation that is done and has no activity.
 [[gnu::always_inline]] inline void close_plain_request(Process& running, RequestHandle request,
                                                        Operation& operation) {
+  if (request == running.completed_request) {
+    return;
+  }
   running.requests.recycle(request);
   if (!operation.comm.is_null()) {
     operation.request = nullptr;
@@ -74,6 +72,7 @@ inline RequestHandle open_persistent_request(CommHandle comm, std::unique_ptr<Ac
 // For any operation that is done or idle.
 inline void close_request(RequestHandle request, Operation& operation) {
   operation.activity.reset();
+  operation.receive.forget_failure();
   close_plain_request(process(), request, operation);
 }
 

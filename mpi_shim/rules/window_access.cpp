@@ -1,7 +1,5 @@
 #include "mpi_shim/rules/window_access.h"
 
-#include <utility>
-
 #include "mpi_shim/rules/requests.h"
 #include "mpi_shim/rules/window_target.h"
 #include "mpi_shim/rules/window_updates.h"
@@ -19,45 +17,7 @@ struct LocalArguments {
   View view(const BufferNames& names) const { return checked_view(address, count, datatype, names); }
 };
 
-// Where an access to mapped memory that names the same plain data at both ends may copy at once.
-struct Shortcut {
-  std::byte* target = nullptr;  // null for any other access, and for a wrong one
-  std::size_t size_bytes = 0;
-};
-
-[[gnu::always_inline]] inline bool is_host_address(const void* address, std::size_t size_bytes) {
-  return address != nullptr && address != in_place() &&
-         process().instance->classify(address, size_bytes).on_host();
-}
-
-[[gnu::always_inline]] inline Shortcut find_shortcut(LocalArguments origin, TargetArguments given,
-                                                     WinHandle win) {
-  const Window& accessed = window(win);
-  const std::size_t size_bytes = dense_bytes_of(origin.datatype) * static_cast<std::size_t>(origin.count);
-  if (origin.datatype != given.datatype || origin.count != given.count || !std::in_range<int>(origin.count) ||
-      !std::in_range<int>(given.rank) || size_bytes == 0 || !is_host_address(origin.address, size_bytes)) {
-    return {};
-  }
-  return {accessed.engine->reach(static_cast<int>(given.rank), given.displacement, size_bytes), size_bytes};
-}
-
-// The two may overlap, in an access to this rank.
-[[gnu::always_inline]] inline void move_bytes(void* to, const void* from, std::size_t size_bytes) {
-  if (size_bytes == sizeof(std::uint64_t)) {
-    std::memmove(to, from, sizeof(std::uint64_t));
-  } else {
-    std::memmove(to, from, size_bytes);
-  }
-}
-
-// 0 unless it is an integer of C.
-[[gnu::always_inline]] inline std::size_t integer_bytes_of(DatatypeHandle datatype) {
-  const std::size_t size_bytes = dense_bytes_of(datatype);
-  return size_bytes != 0 && kPredefinedTypes[datatype.id].family == Family::kCInteger ? size_bytes : 0;
-}
-
-[[gnu::noinline]] void start_put(const LocalArguments& origin, const TargetArguments& given, WinHandle win,
-                                 Completion* done) {
+void start_put(const LocalArguments& origin, const TargetArguments& given, WinHandle win, Completion* done) {
   if (const std::optional<Target> target = checked_target(win, given, done)) {
     const View source = origin.view(kOrigin);
     check_room("origin", source.size, "target", target->size_bytes);
@@ -65,8 +25,7 @@ struct Shortcut {
   }
 }
 
-[[gnu::noinline]] void start_get(const LocalArguments& origin, const TargetArguments& given, WinHandle win,
-                                 Completion* done) {
+void start_get(const LocalArguments& origin, const TargetArguments& given, WinHandle win, Completion* done) {
   if (const std::optional<Target> target = checked_target(win, given, done)) {
     const View destination = origin.view(kOrigin);
     check_room("target", target->size_bytes, "origin", destination.size);
@@ -152,62 +111,16 @@ bool is_on_host(const void* address, std::size_t size_bytes, const char* name) {
   return checked_buffer(address, size_bytes, name).on_host();
 }
 
-[[gnu::noinline]] void start_fetch_and_op(const void* origin_addr, void* result_addr, DatatypeHandle datatype,
-                                          Integer target_rank, Integer target_disp, OpHandle op,
-                                          WinHandle win) {
-  const std::size_t size_bytes = checked_predefined(datatype).dense_bytes;
-  const TargetArguments given{target_rank, target_disp, 1, datatype};
-  const std::optional<Target> target = checked_target(win, given, nullptr);
-  if (!target) {
-    return;
-  }
-  const bool is_plain = size_bytes != 0 && is_on_host(result_addr, size_bytes, kResult.address) &&
-                        (op == predefined::kNoOp || is_on_host(origin_addr, size_bytes, kOrigin.address));
-  if (is_plain) [[likely]] {
-    const rma::Update update = checked_update(op, datatype, size_bytes);
-    check(target->engine.fetch_and_op(origin_addr, result_addr, target->place, update));
-  } else {
-    start_get_accumulate({origin_addr, 1, datatype}, {result_addr, 1, datatype}, given, op, win, nullptr);
-  }
-}
-
-[[gnu::noinline]] void start_compare_and_swap(const void* origin_addr, const void* compare_addr,
-                                              void* result_addr, DatatypeHandle datatype, Integer target_rank,
-                                              Integer target_disp, WinHandle win) {
-  const ElementType type = checked_swap_type(datatype);
-  const std::optional<Target> target = checked_target(win, {target_rank, target_disp, 1, datatype}, nullptr);
-  if (!target) {
-    return;
-  }
-  const std::size_t size_bytes = target->size_bytes;
-  const Buffer desired = checked_buffer(origin_addr, size_bytes, kOrigin.address);
-  const Buffer expected = checked_buffer(compare_addr, size_bytes, "compare_addr");
-  const Buffer previous = checked_buffer(result_addr, size_bytes, kResult.address);
-  check(target->engine.compare_and_swap(expected, desired, previous, type, target->place));
-}
-
 }  // namespace
 
 void put(const void* origin_addr, Integer origin_count, DatatypeHandle origin_datatype, Integer target_rank,
          Integer target_disp, Integer target_count, DatatypeHandle target_datatype, WinHandle win) {
-  const Shortcut way = find_shortcut({origin_addr, origin_count, origin_datatype},
-                                     {target_rank, target_disp, target_count, target_datatype}, win);
-  if (way.target != nullptr) [[likely]] {
-    move_bytes(way.target, origin_addr, way.size_bytes);
-    return;
-  }
   start_put({origin_addr, origin_count, origin_datatype},
             {target_rank, target_disp, target_count, target_datatype}, win, nullptr);
 }
 
 void get(void* origin_addr, Integer origin_count, DatatypeHandle origin_datatype, Integer target_rank,
          Integer target_disp, Integer target_count, DatatypeHandle target_datatype, WinHandle win) {
-  const Shortcut way = find_shortcut({origin_addr, origin_count, origin_datatype},
-                                     {target_rank, target_disp, target_count, target_datatype}, win);
-  if (way.target != nullptr) [[likely]] {
-    move_bytes(origin_addr, way.target, way.size_bytes);
-    return;
-  }
   start_get({origin_addr, origin_count, origin_datatype},
             {target_rank, target_disp, target_count, target_datatype}, win, nullptr);
 }
@@ -268,24 +181,34 @@ void rget_accumulate(const void* origin_addr, Integer origin_count, DatatypeHand
 
 void fetch_and_op(const void* origin_addr, void* result_addr, DatatypeHandle datatype, Integer target_rank,
                   Integer target_disp, OpHandle op, WinHandle win) {
-  const std::size_t size_bytes = integer_bytes_of(datatype);
-  if (op != predefined::kSum || size_bytes == 0 || !std::in_range<int>(target_rank) ||
-      !is_host_address(origin_addr, size_bytes) || !is_host_address(result_addr, size_bytes) ||
-      !window(win).engine->try_fetch_and_add(origin_addr, result_addr, static_cast<int>(target_rank),
-                                             target_disp, size_bytes)) {
-    start_fetch_and_op(origin_addr, result_addr, datatype, target_rank, target_disp, op, win);
+  const std::size_t size_bytes = checked_predefined(datatype).dense_bytes;
+  const TargetArguments given{target_rank, target_disp, 1, datatype};
+  const std::optional<Target> target = checked_target(win, given, nullptr);
+  if (!target) {
+    return;
+  }
+  const bool is_plain = size_bytes != 0 && is_on_host(result_addr, size_bytes, kResult.address) &&
+                        (op == predefined::kNoOp || is_on_host(origin_addr, size_bytes, kOrigin.address));
+  if (is_plain) [[likely]] {
+    const rma::Update update = checked_update(op, datatype, size_bytes);
+    check(target->engine.fetch_and_op(origin_addr, result_addr, target->place, update));
+  } else {
+    start_get_accumulate({origin_addr, 1, datatype}, {result_addr, 1, datatype}, given, op, win, nullptr);
   }
 }
 
 void compare_and_swap(const void* origin_addr, const void* compare_addr, void* result_addr,
                       DatatypeHandle datatype, Integer target_rank, Integer target_disp, WinHandle win) {
-  const std::size_t size_bytes = integer_bytes_of(datatype);
-  if (size_bytes == 0 || !std::in_range<int>(target_rank) || !is_host_address(origin_addr, size_bytes) ||
-      !is_host_address(compare_addr, size_bytes) || !is_host_address(result_addr, size_bytes) ||
-      !window(win).engine->try_compare_and_swap(compare_addr, origin_addr, result_addr,
-                                                static_cast<int>(target_rank), target_disp, size_bytes)) {
-    start_compare_and_swap(origin_addr, compare_addr, result_addr, datatype, target_rank, target_disp, win);
+  const ElementType type = checked_swap_type(datatype);
+  const std::optional<Target> target = checked_target(win, {target_rank, target_disp, 1, datatype}, nullptr);
+  if (!target) {
+    return;
   }
+  const std::size_t size_bytes = target->size_bytes;
+  const Buffer desired = checked_buffer(origin_addr, size_bytes, kOrigin.address);
+  const Buffer expected = checked_buffer(compare_addr, size_bytes, "compare_addr");
+  const Buffer previous = checked_buffer(result_addr, size_bytes, kResult.address);
+  check(target->engine.compare_and_swap(expected, desired, previous, type, target->place));
 }
 
 }  // namespace weft::mpi

@@ -218,6 +218,7 @@ void win_free(WinHandle& win) {
   const Status of_engine = freed.engine->free();
   const Status& outcome = of_kernels.ok() ? of_engine : of_kernels;
   const Recipient recipient{freed.errhandler, win};
+  process().window_leads.clear();
   freed = {};
   process().windows.recycle(win);
   win = predefined::kWinNull;

@@ -58,6 +58,44 @@ TEST(Layouts, PackingResumesAtAnyByte) {
   });
 }
 
+// Such lists have a loop of their own, which leaves long runs, long series and the last bytes to the others.
+TEST(Layouts, LongIrregularListsPackAndUnpackEveryByteAndNoOther) {
+  const LayoutPtr byte = *bytes_layout(1);
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    Generator generator(seed);
+    std::vector<LayoutBlock> blocks;
+    std::size_t span = 0;
+    while (blocks.size() < 300) {
+      const std::size_t length = 1 + generator.below(generator.below(40) == 0 ? 200 : 64);
+      const std::size_t gap = 1 + generator.below(20);
+      for (std::size_t left = generator.below(8) == 0 ? 1 + generator.below(6) : 1; left != 0; --left) {
+        blocks.push_back({static_cast<std::int64_t>(span), length});
+        span += length + gap;
+      }
+    }
+    const std::string source = pattern(span, seed);
+    std::string expected_packed;
+    std::string expected_target(span, '-');
+    for (const auto [offset, length] : blocks) {
+      const auto start = static_cast<std::size_t>(offset);
+      expected_packed.append(source, start, length);
+      expected_target.replace(start, length, source, start, length);
+    }
+
+    const LayoutPtr layout = *indexed_layout(*byte, blocks);
+    std::string packed(expected_packed.size(), '-');
+    std::string target(span, '-');
+    for (std::size_t done = 0, length = 0; done < packed.size(); done += length) {
+      length = generator.below(packed.size() - done + 1);
+      pack(view_of(source.data(), *layout, 1), done, {buffer_of(packed).data + done, length});
+      ASSERT_EQ(packed.find_first_not_of('-', done + length), std::string::npos) << "seed " << seed;
+      unpack(view_of(target.data(), *layout, 1), done, bytes_of_text(packed).subspan(done, length));
+    }
+    EXPECT_TRUE(packed == expected_packed) << "seed " << seed;
+    EXPECT_TRUE(target == expected_target) << "seed " << seed;
+  }
+}
+
 TEST(Layouts, CopyingBetweenTwoEqualsPackingAndUnpacking) {
   for_each_seed([](Generator& generator, const Model& model) {
     Region source(model, 1 + generator.below(3), 1);

@@ -9,7 +9,32 @@
 namespace weft {
 namespace {
 
-using Holds = MatchQueue::Holds;
+constexpr ContextId kContext{7};
+
+// The two queues behind one interface. `take` gives the oldest entry that matches, which has then left.
+struct Receives {
+  using Entry = PostedQueue::Entry;
+  static constexpr bool kHoldsWildcards = true;
+
+  Entry* take(const Envelope& sent) { return queue.take(sent); }
+
+  PostedQueue queue;
+};
+
+struct Messages {
+  using Entry = UnexpectedQueue::Entry;
+  static constexpr bool kHoldsWildcards = false;
+
+  Entry* take(const Envelope& wanted) {
+    Entry* found = queue.find(wanted);
+    if (found != nullptr) {
+      found->leave_queue();
+    }
+    return found;
+  }
+
+  UnexpectedQueue queue;
+};
 
 Envelope random_envelope(std::mt19937& random, unsigned tags, bool with_wildcards) {
   const auto pick = [&](unsigned values) {
@@ -18,106 +43,113 @@ Envelope random_envelope(std::mt19937& random, unsigned tags, bool with_wildcard
   return {ContextId{random() % 2}, pick(5), pick(tags)};
 }
 
-void compare_with_a_list(Holds holds, unsigned seed) {
+template <class Side>
+void compare_with_a_list(unsigned seed) {
   std::mt19937 random(seed);
   const unsigned tags = 1 + random() % 200;
-  MatchQueue queue(holds);
-  std::list<MatchEntry> entries;
+  Side side;
+  std::list<typename Side::Entry> entries;
   for (int step = 0; step < 6000; ++step) {
     const bool is_growing = step / 1000 % 2 == 0;
+    const bool has_wildcards = step / 700 % 2 == 0;
     if (random() % 4 < (is_growing ? 3U : 1U)) {
-      entries.emplace_back().envelope = random_envelope(random, tags, holds == Holds::kReceives);
-      queue.push_back(entries.back());
+      side.queue.push_back(entries.emplace_back(),
+                           random_envelope(random, tags, has_wildcards && Side::kHoldsWildcards));
       continue;
     }
-    const Envelope sought = random_envelope(random, tags, holds == Holds::kMessages);
-    auto expected = std::find_if(entries.begin(), entries.end(), [&](const MatchEntry& entry) {
-      return holds == Holds::kReceives ? entry.envelope.accepts(sought) : sought.accepts(entry.envelope);
+    const Envelope sought = random_envelope(random, tags, has_wildcards && !Side::kHoldsWildcards);
+    auto expected = std::find_if(entries.begin(), entries.end(), [&](const typename Side::Entry& entry) {
+      return Side::kHoldsWildcards ? entry.envelope.accepts(sought) : sought.accepts(entry.envelope);
     });
-    ASSERT_EQ(queue.find(sought), expected == entries.end() ? nullptr : &*expected)
+    ASSERT_EQ(side.take(sought), expected == entries.end() ? nullptr : &*expected)
         << "seed " << seed << ", step " << step;
     if (expected == entries.end() && !entries.empty()) {
-      expected = std::next(entries.begin(),
-                           static_cast<std::ptrdiff_t>(random() % entries.size()));  // as if cancelled
+      expected = std::next(entries.begin(), static_cast<std::ptrdiff_t>(random() % entries.size()));
+      expected->leave_queue();  // as if cancelled
     }
     if (expected != entries.end()) {
-      expected->leave_queue();
       entries.erase(expected);
     }
-    ASSERT_EQ(queue.empty(), entries.empty());
   }
+  std::size_t left = 0;
+  side.queue.for_each([&](const typename Side::Entry& /*entry*/) { ++left; });
+  EXPECT_EQ(left, entries.size());
 }
 
 TEST(MatchQueue, FindsWhatASearchOfAListFinds) {
   for (unsigned seed = 0; seed < 8; ++seed) {
-    compare_with_a_list(Holds::kReceives, seed);
-    compare_with_a_list(Holds::kMessages, seed);
+    compare_with_a_list<Receives>(seed);
+    compare_with_a_list<Messages>(seed);
   }
 }
 
-// The steps for each search, when entries with the tags 0 to `length` - 1 are taken in the given order.
-double steps_to_drain(Holds holds, int length, bool reversed) {
-  MatchQueue queue(holds);
-  std::vector<MatchEntry> entries(static_cast<std::size_t>(length));
-  for (int tag = 0; MatchEntry & entry : entries) {
-    entry.envelope = {ContextId{7}, 1, tag++};
-    queue.push_back(entry);
+// The steps for each search, when entries that differ in their tags or their sources are taken in the given
+// order.
+template <class Side>
+double steps_to_drain(int length, bool differ_in_tags, bool reversed) {
+  const auto envelope_of = [&](int index) {
+    return differ_in_tags ? Envelope{kContext, 1, index} : Envelope{kContext, index, 1};
+  };
+  Side side;
+  std::vector<typename Side::Entry> entries(static_cast<std::size_t>(length));
+  for (int index = 0; auto& entry : entries) {
+    side.queue.push_back(entry, envelope_of(index++));
   }
-  for (int index = 0; index < length; ++index) {
-    const int tag = reversed ? length - 1 - index : index;
-    MatchEntry* found =
-        queue.find({ContextId{7}, holds == Holds::kMessages && tag % 2 == 0 ? kAnySource : 1, tag});
-    EXPECT_EQ(found, &entries[static_cast<std::size_t>(tag)]);
-    entries[static_cast<std::size_t>(tag)].leave_queue();
-  }
-  return static_cast<double>(queue.search_steps()) / length;
-}
-
-TEST(MatchQueue, ASearchTakesFewStepsAtAnyLengthAndNoneInOrder) {
-  for (const Holds holds : {Holds::kReceives, Holds::kMessages}) {
-    EXPECT_EQ(steps_to_drain(holds, 1000, false), 0);
-    for (const int length : {10, 1000, 100000}) {
-      const double steps = steps_to_drain(holds, length, true);
-      EXPECT_TRUE(steps > 1 && steps < 8) << steps << " steps with " << length << " entries";
+  for (int turn = 0; turn < length; ++turn) {
+    const int index = reversed ? length - 1 - turn : turn;
+    Envelope sought = envelope_of(index);
+    if (!Side::kHoldsWildcards && index % 2 == 0) {
+      (differ_in_tags ? sought.source : sought.tag) = -1;
     }
+    EXPECT_EQ(side.take(sought), &entries[static_cast<std::size_t>(index)]);
+  }
+  return static_cast<double>(side.queue.search_steps()) / length;
+}
+
+template <class Side>
+void expect_few_steps_to_drain(bool differ_in_tags) {
+  EXPECT_EQ(steps_to_drain<Side>(1000, differ_in_tags, false), 0);
+  for (const int length : {10, 1000, 100000}) {
+    EXPECT_LT(steps_to_drain<Side>(length, differ_in_tags, true), 1) << length << " entries";
+  }
+}
+
+TEST(MatchQueue, ASearchPassesFewEntriesAtAnyLengthAndNoneInOrder) {
+  for (const bool differ_in_tags : {true, false}) {
+    expect_few_steps_to_drain<Receives>(differ_in_tags);
+    expect_few_steps_to_drain<Messages>(differ_in_tags);
   }
 }
 
 // The steps for each message, when it has to get past `length` entries that stay. Every kind of wildcard is
 // among the receives, and each message is first sought in vain, as by a probe.
-double steps_past_standing_entries(Holds holds, int length) {
+template <class Side>
+double steps_past_standing_entries(int length) {
   const int messages = std::max(length, 1000);
-  constexpr ContextId kContext{7};
 
-  MatchQueue queue(holds);
-  std::vector<MatchEntry> standing(static_cast<std::size_t>(length));
-  for (int tag = 0; MatchEntry & entry : standing) {
-    entry.envelope = {kContext, holds == Holds::kReceives && tag % 2 == 0 ? kAnySource : 1, tag};
+  Side side;
+  std::vector<typename Side::Entry> standing(static_cast<std::size_t>(length));
+  for (int tag = 0; auto& entry : standing) {
+    side.queue.push_back(entry, {kContext, Side::kHoldsWildcards && tag % 2 == 0 ? kAnySource : 1, tag});
     ++tag;
-    queue.push_back(entry);
   }
   for (int index = 0; index < messages; ++index) {
     const Envelope sent{index % 4 == 3 ? ContextId{8} : kContext, 2, length + index};
     const Envelope wanted{sent.context, (index & 1) != 0 ? kAnySource : sent.source,
                           (index & 2) != 0 ? kAnyTag : sent.tag};
-    const Envelope& sought = holds == Holds::kReceives ? sent : wanted;
-    MatchEntry entry;
-    entry.envelope = holds == Holds::kReceives ? wanted : sent;
-    EXPECT_EQ(queue.find(sought), nullptr);
-    queue.push_back(entry);
-    EXPECT_EQ(queue.find({ContextId{9}, 0, 0}), nullptr);  // moves it to the index
-    EXPECT_EQ(queue.find(sought), &entry);
-    entry.leave_queue();
+    const Envelope& sought = Side::kHoldsWildcards ? sent : wanted;
+    typename Side::Entry entry;
+    EXPECT_EQ(side.take(sought), nullptr);
+    side.queue.push_back(entry, Side::kHoldsWildcards ? wanted : sent);
+    EXPECT_EQ(side.take(sought), &entry);
   }
-  return static_cast<double>(queue.search_steps()) / (messages + length);
+  return static_cast<double>(side.queue.search_steps()) / messages;
 }
 
-TEST(MatchQueue, AHundredThousandWaitingEntriesTakeUnderTwiceTheStepsOfTen) {
-  for (const Holds holds : {Holds::kReceives, Holds::kMessages}) {
-    // Ten entries leave the smallest index almost empty, so they meet fewer collisions.
-    const double with_ten = steps_past_standing_entries(holds, 10);
-    EXPECT_LT(with_ten, 5);
-    EXPECT_LT(steps_past_standing_entries(holds, 100000), 2 * with_ten);
+TEST(MatchQueue, AHundredThousandWaitingEntriesCostAMessageFewSteps) {
+  for (const int length : {10, 100000}) {
+    EXPECT_LT(steps_past_standing_entries<Receives>(length), 3) << length;
+    EXPECT_LT(steps_past_standing_entries<Messages>(length), 3) << length;
   }
 }
 

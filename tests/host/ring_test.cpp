@@ -1,13 +1,14 @@
-#include "host/shm/ring.h"
-
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <random>
 #include <thread>
 
 #include "host/shm/mailbox.h"
+#include "host/shm/ring_reader.h"
+#include "host/shm/ring_writer.h"
 #include "host/shm/segment.h"
 #include "tests/support/pattern.h"
 
@@ -70,6 +71,77 @@ TEST(Ring, CarriesMessagesOfAnySizeInOrderBetweenThreads) {
   EXPECT_FALSE(reader.has_message());
 }
 
+// Mostly as tagged messages come: a header of 16 bytes that differs from the last at its end, if at all.
+class Series {
+ public:
+  Message next() {
+    handler_ = random_() % 16 == 0 ? static_cast<HandlerId>(random_() % 2) : handler_;
+    header_[random_() % 8 == 0 ? random_() % 16 : 12 + random_() % 4] = static_cast<char>(random_());
+    const std::size_t most = random_() % 4 == 0 ? 1500 : 48;
+    payload_ = test::pattern(random_() % 2 == 0 ? random_() % most : 8, random_());
+    return {handler_, bytes_of_text(header_).first(random_() % 16 == 0 ? 8 : 16), bytes_of_text(payload_)};
+  }
+
+ private:
+  std::mt19937_64 random_{11};
+  HandlerId handler_ = 0;
+  std::string header_ = std::string(16, 'h');
+  std::string payload_;
+};
+
+TEST(Ring, SequelsKeepTheirOrderAmongOtherMessagesWhetherReadSinglyOrInRuns) {
+  constexpr std::size_t kCount = 50000;
+  const Segment segment = zeroed_segment(Ring::footprint(kDataBytes));
+  const Ring ring(segment.data(), kDataBytes);
+  std::thread sender([&] {
+    RingWriter writer(ring);
+    Series series;
+    for (std::size_t index = 0; index < kCount; ++index) {
+      for (const Message message = series.next();
+           !writer.try_write_short(message) && !writer.try_write(message);) {
+        std::this_thread::yield();
+      }
+    }
+  });
+
+  RingReader reader(ring);
+  Series expected;
+  std::mt19937 random(3);
+  std::size_t singly = 0;
+  std::size_t in_runs = 0;
+  int wrong = 0;
+  const auto check = [&](const Message& message) { wrong += same(message, expected.next()) ? 0 : 1; };
+  while (singly + in_runs < kCount) {
+    in_runs += reader.read_run(1, random() % 8, [&](Bytes header, Bytes payload) {
+      const bool takes = random() % 8 != 0;
+      if (takes) {
+        check({1, header, payload});
+      }
+      return takes;
+    });
+    if (reader.has_message()) {
+      reader.read(check);
+      ++singly;
+    } else {
+      std::this_thread::yield();
+    }
+  }
+  sender.join();
+  EXPECT_EQ(wrong, 0);
+  EXPECT_GT(in_runs, kCount / 10);
+  EXPECT_FALSE(reader.has_message());
+}
+
+TEST(Ring, ThreeTaggedWordsShareACell) {
+  const Segment segment = zeroed_segment(Ring::footprint(kDataBytes));
+  RingWriter writer({segment.data(), kDataBytes});
+  std::array<std::uint32_t, 4> header{};
+  while (writer.try_write_short({1, bytes_of(header), bytes_of_text("one word")})) {
+    ++header.back();
+  }
+  EXPECT_EQ(header.back(), 3 * Ring::cell_count(kDataBytes));
+}
+
 TEST(Ring, AnInterimStampIsNoMessage) {
   constexpr std::size_t kLongRingBytes = 256 * kKiB;
   const Segment segment = zeroed_segment(Ring::footprint(kLongRingBytes));
@@ -79,7 +151,7 @@ TEST(Ring, AnInterimStampIsNoMessage) {
   std::thread sender([&] {
     RingWriter writer(ring);
     for (std::size_t index = 0; index < kCount; ++index) {
-      writer.prefetch_next_record();  // a stream has no such stamps
+      writer.prefetch_next_burst();  // a stream has no such stamps
       for (const std::string payload = payload_for(index);
            !writer.try_write({.payload = bytes_of_text(payload)});) {
         std::this_thread::yield();

@@ -17,7 +17,7 @@
 namespace weft::model {
 
 constexpr int kMaxThreads = 4;
-constexpr int kMaxAtomics = 8;
+constexpr int kMaxAtomics = 12;
 
 // A store's place in the list of all stores. 0 is every atomic's initial zero.
 using StoreId = std::uint16_t;

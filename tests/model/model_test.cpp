@@ -145,15 +145,21 @@ TEST(Queues, KeepMessagesWholeAndInOrderAndNeedEachReleaseAndAcquire) {
       ring_scenario(), {"all messages pass while both run", "the reader learns of a blocked writer"});
   expect_each_ordering_is_needed(ring_scenario(), ring.ordering_sites);
 
-  const Scenario turns = inbox_scenario(2, false);
-  Verdict inbox = expect_correct(turns, {"all messages pass while all run"});
-  std::erase_if(inbox.ordering_sites, [&](const Site& site) { return ring.ordering_sites.contains(site); });
-  const int more = expect_each_ordering_is_needed(turns, inbox.ordering_sites);
+  std::set<Site> seen = ring.ordering_sites;
+  int in_source = static_cast<int>(seen.size());
+  const auto check_further = [&](const Scenario& scenario, const Outcomes& reached) {
+    std::set<Site> sites = expect_correct(scenario, reached).ordering_sites;
+    std::erase_if(sites, [&](const Site& site) { return !seen.insert(site).second; });
+    in_source += expect_each_ordering_is_needed(scenario, sites);
+  };
+  check_further(series_scenario(), {"all messages pass while both run"});
+  check_further(inbox_scenario(2, false), {"all messages pass while all run"});
 
   // No delivery rests on those of the interim stamps. ThreadSanitizer checks them, in the ring's own test.
   constexpr int kInterimOrderings = 2;
-  EXPECT_EQ(std::ssize(ring.ordering_sites) + more + kInterimOrderings,
-            count_orderings_in("host/shm/ring.h") + count_orderings_in("host/shm/mailbox.cpp"));
+  EXPECT_EQ(in_source + kInterimOrderings, count_orderings_in("host/shm/ring_writer.h") +
+                                               count_orderings_in("host/shm/ring_reader.h") +
+                                               count_orderings_in("host/shm/mailbox.cpp"));
 }
 
 TEST(Queues, TheInboxOutlivesWritersThatDieAtAnyStep) {

@@ -4,6 +4,8 @@
 #include <array>
 
 #include "host/shm/mailbox.h"
+#include "host/shm/ring_reader.h"
+#include "host/shm/ring_writer.h"
 
 namespace weft::model {
 namespace {
@@ -144,7 +146,7 @@ class RingProgram final : public Program {
   bool write_next() {
     return traffic_.send(0, [&](const Message& message, const Shape& shape) {
       if (shape.reserved_bytes == 0) {
-        return writer_.try_write_in_cell(message) || writer_.try_write(message);
+        return writer_.try_write_short(message) || writer_.try_write(message);
       }
       std::byte* place = writer_.try_reserve(shape.header_bytes, shape.reserved_bytes);
       if (place != nullptr) {
@@ -157,6 +159,80 @@ class RingProgram final : public Program {
 
   shm::RingWriter writer_;
   Traffic traffic_;
+};
+
+// Messages of one handler, which are sequels where they fit. The end of a header is the message's id, and so
+// is each byte of its payload.
+class SeriesProgram final : public Program {
+ public:
+  explicit SeriesProgram(std::byte* memory) : writer_({memory, kDataBytes}), reader_({memory, kDataBytes}) {}
+
+  void run_thread(int thread) override {
+    if (thread == 0) {
+      for (int refusals = 0; refusals < 2 && sent_ < kPayloadBytes.size();) {
+        refusals += write_next() ? 0 : 1;
+      }
+      return;
+    }
+    drain();
+    if (received_ == kPayloadBytes.size()) {
+      reach("all messages pass while both run");
+    }
+  }
+
+  void conclude() override {
+    drain();
+    expect(received_ == sent_, "a message is lost, or came though it was refused");
+    expect(write_next(), "an empty ring has no room");
+  }
+
+ private:
+  using Header = std::array<std::uint32_t, 4>;
+  static constexpr HandlerId kHandler = 1;
+  // Two in a cell that stays open, one that fills the next, and three in the first cell's second lap.
+  static constexpr std::array<std::size_t, 6> kPayloadBytes = {8, 100, 40, 8, 0, 8};
+
+  static std::size_t payload_bytes_of(std::size_t index) {
+    return kPayloadBytes[index % kPayloadBytes.size()];
+  }
+
+  bool write_next() {
+    const auto id = static_cast<std::uint32_t>(sent_ + 1);
+    const Header header{7, 7, 7, id};
+    std::array<std::byte, 100> payload{};
+    payload.fill(static_cast<std::byte>(id));
+    const Message message{kHandler, bytes_of(header), {payload.data(), payload_bytes_of(sent_)}};
+    const bool written = writer_.try_write_short(message) || writer_.try_write(message);
+    sent_ += written ? 1 : 0;
+    return written;
+  }
+
+  // One alone, and then a run, as the transport does.
+  void drain() {
+    if (reader_.has_message()) {
+      reader_.read([&](const Message& message) { check(message.header, message.payload); });
+    }
+    for (int run = 0; run < 2; ++run) {
+      reader_.read_run(kHandler, kPayloadBytes.size(), [&](Bytes header, Bytes payload) {
+        check(header, payload);
+        return true;
+      });
+    }
+  }
+
+  void check(Bytes header, Bytes payload) {
+    note_read(payload);
+    const auto id = static_cast<std::uint32_t>(received_ + 1);
+    expect(read_as<Header>(header) == Header{7, 7, 7, id}, "a message is out of order");
+    expect(payload.size() == payload_bytes_of(received_++) &&
+               std::ranges::count(payload, static_cast<std::byte>(id)) == std::ssize(payload),
+           "a message is damaged");
+  }
+
+  shm::RingWriter writer_;
+  shm::RingReader reader_;
+  std::size_t sent_ = 0;
+  std::size_t received_ = 0;
 };
 
 Settings inbox_settings() {
@@ -209,6 +285,12 @@ Scenario ring_scenario() {
   return {.thread_count = 2,
           .memory_bytes = shm::Ring::footprint(kDataBytes) + kMostPayloadBytes,
           .make = [](std::byte* memory) { return std::make_unique<RingProgram>(memory); }};
+}
+
+Scenario series_scenario() {
+  return {.thread_count = 2, .memory_bytes = shm::Ring::footprint(kDataBytes), .make = [](std::byte* memory) {
+            return std::make_unique<SeriesProgram>(memory);
+          }};
 }
 
 Scenario inbox_scenario(int messages_of_each, bool writers_die) {

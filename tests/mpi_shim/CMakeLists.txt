@@ -2,7 +2,7 @@
 set(suite world.cpp collectives_test.cpp errors_test.cpp objects_test.cpp point_to_point_test.cpp)
 list(APPEND suite callbacks_test.cpp constructors_test.cpp datatypes_test.cpp modes_test.cpp requests_test.cpp)
 list(APPEND suite block_collectives_test.cpp reductions_test.cpp window_access_test.cpp windows_test.cpp)
-list(APPEND suite file_access_test.cpp file_errors_test.cpp sessions_test.cpp tools_test.cpp)
+list(APPEND suite file_access_test.cpp file_errors_test.cpp sessions_test.cpp shortcuts_test.cpp tools_test.cpp)
 # The other ABIs differ only in generated code, so a sanitizer's build leaves their suites out.
 set(other_abis mpich openmpi)
 if(WEFT_SANITIZE)

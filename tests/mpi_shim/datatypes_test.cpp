@@ -255,6 +255,21 @@ TEST_F(Datatypes, AMessageOutlivesItsTypesAndMayUseAbsoluteAddresses) {
   }
 }
 
+// It goes in pieces once it is received, which no rank does at first.
+TEST_F(Datatypes, AMessageWithGapsThatIsSmallEnoughToBufferNeedsNoReceive) {
+  constexpr int kCount = 6000;
+  MPI_Datatype every_other = make(MPI_Type_vector, kCount, 1, 2, MPI_INT);
+  const std::vector<int> sent = pattern(2 * kCount, rank);
+  std::vector<int> got(2 * std::size_t{kCount}, -1);
+  EXPECT_EQ(MPI_Send(sent.data(), 1, every_other, next, 0, comm), MPI_SUCCESS);
+  EXPECT_EQ(MPI_Recv(got.data(), 1, every_other, previous, 0, comm, MPI_STATUS_IGNORE), MPI_SUCCESS);
+  std::vector<int> expected = pattern(2 * kCount, previous);
+  for (std::size_t gap = 1; gap < expected.size(); gap += 2) {
+    expected[gap] = -1;
+  }
+  EXPECT_TRUE(got == expected);
+}
+
 TEST_F(Datatypes, UnpackingUndoesPackingAndLeavesTheGapsAlone) {
   MPI_Datatype type = every_other_int();
   for (const int count : kCounts) {

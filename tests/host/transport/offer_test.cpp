@@ -3,6 +3,7 @@
 #include <random>
 #include <thread>
 
+#include "host/shm/spool.h"
 #include "tests/host/transport/suite.h"
 
 // Ranks 0 and 2 are on different pretend nodes, so these jobs have three ranks.
@@ -200,6 +201,59 @@ void expect_transfer_needs_no_further_call(bool accepts_in_handler) {
     stage.wait(is_whole ? 1 : 0);
     EXPECT_TRUE(succeeds(finish(member, transfer.completion)));
   });
+}
+
+// Some find no room in the spool, and some share a copy.
+TEST_P(EveryTransport, OffersThatAreLeftAloneArriveWhole) {
+  run(3, [](Member& member) {
+    constexpr std::size_t kCount = 8;
+    const auto payload_for = [](std::size_t index) {
+      return pattern(index * 700'001 % 3'000'000 + kLargeBytes, index);
+    };
+    Recorder recorder(member);
+    for (std::size_t round = 0; round < 2; ++round) {
+      std::deque<Transfer> transfers(kCount);
+      std::deque<Completion> second_sends(kCount);
+      for (std::size_t index = 0; index < kCount; ++index) {
+        Transfer& transfer = transfers[index];
+        if (member.rank() != kOrigin) {
+          recorder.wait_for(round * kCount + index + 1);
+          accept(member, recorder.entries[round * kCount + index], transfer);
+          continue;
+        }
+        transfer.bytes = payload_for(round + index);
+        transfer.completion.mark_left_alone(true);
+        second_sends[index].mark_left_alone(true);
+        offer(member, kTarget, "", transfer);
+        member.lane().offer(member.peer(1), Recorder::kId, {}, buffer_of(transfer.bytes),
+                            second_sends[index]);
+      }
+      for (std::size_t index = 0; index < kCount; ++index) {
+        EXPECT_TRUE(succeeds(finish(member, transfers[index].completion)));
+        EXPECT_TRUE(member.rank() != kOrigin || finish(member, second_sends[index]).ok());
+        EXPECT_TRUE(transfers[index].bytes == payload_for(round + index)) << "offer " << index;
+      }
+    }
+  });
+}
+
+TEST(SharedMemory, ASpoolSharesCopiesAndReusesTheirRoom) {
+  const std::unique_ptr<shm::Neighbourhood> neighbourhood = std::move(*shm::Neighbourhood::open({}));
+  shm::Spool spool(*neighbourhood, 256 * kKiB);
+  const std::string first = pattern(100'001, 1);
+  const std::string second = pattern(100'001, 2);
+  const std::string third = pattern(100'000, 3);
+  const auto offset_of = [&](const std::string& payload) {
+    const std::optional<shm::Spool::Place> place = spool.add(bytes_of_text(payload));
+    return place ? static_cast<std::int64_t>(place->offset) : -1;
+  };
+  EXPECT_EQ(offset_of(first), 0);
+  EXPECT_EQ(offset_of(second), 100'032);
+  EXPECT_EQ(offset_of(first), 0);
+  spool.remove(0);
+  EXPECT_EQ(offset_of(third), -1);
+  spool.remove(0);
+  EXPECT_EQ(offset_of(third), 0);
 }
 
 TEST(SharedMemory, TheCallThatAcceptsAPayloadEndsItsTransferAlone) {
