@@ -55,9 +55,7 @@ void Copier::start(const Copy& copy) {
   const CurrentContext current = context_.enter();
   Job& job = jobs_.emplace_back(Job{.copy = copy});
   job.route = choose_route(job.copy);
-  if (!linked()) {
-    tasks_.push_back(*this);
-  }
+  stay_in(tasks_);
   // Completions are left to advance(), so that a chain of copies does not recurse.
   issue_steps();
 }

@@ -55,9 +55,7 @@ std::byte* Updater::take_scratch() {
 
 void Updater::update(const Work& work, Completion& completion) {
   jobs_.push_back({work, &completion});
-  if (!linked()) {
-    tasks_.push_back(*this);
-  }
+  stay_in(tasks_);
   if (running_ < kSlots) {
     drive_stream();
   }

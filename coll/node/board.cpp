@@ -93,7 +93,7 @@ void Board::fetch_ahead(int rank, std::size_t size_bytes) const {
 }
 
 void Board::publish(std::size_t size_bytes, Slot::Flags flags) {
-  constexpr std::uint64_t kRoundsPerProgress = 4;
+  constexpr std::uint64_t kRoundsPerProgress = 16;
 
   Slot& mine = slot(rank_, round_ + 1);
   mine.flags = flags;

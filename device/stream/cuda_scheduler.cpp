@@ -271,8 +271,9 @@ void CudaScheduler::adjust_polling() {
   }
   if (limit == Lane::kNoSleepLimit) {
     unlink();
-  } else
+  } else {
     stay_in(lane_.tasks());
+  }
   lane_.limit_sleep(Lane::Poller::kStreams, limit);
 }
 

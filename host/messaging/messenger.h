@@ -29,7 +29,8 @@ struct Route {
 };
 
 // Tagged messages with MPI's order, on top of active messages. Ranks are those of the channel, and the caller
-// has checked them. A payload that fits one message travels with its envelope; a larger one is offered.
+// has checked them. As a rule, a payload that fits one message travels with its envelope; a larger one is
+// offered.
 //
 // A buffer and its request stay in place until the request is done. The request keeps the layout alive.
 class Messenger final : private Handler, private Task {
@@ -145,10 +146,13 @@ class Messenger final : private Handler, private Task {
   std::size_t kept_bytes() const { return credit_.kept_bytes(); }
 
  private:
+  // Whether the target takes an offered payload for which it has no receive.
+  enum class Absorbed : std::uint64_t { kNo, kAfterAWhile, kAtOnce };
+
   struct OfferHeader {
     Envelope envelope;
     std::uint64_t number = 0;  // by which the sender can cancel it
-    std::uint64_t may_be_absorbed = 0;
+    Absorbed absorbed = Absorbed::kNo;
   };
 
   // A send that waits for credit or for its payload, or behind one that does.
@@ -158,7 +162,7 @@ class Messenger final : private Handler, private Task {
     SendMode mode = SendMode::kStandard;
     SendRequest* request = nullptr;  // null for a failure
     std::string failure;
-    bool may_be_absorbed = false;
+    Absorbed absorbed = Absorbed::kNo;
     std::unique_ptr<Completion> staging;  // the copy that fills `payload`
   };
 
@@ -210,11 +214,11 @@ class Messenger final : private Handler, private Task {
   static void deliver_failure(ReceiveRequest& request, const Envelope& sent, Bytes payload);
   void refuse_as_revoked(Peer source, ContextId context, const Offer& offer);
 
-  // ---- Payloads that are not on the host (messenger_spaces.cpp)
+  // ---- Small payloads that are staged or offered (messenger_spaces.cpp)
 
   void send_off_host(Peer peer, HeldSend send);
   bool end_staging(HeldSend& send);
-  void await_receive(KeptMessage& message);
+  void await_receive(KeptMessage& message, Absorbed absorbed);
   void wake();
   bool advance() override;
   bool send_staged();

@@ -241,7 +241,7 @@ std::size_t Messenger::on_run(Peer source, shm::RingReader& ring) {
 }
 
 void Messenger::on_offer(Peer source, Bytes header, const Offer& offer) {
-  const auto [sent, number, may_be_absorbed] = read_as<OfferHeader>(header);
+  const auto [sent, number, absorbed] = read_as<OfferHeader>(header);
   lane_.observer().note(source, Protocol::kTaggedArrived, offer.size_bytes);
   if (ReceiveRequest* request = take_posted(sent)) {
     lane_.accept(source, offer, request->match(sent, offer.size_bytes), *request);
@@ -253,8 +253,8 @@ void Messenger::on_offer(Peer source, Bytes header, const Offer& offer) {
     KeptMessage& kept = keep(source, sent, KeptMessage::Kind::kOffer, {});
     kept.offer_ = offer;
     kept.offer_number_ = number;
-    if (may_be_absorbed != 0) {
-      await_receive(kept);
+    if (absorbed != Absorbed::kNo) {
+      await_receive(kept, absorbed);
     }
   }
 }

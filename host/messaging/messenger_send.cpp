@@ -10,9 +10,7 @@ Status withdrawn() {
   return error(Code::kPeerFinalized, "withdrawn");
 }
 
-// Whether a payload that one message could carry is better offered, so that packing and unpacking overlap. A
-// program may count on such a send ending before its receive is posted, so the target takes it by itself
-// after a while.
+// Whether a payload that one message could carry is better offered, so that packing and unpacking overlap.
 bool is_faster_in_pieces(Lane& lane, Peer peer, const View& payload) {
   constexpr std::size_t kLeastBytes = 16 * kKiB;
 
@@ -38,7 +36,9 @@ void Messenger::send(const Channel& channel, int destination, int tag, const Vie
   lane_.watch(peer);
   HeldSend send{{channel.context, channel.rank, tag}, payload.size == 0 ? View() : payload, mode, &request};
   if (send.payload.on_host()) {
-    send.may_be_absorbed = mode == SendMode::kStandard && is_faster_in_pieces(lane_, peer, payload);
+    if (mode == SendMode::kStandard && request.attended() && is_faster_in_pieces(lane_, peer, payload)) {
+      send.absorbed = Absorbed::kAtOnce;
+    }
     start_or_hold(peer, std::move(send));
   } else {
     send_off_host(peer, std::move(send));
@@ -90,7 +90,7 @@ bool Messenger::try_start(Peer peer, HeldSend& send) {
     lane_.post(peer, {kTaggedFailureHandler, bytes_of(send.envelope), bytes_of_text(send.failure)});
     return true;
   }
-  if (send.mode == SendMode::kStandard && send.payload.on_host() && !send.may_be_absorbed &&
+  if (send.mode == SendMode::kStandard && send.payload.on_host() && send.absorbed == Absorbed::kNo &&
       send.payload.size <= lane_.max_payload_bytes(peer)) {
     if (credit_.covers(peer, send.payload.size)) {
       send_eagerly(peer, send);
@@ -101,7 +101,7 @@ bool Messenger::try_start(Peer peer, HeldSend& send) {
     }
   }
   send.request->offer_number_ = ++offers_made_;
-  const OfferHeader header{send.envelope, offers_made_, send.may_be_absorbed ? 1U : 0U};
+  const OfferHeader header{send.envelope, offers_made_, send.absorbed};
   lane_.observer().note(peer, Protocol::kTaggedRendezvous, send.payload.size);
   lane_.offer(peer, kTaggedHandler, bytes_of(header), send.payload, *send.request);
   return true;

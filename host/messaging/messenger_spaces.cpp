@@ -1,10 +1,9 @@
-// Small messages whose payload is not on the host. A program may count on a small send ending before its
-// receive is posted, so these must not depend on one:
+// Small messages that do not travel with their envelopes. A program may count on a small send ending before
+// its receive is posted, so these must not depend on one:
 //
-// - Between nodes the payload is copied to the host, while its message holds its place, and then sent.
-// - Within a node it is offered, which makes it one copy. If no receive takes it soon, the target does. It
-// does
-//   the same for a payload with gaps that was offered to be packed in pieces.
+// - Between nodes, a payload that is not on the host is copied there, while its message holds its place.
+// - Within a node it is offered, which makes it one copy. If no receive takes it soon, the target does.
+// - A payload with gaps may be offered, to go in pieces. If no receive is posted, the target takes it.
 
 #include "host/memory/copy.h"
 #include "host/messaging/messenger.h"
@@ -29,7 +28,7 @@ void Messenger::send_off_host(Peer peer, HeldSend send) {
   const std::size_t size_bytes = send.payload.size;
   const bool is_small = send.mode == SendMode::kStandard && size_bytes <= lane_.max_payload_bytes(peer);
   if (!is_small || (lane_.is_neighbour(peer) && size_bytes > near_staging_bytes_)) {
-    send.may_be_absorbed = is_small;
+    send.absorbed = is_small ? Absorbed::kAfterAWhile : Absorbed::kNo;
     start_or_hold(peer, std::move(send));
     return;
   }
@@ -44,9 +43,10 @@ void Messenger::send_off_host(Peer peer, HeldSend send) {
   wake();
 }
 
-void Messenger::await_receive(KeptMessage& message) {
-  message.kept_at_ = std::chrono::steady_clock::now();
-  message.turn_ = absorbable_.insert(absorbable_.end(), &message);
+void Messenger::await_receive(KeptMessage& message, Absorbed absorbed) {
+  const bool is_due = absorbed == Absorbed::kAtOnce;
+  message.kept_at_ = std::chrono::steady_clock::now() - (is_due ? kPatience : 0ns);
+  message.turn_ = absorbable_.insert(is_due ? absorbable_.begin() : absorbable_.end(), &message);
   wake();
 }
 

@@ -15,6 +15,9 @@ namespace weft::rma {
 
 class Service;
 
+// From there on, a put to mapped memory measures which way to write it is quickest.
+constexpr std::size_t kLeastChosenBytes = 256 * kKiB;
+
 // What this process knows of one rank's part of a window.
 struct Region {
   std::size_t size_bytes = 0;

@@ -100,7 +100,7 @@ Result<Domain*> Core::check(int rank, const Access& access) {
     copy(access.result, target);
   } else {
     lane_.observer().note(peer(rank), Protocol::kPutMapped, target.size);
-    if (target.size >= kPieceBytes && rank != this->rank() && target.is_contiguous() &&
+    if (target.size >= kLeastChosenBytes && rank != this->rank() && target.is_contiguous() &&
         access.operand.is_contiguous() && !overlap(target.origin, access.operand.origin, target.size)) {
       write_in_pieces(there.write_payload, target.buffer(), access.operand.origin);
     } else {
@@ -111,6 +111,7 @@ Result<Domain*> Core::check(int rank, const Access& access) {
 }
 
 std::uint64_t Core::start_flush(int rank, Depth depth) {
+  note_unflushed(kStores);  // the next flush may come after the program's own
   if (depth == Depth::kRemote) {
     __sync_synchronize();
   }
@@ -145,6 +146,7 @@ Status Core::flush(int rank, Depth depth) {
 // By index, since other threads may add links during the waits.
 Status Core::flush_all(Depth depth) {
   const std::size_t link_count = links_.size();
+  note_unflushed(kStores);
   if (depth == Depth::kRemote) {
     __sync_synchronize();
     for (std::size_t index = 0; index < link_count; ++index) {

@@ -91,9 +91,6 @@ class Direct {
   }
 
  private:
-  // From there on, a put chooses how to write.
-  static constexpr std::size_t kLeastChosenBytes = 32 * kKiB;
-
   [[gnu::always_inline]] std::byte* reach(std::int64_t offset, std::size_t size_bytes) const {
     std::int64_t start = 0;
     std::size_t end = 0;

@@ -59,8 +59,8 @@ Operation& Outbox::make() {
   (first_ == nullptr ? first_ : last_->next) = &operation;
   last_ = &operation;
   drain();
-  if (first_ != nullptr && !linked()) {
-    lane_.tasks().push_back(*this);
+  if (first_ != nullptr) {
+    stay_in(lane_.tasks());
   }
 }
 

@@ -250,6 +250,7 @@ void Window::order() {
 }
 
 void Window::sync() {
+  core_.note_unflushed(Core::kStores);
   __sync_synchronize();
   core_.make_occasional_progress();
 }

@@ -3,7 +3,7 @@
 //   | reader's position | cell 0 | cell 1 | ... | data ...................... | overhang |
 //
 // A message is one cell, a cache line that holds its stamp and, if they fit, its header and payload; what
-// does not fit goes to the data area. The stamp is stored last and carries the message's number, so a cell
+// does not fit goes to the data area. The stamp is stored last and carries the message's number, so it
 // never needs clearing. A record that reaches the end of the data area runs on into the overhang, and so is
 // never split.
 //

@@ -42,6 +42,7 @@ bool Transfers::try_offer(HandlerId handler, Bytes header, const View& payload, 
   }
   if (!outlet_.try_send({kOffered, header, place ? bytes_of(whole) : bytes_of(whole.description)})) {
     release_spool(transfer);
+    sent.mark_left_alone(false);  // or each retry would copy it again
     return false;
   }
   offered_.emplace(next_ticket_++, transfer);

@@ -158,9 +158,11 @@ def _shortcut_lines(function: Function) -> tuple[str, str, str]:
 def _definition_with_shortcut(function: Function) -> list[str]:
     """Three tries, each in a function of its own, so that the earlier save no registers for the later.
 
-    The first is for a process of one thread that has the lead. The second locks and adds it. Then comes the rule.
+    The first is for a process of one thread that has the lead. The second locks, and adds the lead.
+    The third is the rule.
     """
     names = ", ".join(parameter.name for parameter in function.parameters)
+    try_again = f"return second_{function.name}({names});"
     key, has_lead, shortcut = _shortcut_lines(function)
     return [
         f"[[gnu::noinline]] static {function.signature('third_')} {{",
@@ -176,9 +178,9 @@ def _definition_with_shortcut(function: Function) -> list[str]:
         f"{function.signature('P')} {{",
         "  const weft::mpi::Shortcuts shortcuts(false);",
         f"  {key}",
-        f"  if (!shortcuts.are_open() || shortcuts.need_lock()) [[unlikely]] return second_{function.name}({names});",
+        f"  if (!shortcuts.are_open() || shortcuts.need_lock()) [[unlikely]] {try_again}",
         f"  if ({shortcut}) [[likely]] return MPI_SUCCESS;",
-        f"  return second_{function.name}({names});",
+        f"  {try_again}",
         "}",
     ]
 

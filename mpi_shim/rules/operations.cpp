@@ -92,6 +92,10 @@ std::unique_ptr<UserOperator> wide_operator_for(OpHandle op, DatatypeHandle data
 }
 
 Combination checked_combination(OpHandle op, DatatypeHandle datatype) {
+  if (const std::optional<Reduction> plain = is_named(datatype) ? find_reduction(op, datatype) : std::nullopt)
+      [[likely]] {
+    return {*plain};
+  }
   const DatatypeHandle element = named_element_of(datatype);
   const bool is_half = element == predefined::kReal2 || element == predefined::kMpixCFloat16;
   if (!is_half && element != predefined::kMpixBfloat16) [[likely]] {

@@ -17,7 +17,7 @@ inline bool is_predefined(OpHandle op) {
 // Rejects a pair that the standard does not allow, or that the engine cannot compute. A derived type
 // stands for the one named type that it consists of.
 Reduction checked_reduction(OpHandle op, DatatypeHandle datatype);
-// None in place of a rejection, for a named type that has no padding.
+// None in place of a rejection, for a named type.
 std::optional<Reduction> find_reduction(OpHandle op, DatatypeHandle datatype);
 // As checked_reduction(), for a collective, which also takes floats of 16 bits.
 Combination checked_combination(OpHandle op, DatatypeHandle datatype);

@@ -143,6 +143,7 @@ class Shrinking final : public Agreeing {
     process().communicators[made_] = comm().is_inter()
                                          ? make_communicator(bridge_of(std::move(team), living), comm())
                                          : make_communicator(std::move(team), comm());
+    process().message_leads.clear();
     if (!decision.dead.empty()) {
       declare_recovery();
     }

@@ -57,6 +57,25 @@ TEST_F(Shortcuts, AFreedCommunicatorIsRefusedAndLastsForItsRequests) {
   EXPECT_EQ(got, previous);
 }
 
+// Until then the handle stands for a communicator of this rank alone.
+TEST_F(Shortcuts, AShrunkCommunicatorForgetsWhatWasSentBeforeItWasReady) {
+  MPI_Comm shrunk = MPI_COMM_NULL;
+  MPI_Request request = MPI_REQUEST_NULL;
+  int got = -1;
+  MPIX_Comm_ishrink(comm, &shrunk, &request);
+  for (int round = 0; round < 3; ++round) {
+    MPI_Send(&rank, 1, MPI_INT, 0, 0, shrunk);
+    MPI_Recv(&got, 1, MPI_INT, 0, 0, shrunk, MPI_STATUS_IGNORE);
+  }
+  ASSERT_EQ(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
+  MPI_Send(&rank, 1, MPI_INT, 0, 0, shrunk);
+  for (int source = 0; rank == 0 && source < size; ++source) {
+    MPI_Recv(&got, 1, MPI_INT, source, 0, shrunk, MPI_STATUS_IGNORE);
+    EXPECT_EQ(got, source);
+  }
+  MPI_Comm_free(&shrunk);
+}
+
 TEST_F(Shortcuts, ATruncationIsReportedAndDoesNotStickToTheNextRequest) {
   warm_up(comm);
   for (const bool message_comes_first : {false, true}) {
