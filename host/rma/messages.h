@@ -77,6 +77,44 @@ struct AccessHeader {
 };
 static_assert(sizeof(AccessHeader) == 80);
 
+// The same for a whole contiguous access with no notice. It shares one cache line with a small operand.
+struct ShortAccessHeader {
+  WindowId window{};
+  std::int64_t offset_bytes = 0;
+  std::uint32_t size_bytes = 0;
+  std::int32_t target_rank = 0;
+  std::uint32_t ticket = 0;
+  std::uint32_t orderings = 0;
+  Action action = Action::kPut;
+  Update update;
+
+  static bool can_stand_for(const AccessHeader& header) {
+    return header.length == header.size_bytes && !header.by_offer && header.layout_slot == kNoLayout &&
+           header.effect.notice.kind == Notice::Kind::kNone;
+  }
+  static ShortAccessHeader of(const AccessHeader& header) {
+    return {.window = header.window,
+            .offset_bytes = header.offset_bytes,
+            .size_bytes = static_cast<std::uint32_t>(header.size_bytes),
+            .target_rank = header.target_rank,
+            .ticket = header.ticket,
+            .orderings = header.orderings,
+            .action = header.effect.action,
+            .update = header.effect.update};
+  }
+  AccessHeader in_full() const {
+    return {.window = window,
+            .offset_bytes = offset_bytes,
+            .size_bytes = size_bytes,
+            .length = size_bytes,
+            .target_rank = target_rank,
+            .ticket = ticket,
+            .orderings = orderings,
+            .effect = {.action = action, .update = update}};
+  }
+};
+static_assert(sizeof(ShortAccessHeader) == 40);
+
 struct Command {
   enum class Kind : std::uint8_t {
     kFlush,

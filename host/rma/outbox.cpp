@@ -66,7 +66,7 @@ Operation& Outbox::make() {
 
 bool Outbox::try_send_whole(const AccessHeader& header, Bytes operand) {
   if (first_ != nullptr || draining_ || operand.size() > part_bytes_ || !keep_pace() ||
-      !send_message({kAccessHandler, bytes_of(header), operand})) {
+      !send_message(header, operand)) {
     return false;
   }
   unpaced_bytes_ += kPartWeightBytes + operand.size();
@@ -146,6 +146,13 @@ bool Outbox::send_message(const Message& message) {
   const bool sent = lane_.try_send(peer_, message);
   steps_ += sent ? 1 : 0;
   return sent;
+}
+
+bool Outbox::send_message(const AccessHeader& header, Bytes operand) {
+  if (ShortAccessHeader::can_stand_for(header)) [[likely]] {
+    return send_message({kAccessHandler, bytes_of(ShortAccessHeader::of(header)), operand});
+  }
+  return send_message({kAccessHandler, bytes_of(header), operand});
 }
 
 void Outbox::expect_answer(Operation& operation) {
@@ -280,10 +287,10 @@ bool Outbox::send_part(Operation& operation, const AccessHeader& header) {
   Operation::Details& details = operation.details;
   const std::size_t operand_bytes = header.effect.operand_bytes(header.length);
   if (operand_bytes == 0) {
-    return send_message({kAccessHandler, bytes_of(header)});
+    return send_message(header, {});
   }
   if (details.is_gathering) [[unlikely]] {
-    return send_message({kAccessHandler, bytes_of(header), gathered_});
+    return send_message(header, gathered_);
   }
   if (!details.by_offer) {
     return send_from_host(header, details.access.operand, operand_bytes);
@@ -297,8 +304,7 @@ bool Outbox::send_part(Operation& operation, const AccessHeader& header) {
 
 bool Outbox::send_from_host(const AccessHeader& header, const View& operand, std::size_t operand_bytes) {
   if (operand.is_contiguous()) {
-    return send_message(
-        {kAccessHandler, bytes_of(header), {operand.origin + header.position, operand_bytes}});
+    return send_message(header, {operand.origin + header.position, operand_bytes});
   }
   std::optional<Reservation> room = lane_.try_reserve(peer_, sizeof(header), operand_bytes, operand_bytes);
   if (!room) {

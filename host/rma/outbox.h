@@ -66,6 +66,7 @@ class Outbox final : private Task {
   bool send_by_network(Operation& operation);
 
   bool send_message(const Message& message);
+  bool send_message(const AccessHeader& header, Bytes operand);
   void expect_answer(Operation& operation);
   std::size_t step_bytes(const Operation::Details& details) const;
   void unload(Operation& operation, std::size_t position, Bytes payload);

@@ -108,7 +108,11 @@ void Service::on_message(Peer source, const Message& message) {
     case kLayoutHandler:
       return responder_->on_layout(source, read_as<LayoutHeader>(message.header), message.payload);
     case kAccessHandler:
-      return responder_->on_access(source, read_as<AccessHeader>(message.header), message.payload, nullptr);
+      return responder_->on_access(source,
+                                   message.header.size() == sizeof(ShortAccessHeader)
+                                       ? read_as<ShortAccessHeader>(message.header).in_full()
+                                       : read_as<AccessHeader>(message.header),
+                                   message.payload, nullptr);
     case kCommandHandler:
       return responder_->on_command(source, read_as<Command>(message.header));
     default:
