@@ -1,9 +1,9 @@
 #include "coll/direct/direct_run.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "coll/direct/direct_algorithms.h"
+#include "host/kernels/kernels.h"
 
 namespace weft::coll {
 
@@ -64,7 +64,7 @@ void DirectRun::begin_copy(const Site& from, const Site& to) {
   const std::size_t size_bytes = from.slice.size;
   if (from.rank == to.rank) {
     if (address_of(to) != address_of(from)) {
-      std::memcpy(address_of(to), address_of(from), size_bytes);
+      move_bytes(address_of(to), address_of(from), size_bytes);
     }
     return;
   }

@@ -53,6 +53,26 @@ inline const CpuKernels& kernels() {
   return fastest;
 }
 
+// As memmove. That is 15 times slower on Zen 3 if the destination starts a few bytes further into its page
+// than the source, which is how malloc often lays out two blocks.
+[[gnu::always_inline]] inline void move_bytes(std::byte* to, const std::byte* from, std::size_t size_bytes) {
+  constexpr std::size_t kPageBytes = 4 * kKiB;
+  constexpr std::size_t kLongestSlowLead = 31;
+  constexpr std::size_t kLeastSlowBytes = 2 * kKiB;
+
+  if (size_bytes == sizeof(std::uint64_t)) [[likely]] {
+    std::memmove(to, from, sizeof(std::uint64_t));
+    return;
+  }
+  const std::uintptr_t lead = reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
+  const bool is_slow = size_bytes >= kLeastSlowBytes && (lead - 1) % kPageBytes < kLongestSlowLead;
+  if (is_slow && std::min(lead, -lead) >= size_bytes) [[unlikely]] {
+    kernels().copy(to, from, size_bytes);
+  } else {
+    std::memmove(to, from, size_bytes);
+  }
+}
+
 // For a copy to or from shared memory whose size may be anything.
 [[gnu::always_inline]] inline void copy_shared(std::byte* to, const std::byte* from, std::size_t size_bytes) {
   if (size_bytes <= 2 * kCacheLineBytes) [[likely]] {

@@ -11,6 +11,14 @@
 namespace weft {
 namespace {
 
+void copy_contiguous(std::byte* to, const std::byte* from, std::size_t size_bytes) {
+  if (size_bytes <= kMostInlineCopyBytes) {
+    copy_bytes(to, from, size_bytes);
+  } else {
+    move_bytes(to, from, size_bytes);
+  }
+}
+
 // A `kRunBytes` of 0 stands for any size.
 template <std::size_t kRunBytes>
 void copy_each_run(Runs to, Runs from) {
@@ -113,7 +121,7 @@ void copy_packed(const View& view, std::size_t offset, std::byte* packed, std::s
 [[gnu::flatten]] void pack(const View& from, std::size_t offset, std::span<std::byte> to) {
   assert(from.on_host() && offset + to.size() <= from.size);
   if (from.is_contiguous()) {
-    return copy_bytes(to.data(), from.origin + offset, to.size());
+    return copy_contiguous(to.data(), from.origin + offset, to.size());
   }
   copy_packed<Direction::kPack>(from, offset, to.data(), to.size());
 }
@@ -121,7 +129,7 @@ void copy_packed(const View& view, std::size_t offset, std::byte* packed, std::s
 [[gnu::flatten]] void unpack(const View& to, std::size_t offset, Bytes from) {
   assert(to.on_host() && offset + from.size() <= to.size);
   if (to.is_contiguous()) {
-    return copy_bytes(to.origin + offset, from.data(), from.size());
+    return copy_contiguous(to.origin + offset, from.data(), from.size());
   }
   copy_packed<Direction::kUnpack>(to, offset, displace(from.data(), 0), from.size());
 }

@@ -1,6 +1,6 @@
-#include <cstring>
 #include <functional>
 
+#include "host/kernels/kernels.h"
 #include "host/layout/pack.h"
 #include "host/rma/atomics.h"
 #include "host/rma/core.h"
@@ -21,7 +21,7 @@ void copy(const View& to, const View& from) {
     return;
   }
   if (to.is_contiguous() && from.is_contiguous()) {
-    std::memmove(to.origin, from.origin, from.size);
+    move_bytes(to.origin, from.origin, from.size);
   } else {
     copy_view(to, from);
   }

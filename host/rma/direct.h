@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "host/base/cpu.h"
+#include "host/kernels/kernels.h"
 #include "host/rma/atomics.h"
 #include "host/rma/epochs.h"
 #include "host/rma/window.h"
@@ -26,7 +27,7 @@ class Direct {
       return false;
     }
     core_->note_unflushed(Core::kStores);
-    move_bytes(place, source, size_bytes);
+    move_bytes(place, static_cast<const std::byte*>(source), size_bytes);
     return true;
   }
 
@@ -36,7 +37,7 @@ class Direct {
       return false;
     }
     core_->note_unflushed(Core::kLoads);
-    move_bytes(destination, place, size_bytes);
+    move_bytes(static_cast<std::byte*>(destination), place, size_bytes);
     return true;
   }
 
@@ -102,15 +103,6 @@ class Direct {
       return nullptr;
     }
     return region_->memory + start;
-  }
-
-  // The two may overlap, in an access to this rank.
-  [[gnu::always_inline]] static void move_bytes(void* to, const void* from, std::size_t size_bytes) {
-    if (size_bytes == sizeof(std::uint64_t)) [[likely]] {
-      std::memmove(to, from, sizeof(std::uint64_t));
-    } else {
-      std::memmove(to, from, size_bytes);
-    }
   }
 
   template <class Word>

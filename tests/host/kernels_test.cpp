@@ -5,6 +5,7 @@
 #include <climits>
 #include <cmath>
 #include <complex>
+#include <cstring>
 #include <random>
 
 #include "host/base/bytes.h"
@@ -209,6 +210,26 @@ INSTANTIATE_TEST_SUITE_P(ThatThisCpuCanRun, Variant,
                            std::erase(name, '-');
                            return name;
                          });
+
+// The shifts are on both sides of those that take another way, with and without an overlap.
+TEST(MoveBytes, DoesWhatMemmoveDoes) {
+  constexpr std::ptrdiff_t kPage = 4 * kKiB;
+  const std::string before = test::pattern(8 * kPage, 1);
+  for (const std::size_t size : {0, 8, 2047, 2048, 4095, 4097, 8000}) {
+    for (const std::ptrdiff_t pages : {-2, -1, 0, 1, 2}) {
+      for (const std::ptrdiff_t lead : {-1, 0, 1, 16, 31, 32}) {
+        std::string expected = before;
+        std::string moved = before;
+        const std::ptrdiff_t from = 3 * kPage;
+        const std::ptrdiff_t to = from + pages * kPage + lead;
+        std::memmove(expected.data() + to, expected.data() + from, size);
+        auto* const bytes = reinterpret_cast<std::byte*>(moved.data());
+        move_bytes(bytes + to, bytes + from, size);
+        ASSERT_TRUE(moved == expected) << size << " bytes, shifted by " << to - from;
+      }
+    }
+  }
+}
 
 // A new writer's first two trials come within 48 copies, and use every way whatever this machine prefers.
 TEST(PayloadWriter, MovesExactlyItsRangeAtAnyAlignment) {
