@@ -37,6 +37,18 @@ void Idler::expect_ranks(int ranks_on_this_machine) {
   oversubscribed_ = ranks_on_this_machine > sysconf(_SC_NPROCESSORS_ONLN);
 }
 
+bool Idler::try_yield_untimed(const Spell& spell, LaneLock& lock) {
+  constexpr std::uint32_t kTurnsPerTimedYield = 8;
+
+  const bool takes_turns = oversubscribed_ && crowded_yields_ != 0;
+  if (!takes_turns || spell.first_yield != Clock::time_point{} || ++turns_ % kTurnsPerTimedYield == 0) {
+    return false;
+  }
+  const LaneLock::Pause pause(lock);
+  sched_yield();
+  return true;
+}
+
 std::chrono::nanoseconds Idler::yield(Spell& spell, LaneLock& lock) {
   constexpr std::uint32_t kQuickYieldsToRecover = 16;
   constexpr std::uint32_t kSpinsOfAnAnswer = 96;

@@ -40,6 +40,9 @@ class Idler {
     return true;
   }
 
+  // Where ranks take turns, most yields teach nothing, and after each switch the clock's pages are cold. True
+  // if it has yielded the CPU and the lock without the clock; if not, it is time for yield().
+  bool try_yield_untimed(const Spell& spell, LaneLock& lock);
   // Yields the CPU and the lock. Returns the limit of a sleep that should follow, or zero if it is too early
   // to sleep.
   std::chrono::nanoseconds yield(Spell& spell, LaneLock& lock);
@@ -51,6 +54,7 @@ class Idler {
   std::chrono::nanoseconds time_before_sleep_;
   std::uint32_t spin_limit_ = kSpinLimit;
   std::uint32_t crowded_yields_ = 0;  // quick yields still to come before the CPU counts as ours again
+  std::uint32_t turns_ = 0;           // wraps
   bool oversubscribed_ = false;
   Clock::time_point no_yields_until_{};
 };

@@ -100,7 +100,9 @@ void Lane::progress_politely() {
     polling_spell_ = {};
   } else if (should_idle && !idler_.spin(polling_spell_)) {
     polling_spell_ = {};  // it must never grow long enough for a sleep
-    idler_.yield(polling_spell_, lock_);
+    if (!idler_.try_yield_untimed(polling_spell_, lock_)) {
+      idler_.yield(polling_spell_, lock_);
+    }
   }
   share();
 }
@@ -135,6 +137,9 @@ Status Lane::flush() {
 }
 
 Status Lane::idle(Wait& wait, FunctionRef<bool()> done) {
+  if (idler_.try_yield_untimed(wait.spell, lock_)) {
+    return {};
+  }
   if (!wait.linked()) {
     wait.since = Idler::Clock::now();
     waits_.push_back(wait);
