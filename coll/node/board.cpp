@@ -102,10 +102,10 @@ void Board::publish(std::size_t size_bytes, Slot::Flags flags) {
   mine.round.store(static_cast<std::uint32_t>(++round_), std::memory_order_release);
   ring_all();
   pay_ledger();
-  if (const std::uint64_t later = round_ + 1 + kLeadRounds;
-      last_read_ + kLeadRounds < round_ && is_free(later)) {
-    prefetch_for_writing(&slot(rank_, later));
-    claim_tray(later, takes_a_tray(size_bytes) ? size_bytes : 0);
+  // Claiming lines further ahead than the next makes a stream between far cores slower.
+  if (const std::uint64_t next = round_ + 1; last_read_ + kLeadRounds < round_ && is_free(next)) {
+    prefetch_for_writing(&slot(rank_, next));
+    claim_tray(next, takes_a_tray(size_bytes) ? size_bytes : 0);
   }
   // A rank that always comes last never waits, but its pending messages must still advance.
   if (round_ % kRoundsPerProgress == 0) {

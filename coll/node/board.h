@@ -171,7 +171,7 @@ class Board final : private Awaited {
   static constexpr std::size_t kSlotAreaBytes = 4 * kKiB;
   static constexpr std::size_t kTrayAreaBytes = kSlotCount * kTrayBytes;
   // A rank that has not had to read, or to wait, for so many rounds takes the calls for a stream in one
-  // direction. It then fetches its lines this far ahead, so that their transfers overlap.
+  // direction. A reader then fetches its lines this far ahead, so that their transfers overlap.
   static constexpr std::uint64_t kLeadRounds = 2;
   static constexpr std::size_t kBufferCount = 4;
   static constexpr int kNobody = -1;

@@ -4,7 +4,32 @@
 
 #include "host/kernels/variants.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 namespace weft {
+namespace {
+
+bool is_zen_5_or_later() {
+#if defined(__x86_64__)
+  constexpr unsigned kFamilyOfZen5 = 0x1a;
+  unsigned version = 0;
+  unsigned unused = 0;
+  __builtin_cpu_init();
+  return __builtin_cpu_is("amd") && __get_cpuid(1, &version, &unused, &unused, &unused) != 0 &&
+         (version >> 8 & 0xf) + (version >> 20 & 0xff) >= kFamilyOfZen5;
+#else
+  return false;
+#endif
+}
+
+}  // namespace
+
+bool string_copy_is_best() {
+  static const bool is_best = is_zen_5_or_later();
+  return is_best;
+}
 
 std::span<const CpuKernels* const> runnable_kernels() {
 #if defined(__x86_64__)

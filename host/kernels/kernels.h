@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "host/base/bytes.h"
+#include "host/base/cpu.h"
 #include "host/reduce/reduction.h"
 
 namespace weft {
@@ -53,6 +54,10 @@ inline const CpuKernels& kernels() {
   return fastest;
 }
 
+// Between two cores, of which the reader follows closely, as far as it is known. The writer's clock cannot
+// tell, since streaming stores leave their cost to the reader.
+bool string_copy_is_best();
+
 // As memmove. That is 15 times slower on Zen 3 if the destination starts a few bytes further into its page
 // than the source, which is how malloc often lays out two blocks.
 [[gnu::always_inline]] inline void move_bytes(std::byte* to, const std::byte* from, std::size_t size_bytes) {
@@ -75,8 +80,11 @@ inline const CpuKernels& kernels() {
 
 // For a copy to or from shared memory whose size may be anything.
 [[gnu::always_inline]] inline void copy_shared(std::byte* to, const std::byte* from, std::size_t size_bytes) {
+  constexpr std::size_t kLeastStringBytes = 16 * kKiB;
   if (size_bytes <= 2 * kCacheLineBytes) [[likely]] {
     copy_short(to, from, size_bytes);
+  } else if (size_bytes >= kLeastStringBytes && string_copy_is_best()) {
+    copy_as_string(to, from, size_bytes);
   } else {
     kernels().copy(to, from, size_bytes);
   }

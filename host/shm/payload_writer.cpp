@@ -3,32 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#if defined(__x86_64__)
-#include <cpuid.h>
-#endif
-
 namespace weft::shm {
-namespace {
-
-bool is_zen_5_or_later() {
-#if defined(__x86_64__)
-  constexpr unsigned kFamilyOfZen5 = 0x1a;
-  unsigned version = 0;
-  unsigned unused = 0;
-  __builtin_cpu_init();
-  return __builtin_cpu_is("amd") && __get_cpuid(1, &version, &unused, &unused, &unused) != 0 &&
-         (version >> 8 & 0xf) + (version >> 20 & 0xff) >= kFamilyOfZen5;
-#else
-  return false;
-#endif
-}
-
-}  // namespace
-
-bool PayloadWriter::string_copy_is_best() {
-  static const bool is_best = is_zen_5_or_later();
-  return is_best;
-}
 
 void PayloadWriter::copy_by(Way way, std::byte* to, const std::byte* from, std::size_t size_bytes) {
   if (way == kString) {

@@ -15,10 +15,6 @@ namespace weft::shm {
 // so there a payload now and then is written half in another way, against the clock.
 class PayloadWriter {
  public:
-  // For a reader that follows closely, as far as it is known. The writer's clock cannot tell, since streaming
-  // stores leave their cost to the reader.
-  static bool string_copy_is_best();
-
   // How much of a payload its reader may poll for. Vector stores would have to win each line back.
   static std::size_t most_watched_bytes() { return string_copy_is_best() ? 4 * kKiB : 2 * kCacheLineBytes; }
 
