@@ -115,7 +115,9 @@ Result<bool> shared_allgather(Board& board, const Collective& call) {
     const auto operand = [&](int source) -> const std::byte* {
       return source == self && input_lasts ? piece.data : board.payload(source, length);
     };
-    if (operands != 0) {
+    if (call.kind == Collective::Kind::kExscan && operands == 1 && call.combination.is_plain()) {
+      copy_out(call.output.data + offset, operand(0), length, call.output.size);
+    } else if (operands != 0) {
       Combiner(call.combination, board.size())
           .fold(call.output.data + offset, call.output.data + offset, operands, operand, length);
     }
