@@ -37,13 +37,17 @@ void Idler::expect_ranks(int ranks_on_this_machine) {
   oversubscribed_ = ranks_on_this_machine > sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-bool Idler::try_yield_untimed(const Spell& spell, LaneLock& lock) {
+bool Idler::try_yield_untimed(Spell& spell, LaneLock& lock) {
   constexpr std::uint32_t kTurnsPerTimedYield = 8;
 
   const bool takes_turns = oversubscribed_ && crowded_yields_ != 0;
-  if (!takes_turns || spell.first_yield != Clock::time_point{} || ++turns_ % kTurnsPerTimedYield == 0) {
+  // The spell counts too, since another thread could get all the timed turns.
+  const bool has_lasted =
+      spell.first_yield != Clock::time_point{} || spell.untimed_yields == kTurnsPerTimedYield;
+  if (!takes_turns || has_lasted || ++turns_ % kTurnsPerTimedYield == 0) {
     return false;
   }
+  ++spell.untimed_yields;
   const LaneLock::Pause pause(lock);
   sched_yield();
   return true;

@@ -20,6 +20,7 @@ class Idler {
   // One stretch of idleness.
   struct Spell {
     std::uint32_t spins = 0;
+    std::uint32_t untimed_yields = 0;
     Clock::time_point first_yield{};
   };
 
@@ -42,7 +43,7 @@ class Idler {
 
   // Where ranks take turns, most yields teach nothing, and after each switch the clock's pages are cold. True
   // if it has yielded the CPU and the lock without the clock; if not, it is time for yield().
-  bool try_yield_untimed(const Spell& spell, LaneLock& lock);
+  bool try_yield_untimed(Spell& spell, LaneLock& lock);
   // Yields the CPU and the lock. Returns the limit of a sleep that should follow, or zero if it is too early
   // to sleep.
   std::chrono::nanoseconds yield(Spell& spell, LaneLock& lock);
