@@ -4,6 +4,7 @@
 
 #include "coll/node/shared_paths.h"
 #include "coll/staging.h"
+#include "host/base/flatten.h"
 #include "host/kernels/kernels.h"
 #include "host/messaging/setup_collectives.h"
 
@@ -82,7 +83,7 @@ bool NodeCollectives::is_faster_among_many(const Collective& call) const {
   return call.kind != kScatter || call.output.size < kLargeOneWayBytes;
 }
 
-[[gnu::flatten]] Status NodeCollectives::run(const Collective& call, std::string_view& path) {
+WEFT_FLATTEN Status NodeCollectives::run(const Collective& call, std::string_view& path) {
   path_ = "shared memory";
   Status status = run_any(call);
   board_.pay_ledger();

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "coll/node/shared_paths.h"
+#include "host/base/flatten.h"
 #include "host/reduce/combiner.h"
 
 namespace weft::coll {
@@ -108,7 +109,7 @@ class TwoShot {
 
 }  // namespace
 
-[[gnu::flatten]] Status one_shot_allreduce(Board& board, const Collective& call) {
+WEFT_FLATTEN Status one_shot_allreduce(Board& board, const Collective& call) {
   WEFT_TRY(board.post(call.input.bytes()));
   const Combiner combiner(call.combination, board.size());
   WEFT_TRY(board.compare_calls(call.input.size));

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "coll/node/shared_paths.h"
+#include "host/base/flatten.h"
 #include "host/layout/pack.h"
 #include "host/reduce/combiner.h"
 
@@ -309,7 +310,7 @@ Status shared_reduce_scatter(Board& board, const Collective& call) {
   return {};
 }
 
-[[gnu::flatten]] Result<bool> shared_blocks(Board& board, const Collective& call) {
+WEFT_FLATTEN Result<bool> shared_blocks(Board& board, const Collective& call) {
   return BlockExchange(board, call).run(call.blocks->are_on_host());
 }
 

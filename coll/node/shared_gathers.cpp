@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "coll/node/shared_paths.h"
+#include "host/base/flatten.h"
 #include "host/reduce/combiner.h"
 
 namespace weft::coll {
@@ -51,7 +52,7 @@ void read_others_pieces(const Board& board, const Collective& call, std::size_t 
 }  // namespace
 
 // The root runs ahead of the others by as many rounds as it has slots or buffers.
-[[gnu::flatten]] Status shared_broadcast(Board& board, const Collective& call) {
+WEFT_FLATTEN Status shared_broadcast(Board& board, const Collective& call) {
   const bool is_root = board.rank() == call.root;
   return for_each_round(board, call.output.size, [=, &board, &call](std::size_t offset, std::size_t length) {
     const Buffer piece = call.output.slice(offset, length);
@@ -64,7 +65,7 @@ void read_others_pieces(const Board& board, const Collective& call, std::size_t 
   });
 }
 
-[[gnu::flatten]] Status shared_gather(Board& board, const Collective& call) {
+WEFT_FLATTEN Status shared_gather(Board& board, const Collective& call) {
   const bool is_root = board.rank() == call.root;
   return for_each_round(board, call.input.size, [=, &board, &call](std::size_t offset, std::size_t length) {
     WEFT_TRY(board.post(is_root ? Bytes() : call.input.slice(offset, length).bytes(), Flow::kOneWay));
@@ -95,7 +96,7 @@ Result<bool> shared_allgather(Board& board, const Collective& call) {
   return board.are_all_on_host();
 }
 
-[[gnu::flatten]] Status shared_fold(Board& board, const Collective& call) {
+WEFT_FLATTEN Status shared_fold(Board& board, const Collective& call) {
   const int self = board.rank();
   const bool is_reduce = call.kind == Collective::Kind::kReduce;
   int operands = self == call.root ? board.size() : 0;

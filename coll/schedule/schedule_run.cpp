@@ -2,6 +2,7 @@
 
 #include "coll/audit/ledger.h"
 #include "coll/direct/direct_run.h"
+#include "host/base/flatten.h"
 
 namespace weft::coll {
 namespace {
@@ -51,8 +52,8 @@ const Algorithm& ScheduleRun::default_algorithm_for(const Shape& shape) {
   return *default_algorithm_;
 }
 
-[[gnu::flatten]] void ScheduleRun::plan(const Collective& call, const Algorithm& algorithm,
-                                        const Shape& shape, const Address& address) {
+WEFT_FLATTEN void ScheduleRun::plan(const Collective& call, const Algorithm& algorithm, const Shape& shape,
+                                    const Address& address) {
   set_address(address, shape.rank);
   is_direct_ = false;
   set_buffers(call, shape);
@@ -227,7 +228,7 @@ bool ScheduleRun::advance_directly() {
   return true;
 }
 
-[[gnu::flatten]] void ScheduleRun::step_on() {
+WEFT_FLATTEN void ScheduleRun::step_on() {
   const bool is_barrier = phase_ != Phase::kData;
   const std::span<const Step> steps = is_barrier ? barrier_.steps() : schedule_.steps();
   if (!is_barrier && widening_ && next_step_ == 0 && outcome_.ok()) {

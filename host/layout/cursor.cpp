@@ -1,5 +1,6 @@
 #include "host/layout/cursor.h"
 
+#include "host/base/flatten.h"
 #include "host/layout/checked.h"
 
 namespace weft {
@@ -28,7 +29,7 @@ Piece copies_of(const FlatLayout& layout, std::size_t copies) {
 
 }  // namespace
 
-[[gnu::flatten]] Cursor::Cursor(const View& view, std::size_t offset) : remaining_(view.size - offset) {
+WEFT_FLATTEN Cursor::Cursor(const View& view, std::size_t offset) : remaining_(view.size - offset) {
   assert(offset <= view.size);
   if (remaining_ == 0) {
     return;

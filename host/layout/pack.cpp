@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "host/base/cpu.h"
+#include "host/base/flatten.h"
 #include "host/kernels/kernels.h"
 #include "host/layout/cursor.h"
 #include "host/layout/short_runs.h"
@@ -118,7 +119,7 @@ void copy_packed(const View& view, std::size_t offset, std::byte* packed, std::s
 
 }  // namespace
 
-[[gnu::flatten]] void pack(const View& from, std::size_t offset, std::span<std::byte> to) {
+WEFT_FLATTEN void pack(const View& from, std::size_t offset, std::span<std::byte> to) {
   assert(from.on_host() && offset + to.size() <= from.size);
   if (from.is_contiguous()) {
     return copy_contiguous(to.data(), from.origin + offset, to.size());
@@ -126,7 +127,7 @@ void copy_packed(const View& view, std::size_t offset, std::byte* packed, std::s
   copy_packed<Direction::kPack>(from, offset, to.data(), to.size());
 }
 
-[[gnu::flatten]] void unpack(const View& to, std::size_t offset, Bytes from) {
+WEFT_FLATTEN void unpack(const View& to, std::size_t offset, Bytes from) {
   assert(to.on_host() && offset + from.size() <= to.size);
   if (to.is_contiguous()) {
     return copy_contiguous(to.origin + offset, from.data(), from.size());

@@ -1,3 +1,4 @@
+#include "host/base/flatten.h"
 #include "host/messaging/departures.h"
 #include "host/messaging/messenger.h"
 #include "host/shm/ring_reader.h"
@@ -149,7 +150,7 @@ KeptMessage& Messenger::keep(Peer source, const Envelope& sent, KeptMessage::Kin
   return message;
 }
 
-[[gnu::flatten]] void Messenger::on_message(Peer source, const Message& message) {
+WEFT_FLATTEN void Messenger::on_message(Peer source, const Message& message) {
   if (message.handler != kTaggedHandler) [[unlikely]] {
     on_rare_message(source, message);
     return;

@@ -1,5 +1,6 @@
 #include <functional>
 
+#include "host/base/flatten.h"
 #include "host/kernels/kernels.h"
 #include "host/layout/pack.h"
 #include "host/rma/atomics.h"
@@ -59,7 +60,7 @@ Result<Domain*> Core::check(int rank, const Access& access) {
   return domain;
 }
 
-[[gnu::flatten]] Status Core::start(int rank, const Access& access, Completion* done) {
+WEFT_FLATTEN Status Core::start(int rank, const Access& access, Completion* done) {
   Result<Domain*> domain = check(rank, access);
   if (!domain.ok()) [[unlikely]] {
     return domain.status().within(describe(access.effect.action, rank));

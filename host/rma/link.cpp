@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "host/base/flatten.h"
+
 namespace weft::rma {
 namespace {
 
@@ -115,7 +117,7 @@ void Link::note_who_reports(const Access& access, const Completion* caller) {
   }
 }
 
-[[gnu::flatten]] void Link::start(const Access& access, Completion* caller, std::uint64_t orderings) {
+WEFT_FLATTEN void Link::start(const Access& access, Completion* caller, std::uint64_t orderings) {
   note_who_reports(access, caller);
   const bool by_network = takes_network(access);
   lane_.observer().note(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/base/flatten.h"
 #include "host/layout/cursor.h"
 #include "host/layout/pack.h"
 #include "host/layout/wire.h"
@@ -54,7 +55,7 @@ Operation& Outbox::make() {
   return *std::exchange(spare_, spare_->next);
 }
 
-[[gnu::flatten]] void Outbox::start(Operation& operation) {
+WEFT_FLATTEN void Outbox::start(Operation& operation) {
   operation.next = nullptr;
   (first_ == nullptr ? first_ : last_->next) = &operation;
   last_ = &operation;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/base/flatten.h"
 #include "host/layout/pack.h"
 #include "host/rma/atomics.h"
 #include "host/rma/core.h"
@@ -62,8 +63,8 @@ void Responder::on_layout(Peer source, const LayoutHeader& header, Bytes payload
   }
 }
 
-[[gnu::flatten]] void Responder::on_access(Peer source, const AccessHeader& header, Bytes payload,
-                                           const Offer* offer) {
+WEFT_FLATTEN void Responder::on_access(Peer source, const AccessHeader& header, Bytes payload,
+                                       const Offer* offer) {
   Origin& origin = origin_of(source);
   Site site;
   if (header.position == 0 || origin.refusal.ok()) {

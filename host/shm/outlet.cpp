@@ -2,9 +2,11 @@
 
 #include <utility>
 
+#include "host/base/flatten.h"
+
 namespace weft::shm {
 
-[[gnu::flatten]] bool Outlet::try_send(const Message& message) noexcept {
+WEFT_FLATTEN bool Outlet::try_send(const Message& message) noexcept {
   const bool is_sent = state_ == State::kRing ? ring_.try_write_short(message) || ring_.try_write(message)
                                               : try_send_without_ring(message);
   if (is_sent) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "host/base/flatten.h"
+
 namespace weft::shm {
 namespace {
 
@@ -123,7 +125,7 @@ bool ShmTransport::redirect(Peer source, const Offer& offer, std::uint64_t token
   return !link.lost;
 }
 
-[[gnu::flatten]] bool ShmTransport::poll() {
+WEFT_FLATTEN bool ShmTransport::poll() {
   bool happened = receive();
   if (!busy_links_.empty()) [[unlikely]] {
     happened |= advance_transfers();

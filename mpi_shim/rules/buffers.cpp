@@ -1,5 +1,6 @@
 #include "mpi_shim/rules/buffers.h"
 
+#include "host/base/flatten.h"
 #include "host/layout/cursor.h"
 #include "host/layout/pack.h"
 #include "host/memory/copy.h"
@@ -71,8 +72,8 @@ View unclassified_view(const void* address, Integer count, DatatypeHandle dataty
   return checked_shape(address, count, datatype, names).view;
 }
 
-[[gnu::flatten]] View checked_derived_view(const void* address, Integer count, DatatypeHandle datatype,
-                                           const BufferNames& names) {
+WEFT_FLATTEN View checked_derived_view(const void* address, Integer count, DatatypeHandle datatype,
+                                       const BufferNames& names) {
   auto [view, span] = checked_shape(address, count, datatype, names);
   view.space = process().instance->classify(displace(address, span.begin), view.size).space;
   if (!view.is_contiguous()) {
