@@ -127,11 +127,13 @@ class Core final : private Task {
   // Only stores need a full fence. A flush after nothing gets one too, as programs use it for their own
   // stores.
   void fence_accesses() {
+#if !defined(__SANITIZE_THREAD__)  // which refuses this fence
     if (std::exchange(unflushed_, 0) == kLoads) {
       __atomic_thread_fence(__ATOMIC_ACQUIRE);
-    } else {
-      __sync_synchronize();
+      return;
     }
+#endif
+    __sync_synchronize();
   }
 
   // ---- Locks (core_locks.cpp)
