@@ -13,6 +13,14 @@
 
 namespace weft::rma {
 
+inline void fence_loads() {
+#if defined(__SANITIZE_THREAD__)
+  __sync_synchronize();  // ThreadSanitizer refuses the lighter one
+#else
+  __atomic_thread_fence(__ATOMIC_ACQUIRE);
+#endif
+}
+
 class Service;
 
 // From there on, a put to mapped memory measures which way to write it is quickest.
@@ -127,13 +135,11 @@ class Core final : private Task {
   // Only stores need a full fence. A flush after nothing gets one too, as programs use it for their own
   // stores.
   void fence_accesses() {
-#if !defined(__SANITIZE_THREAD__)  // which refuses this fence
     if (std::exchange(unflushed_, 0) == kLoads) {
-      __atomic_thread_fence(__ATOMIC_ACQUIRE);
-      return;
+      fence_loads();
+    } else {
+      __sync_synchronize();
     }
-#endif
-    __sync_synchronize();
   }
 
   // ---- Locks (core_locks.cpp)
