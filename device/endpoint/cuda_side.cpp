@@ -93,7 +93,8 @@ abi::TeamHandle CudaSide::handle() const {
   return {.version = abi::kVersion,
           .rank = shape_.rank,
           .endpoint = reinterpret_cast<abi::Endpoint*>(block()),
-          .size = shape_.size};
+          .size = shape_.size,
+          .signal_count = shape_.signal_count};
 }
 
 Card CudaSide::card() {
@@ -135,7 +136,9 @@ void CudaSide::adopt_ways(std::span<const Way> ways) {
   for (int rank = 0; rank < shape_.size; ++rank) {
     const Way& way = ways[static_cast<std::size_t>(rank)];
     if (const GpuSide* image = rank == shape_.rank ? this : way.image) {
-      link(rank) = {.block = reinterpret_cast<std::byte*>(image->handle().endpoint), .has_atomics = true};
+      link(rank) = {.block = reinterpret_cast<std::byte*>(image->handle().endpoint),
+                    .has_atomics = true,
+                    .shares_context = true};
     } else if (!way.passed_trial && std::exchange(link(rank).block, nullptr) != nullptr &&
                !std::exchange(commons_.has_reported_lost_writes, true)) {
       report(concat("kernels of rank ", shape_.rank, " reach rank ", rank,
@@ -145,19 +148,23 @@ void CudaSide::adopt_ways(std::span<const Way> ways) {
   }
 }
 
+abi::Region CudaSide::region_through(const Link& way) const {
+  const bool reaches_signals = way.block != nullptr && way.has_atomics;
+  return {.shares_context = way.shares_context,
+          .signals = reaches_signals ? reinterpret_cast<abi::u64*>(way.block + layout().signals) : nullptr};
+}
+
 Status CudaSide::connect(std::span<const Way> ways) {
   use_ = Use::kMayGoOn;
   adopt_ways(ways);
-  std::vector<abi::Member> members(links_.size());
   std::vector<abi::Region> scratches(links_.size());
   for (std::size_t rank = 0; rank < links_.size(); ++rank) {
+    scratches[rank] = region_through(links_[rank]);
     scratches[rank].size_bytes = ways[rank].has_gpu ? layout().scratch_bytes : 0;
     scratches[rank].least_reference_bytes = UINT32_MAX;
     if (const Link& way = links_[rank]; way.block != nullptr) {
       scratches[rank].memory = reinterpret_cast<abi::u8*>(way.block + layout().scratch);
       scratches[rank].has_atomics = way.has_atomics;
-      members[rank].signals =
-          way.has_atomics ? reinterpret_cast<abi::u64*>(way.block + layout().signals) : nullptr;
     }
   }
   note_ways(scratches);  // signals take the way of the scratch's atomics
@@ -167,11 +174,8 @@ Status CudaSide::connect(std::span<const Way> ways) {
   endpoint.routes = routes();
   endpoint.time_limit_ns = static_cast<abi::u64>(shape_.time_limit.count());
   endpoint.signals = memory_.signals.data();
-  endpoint.signal_count = shape_.signal_count;
-  endpoint.members = reinterpret_cast<abi::Member*>(block() + layout().members);
   endpoint.scratch = reinterpret_cast<abi::Region*>(block() + layout().scratch_regions);
   return aside([&] {
-    WEFT_TRY(resources_->copy(block() + layout().members, members.data(), std::span(members).size_bytes()));
     WEFT_TRY(resources_->copy(block() + layout().scratch_regions, scratches.data(),
                               std::span(scratches).size_bytes()));
     return resources_->copy(block(), &endpoint, sizeof(endpoint));

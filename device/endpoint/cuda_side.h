@@ -63,6 +63,7 @@ class CudaSide final : public GpuSide {
     Peer peer{};
     std::byte* block = nullptr;  // null unless this GPU's stores arrive there
     bool has_atomics = false;
+    bool shares_context = false;
     // By any window so far.
     bool is_reached_directly = false;
     bool is_reached_by_queue = false;
@@ -89,6 +90,8 @@ class CudaSide final : public GpuSide {
   Status aside(FunctionRef<Status()> work) { return run_aside(commons_.lane, context_, work); }
 
   void adopt_ways(std::span<const Way> ways);
+  // With only what is about the rank.
+  abi::Region region_through(const Link& way) const;
   // Null if it cannot be mapped.
   std::byte* map(Peer owner, const Share& share, Holdings& holdings);
   std::vector<abi::Region> reach(std::span<const Part> parts, Holdings& holdings);

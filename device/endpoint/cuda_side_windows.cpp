@@ -77,11 +77,11 @@ std::vector<abi::Region> CudaSide::reach(std::span<const Part> parts, Holdings& 
     } else if (way.block != nullptr) {
       memory = part.share ? map(way.peer, *part.share, holdings) : part.on_this_gpu;
     }
-    regions.push_back({.memory = reinterpret_cast<abi::u8*>(memory),
-                       .size_bytes = part.size_bytes,
-                       .least_reference_bytes = part.least_reference_bytes,
-                       .has_atomics = memory != nullptr && part.on_host == nullptr && way.has_atomics,
-                       .network = nullptr});
+    abi::Region& region = regions.emplace_back(region_through(way));
+    region.memory = reinterpret_cast<abi::u8*>(memory);
+    region.size_bytes = part.size_bytes;
+    region.least_reference_bytes = part.least_reference_bytes;
+    region.has_atomics = memory != nullptr && part.on_host == nullptr && way.has_atomics;
   }
   return regions;
 }

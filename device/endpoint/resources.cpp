@@ -15,7 +15,6 @@ BlockLayout::BlockLayout(const Shape& shape) {
     return std::exchange(end, end + round_up(size_bytes, kAlignment));
   };
   take(sizeof(abi::Endpoint));
-  members = take(ranks * sizeof(abi::Member));
   scratch_regions = take(ranks * sizeof(abi::Region));
   trials = take(kMostNeighbours * sizeof(abi::u64));
   signals = take(all_signals * sizeof(abi::u64));

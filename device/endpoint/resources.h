@@ -14,7 +14,6 @@ namespace weft::device::endpoint {
 struct BlockLayout {
   explicit BlockLayout(const Shape& shape);
 
-  std::size_t members = 0;
   std::size_t scratch_regions = 0;
   std::size_t trials = 0;
   std::size_t signals = 0;

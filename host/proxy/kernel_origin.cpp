@@ -23,12 +23,18 @@ constexpr std::size_t kMostHandlers = std::size_t{1} << (abi::kCellsShift - abi:
   return true;
 }
 
+bool signal(Stream& stream, const KernelRequest& request) {
+  return Streams::signal(stream, request.detail, request.offset, request.first);
+}
+
 // What the counters call its size.
 std::size_t moved_bytes(const KernelRequest& request) {
   switch (request.kind) {
     case abi::Kind::kPutValue:
     case abi::Kind::kGetValue:
       return request.detail;
+    case abi::Kind::kPutValueAndSignal:
+      return request.put_half().detail;
     case abi::Kind::kAtomic:
       return AtomicDetail(request.detail).size_bytes();
     case abi::Kind::kMessage:
@@ -84,7 +90,9 @@ inline bool KernelOrigin::carry_out(const KernelRequest& request) {
     case abi::Kind::kAtomic:
       return update(*stream, request);
     case abi::Kind::kSignal:
-      return Streams::signal(*stream, request.detail, request.offset, request.first);
+      return signal(*stream, request);
+    case abi::Kind::kPutValueAndSignal:
+      return put_value_and_signal(*stream, request);
     case abi::Kind::kMessage:
       return send_message(*stream, request);
     default:
@@ -152,6 +160,17 @@ bool KernelOrigin::put(Stream& stream, const KernelRequest& request) {
   added_bytes_ +=
       Streams::put(stream, request.object, request.offset + added_bytes_, data.subspan(added_bytes_));
   if (added_bytes_ != data.size()) {
+    return false;
+  }
+  added_bytes_ = 0;
+  return true;
+}
+
+bool KernelOrigin::put_value_and_signal(Stream& stream, const KernelRequest& request) {
+  if (const KernelRequest put = request.put_half(); added_bytes_ == 0 && put_value(stream, put)) {
+    added_bytes_ = put.detail;
+  }
+  if (added_bytes_ == 0 || !signal(stream, request.signal_half())) {
     return false;
   }
   added_bytes_ = 0;

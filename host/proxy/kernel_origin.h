@@ -39,6 +39,7 @@ class KernelOrigin {
   // These are false if the request has to be tried again, or has failed the team.
   [[gnu::always_inline]] bool carry_out(const KernelRequest& request);
   bool put(Stream& stream, const KernelRequest& request);
+  bool put_value_and_signal(Stream& stream, const KernelRequest& request);
   bool get(Stream& stream, const KernelRequest& request, const Destination& whole);
   bool transfer_by_reference(Stream& stream, const KernelRequest& request);
   bool update(Stream& stream, const KernelRequest& request);

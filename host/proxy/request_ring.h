@@ -21,6 +21,23 @@ struct KernelRequest {
   std::uint64_t offset = 0;
   std::uint64_t first = 0;
   std::uint64_t second = 0;
+
+  // The two halves of a kPutValueAndSignal.
+  KernelRequest put_half() const {
+    KernelRequest put = *this;
+    put.kind = abi::Kind::kPutValue;
+    put.detail %= 1U << abi::kSignalChangeShift;
+    put.offset %= 1ULL << abi::kSignalIndexShift;
+    return put;
+  }
+  KernelRequest signal_half() const {
+    KernelRequest signal = *this;
+    signal.kind = abi::Kind::kSignal;
+    signal.detail >>= abi::kSignalChangeShift;
+    signal.offset >>= abi::kSignalIndexShift;
+    signal.first = second;
+    return signal;
+  }
 };
 
 // The proxy's end of the ring that kernels write to. Reading runs ahead of freeing, which waits for the
@@ -140,12 +157,16 @@ constexpr std::size_t message_payload_offset(std::size_t argument_bytes) {
   return round_up(argument_bytes, 16);
 }
 
+constexpr bool is_value_size(std::size_t size_bytes) {
+  return size_bytes >= 1 && size_bytes <= sizeof(std::uint64_t);
+}
+
 inline bool RequestRing::is_valid(const KernelRequest& request, int size) const {
   if (request.cells == 0 || request.cells > most_cells_ || request.rank >= size) {
     return false;
   }
   const std::uint64_t room = std::uint64_t{request.cells} * abi::kCellBytes;
-  const bool is_value = request.detail >= 1 && request.detail <= sizeof(std::uint64_t);
+  const bool is_value = is_value_size(request.detail);
   const bool fits = request.first <= room && request.second <= room - request.first;
   switch (request.kind) {
     case abi::Kind::kPutValue:
@@ -169,6 +190,9 @@ inline bool RequestRing::is_valid(const KernelRequest& request, int size) const 
       return !request.holds;
     case abi::Kind::kQuiet:
       return request.holds;
+    case abi::Kind::kPutValueAndSignal:
+      return is_value_size(request.put_half().detail) && is_change(request.signal_half().detail) &&
+             !request.holds;
   }
   return false;
 }

@@ -57,8 +57,13 @@ enum class Kind : u8 {
               //                                bytes      bytes      payload from the next multiple of 16
   kFence,     // at each rank, earlier requests take effect before later ones
   kQuiet,     // always holds; answered when all earlier requests have taken effect, there and here
+  kPutValueAndSignal,  // a kPutValue and then a kSignal, whose value is `second`; see below
 };
 // clang-format on
+
+// Where a kPutValueAndSignal has the rest of its signal.
+constexpr int kSignalChangeShift = 4;  // in the detail
+constexpr int kSignalIndexShift = 40;  // in the offset
 
 struct alignas(32) Request {
   u64 head;    // the fields below
@@ -177,11 +182,9 @@ struct alignas(32) Region {
   // From this size up, a transfer from or to global memory is a kPutFrom or a kGetTo.
   u32 least_reference_bytes;
   bool has_atomics;  // this GPU's atomics act in the region's domain
-  void* network;     // room for a network that the GPU drives itself; null
-};
-
-struct Member {
-  u64* signals;  // null unless this GPU's atomics reach them
+  // These two are about the rank. They stand here so that a put and its signal take one look.
+  bool shares_context;  // its kernels run in this one's, so a fence of the GPU's scope reaches them
+  u64* signals;         // null unless this GPU's atomics reach them
 };
 
 // Ways that a fence has to order.
@@ -208,10 +211,9 @@ struct Endpoint {
   u32 routes;         // the host adds to them with each window
   u64 time_limit_ns;  // of one wait; 0 for none
 
-  u64* signals;      // the program's, then kCollectiveSignalsPerRank for each rank
-  u32 signal_count;  // the program's
-  const Member* members;
+  u64* signals;           // the program's, then kCollectiveSignalsPerRank for each rank
   const Region* scratch;  // of the collectives: window 0, zeroed at first
+  void* network;          // room for a network that the GPU drives itself; null
 
   // Kernels change the rest.
   alignas(128) u64 next_ticket;
@@ -250,6 +252,7 @@ struct TeamHandle {
   int rank;
   Endpoint* endpoint;  // the same place in all versions
   int size;
+  u32 signal_count;  // the program's
 };
 
 struct WindowHandle {

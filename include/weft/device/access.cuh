@@ -59,10 +59,10 @@ __device__ __forceinline__ bool find_place(const abi::WindowHandle& window, Call
 template <class Group>
 __device__ __forceinline__ bool signal_after(const Group& group, const Place& place,
                                              const Signal::Change& change) {
-  u64* signals = place.is_mapped() ? place.endpoint->members[place.rank].signals : nullptr;
+  u64* signals = place.is_mapped() ? place.region.signals : nullptr;
   const bool leads = rank_in(group) == 0;
   if (leads && place.is_mapped()) {
-    fence_system();
+    release_to(place.region);
   }
   if (signals == nullptr) {
     return agree(group, place.endpoint,
@@ -158,6 +158,15 @@ __device__ __forceinline__ bool put_words(const Place& place, const T& value) {
   return is_ok;
 }
 
+// One request for both, as each takes a microsecond to write and would reach the target by itself.
+__device__ __forceinline__ bool request_value_and_signal(const Place& place, u64 bits, u32 size_bytes,
+                                                         const Signal::Change& change) {
+  const u32 detail = size_bytes | static_cast<u32>(change.kind) << abi::kSignalChangeShift;
+  const u64 offset = place.offset_bytes | u64{change.index} << abi::kSignalIndexShift;
+  const u64 head = place.head() | operation(Kind::kPutValueAndSignal, detail);
+  return request(place.endpoint, head, offset, bits, change.value).is_ok;
+}
+
 template <class T>
 __device__ __forceinline__ bool put_element(const Place& place, const T& value,
                                             const Signal::Change& change) {
@@ -165,6 +174,11 @@ __device__ __forceinline__ bool put_element(const Place& place, const T& value,
     const bool has_signal = change.kind != abi::Change::kNone;
     if (has_signal && !place.is_mapped()) {
       fence_system();  // as in put_bytes
+      if constexpr (Words<T>::kCount == 1) {
+        if (place.offset_bytes >> abi::kSignalIndexShift == 0) {
+          return request_value_and_signal(place, to_bits(value), sizeof(T), change);
+        }
+      }
     }
     if (can_assign<T>(place)) {
       fence_compiler();

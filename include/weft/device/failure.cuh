@@ -94,9 +94,8 @@ class Objection {
     return !is_raised_;
   }
   __device__ __forceinline__ bool check_signals(const abi::TeamHandle& team, u32 first, u32 count) {
-    const u32 limit = team.endpoint->signal_count;
-    if (static_cast<u64>(first) + count > limit) {
-      raise(Cause::kNoSuchSignal, first, count, limit);
+    if (static_cast<u64>(first) + count > team.signal_count) {
+      raise(Cause::kNoSuchSignal, first, count, team.signal_count);
     }
     return !is_raised_;
   }

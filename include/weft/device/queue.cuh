@@ -47,7 +47,7 @@ __device__ __forceinline__ Failure failure_of(u64 head, u64 offset, Verdict verd
   if (kind != Kind::kFence && kind != Kind::kQuiet) {
     failure.rank = static_cast<int>(head >> abi::kRankShift & 0xffffff);
     failure.window = static_cast<u16>(head >> abi::kObjectShift);
-    failure.index = offset;
+    failure.index = kind == Kind::kPutValueAndSignal ? offset % (1ULL << abi::kSignalIndexShift) : offset;
   }
   return failure;
 }

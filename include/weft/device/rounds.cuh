@@ -142,7 +142,7 @@ class Rounds {
   }
 
   __device__ __forceinline__ u32 signal_of(u32 source) const {
-    return endpoint()->signal_count + source * abi::kCollectiveSignalsPerRank + round_ % 2;
+    return afresh(team_.signal_count) + source * abi::kCollectiveSignalsPerRank + round_ % 2;
   }
   __device__ __forceinline__ Signal::Change own_stamp() const {
     return {abi::Change::kSet, signal_of(self()), afresh(stamp_)};

@@ -9,6 +9,15 @@ namespace detail {
 
 // ---- Changes. Both paths release what the thread has done and seen.
 
+// Before a signal to that rank. A GPU's signals are read by its own kernels alone.
+__device__ __forceinline__ void release_to(const abi::Region& region) {
+  if (region.shares_context) {
+    fence_gpu();
+  } else {
+    fence_system();
+  }
+}
+
 // The caller has made a system fence.
 __device__ __forceinline__ bool request_change(Endpoint* endpoint, Call call, int rank,
                                                const Signal::Change& change) {
@@ -19,12 +28,12 @@ __device__ __forceinline__ bool request_change(Endpoint* endpoint, Call call, in
 // The index is not checked, so it may be one of the collectives'.
 __device__ __forceinline__ bool change_signal(Endpoint* endpoint, Call call, int rank,
                                               const Signal::Change& change) {
-  u64* signals = endpoint->members[rank].signals;
-  fence_system();
-  if (signals == nullptr) {
+  const abi::Region scratch = endpoint->scratch[rank];
+  release_to(scratch);
+  if (scratch.signals == nullptr) {
     return request_change(endpoint, call, rank, change);
   }
-  update_signal(signals + change.index, change.kind, change.value);
+  update_signal(scratch.signals + change.index, change.kind, change.value);
   return true;
 }
 

@@ -84,6 +84,7 @@ class Waiter {
         time_ns % kShortWaitLookIntervalNs < kGlanceNs) {
       is_watcher_ = is_watcher_ || try_lock(&endpoint_->watcher);
     }
+    is_spinning_ = !expects_orders && !is_watcher_ && waited_ns <= kSpinNs;
     if (is_watcher_) {
       return look_at_board(endpoint_) ? Verdict::kAborted : Verdict::kGoOn;
     }
@@ -93,17 +94,22 @@ class Waiter {
     return Verdict::kGoOn;
   }
 
+  // A pause takes as long as several polls of device memory, so a short wait polls so often between two.
+  __device__ __forceinline__ u32 polls_until_pause() const { return is_spinning_ ? kSpinningPolls : 1; }
+
   __device__ __forceinline__ bool is_watching_for_long() const {
     return is_watcher_ && now_ns() - start_ns_ > kLongNs;
   }
 
  private:
   static constexpr u64 kSpinNs = 8'000;
+  static constexpr u32 kSpinningPolls = 12;
   static constexpr u64 kLongNs = 1'000'000;
 
   Endpoint* endpoint_;
   u64 start_ns_ = 0;
   bool is_watcher_ = false;
+  bool is_spinning_ = false;
 };
 
 constexpr int kAnyRank = -1;
@@ -140,7 +146,11 @@ __device__ __forceinline__ bool wait(Endpoint* endpoint, IsDone is_done, Describ
   Desertion desertion;
   Verdict verdict = Verdict::kGoOn;
   // One more poll follows the verdict, as the last orders may have brought what it waits for.
-  while (!is_done()) {
+  for (u32 polls = 1; !is_done(); ++polls) {
+    if (polls < waiter.polls_until_pause()) {
+      continue;
+    }
+    polls = 0;
     if (verdict != Verdict::kGoOn) {
       Failure failure = describe();
       failure.cause = cause_of(verdict);

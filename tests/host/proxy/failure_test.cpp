@@ -162,6 +162,8 @@ TEST(ProxyFailure, OfARequestReachesAllAndWritesNothing) {
        "a kernel of rank 1 wrote a request that makes no sense (kind 0, rank 3, 1 cells)"},
       {"cells", sending({abi::Kind::kPut, 0, kGpuWindow, 0, abi::kCellBytes, 1}), Code::kInvalidArgument,
        "a kernel of rank 1 wrote a request that makes no sense (kind 1, rank 0, 1 cells)"},
+      {"change", sending({abi::Kind::kPutValueAndSignal, 0, kGpuWindow, 0, 1, 1, 8}), Code::kInvalidArgument,
+       "a kernel of rank 1 wrote a request that makes no sense (kind 11, rank 0, 1 cells)"},
       {"handler", sending({abi::Kind::kMessage}), Code::kInvalidArgument,
        "a kernel of rank 1 wrote a request that makes no sense (kind 8, rank 0, 1 cells)"},
   };

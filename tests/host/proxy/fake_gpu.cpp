@@ -140,6 +140,14 @@ void FakeGpu::add_to_signal(int rank, std::uint32_t signal, std::uint64_t value)
   send({abi::Kind::kSignal, rank, 0, signal, value, 0, static_cast<std::uint8_t>(abi::Change::kAdd)});
 }
 
+void FakeGpu::put_value_and_add(int rank, std::uint32_t window, std::uint64_t offset, std::uint32_t value,
+                                std::uint32_t signal, std::uint64_t addend) {
+  constexpr auto kDetail = sizeof(value) | static_cast<unsigned>(abi::Change::kAdd)
+                                               << abi::kSignalChangeShift;
+  send({abi::Kind::kPutValueAndSignal, rank, window, offset | std::uint64_t{signal} << abi::kSignalIndexShift,
+        value, addend, kDetail});
+}
+
 std::uint64_t FakeGpu::signal(std::uint32_t index) {
   return load_acquire(signals_[index]);
 }

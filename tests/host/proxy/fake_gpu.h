@@ -55,6 +55,8 @@ class FakeGpu final : public proxy::Gpu {
   void put(int rank, std::uint32_t window, std::uint64_t offset, Bytes data);
   void get(int rank, std::uint32_t window, std::uint64_t offset, std::span<std::byte> destination);
   void add_to_signal(int rank, std::uint32_t signal, std::uint64_t value);
+  void put_value_and_add(int rank, std::uint32_t window, std::uint64_t offset, std::uint32_t value,
+                         std::uint32_t signal, std::uint64_t addend);
   void fence() { send({abi::Kind::kFence}); }
   void quiet() { send({.kind = abi::Kind::kQuiet, .holds = true}); }
   bool wait_until(FunctionRef<bool()> done);

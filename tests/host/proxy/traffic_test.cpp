@@ -135,6 +135,26 @@ TEST(Proxy, SignalComesAfterItsData) {
   });
 }
 
+// The first put is by itself, so that the credit runs out between a value and its signal.
+TEST(Proxy, AValueAndItsSignalInOneRequestTakeEffectOnce) {
+  constexpr std::uint32_t kPuts = 300;
+  constexpr std::uint64_t kAddend = abi::kValid + 1;
+  run_ranks(Network::kSharedMemory, 1, [&](Member& rank) {
+    Proxied self(rank, {.cell_count = 512});
+    self.gpu.put_value(0, kGpuWindow, kRegionBytes - 8, 1);
+    for (std::uint32_t put = 0; put < kPuts; ++put) {
+      self.gpu.put_value_and_add(0, kGpuWindow, put * sizeof(put), ~put, 3, kAddend);
+    }
+    self.run_kernel([&] { self.gpu.quiet(); });
+    EXPECT_EQ(self.gpu.signal(3), kPuts * kAddend);
+    for (std::uint32_t put = 0; put <= kPuts; ++put) {
+      const Bytes place = Bytes(self.on_gpu).subspan(put * sizeof(put));
+      EXPECT_EQ(read_as<std::uint32_t>(place), put == kPuts ? 0 : ~put);
+    }
+    EXPECT_TRUE(succeeds(self.member->leave()));
+  });
+}
+
 // This thread holds the lane while it writes the requests, so they all travel in one batch.
 TEST(Proxy, FenceOrdersTheGpusWorkAndTheCpus) {
   constexpr std::uint64_t kPuts = 12;
