@@ -14,21 +14,6 @@ using testing::ElementsAreArray;
 using testing::IsEmpty;
 using Ranks = std::vector<int>;
 
-// Frees the group.
-Ranks world_ranks_of(MPI_Group group) {
-  int count = 0;
-  MPI_Group_size(group, &count);
-  Ranks ranks(static_cast<std::size_t>(count));
-  Ranks translated = ranks;
-  std::iota(ranks.begin(), ranks.end(), 0);
-  MPI_Group world;
-  MPI_Comm_group(MPI_COMM_WORLD, &world);
-  MPI_Group_translate_ranks(group, count, ranks.data(), world, translated.data());
-  MPI_Group_free(&world);
-  MPI_Group_free(&group);
-  return translated;
-}
-
 Ranks local_members(MPI_Comm comm) {
   MPI_Group group;
   MPI_Comm_group(comm, &group);

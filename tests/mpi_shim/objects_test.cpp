@@ -140,16 +140,6 @@ class Groups : public World {
   Groups() { MPI_Comm_group(comm, &whole); }
   ~Groups() override { MPI_Group_free(&whole); }
 
-  // Frees the group.
-  std::vector<int> world_ranks_of(MPI_Group group) const {
-    int count = -1;
-    MPI_Group_size(group, &count);
-    std::vector<int> ranks(count);
-    MPI_Group_translate_ranks(group, count, pattern(count, 0).data(), whole, ranks.data());
-    MPI_Group_free(&group);
-    return ranks;
-  }
-
   MPI_Group whole = MPI_GROUP_NULL;
 };
 

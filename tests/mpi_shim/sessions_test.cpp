@@ -92,7 +92,7 @@ using Ports = WorldWithErrors;
 
 TEST_F(Ports, TwoGroupsMeetAtAPublishedName) {
   if (size == 1) {
-    return;
+    GTEST_SKIP() << "it takes two ranks";
   }
   const std::string service = "a b=c\n" + std::to_string(size);
   char port[MPI_MAX_PORT_NAME] = "";

@@ -3,6 +3,7 @@
 #include "tests/mpi_shim/world.h"
 
 #include <cstdio>
+#include <numeric>
 
 namespace weft::test {
 namespace {
@@ -38,6 +39,20 @@ int size_of(MPI_Comm comm) {
   int size = -1;
   MPI_Comm_size(comm, &size);
   return size;
+}
+
+std::vector<int> world_ranks_of(MPI_Group group) {
+  int count = 0;
+  MPI_Group_size(group, &count);
+  std::vector<int> ranks(static_cast<std::size_t>(count));
+  std::vector<int> translated = ranks;
+  std::iota(ranks.begin(), ranks.end(), 0);
+  MPI_Group world;
+  MPI_Comm_group(MPI_COMM_WORLD, &world);
+  MPI_Group_translate_ranks(group, count, ranks.data(), world, translated.data());
+  MPI_Group_free(&world);
+  MPI_Group_free(&group);
+  return translated;
 }
 
 int sum_over(MPI_Comm comm, int value) {

@@ -20,6 +20,8 @@ constexpr int kCounts[] = {0, 1, 7, 33, 1021, 70001};
 int rank_in(MPI_Comm comm);
 int size_of(MPI_Comm comm);
 int sum_over(MPI_Comm comm, int value);
+// Frees the group.
+std::vector<int> world_ranks_of(MPI_Group group);
 int comparison(MPI_Comm first, MPI_Comm second);
 std::optional<std::string> value_in(MPI_Info info, const char* key);
 // A predefined one.

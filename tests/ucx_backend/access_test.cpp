@@ -24,15 +24,10 @@ struct Reached {
     return reinterpret_cast<std::uintptr_t>(memory.data()) + offset;
   }
 
-  void finish(const Completion& completion) {
-    pair.poll_until([&] { return completion.done(); });
-    EXPECT_TRUE(completion.status().ok()) << completion.status().message();
-  }
-
   void flush() {
     Completion flushed;
     remote->flush(flushed);
-    finish(flushed);
+    pair.finish(flushed);
   }
 
   std::string memory;
@@ -52,14 +47,14 @@ TEST(UcxAccess, PutsAndGetsAgreeWithPlainCopies) {
     model.replace(offset, size, source);
     Completion sent;
     ASSERT_TRUE(reached.remote->try_put(reached.address(offset), buffer_of(source), sent));
-    reached.finish(sent);
+    reached.pair.finish(sent);
     source.assign(size, '!');
     reached.flush();
     EXPECT_TRUE(reached.memory == model);
 
     Completion received;
     ASSERT_TRUE(reached.remote->try_get(buffer_of(source), reached.address(offset / 2), received));
-    reached.finish(received);
+    reached.pair.finish(received);
     EXPECT_TRUE(source == model.substr(offset / 2, size));
   }
 }
@@ -97,7 +92,7 @@ TEST(UcxAccess, AccessesAreRefusedWhileTheTargetDoesNotPollAndGoOnWithNoFlush) {
       reached.pair.poll_until(try_next);
     }
     for (const Completion& completion : completions) {
-      reached.finish(completion);
+      reached.pair.finish(completion);
     }
     reached.flush();
     EXPECT_TRUE(reached.memory == local);
@@ -117,7 +112,7 @@ TEST(UcxAccess, QueuedAccessesOutliveTheirRemoteMemory) {
   ASSERT_FALSE(sent.done());
   reached.remote.reset();
   for (const Completion* completion : {&sent, &received, &flushed}) {
-    reached.finish(*completion);
+    reached.pair.finish(*completion);
   }
   EXPECT_TRUE(reached.memory == source + last);
 }

@@ -64,11 +64,6 @@ void turn_caches_on() {
   setenv("UCX_RCACHE_ENABLE", "y", 1);
 }
 
-void finish(Pair& pair, const Completion& completion) {
-  pair.poll_until([&] { return completion.done(); });
-  EXPECT_TRUE(completion.status().ok()) << completion.status().message();
-}
-
 void make_context_current() {
   void* context = nullptr;
   ASSERT_EQ(call_driver("cuDevicePrimaryCtxRetain", &context, 0), 0);
@@ -81,8 +76,8 @@ void transfer(Pair& pair, const Data& source, const Data& destination) {
   Completion sent;
   Completion received;
   pair.target->accept(pair.origin.slot(), pair.offer(source.buffer, sent), destination.buffer, received);
-  finish(pair, received);
-  finish(pair, sent);
+  pair.finish(received);
+  pair.finish(sent);
 }
 
 void expect_offer_to_arrive(Pair& pair, MemoryKind from, MemoryKind to, const Numbers& values) {
@@ -258,11 +253,11 @@ TEST(UcxGpu, PutsAndGetsReachDeviceMemoryFromEitherKind) {
       Completion received;
       ASSERT_TRUE(remote->try_put(address, source.buffer, sent));
       remote->flush(flushed);
-      finish(pair, sent);
-      finish(pair, flushed);
+      pair.finish(sent);
+      pair.finish(flushed);
       EXPECT_EQ(window.numbers.at(count - 1), source.numbers.at(count - 1));
       ASSERT_TRUE(remote->try_get(copy.buffer, address, received));
-      finish(pair, received);
+      pair.finish(received);
       EXPECT_TRUE(copy.numbers.read() == source.numbers.read());
     }
   }

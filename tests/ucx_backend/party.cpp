@@ -88,6 +88,11 @@ Pair::Pair(const Settings& settings) : origin(0, settings), target(1, settings) 
   target.connect(origin);
 }
 
+void Pair::finish(const Completion& completion) {
+  poll_until([&] { return completion.done(); });
+  require(completion.status());
+}
+
 void Pair::settle() {
   poll_until([&] { return origin.try_send(target.slot(), "hello"); });
   poll_until([&] { return target.try_send(origin.slot(), "hello"); });

@@ -68,6 +68,8 @@ struct Pair {
   explicit Pair(const Settings& settings = {});
 
   void poll_until(const std::function<bool()>& done) { test::poll_until({&origin, &target}, done); }
+  // Throws unless it succeeds.
+  void finish(const Completion& completion);
   // Returns once both ends have finished connecting, and nothing is on its way.
   void settle();
   // Returns the offer once the target has it.

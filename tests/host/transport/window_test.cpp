@@ -6,10 +6,12 @@
 #include <array>
 #include <csignal>
 #include <mutex>
+#include <numeric>
 #include <thread>
 
 #include "host/layout/builders.h"
 #include "host/observe/recorder.h"
+#include "host/rma/atomics.h"
 #include "host/rma/epochs.h"
 #include "tests/host/transport/party.h"
 
@@ -168,6 +170,27 @@ TEST_P(EveryTransport, PairsWithoutPaddingAndUnalignedElementsAreUpdated) {
     EXPECT_TRUE(succeeds(window->fence()));
     const std::vector<Pair> expected(kCount, member.rank() == 0 ? Pair{5, 8} : Pair{});
     EXPECT_EQ(std::memcmp(window->local().data + 1, expected.data(), kCount * sizeof(Pair)), 0);
+    EXPECT_TRUE(succeeds(window->free()));
+  });
+}
+
+TEST_P(EveryTransport, AnAccumulateOfSeveralPortionsFetchesAndUpdatesEachElementOnce) {
+  run(2, [](Member& member) {
+    std::vector<std::uint64_t> operands(rma::kMostPortionBytes / sizeof(std::uint64_t) + 3);
+    std::iota(operands.begin(), operands.end(), 1);
+    std::vector<std::uint64_t> previous(operands.size());
+    const Buffer source = Buffer::host(std::as_bytes(std::span(operands)));
+    const rma::Update sum{.reduction = {ElementType::kUint64, Operator::kSum}};
+    const rma::Place place{1 - member.rank(), 0};
+    Party party(member);
+    const auto window = party.make({.size_bytes = source.size});
+    EXPECT_TRUE(succeeds(window->accumulate(source, place, sum)));
+    EXPECT_TRUE(succeeds(
+        window->get_accumulate(source, Buffer::host(std::as_bytes(std::span(previous))), place, sum)));
+    EXPECT_TRUE(succeeds(window->fence()));
+    EXPECT_TRUE(previous == operands);
+    std::ranges::transform(operands, previous, previous.begin(), std::plus<>());
+    EXPECT_EQ(std::memcmp(window->local().data, previous.data(), source.size), 0);
     EXPECT_TRUE(succeeds(window->free()));
   });
 }
