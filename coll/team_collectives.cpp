@@ -171,6 +171,13 @@ Status Team::run_otherwise(const Collective& call) {
     return ledger_->report_failure();
   }
   const bool is_strict = resources_.settings.coll_check == Settings::kCheckStrict && ledger_ != nullptr;
+  // As for ranks that each have a node. The long way is five frames deeper, around system calls.
+  if (route_ == Route::kMessages && resources_.tuning.empty() && !is_strict && call.has_plain_terms()) {
+    plan(blocking_run(), call, {}, Repetition::kOnce);
+    Status status = run_planned({});
+    log_choice(call);
+    return status.ok() ? status : conclude_failure(status);
+  }
   Status status =
       run_stage(call, is_strict ? run_schedule({.kind = Collective::Kind::kBarrier}, {}, {}) : Status());
   return status.ok() ? status : conclude_failure(status);
@@ -292,7 +299,7 @@ Status Team::run_schedule(const Collective& call, Method method, const Status& s
   return run_planned(so_far);
 }
 
-Status Team::run_planned(const Status& so_far) {
+[[gnu::always_inline]] inline Status Team::run_planned(const Status& so_far) {
   blocking_run_->start(so_far);
   Status outcome = resources_.messenger.lane().wait(*blocking_run_);
   blocking_run_->free_copies();

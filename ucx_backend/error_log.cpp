@@ -24,8 +24,7 @@ constexpr std::size_t kMaxTextBytes = 1024;
 
 thread_local ErrorLog* current_log = nullptr;
 
-// These two order nothing.
-std::atomic<unsigned> shortages = 0;
+// It orders nothing.
 std::atomic<bool> lacks_memory = false;
 
 // The first is reported at once, since another rank may end the job before this one has an error to give.
@@ -71,11 +70,7 @@ ucs_log_func_rc_t on_log(const char* /*file*/, unsigned /*line*/, const char* /*
 }  // namespace
 
 ErrorLog::ErrorLog(std::string& text, ucs_log_level_t mildest)
-    : text_(text), mildest_(mildest), outer_(std::exchange(current_log, this)) {}
-
-ErrorLog::~ErrorLog() {
-  current_log = outer_;
-}
+    : text_(text), mildest_(mildest), current_(current_log), outer_(std::exchange(current_, this)) {}
 
 void ErrorLog::install() {
   static std::once_flag installed;
@@ -86,10 +81,6 @@ void ErrorLog::add(const char* line) {
   if (text_.size() < kMaxTextBytes) {
     text_ += concat(text_.empty() ? "" : "; ", line);
   }
-}
-
-unsigned shortage_count() {
-  return shortages.load(std::memory_order_relaxed);
 }
 
 std::string describe_shortage() {

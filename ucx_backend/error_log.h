@@ -3,6 +3,7 @@
 #include <ucs/config/types.h>
 #include <ucs/type/status.h>
 
+#include <atomic>
 #include <string>
 
 namespace weft::ucx {
@@ -15,7 +16,7 @@ class ErrorLog {
   explicit ErrorLog(std::string& text, ucs_log_level_t mildest = UCS_LOG_LEVEL_ERROR);
   ErrorLog(const ErrorLog&) = delete;
   ErrorLog& operator=(const ErrorLog&) = delete;
-  ~ErrorLog();
+  ~ErrorLog() { current_ = outer_; }
 
   // Comes before the first ErrorLog. Later calls do nothing.
   static void install();
@@ -26,12 +27,16 @@ class ErrorLog {
  private:
   std::string& text_;
   ucs_log_level_t mildest_;
+  ErrorLog*& current_;  // the thread's, which takes a call to find
   ErrorLog* outer_;
 };
 
 // How often, on any thread, UCX has run out of descriptors or of memory for its buffers. It only logs that,
 // and leaves transfers waiting for ever.
-unsigned shortage_count();
+inline std::atomic<unsigned> shortages = 0;
+inline unsigned shortage_count() {
+  return shortages.load(std::memory_order_relaxed);
+}
 // Of the latest, with the remedy.
 std::string describe_shortage();
 

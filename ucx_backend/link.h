@@ -46,8 +46,8 @@ struct Operation : ListNode {
   ucs_status_t status = UCS_OK;
 
   // What UCP borrows from us until the end.
-  std::vector<std::byte> bytes;
-  ucp_dt_iov_t vector{};
+  std::vector<std::byte> bytes;  // it only grows
+  ucp_dt_iov_t frame{};          // at its front
   View view;
 };
 

@@ -1,7 +1,10 @@
 #include "ucx_backend/ucx_transport.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
+
+#include "host/base/flatten.h"
 
 namespace weft::ucx {
 namespace {
@@ -69,7 +72,7 @@ bool UcxTransport::carries(Peer peer, const View& view) {
   return view.is_contiguous() && gpu_.admits(view.buffer(), *links_[index_of(peer)]);
 }
 
-bool UcxTransport::try_send(Peer peer, const Message& message) {
+WEFT_FLATTEN bool UcxTransport::try_send(Peer peer, const Message& message) {
   Link& link = *links_[index_of(peer)];
   if (!has_room(link)) {
     return false;
@@ -106,7 +109,7 @@ bool UcxTransport::try_offer(Peer peer, HandlerId handler, Bytes header, const V
   const ViewDatatype::Data data =
       describe(offer.view, link.medium == Medium::kTcp && payload.on_host(), parameters);
   void* request = gpu_.shield([&] {
-    return ucp_am_send_nbx(link.endpoint, kActiveMessageId, offer.bytes.data(), offer.bytes.size(),
+    return ucp_am_send_nbx(link.endpoint, kActiveMessageId, offer.frame.buffer, offer.frame.length,
                            data.buffer, data.count, &parameters);
   });
   operations_.follow(offer, request);
@@ -237,10 +240,11 @@ std::size_t UcxTransport::write_front(std::byte* to, const Link& link, Frame::Ki
 }
 
 void UcxTransport::write_frame(Operation& operation, Frame::Kind kind, const Message& message) const {
-  std::array<std::byte, sizeof(Frame) + kMaxHeaderBytes> front;
-  operation.bytes.assign(front.data(),
-                         front.data() + write_front(front.data(), *operation.link, kind, message));
-  operation.bytes.insert(operation.bytes.end(), message.payload.begin(), message.payload.end());
+  std::vector<std::byte>& bytes = operation.bytes;
+  bytes.resize(std::max(bytes.size(), sizeof(Frame) + kMaxHeaderBytes + message.payload.size()));
+  const std::size_t front_bytes = write_front(bytes.data(), *operation.link, kind, message);
+  copy_bytes(bytes.data() + front_bytes, message.payload.data(), message.payload.size());
+  operation.frame = {bytes.data(), front_bytes + message.payload.size()};
   ++operation.link->next_to_send;
 }
 
@@ -248,13 +252,12 @@ void UcxTransport::send_eagerly(Link& link, Frame::Kind kind, const Message& mes
   Operation& send = operations_.begin(link, Operation::Kind::kMessage);
   write_frame(send, kind, message);
   ucp_request_param_t parameters = with_flags(Operations::parameters_for(send), UCP_AM_SEND_FLAG_EAGER);
-  ViewDatatype::Data data{send.bytes.data(), send.bytes.size()};
+  ViewDatatype::Data data{send.frame.buffer, send.frame.length};
   if (is_quicker_copied(link, message.payload.size())) {
     // UCP has no short path for a vector.
-    send.vector = {send.bytes.data(), send.bytes.size()};
     parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
     parameters.datatype = ucp_dt_make_iov();
-    data = {&send.vector, 1};
+    data = {&send.frame, 1};
   }
   operations_.follow(send, ucp_am_send_nbx(link.endpoint, kActiveMessageId, nullptr, 0, data.buffer,
                                            data.count, &parameters));

@@ -70,6 +70,7 @@ class UcxTransport final : public Transport {
 
   bool try_deliver_in_place(Bytes ucp_header, Bytes ucp_data);
   bool progress_worker();
+  [[gnu::cold]] void pass_on_log();
   void fail_links_for_shortage();
   void deliver_arrivals();
   void deliver_in_order(Link& link, const Arrival& arrival);

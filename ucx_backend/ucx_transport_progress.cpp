@@ -2,6 +2,7 @@
 #include <chrono>
 #include <utility>
 
+#include "host/base/flatten.h"
 #include "ucx_backend/ucx_transport.h"
 
 namespace weft::ucx {
@@ -31,8 +32,9 @@ bool waits_for_ucx(const Link& link) {
 
 // ---- Callbacks, which make no call of UCX
 
-ucs_status_t UcxTransport::on_arrival(void* owner, const void* header, std::size_t header_bytes, void* data,
-                                      std::size_t data_bytes, const ucp_am_recv_param_t* attributes) {
+WEFT_FLATTEN ucs_status_t UcxTransport::on_arrival(void* owner, const void* header, std::size_t header_bytes,
+                                                   void* data, std::size_t data_bytes,
+                                                   const ucp_am_recv_param_t* attributes) {
   const bool is_rendezvous = (attributes->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
   const Bytes ucp_header = Buffer::host(header, header_bytes).bytes();
   const Bytes ucp_data = Buffer::host(data, is_rendezvous ? 0 : data_bytes).bytes();
@@ -96,24 +98,29 @@ bool UcxTransport::prepare_to_sleep() {
          gpu_.shield([&] { return ucp_worker_arm(worker_.get()); }) == UCS_OK;
 }
 
-bool UcxTransport::progress_worker() {
+// After a system call the CPU mispredicts each return, so every frame around one costs about 15 ns.
+[[gnu::always_inline]] inline bool UcxTransport::progress_worker() {
   const ErrorLog log(logged_);
   is_progressing_ = true;
   const bool busy = gpu_.shield([&] { return worker_.progress(); });
   is_progressing_ = false;
   if (!logged_.empty()) [[unlikely]] {
-    const std::vector<Link*>& failed = operations_.failed();
-    if (failed.empty()) {
-      report(concat("UCX: ", logged_));
-    } else if (failed.back()->logged.empty()) {
-      failed.back()->logged = logged_;
-    }
-    logged_.clear();
+    pass_on_log();
   }
   if (shortage_count() != shortages_at_start_) [[unlikely]] {
     fail_links_for_shortage();
   }
   return std::exchange(has_delivered_in_place_, false) || busy;
+}
+
+void UcxTransport::pass_on_log() {
+  const std::vector<Link*>& failed = operations_.failed();
+  if (failed.empty()) {
+    report(concat("UCX: ", logged_));
+  } else if (failed.back()->logged.empty()) {
+    failed.back()->logged = logged_;
+  }
+  logged_.clear();
 }
 
 // UCX does not say which of them it has left stuck.

@@ -123,7 +123,7 @@ void ScheduleRun::start(const Status& so_far) {
 }
 
 // The copies to and from the host touch the buffers too, so they lie between the barriers.
-[[gnu::noinline]] void ScheduleRun::begin_phase(Phase phase) {
+[[gnu::noinline]] WEFT_FLATTEN void ScheduleRun::begin_phase(Phase phase) {
   phase_ = phase;
   next_step_ = 0;
   stage_ = Stage::kStepping;
@@ -194,7 +194,7 @@ std::string ScheduleRun::describe() const {
                 channel_.size(), " ranks");
 }
 
-bool ScheduleRun::advance() {
+WEFT_FLATTEN bool ScheduleRun::advance() {
   if (stage_ == Stage::kDirect) {
     return advance_directly();
   }

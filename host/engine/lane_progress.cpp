@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "host/base/flatten.h"
 #include "host/engine/lane.h"
 #include "host/engine/service_thread.h"
 
@@ -107,7 +108,7 @@ void Lane::progress_politely() {
   share();
 }
 
-Status Lane::wait_for_pending(Request& request) {
+WEFT_FLATTEN Status Lane::wait_for_pending(Request& request) {
   if (Status obstacle = wait_for_end_or_obstacle(*this, request, [&] { return request.done(); });
       !obstacle.ok()) {
     request.abandon(std::move(obstacle));
@@ -136,7 +137,7 @@ Status Lane::flush() {
   return wait_until(awaited, [&] { return is_flushed(); });
 }
 
-Status Lane::idle(Wait& wait, FunctionRef<bool()> done) {
+[[gnu::noinline]] Status Lane::idle(Wait& wait, FunctionRef<bool()> done) {
   if (idler_.try_yield_untimed(wait.spell, lock_)) {
     return {};
   }
@@ -200,7 +201,7 @@ void Lane::check_peers() {
   tickers_.for_each([](Ticker& ticker) { ticker.tick(); });
 }
 
-void Lane::check_peers_if_due() {
+[[gnu::noinline]] void Lane::check_peers_if_due() {
   if (Idler::Clock::now() >= next_peer_check_) {
     check_peers();
   }
