@@ -9,7 +9,8 @@ from jobs import Contender
 
 PEERS = ("mpich", "openmpi", "impi")
 TCP = {"UCX_TLS": "self,tcp", "UCX_NET_DEVICES": "lo"}
-LONG_SEGMENTS = {**TCP, "UCX_TCP_TX_SEG_SIZE": "64k"}  # as Weft has them by default
+# As Weft has them by default.
+LONG_SEGMENTS = {**TCP, "UCX_TCP_TX_SEG_SIZE": "316k", "UCX_TCP_RX_SEG_SIZE": "316k"}
 
 
 class Setting(Enum):
@@ -109,7 +110,7 @@ def mpich(bind: bool, setting: Setting) -> Library:
     elif setting == Setting.NETWORK:
         configurations = [
             Configuration(name, environment={**tcp, "MPIR_CVAR_NOLOCAL": "1"})
-            for name, tcp in (("tcp", TCP), ("64k", LONG_SEGMENTS))
+            for name, tcp in (("tcp", TCP), ("long", LONG_SEGMENTS))
         ]
     return Library(
         name="mpich",
@@ -151,7 +152,7 @@ def openmpi(bind: bool, cpus: int, setting: Setting) -> Library:
         apart = OPENMPI_OVER_UCX + _mca(osc="ucx", coll="^sm,han")
         configurations = [
             Configuration("tcp", apart, TCP),
-            Configuration("64k", apart, LONG_SEGMENTS),
+            Configuration("long", apart, LONG_SEGMENTS),
             Configuration("ucc", apart + ucc, LONG_SEGMENTS),
         ]
     return Library(

@@ -81,7 +81,7 @@ inline bool is_well_formed(Bytes ucp_header, Bytes ucp_data, bool is_rendezvous)
              (has_number ? sizeof(std::uint64_t) : 0);
 }
 
-// One segment over TCP. Over InfiniBand, whose segments have 8 KiB, UCP joins the pieces.
+// Over InfiniBand, whose segments have 8 KiB, UCP joins the pieces.
 constexpr std::size_t kMaxPayloadBytes = 32 * kKiB;
 
 }  // namespace weft::ucx

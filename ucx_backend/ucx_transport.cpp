@@ -68,6 +68,11 @@ Status UcxTransport::connect(Peer peer, ProcessId process, std::string_view addr
   return {};
 }
 
+// Over TCP a rendezvous saves no copy, and its three messages take as long as 100 KiB.
+std::size_t UcxTransport::max_eager_bytes(Peer peer) const {
+  return links_[index_of(peer)]->medium == Medium::kTcp ? kMaxEagerLimitBytes : kMaxPayloadBytes;
+}
+
 bool UcxTransport::carries(Peer peer, const View& view) {
   return view.is_contiguous() && gpu_.admits(view.buffer(), *links_[index_of(peer)]);
 }

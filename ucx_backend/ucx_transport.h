@@ -29,6 +29,7 @@ class UcxTransport final : public Transport {
   std::string_view name() const override { return "ucx"; }
   std::string address() const override { return address_; }
   std::size_t max_payload_bytes() const override { return kMaxPayloadBytes; }
+  std::size_t max_eager_bytes(Peer peer) const override;
 
   Status connect(Peer peer, ProcessId process, std::string_view address) override;
   bool carries(Peer peer, const View& view) override;
@@ -69,13 +70,15 @@ class UcxTransport final : public Transport {
   static void on_link_error(void* link, ucp_ep_h endpoint, ucs_status_t status);
 
   bool try_deliver_in_place(Bytes ucp_header, Bytes ucp_data);
+  bool try_deliver_offer_in_place(const Arrival& arrival);
+  Link* link_if_due(const Frame& frame);
   bool progress_worker();
   [[gnu::cold]] void pass_on_log();
   void fail_links_for_shortage();
   void deliver_arrivals();
   void deliver_in_order(Link& link, const Arrival& arrival);
   void deliver(Link& link, const Arrival& arrival);
-  void deliver_offer(Link& link, const Arrival& arrival);
+  Parcel& keep_offer(Link& link, const Arrival& arrival);
   void take_answer(Link& link, const Arrival& answer);
   Completion& take_back(Operation& offer, const Receipt& receipt);
 

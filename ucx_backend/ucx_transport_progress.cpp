@@ -21,6 +21,10 @@ Operation* find_offer(const Link& link, const Receipt& receipt) {
   return is_offer && operation->link == &link && operation->number == receipt.sequence ? operation : nullptr;
 }
 
+Offer offer_of(const Parcel& parcel, const Arrival& arrival) {
+  return {arrival.offered_bytes, parcel.receipt.target_ticket};
+}
+
 bool waits_for_ucx(const Link& link) {
   const auto has_request = [](const Operation& operation) {
     return operation.kind != Operation::Kind::kEmptyOffer;
@@ -30,7 +34,7 @@ bool waits_for_ucx(const Link& link) {
 
 }  // namespace
 
-// ---- Callbacks, which make no call of UCX
+// ---- Callbacks, which make no call of UCX but to fetch a rendezvous
 
 WEFT_FLATTEN ucs_status_t UcxTransport::on_arrival(void* owner, const void* header, std::size_t header_bytes,
                                                    void* data, std::size_t data_bytes,
@@ -45,29 +49,56 @@ WEFT_FLATTEN ucs_status_t UcxTransport::on_arrival(void* owner, const void* head
   if (!is_rendezvous && transport.try_deliver_in_place(ucp_header, ucp_data)) {
     return UCS_OK;
   }
+  if (is_rendezvous && transport.try_deliver_offer_in_place({ucp_header, data, data_bytes})) {
+    return UCS_INPROGRESS;
+  }
   transport.arrivals_.add(is_rendezvous ? Arrival{ucp_header, data, data_bytes} : Arrival{ucp_header},
                           ucp_data);
   transport.worker_.wake_sleeper();
   return is_rendezvous ? UCS_INPROGRESS : UCS_OK;
 }
 
-// Only for the message whose turn it is, and only within a poll.
 bool UcxTransport::try_deliver_in_place(Bytes ucp_header, Bytes ucp_data) {
   const Arrival front{ucp_header.empty() ? ucp_data : ucp_header};
   const Frame frame = front.frame();
-  if (!is_progressing_ || !arrivals_.empty() || frame.kind != Frame::Kind::kMessage ||
-      (!ucp_header.empty() && !front.payload().empty())) {
+  if (frame.kind != Frame::Kind::kMessage || (!ucp_header.empty() && !front.payload().empty())) {
     return false;
   }
-  Link& link = link_to(client_.identify(frame.source));
+  Link* const link = link_if_due(frame);
   const Bytes payload = ucp_header.empty() ? front.payload() : ucp_data;
-  if (!link.is_open() || frame.sequence != link.next_to_deliver || !link.early.empty() ||
-      !client_.try_take(link.peer, {frame.handler, front.header(), payload})) {
+  if (link == nullptr || !client_.try_take(link->peer, {frame.handler, front.header(), payload})) {
     return false;
   }
-  ++link.next_to_deliver;
+  ++link->next_to_deliver;
   has_delivered_in_place_ = true;
   return true;
+}
+
+// The peer's answer to an offer of ours may be next, and UCP then sends that whole payload before the poll
+// ends. Were our answer to wait for that, the two directions would take turns.
+[[gnu::noinline]] bool UcxTransport::try_deliver_offer_in_place(const Arrival& arrival) {
+  Link* const link = link_if_due(arrival.frame());
+  if (link == nullptr || link->medium != Medium::kTcp) {
+    return false;
+  }
+  Parcel& parcel = keep_offer(*link, arrival);
+  if (!client_.try_take_offer(link->peer, arrival.frame().handler, arrival.header(),
+                              offer_of(parcel, arrival))) {
+    parcels_.give_back(parcel);
+    return false;
+  }
+  ++link->next_to_deliver;
+  has_delivered_in_place_ = true;
+  return true;
+}
+
+// Null unless it is that frame's turn, and a poll is under way.
+Link* UcxTransport::link_if_due(const Frame& frame) {
+  if (!is_progressing_ || !arrivals_.empty()) {
+    return nullptr;
+  }
+  Link& link = link_to(client_.identify(frame.source));
+  return link.is_open() && frame.sequence == link.next_to_deliver && link.early.empty() ? &link : nullptr;
 }
 
 void UcxTransport::on_link_error(void* link, ucp_ep_h /*endpoint*/, ucs_status_t status) {
@@ -169,7 +200,8 @@ void UcxTransport::deliver(Link& link, const Arrival& arrival) {
       break;
     case Frame::Kind::kOffer:
     case Frame::Kind::kEmptyOffer:
-      deliver_offer(link, arrival);
+      client_.on_offer(link.peer, frame.handler, arrival.header(),
+                       offer_of(keep_offer(link, arrival), arrival));
       break;
     case Frame::Kind::kAccepted:
     case Frame::Kind::kDeclined:
@@ -182,13 +214,13 @@ void UcxTransport::deliver(Link& link, const Arrival& arrival) {
   }
 }
 
-void UcxTransport::deliver_offer(Link& link, const Arrival& arrival) {
+Parcel& UcxTransport::keep_offer(Link& link, const Arrival& arrival) {
   Parcel& parcel = parcels_.take();
   const std::uint64_t ticket = reinterpret_cast<std::uintptr_t>(&parcel);
   parcel.receipt = {read_as<std::uint64_t>(arrival.payload()), ticket, arrival.frame().sequence};
   parcel.rendezvous = arrival.rendezvous;
   link.parcels.push_back(parcel);
-  client_.on_offer(link.peer, arrival.frame().handler, arrival.header(), {arrival.offered_bytes, ticket});
+  return parcel;
 }
 
 void UcxTransport::take_answer(Link& link, const Arrival& answer) {

@@ -33,10 +33,15 @@ std::vector<Default> defaults_for(Reach reach) {
       // UCX's TCP transport completes a zero-copy active message twice if the peer dies in the middle of it
       // (uct_tcp_ep_sendv). Rendezvous by RDMA does not depend on this threshold.
       {"ZCOPY_THRESH", "inf"},
+      // Weft names each message's protocol. Yet UCX sends at once only what it would never have chosen a
+      // rendezvous for, which over TCP is less than 2 KiB.
+      {"RNDV_THRESH", "512k"},
   };
-  // UCX's 8 KiB cost a system call each, which more than halves the bandwidth of TCP.
+  // Each segment costs a system call. These fill five of the kernel's largest packets, which are a little
+  // short of 64 KiB.
   if (!set_by_user("TCP_TX_SEG_SIZE") && !set_by_user("TCP_RX_SEG_SIZE")) {
-    defaults.push_back({takes_prefixed_names() ? "TCP_TX_SEG_SIZE" : "TX_SEG_SIZE", "64k"});
+    defaults.push_back({takes_prefixed_names() ? "TCP_TX_SEG_SIZE" : "TX_SEG_SIZE", "316k"});
+    defaults.push_back({takes_prefixed_names() ? "TCP_RX_SEG_SIZE" : "RX_SEG_SIZE", "316k"});
   }
   // Else connecting to a node that is silent blocks for minutes.
   if (!set_by_user("TCP_CONN_NB")) {

@@ -33,8 +33,9 @@ class Relay;
 class Handler {
  public:
   virtual void on_message(Peer source, const Message& message) = 0;
-  // As TransportClient::try_take().
+  // As those of TransportClient.
   virtual bool try_take(Peer /*source*/, const Message& /*message*/) { return false; }
+  virtual bool try_take_offer(Peer /*source*/, Bytes /*header*/, const Offer& /*offer*/) { return false; }
   // It may read its own messages from the front of a neighbour's ring, and gives their number.
   virtual std::size_t on_run(Peer /*source*/, shm::RingReader& /*ring*/) { return 0; }
   // It must see to it that the offer is answered.
@@ -187,6 +188,11 @@ class Lane final : public TransportClient {
     watch(peer);
     return links_[index_of(peer)].max_payload_bytes;
   }
+  // A limit of send() that may be higher, for a handler that takes such payloads.
+  std::size_t max_eager_bytes(Peer peer) {
+    watch(peer);
+    return links_[index_of(peer)].max_eager_bytes;
+  }
   // False, with nothing sent, unless it can go at once. Both parts are free on return.
   [[gnu::always_inline]] bool try_send(Peer peer, const Message& message) {
     const Link& link = links_[index_of(peer)];
@@ -287,13 +293,15 @@ class Lane final : public TransportClient {
     State state = State::kNew;
     shm::Outlet* outlet = nullptr;
     Transport* transport = nullptr;
-    std::size_t max_payload_bytes = kMinPayloadLimitBytes;
+    std::uint32_t max_payload_bytes = kMinPayloadLimitBytes;
+    std::uint32_t max_eager_bytes = kMinPayloadLimitBytes;
     std::unique_ptr<Card> card;  // of a peer that was introduced, until it is connected
     std::list<Outgoing> backlog;
   };
 
   void on_message(Peer source, const Message& message) override;
   bool try_take(Peer source, const Message& message) override;
+  bool try_take_offer(Peer source, HandlerId handler, Bytes header, const Offer& offer) override;
   std::size_t on_run(Peer source, HandlerId handler, shm::RingReader& ring) override;
   void on_offer(Peer source, HandlerId handler, Bytes header, const Offer& offer) override;
   void on_redirected(Peer target, std::uint64_t token, const View& payload, Completion& sent) override;

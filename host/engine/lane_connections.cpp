@@ -105,9 +105,9 @@ Status Lane::open_link(Peer peer) {
   link.state = Link::State::kClear;
   link.transport = &transport;
   link.outlet = transport.outlet_to(peer);
-  link.max_payload_bytes =
-      std::min(transport.max_payload_bytes(),
-               peers_.is_of_another_client(peer) ? packet_bytes_ : kMaxPayloadLimitBytes);
+  const std::size_t most_bytes = peers_.is_of_another_client(peer) ? packet_bytes_ : kMaxEagerLimitBytes;
+  link.max_payload_bytes = static_cast<std::uint32_t>(std::min(transport.max_payload_bytes(), most_bytes));
+  link.max_eager_bytes = static_cast<std::uint32_t>(std::min(transport.max_eager_bytes(peer), most_bytes));
   post(peer, {.handler = kHelloHandler, .payload = bytes_of_text(hello)});
   return {};
 }

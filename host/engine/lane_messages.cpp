@@ -16,6 +16,13 @@ void Lane::post(Peer peer, const Message& message) {
 }
 
 void Lane::send_later(Peer peer, const Message& message, Completion* sent) {
+  const Link& link = links_[index_of(peer)];
+  const bool is_untried =
+      link.state == Link::State::kClear && message.payload.size() > link.max_payload_bytes;
+  if (sent != nullptr && is_untried && link.transport->try_send(peer, message)) {
+    sent->complete({});
+    return;
+  }
   enqueue(peer, message.handler, message.header, Buffer::host(message.payload), sent, /*is_offer=*/false);
 }
 
@@ -204,6 +211,11 @@ void Lane::on_message(Peer source, const Message& message) {
 
 bool Lane::try_take(Peer source, const Message& message) {
   return handlers_[message.handler] != nullptr && handlers_[message.handler]->try_take(source, message);
+}
+
+bool Lane::try_take_offer(Peer source, HandlerId handler, Bytes header, const Offer& offer) {
+  return links_[index_of(source)].state != Link::State::kLost && handlers_[handler] != nullptr &&
+         handlers_[handler]->try_take_offer(source, header, offer);
 }
 
 std::size_t Lane::on_run(Peer source, HandlerId handler, shm::RingReader& ring) {

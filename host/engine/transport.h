@@ -26,6 +26,8 @@ constexpr std::size_t kMaxHeaderBytes = 192;
 constexpr std::size_t kMinPayloadLimitBytes = 2 * kKiB;
 // Nor above this.
 constexpr std::size_t kMaxPayloadLimitBytes = 32 * kKiB;
+// Nor is its max_eager_bytes() above this.
+constexpr std::size_t kMaxEagerLimitBytes = 256 * kKiB;
 
 // An active message. Both parts are borrowed, and may be empty.
 struct Message {
@@ -55,6 +57,12 @@ class TransportClient {
   // For a message that the transport would have to copy before it could deliver it. Its bytes may have any
   // alignment. The client takes it, in place of on_message(), only if that needs no call of any transport.
   virtual bool try_take(Peer /*source*/, const Message& /*message*/) { return false; }
+  // The same for an offer, which the transport could only deliver later. The client may call accept() for
+  // plain host memory, which must not complete at once.
+  virtual bool try_take_offer(Peer /*source*/, HandlerId /*handler*/, Bytes /*header*/,
+                              const Offer& /*offer*/) {
+    return false;
+  }
   // Of shared memory alone: the client may read a stream's next messages itself, which saves calls for each.
   // Gives their number. `handler` is likely that of the first.
   virtual std::size_t on_run(Peer /*source*/, HandlerId /*handler*/, shm::RingReader& /*ring*/) { return 0; }
@@ -96,6 +104,8 @@ class Transport {
   virtual std::string address() const = 0;
   // The limit of try_send().
   virtual std::size_t max_payload_bytes() const = 0;
+  // A higher one for a connected peer, up to which try_send() is quicker than an offer.
+  virtual std::size_t max_eager_bytes(Peer /*peer*/) const { return max_payload_bytes(); }
 
   // Comes before anything is sent to `peer` or an offer from it is answered, but perhaps after messages from
   // it have arrived. The peer need not have connected to us. Code::kPeerDied only if it is gone and has left

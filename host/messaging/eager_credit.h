@@ -19,6 +19,7 @@ class EagerCredit {
  public:
   // More than a ring holds, so that a stream does not stall on it.
   static constexpr std::size_t kWindowBytes = kMiB;
+  static_assert(kMaxEagerLimitBytes < kWindowBytes / 2, "or a sender might wait for a grant that is not due");
   static constexpr std::size_t cost_of(std::size_t payload_bytes) { return payload_bytes + kEntryBytes; }
 
   EagerCredit(Lane& lane, std::size_t limit_bytes, std::size_t window_between_clients)

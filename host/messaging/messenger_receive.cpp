@@ -182,6 +182,20 @@ bool Messenger::try_take(Peer source, const Message& message) {
   return true;
 }
 
+bool Messenger::try_take_offer(Peer source, Bytes header, const Offer& offer) {
+  if (lane_.observer().is_on() || !posted_.is_plain()) {
+    return false;
+  }
+  const Envelope sent = read_as<OfferHeader>(header).envelope;
+  auto* request = static_cast<ReceiveRequest*>(posted_.find_exactly(sent));
+  if (request == nullptr || !request->takes_plainly(offer.size_bytes)) {
+    return false;
+  }
+  request->unlink();
+  lane_.accept(source, offer, request->match(sent, offer.size_bytes), *request);
+  return true;
+}
+
 std::size_t Messenger::on_run(Peer source, shm::RingReader& ring) {
   if (lane_.observer().is_on() || has_revocations() || !posted_.is_plain() || !kept_.is_plain()) {
     return 0;

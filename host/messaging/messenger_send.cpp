@@ -90,8 +90,10 @@ bool Messenger::try_start(Peer peer, HeldSend& send) {
     lane_.post(peer, {kTaggedFailureHandler, bytes_of(send.envelope), bytes_of_text(send.failure)});
     return true;
   }
+  const std::size_t most_bytes =
+      send.payload.is_contiguous() ? lane_.max_eager_bytes(peer) : lane_.max_payload_bytes(peer);
   if (send.mode == SendMode::kStandard && send.payload.on_host() && send.absorbed == Absorbed::kNo &&
-      send.payload.size <= lane_.max_payload_bytes(peer)) {
+      send.payload.size <= most_bytes) {
     if (credit_.covers(peer, send.payload.size)) {
       send_eagerly(peer, send);
       return true;

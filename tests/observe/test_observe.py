@@ -11,7 +11,7 @@ from typing import Any
 
 BUILD = Path(os.environ["BUILD_FOLDER"])
 PROGRAM = str(BUILD / "tests" / "bin" / "traced")
-LAPS, LARGE_BYTES = 50, 100000
+LAPS, LARGE_BYTES = 50, 300000
 NODES = [{}, {"WEFT_RANKS_PER_NODE": "2"}] if os.environ["HAVE_UCX"] == "ON" else [{}]
 
 Event = dict[str, Any]

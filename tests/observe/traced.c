@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-enum { kLaps = 50, kSmallBytes = 8, kLargeBytes = 100000 };
+enum { kLaps = 50, kSmallBytes = 8, kLargeBytes = 300000 };
 
 static void pass_round_the_ranks(int size_bytes) {
   static char data[kLargeBytes];

@@ -15,7 +15,7 @@ target_link_libraries(ucx_order_test PRIVATE ucx_party weft_ucx_worker GTest::gt
 add_executable(ucx_ending_job ending_job.cpp)
 target_link_libraries(ucx_ending_job PRIVATE weft_test_options weft_ucx_loader weft_host)
 
-add_test(NAME ucx.transport COMMAND ucx_test --gtest_filter=UcxTransport.*:UcxAccess.*)
+add_test(NAME ucx.transport COMMAND ucx_test --gtest_filter=UcxTransport.*:UcxOverTcp.*:UcxAccess.*)
 add_test(NAME ucx.loading COMMAND ucx_test --gtest_filter=UcxLoading.*)
 add_test(NAME ucx.order COMMAND ucx_order_test)
 set_tests_properties(ucx.order PROPERTIES ENVIRONMENT "UCX_HANDLE_ERRORS=none;UCX_MEM_EVENTS=n")

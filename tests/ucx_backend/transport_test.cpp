@@ -92,6 +92,48 @@ TEST(UcxTransport, WarmSendsAllocateNothing) {
   EXPECT_EQ(allocation_count(), warm);
 }
 
+class UcxOverTcp : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (pair.origin->max_eager_bytes(pair.target.slot()) == pair.origin->max_payload_bytes()) {
+      GTEST_SKIP() << "this UCX does not tell that it uses TCP";
+    }
+    pair.settle();
+  }
+
+  Pair pair;
+};
+
+// A copy would need a larger buffer than any so far.
+TEST_F(UcxOverTcp, TheLongestEagerMessageIsSentWithNoCopy) {
+  const std::string payload = pattern(kMaxEagerLimitBytes, 1);
+  const std::size_t before = allocation_count();
+  ASSERT_TRUE(pair.origin.try_send(pair.target.slot(), "header", payload));
+  EXPECT_EQ(allocation_count(), before);
+  pair.poll_until(
+      [&] { return !pair.target.events.empty() && pair.target.events.back().header == "header"; });
+  EXPECT_TRUE(pair.target.events.back().payload == payload);
+}
+
+TEST_F(UcxOverTcp, AnOfferThatIsTakenAtOnceIsFetchedAndNotDeliveredAgain) {
+  const std::string payload = pattern(kMiB, 1);
+  std::string destination(payload.size(), '?');
+  Completion sent;
+  Completion received;
+  pair.target.events.clear();
+  pair.target.takes_offer = [&](Peer source, const Offer& offer) {
+    pair.target->accept(source, offer, Buffer::host(bytes_of_text(destination)), received);
+    return true;
+  };
+  ASSERT_TRUE(pair.origin->try_offer(pair.target.slot(), 0, {}, Buffer::host(bytes_of_text(payload)), sent));
+  ASSERT_TRUE(pair.origin.try_send(pair.target.slot(), "next"));
+  pair.finish(received);
+  pair.finish(sent);
+  EXPECT_TRUE(destination == payload);
+  ASSERT_EQ(pair.target.events.size(), 1U);
+  EXPECT_EQ(pair.target.events[0].header, "next");
+}
+
 TEST(UcxTransport, PartsOfAnySizeArriveAlignedAndWhole) {
   Pair pair;
   for (std::size_t index = 0; index < 100; ++index) {
@@ -123,7 +165,7 @@ TEST(UcxTransport, FloodStaysInTheNetworkUntilItIsDelivered) {
     seen = pair.target.message_count;
     return seen == sent;
   });
-  EXPECT_LE(most_in_a_poll * payload.size(), 128 * kKiB);
+  EXPECT_LE(most_in_a_poll * payload.size(), 640 * kKiB);  // two segments
   EXPECT_LT(allocation_count() - before, 32U);  // buffers that double
 }
 
