@@ -189,8 +189,11 @@ class Board final : private Awaited {
 
   FailureNote& failure_note() const;
   std::byte* part_of(int rank) const { return parts_ + static_cast<std::size_t>(rank) * sizes_.part_bytes; }
+  // Slots and trays are used from the last to the first, or reading one would prefetch the next away from its
+  // writer.
+  static std::size_t turn_of(std::uint64_t round) { return ~round % kSlotCount; }
   Slot& slot(int rank, std::uint64_t round) const {
-    return reinterpret_cast<Slot*>(part_of(rank))[round % kSlotCount];
+    return reinterpret_cast<Slot*>(part_of(rank))[turn_of(round)];
   }
   // The last round before which the rank has proposed. It is released by that rank, and acquired by the
   // others.
@@ -202,9 +205,8 @@ class Board final : private Awaited {
   int holder_for(int rank, std::uint64_t lap) const {
     return size_ == 2 ? rank ^ static_cast<int>(lap % 2) : rank;
   }
-  // They are used from the last to the first, or reading one would prefetch the next away from its writer.
   std::byte* tray(int rank, std::uint64_t round) const {
-    return part_of(holder_for(rank, round / kSlotCount)) + kSlotAreaBytes + ~round % kSlotCount * kTrayBytes;
+    return part_of(holder_for(rank, round / kSlotCount)) + kSlotAreaBytes + turn_of(round) * kTrayBytes;
   }
   [[gnu::always_inline]] std::byte* place(int rank, std::uint64_t round, std::size_t size_bytes) const {
     if (size_bytes <= kTrayBytes) {
