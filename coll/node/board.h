@@ -62,6 +62,8 @@ class Board final : private Awaited {
   int rank() const { return rank_; }
   int size() const { return size_; }
   std::size_t buffer_bytes() const { return sizes_.buffer_bytes; }
+  // How far a writer can run ahead of its readers.
+  std::size_t most_lead_bytes() const { return kBufferCount * buffer_bytes(); }
   std::size_t cell_bytes() const { return sizes_.cell_bytes; }
   // The round that this rank posted last.
   std::uint64_t round() const { return round_; }

@@ -70,7 +70,12 @@ WEFT_FLATTEN Status shared_gather(Board& board, const Collective& call) {
   return for_each_round(board, call.input.size, [=, &board, &call](std::size_t offset, std::size_t length) {
     WEFT_TRY(board.post(is_root ? Bytes() : call.input.slice(offset, length).bytes(), Flow::kOneWay));
     if (is_root) {
-      keep_own_piece(board, call, offset, length);
+      // While the others can write all that they have without it, the root does better to stay behind.
+      if (call.input.size > board.most_lead_bytes()) {
+        keep_own_piece(board, call, offset, length);
+      } else if (offset == 0) {
+        keep_own_piece(board, call, 0, call.input.size);
+      }
       WEFT_TRY(board.compare_calls(length));
       read_others_pieces(board, call, offset, length);
     }
