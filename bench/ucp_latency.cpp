@@ -1,5 +1,5 @@
-// A ping-pong on raw UCP active messages, with the error mode, features and settings that Weft gives UCX. UCP
-// picks its own protocol for each size. Under WEFT_TRANSPORT=ucx, Weft's ping-pongs take turns with it:
+// A ping-pong on raw UCP active messages, with the error mode, features and settings that Weft gives UCX.
+// Those make it send eagerly up to 512 KiB. Under WEFT_TRANSPORT=ucx, Weft's ping-pongs take turns with it:
 //
 //   WEFT_TRANSPORT=ucx mpiexec -n 2 ucp_latency [--batches B] [--round-trips R]
 

@@ -17,7 +17,7 @@ if(NOT WEFT_HAVE_UCX)
 endif()
 
 # A UCP worker with Weft's settings, also for tests and benchmarks that use UCP themselves.
-add_library(weft_ucx_worker STATIC error_log.cpp worker.cpp)
+add_library(weft_ucx_worker STATIC error_log.cpp segments.cpp worker.cpp)
 target_link_libraries(weft_ucx_worker PUBLIC weft_base weft::ucx)
 
 add_library(weft_ucx MODULE

@@ -46,7 +46,7 @@ struct Operation : ListNode {
   ucs_status_t status = UCS_OK;
 
   // What UCP borrows from us until the end.
-  std::vector<std::byte> bytes;  // it only grows
+  std::vector<std::byte> bytes;  // it is kept for the next, unless it is very long
   ucp_dt_iov_t frame{};          // at its front
   View view;
 };

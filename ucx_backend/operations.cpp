@@ -117,6 +117,9 @@ void Operations::retire(Operation& operation, Status outcome) {
   Link& link = *std::exchange(operation.link, nullptr);
   if (operation.kind == Kind::kMessage) {
     --link.messages_in_flight;
+    if (operation.bytes.size() > 2 * kMaxPayloadBytes) [[unlikely]] {
+      operation.bytes = std::vector<std::byte>();
+    }
   } else if (operation.kind == Kind::kAccess && --link.accesses_in_flight == 0) {
     link.spent_keys.clear();
   } else if (operation.kind == Kind::kFlush && outcome.ok()) {

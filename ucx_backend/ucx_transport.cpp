@@ -20,9 +20,11 @@ constexpr ucp_request_param_t kAtOnce{
     .flags = UCP_AM_SEND_FLAG_EAGER,
     .memory_type = UCS_MEMORY_TYPE_HOST};
 
-// The last byte of an address, after UCP's own.
-constexpr char kKnowsGpus = 'G';
-constexpr char kHostOnly = 'H';
+// The end of an address, after UCP's own.
+struct Trailer {
+  Segments segments;
+  std::uint64_t knows_gpus = 0;
+};
 
 // Over TCP, UCP's short path ends in sendmsg(), which takes longer than a copy and send().
 bool is_quicker_copied(const Link& link, std::size_t size_bytes) {
@@ -38,14 +40,17 @@ Parcel& parcel_of(const Offer& offer) {
 
 Status UcxTransport::open() {
   WEFT_TRY(worker_.open(options_.reach, on_arrival, this));
-  address_ = worker_.address() + (gpu_.support().ok() ? kKnowsGpus : kHostOnly);
+  const Trailer trailer{worker_.segments(), gpu_.support().ok() ? 1U : 0U};
+  address_ = concat(worker_.address(), text_of(bytes_of(trailer)));
   return worker_.check(datatype_.create(), "ucp_dt_create_generic");
 }
 
 Status UcxTransport::connect(Peer peer, ProcessId process, std::string_view address) {
-  if (address.empty()) {
+  if (address.size() <= sizeof(Trailer)) {
     return error(Code::kInvalidArgument, "the peer has no UCX address");
   }
+  const auto trailer = read_as<Trailer>(bytes_of_text(address).last(sizeof(Trailer)));
+  WEFT_TRY(worker_.segments().check_fit(trailer.segments));
   Link& link = link_to(peer);
   if (link.state != Link::State::kUnconnected) {
     return link.state == Link::State::kLost ? link.loss() : Status();
@@ -54,7 +59,7 @@ Status UcxTransport::connect(Peer peer, ProcessId process, std::string_view addr
     link_to_self_ = &link;
   }
   link.state = Link::State::kOpen;
-  link.knows_gpus = address.back() == kKnowsGpus;
+  link.knows_gpus = trailer.knows_gpus != 0;
   const ErrorLog log(link.logged);
   ucp_ep_h endpoint = nullptr;
   if (const ucs_status_t status = worker_.connect(address, {on_link_error, &link}, endpoint);
@@ -79,7 +84,8 @@ bool UcxTransport::carries(Peer peer, const View& view) {
 
 WEFT_FLATTEN bool UcxTransport::try_send(Peer peer, const Message& message) {
   Link& link = *links_[index_of(peer)];
-  if (!has_room(link)) {
+  // So that a link holds the copy of one long message at most.
+  if (!has_room(link) || (link.messages_in_flight != 0 && message.payload.size() > kMaxPayloadBytes)) {
     return false;
   }
   if (link.messages_in_flight != 0 || is_quicker_copied(link, message.payload.size()) ||

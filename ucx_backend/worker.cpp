@@ -11,11 +11,11 @@ namespace weft::ucx {
 namespace {
 
 struct Default {
-  const char* name;  // without "UCX_"
-  const char* value;
+  std::string name;  // without "UCX_"
+  std::string value;
 };
 
-bool set_by_user(const char* name) {
+bool set_by_user(std::string_view name) {
   return std::getenv(concat("UCX_", name).c_str()) != nullptr;
 }
 
@@ -24,7 +24,7 @@ bool takes_prefixed_names() {
   return version_is_at_least(17);
 }
 
-std::vector<Default> defaults_for(Reach reach) {
+std::vector<Default> defaults_for(Reach reach, const Segments& segments) {
   std::vector<Default> defaults = {
       // Weft has its own shared memory and CUDA IPC. Older versions warn of a name that they lack.
       {"TLS", version_is_at_least(19) ? "^sm,cuda_ipc" : "^sm"},
@@ -37,11 +37,11 @@ std::vector<Default> defaults_for(Reach reach) {
       // rendezvous for, which over TCP is less than 2 KiB.
       {"RNDV_THRESH", "512k"},
   };
-  // Each segment costs a system call. These fill five of the kernel's largest packets, which are a little
-  // short of 64 KiB.
-  if (!set_by_user("TCP_TX_SEG_SIZE") && !set_by_user("TCP_RX_SEG_SIZE")) {
-    defaults.push_back({takes_prefixed_names() ? "TCP_TX_SEG_SIZE" : "TX_SEG_SIZE", "316k"});
-    defaults.push_back({takes_prefixed_names() ? "TCP_RX_SEG_SIZE" : "RX_SEG_SIZE", "316k"});
+  for (const auto& [name, size_bytes] :
+       {std::pair("TX_SEG_SIZE", segments.send_bytes), std::pair("RX_SEG_SIZE", segments.receive_bytes)}) {
+    if (!set_by_user(concat("TCP_", name))) {
+      defaults.push_back({concat(takes_prefixed_names() ? "TCP_" : "", name), concat(size_bytes)});
+    }
   }
   // Else connecting to a node that is silent blocks for minutes.
   if (!set_by_user("TCP_CONN_NB")) {
@@ -130,9 +130,10 @@ Status Worker::open_context(Reach reach) {
   ucp_config_t* config = nullptr;
   WEFT_TRY(check(ucp_config_read(nullptr, nullptr, &config), "ucp_config_read"));
   const std::unique_ptr<ucp_config_t, decltype(&ucp_config_release)> owned(config, ucp_config_release);
-  for (const Default& setting : defaults_for(reach)) {
+  for (const Default& setting : defaults_for(reach, segments_)) {
     if (!set_by_user(setting.name)) {
-      WEFT_TRY(check(ucp_config_modify(config, setting.name, setting.value), "ucp_config_modify"));
+      WEFT_TRY(
+          check(ucp_config_modify(config, setting.name.c_str(), setting.value.c_str()), "ucp_config_modify"));
     }
   }
 

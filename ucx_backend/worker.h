@@ -7,6 +7,7 @@
 
 #include "host/base/status.h"
 #include "ucx_backend/module.h"
+#include "ucx_backend/segments.h"
 
 namespace weft::ucx {
 
@@ -69,6 +70,7 @@ class Worker {
   ucp_context_h context() const { return context_.get(); }
   ucp_worker_h get() const { return worker_.get(); }
   const std::string& address() const { return address_; }
+  const Segments& segments() const { return segments_; }
   int event_descriptor() const { return event_descriptor_; }
 
  private:
@@ -78,6 +80,7 @@ class Worker {
 
   std::unique_ptr<ucp_context, decltype(&ucp_cleanup)> context_{nullptr, ucp_cleanup};
   std::unique_ptr<ucp_worker, decltype(&ucp_worker_destroy)> worker_{nullptr, ucp_worker_destroy};
+  const Segments segments_ = Segments::from_environment();
   std::string address_;
   int event_descriptor_ = -1;  // the worker's own
   std::size_t gpu_users_ = 0;

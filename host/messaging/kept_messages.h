@@ -77,9 +77,11 @@ class KeptMessages {
   [[gnu::always_inline]] KeptMessage* find_exactly(const Envelope& wanted) {
     return static_cast<KeptMessage*>(queue_.find_exactly(wanted));
   }
-  // Those that hold little are kept in greater numbers.
+  // Those that hold little are kept in greater numbers. A short message that took over the longest storage
+  // would hold far more than it is charged.
   bool can_be_spare(const KeptMessage& message) const {
-    return spare_count_ < 256 || (spare_count_ < 4096 && message.capacity_bytes_ <= kCacheLineBytes);
+    return (spare_count_ < 256 && message.capacity_bytes_ <= kMaxPayloadLimitBytes) ||
+           (spare_count_ < 4096 && message.capacity_bytes_ <= kCacheLineBytes);
   }
   [[gnu::always_inline]] void make_spare(KeptMessage& message) {
     message.leave_queue();

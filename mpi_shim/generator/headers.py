@@ -104,7 +104,7 @@ def extensions_header(tables: Tables, functions: list[Function], abi: str, with_
         "MPIX_GPU_SUPPORT_HIP": 2,
         "MPIX_STREAM_NULL": 0x3C000000,
         # As in weft/device/abi.h, which C cannot include.
-        "MPIX_KERNEL_HANDLE_VERSION": 1,
+        "MPIX_KERNEL_HANDLE_VERSION": 2,
         "MPIX_KERNEL_HANDLE_SIZE": 40,
     }
     definitions = [f"#define {name} {value}" for name, value in macros.items()]

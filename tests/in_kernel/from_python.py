@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 INCLUDE = Path(__file__).resolve().parents[2] / "include"
-HANDLE_VERSION, HANDLE_SIZE = 1, 40
+HANDLE_VERSION, HANDLE_SIZE = 2, 40
 THREADS = 32
 SOURCE = b"""
 #include <weft/device.cuh>

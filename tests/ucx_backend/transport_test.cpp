@@ -41,6 +41,29 @@ TEST(UcxTransport, EmptyAddressIsRefused) {
   EXPECT_EQ(Party(0)->connect(Peer{1}, ProcessId{1}, "").code(), Code::kInvalidArgument);
 }
 
+TEST(UcxTransport, APeerIsRefusedIfEitherSendsLongerSegmentsThanTheOtherTakes) {
+  const auto party_with = [](const char* variable, std::uint32_t number) {
+    setenv(variable, "64k", 1);
+    auto party = std::make_unique<Party>(number);
+    unsetenv(variable);
+    return party;
+  };
+  Party plain(0);
+  const auto takes_less = party_with("UCX_TCP_RX_SEG_SIZE", 1);
+  const auto sends_less = party_with("UCX_TCP_TX_SEG_SIZE", 2);
+  EXPECT_THAT(
+      plain->connect(Peer{1}, ProcessId{1}, takes_less->address()).message(),
+      testing::StartsWith("this process sends TCP segments of 323584 bytes, but the other takes only 65536"));
+  EXPECT_THAT((*takes_less)->connect(Peer{0}, ProcessId{0}, plain.address()).message(),
+              testing::StartsWith("that process sends"));
+
+  const std::string payload = pattern(kMaxEagerLimitBytes, 1);
+  plain.connect(*sends_less);
+  ASSERT_TRUE(plain.try_send(sends_less->slot(), {}, payload));
+  poll_until({&plain, sends_less.get()}, [&] { return sends_less->message_count == 1; });
+  EXPECT_TRUE(sends_less->events.back().payload == payload);
+}
+
 TEST(UcxTransport, SendsAreRefusedWhileThePeerDoesNotPollAndOthersGoOn) {
   Pair pair;
   const std::string payload = pattern(pair.origin->max_payload_bytes(), 1);
@@ -166,7 +189,7 @@ TEST(UcxTransport, FloodStaysInTheNetworkUntilItIsDelivered) {
     return seen == sent;
   });
   EXPECT_LE(most_in_a_poll * payload.size(), 640 * kKiB);  // two segments
-  EXPECT_LT(allocation_count() - before, 32U);  // buffers that double
+  EXPECT_LT(allocation_count() - before, 32U);             // buffers that double
 }
 
 TEST(UcxTransport, ViewsOfAnyShapeAreMovedAndTheirGapsLeftAlone) {

@@ -18,7 +18,7 @@ using u16 = unsigned short;
 using u32 = unsigned int;
 using u64 = unsigned long long;
 
-constexpr u32 kVersion = 1;
+constexpr u32 kVersion = 2;
 
 // ---- Operations
 
