@@ -26,15 +26,12 @@ class CudaSharing final : public Sharing {
   void forget(Peer owner) override { mappings_.forget(owner); }
   void forget(Peer owner, const Share& share) override;
 
-  bool would_wait_to_share(const Context& context, const Buffer& memory) const {
-    return exports_.would_wait(context, memory.data);
-  }
-
   std::shared_ptr<void> keep_mappings_open() const { return mappings_.keep_open(); }
   Mapper& mapper() { return mappings_.mapper(); }
 
   // For mappings that are not the cache's. These wait only briefly for the program's kernels, one of which
   // may be waiting for Weft.
+  void close_forgotten_mappings() { mappings_.close_forgotten(); }
   void close_idle_mappings() { mappings_.close_idle(); }
   void start_unmapping(std::vector<Owned<CUdeviceptr>> mappings);
 

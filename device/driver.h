@@ -145,6 +145,8 @@ class Driver {
   Function<decltype(cuEventRecord)> event_record{library_, "cuEventRecord"};
 
   Function<decltype(cuGraphAddDependencies_v2)> graph_add_dependencies{library_, "cuGraphAddDependencies_v2"};
+  Function<decltype(cuGraphRemoveDependencies_v2)> graph_remove_dependencies{library_,
+                                                                             "cuGraphRemoveDependencies_v2"};
   Function<decltype(cuGraphAddEventRecordNode)> graph_add_event_record_node{library_,
                                                                             "cuGraphAddEventRecordNode"};
   Function<decltype(cuGraphAddEventWaitNode)> graph_add_event_wait_node{library_, "cuGraphAddEventWaitNode"};

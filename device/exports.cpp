@@ -34,20 +34,6 @@ Result<Export> Exports::find_or_make(const Context& context, const void* address
   return made;
 }
 
-bool Exports::would_wait(const Context& context, const void* address) const {
-  const Driver& driver = context.driver();
-  const PointerFacts memory = examine(driver, address);
-  if (memory.context == nullptr || memory.sync_memops != 0 || by_id_.contains(memory.buffer_id)) {
-    return false;
-  }
-  const CurrentContext current = context.enter();
-  // This fails while a blocking stream is being captured, when a query would invalidate the capture.
-  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  return driver.stream_get_capture_info(CU_STREAM_LEGACY, &capture, nullptr, nullptr, nullptr, nullptr,
-                                        nullptr) != CUDA_SUCCESS ||
-         driver.stream_query(CU_STREAM_LEGACY) != CUDA_SUCCESS;
-}
-
 void Exports::look_for_freed(const Driver& driver) {
   bytes_since_look_ = 0;
   std::erase_if(by_id_, [&](const auto& entry) {

@@ -24,9 +24,6 @@ class Exports {
  public:
   // The allocation that holds all of the range, if it is one that CUDA IPC covers.
   Result<Export> find_or_make(const Context& context, const void* address, std::size_t size_bytes);
-  // Whether that might wait for the program's work: an allocation's first export waits for the default
-  // stream, unless its copies are synchronous already.
-  bool would_wait(const Context& context, const void* address) const;
   // Those that the program has freed, each once. CUDA does not tell, so they are looked for now and then.
   std::vector<Export> take_freed() { return std::exchange(freed_, {}); }
 

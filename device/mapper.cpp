@@ -24,23 +24,27 @@ Mapper::~Mapper() {
   {
     const std::lock_guard<std::mutex> held(mutex_);
     is_stopping_ = true;
-    is_closing_postponed_ = false;
+    may_close_ = true;
   }
   changed_.notify_all();
   thread_.join();
 }
 
+void Mapper::prepare_to_open(const Context& context, const CUipcMemHandle& handle) {
+  const std::lock_guard<std::mutex> held(mutex_);
+  if (late_ != nullptr && late_->is_done && !late_->opens(context, handle)) {
+    jobs_.push_back(std::make_shared<Job>(Job{.garbage = std::move(std::exchange(late_, nullptr)->mapping)}));
+  }
+}
+
 Result<Mapping> Mapper::open(const Context& context, const CUipcMemHandle& handle) {
   WEFT_TRY(start());
+  prepare_to_open(context, handle);
   std::unique_lock<std::mutex> held(mutex_);
-  if (is_held_up_) {
+  if (is_held_up_ || (late_ != nullptr && !late_->opens(context, handle))) {
     return held_up();
   }
   std::shared_ptr<Job> job = std::exchange(late_, nullptr);
-  if (job != nullptr && !job->opens(context, handle)) {
-    jobs_.push_back(std::make_shared<Job>(Job{.garbage = std::move(job->mapping)}));
-    job = nullptr;
-  }
   if (job == nullptr) {
     job = std::make_shared<Job>(Job{.context = &context, .handle = handle});
     jobs_.push_back(job);
@@ -71,15 +75,21 @@ void Mapper::dispose(std::shared_ptr<void> garbage) {
   }
   const std::lock_guard<std::mutex> held(mutex_);
   jobs_.push_back(std::make_shared<Job>(Job{.garbage = std::move(garbage)}));
-  changed_.notify_all();
 }
 
-void Mapper::wait() {
+void Mapper::close_now() {
   std::unique_lock<std::mutex> held(mutex_);
-  const auto is_idle = [&] { return next_job() == jobs_.end() && activity_ == Activity::kNone; };
-  if (!is_held_up_ && !changed_.wait_for(held, kPatience, is_idle)) {
-    give_up();
+  if (is_closing_postponed_ || jobs_.empty()) {
+    return;
   }
+  may_close_ = true;
+  changed_.notify_all();
+  while (!is_held_up_ && (!jobs_.empty() || activity_ != Activity::kNone)) {
+    if (!changed_.wait_for(held, kPatience, [&, before = jobs_done_] { return jobs_done_ != before; })) {
+      give_up();
+    }
+  }
+  may_close_ = false;
 }
 
 // The caller's next CUDA call may never return, so this is the last chance to say why.
@@ -95,18 +105,15 @@ void Mapper::give_up() {
 void Mapper::postpone_closing(bool is_postponed) {
   const std::lock_guard<std::mutex> held(mutex_);
   is_closing_postponed_ = is_postponed;
-  if (!jobs_.empty()) {
-    changed_.notify_all();
-  }
 }
 
-bool Mapper::has_postponed_a_close() {
+bool Mapper::has_closes_left() {
   const std::lock_guard<std::mutex> held(mutex_);
-  return is_closing_postponed_ && std::ranges::any_of(jobs_, &Job::closes);
+  return std::ranges::any_of(jobs_, &Job::closes);
 }
 
 Mapper::Jobs::iterator Mapper::next_job() {
-  return is_closing_postponed_ ? std::ranges::find_if_not(jobs_, &Job::closes) : jobs_.begin();
+  return may_close_ ? jobs_.begin() : std::ranges::find_if_not(jobs_, &Job::closes);
 }
 
 void Mapper::run() {
@@ -130,6 +137,7 @@ void Mapper::run() {
     }
     held.lock();
     job->is_done = true;
+    ++jobs_done_;
     activity_ = Activity::kNone;
     is_held_up_ = false;
     changed_.notify_all();

@@ -14,9 +14,10 @@ namespace weft::device {
 
 using Mapping = std::unique_ptr<Owned<CUdeviceptr>>;
 
-// Opens and closes IPC mappings, in the order asked, on a thread of its own. Either call may wait for the
-// program's kernels, and one of those may be waiting for the very message that needs the mapping. While a
-// close waits, so do the CUDA calls of all other threads.
+// Opens and closes IPC mappings on a thread of its own. Either call may wait for the program's kernels, and
+// one of those may be waiting for the very message that needs the mapping. While a close waits, so do the
+// CUDA calls of all other threads. One that began by itself could meet any kernel, so they run only in
+// close_now().
 class Mapper {
  public:
   Mapper() = default;
@@ -25,18 +26,20 @@ class Mapper {
   // Waits for all that was asked.
   ~Mapper();
 
+  // Lets go of another mapping that was opened too late.
+  void prepare_to_open(const Context& context, const CUipcMemHandle& handle);
   // Gives up with Code::kOutOfResources if the thread is held up. Asking again later may find it open.
   Result<Mapping> open(const Context& context, const CUipcMemHandle& handle);
-  // Returns at once.
+  // At the next close_now().
   void close(Mapping mapping) { dispose(std::move(mapping)); }
   // The same for anything else whose destructor may wait.
   void dispose(std::shared_ptr<void> garbage);
-  // For all that was asked and is not postponed, unless the thread is held up.
-  void wait();
+  // Returns when all are closed, or the thread is held up. It does nothing while closing is postponed.
+  void close_now();
+  bool has_closes_left();
 
-  // For as long as kernels of Weft's may be waiting for the host. Meanwhile opens overtake closes.
+  // For as long as kernels of Weft's may be waiting for the host.
   void postpone_closing(bool is_postponed);
-  bool has_postponed_a_close();
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -71,6 +74,8 @@ class Mapper {
   bool has_explained_ = false;
   bool is_held_up_ = false;  // until the job that it is at has ended
   bool is_closing_postponed_ = false;
+  bool may_close_ = false;
+  std::uint64_t jobs_done_ = 0;
   bool is_stopping_ = false;
   std::thread thread_;
 };

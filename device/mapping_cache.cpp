@@ -60,14 +60,19 @@ Result<MappingCache::Place> MappingCache::open(const Context& context, const Wan
     return error(Code::kOutOfResources, "an allocation of ", wanted.allocation.size_bytes,
                  " bytes does not fit the ", limit_bytes, " that may be mapped");
   }
-  if (!wanted.is_exempt && mapper_.has_postponed_a_close()) {
-    return error(Code::kOutOfResources, "old mappings stay open until the stream-ordered calls have ended");
+  mapper_.prepare_to_open(context, wanted.allocation.handle);
+  if (may_close) {
+    mapper_.close_now();
+  }
+  if (!wanted.is_exempt && mapper_.has_closes_left()) {
+    return error(Code::kOutOfResources, "old mappings stay open while kernels may be waiting");
   }
   Result<Mapping> mapping = mapper_.open(context, wanted.allocation.handle);
   if (mapping.status().code() == Code::kOutOfResources && may_close) {
     // CUDA maps whole pages, which freed memory may have shared with this allocation.
     retire_if([&](const Entry& entry) { return entry.what.owner == wanted.owner && entry.leases == 0; },
               true);
+    mapper_.close_now();
     mapping = mapper_.open(context, wanted.allocation.handle);
   }
   WEFT_TRY(mapping.status());
@@ -107,10 +112,18 @@ void MappingCache::forget(Peer owner, const Export& allocation) {
 
 void MappingCache::close_after_window(Peer owner, const Export& allocation) {
   retire(owner, allocation, true);
+  mapper_.close_now();
 }
 
 void MappingCache::close_idle() {
   retire_if([](const Entry& entry) { return entry.leases == 0; }, true);
+  mapper_.close_now();
+}
+
+void MappingCache::close_forgotten() {
+  if (!is_kept_open()) {
+    mapper_.close_now();
+  }
 }
 
 void MappingCache::retire(Peer owner, const Export& allocation, bool may_close) {
@@ -128,7 +141,6 @@ void MappingCache::retire_if(FunctionRef<bool(const Entry&)> is_stale, bool may_
       close(place);
     }
   }
-  mapper_.wait();  // the program may reset its device as soon as this call into Weft returns
 }
 
 void MappingCache::close(Place place) {

@@ -31,8 +31,10 @@ class MappingCache {
   // Some bytes of an allocation. The cache outlives the lease. Code::kOutOfResources if there is no room.
   Result<LeasePtr> lease(const Context& context, const Wanted& wanted, std::size_t offset,
                          std::size_t size_bytes);
+  // Those mappings stay open until the next that is opened, or one of the calls below.
   void forget(Peer owner);
   void forget(Peer owner, const Export& allocation);
+  void close_forgotten();
   // These also close what keep_open() keeps. They return when that is done, unless it is postponed or
   // waits for the program's kernels.
   void close_after_window(Peer owner, const Export& allocation);

@@ -1,7 +1,7 @@
 #pragma once
 
 // The two loops of all algorithms, which a block's threads share. A thread issues a batch of loads before it
-// uses the first.
+// uses the first, and the next operand's before it combines.
 
 #include "coll/gpu/combine.cuh"
 #include "coll/gpu/narrow.cuh"
@@ -60,11 +60,15 @@ __device__ void fold_in(const KernelArguments& call, int first, int end, Locate 
                         Store store) {
   for_each_batch<kBatch>(call, 1, locate, [&](const Place(&batch)[kBatch]) {
     Accumulator results[kBatch];
+    Vector values[kBatch] = {};
+    for_each_in(batch, [&](std::uint32_t item, const Place& place) { values[item] = operand(first, place); });
 #pragma unroll 1
     for (int number = first; number < end; ++number) {
-      Vector values[kBatch] = {};
-      for_each_in(batch,
-                  [&](std::uint32_t item, const Place& place) { values[item] = operand(number, place); });
+      Vector next[kBatch] = {};
+      if (number + 1 < end) {
+        for_each_in(batch,
+                    [&](std::uint32_t item, const Place& place) { next[item] = operand(number + 1, place); });
+      }
       for_each_in(batch, [&](std::uint32_t item, const Place&) {
         if (number == first) {
           results[item].start(values[item], call.arithmetic);
@@ -72,6 +76,7 @@ __device__ void fold_in(const KernelArguments& call, int first, int end, Locate 
           results[item].add(values[item], call.arithmetic);
         }
       });
+      memcpy(values, next, sizeof(values));
     }
     for_each_in(batch, [&](std::uint32_t item, const Place& place) {
       store(place, results[item].finish(call.arithmetic));

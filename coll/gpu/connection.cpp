@@ -232,7 +232,7 @@ void Connection::release() {
   device::CudaSharing& sharing = *commons_->space().sharing();
   sharing.start_unmapping(std::exchange(mappings_, {}));
   if (!commons_->lane().in_progress()) {
-    sharing.mapper().wait();
+    sharing.mapper().close_now();
   }
   for (Image& image : images_) {
     if (image.scratch != nullptr) {

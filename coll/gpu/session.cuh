@@ -155,13 +155,17 @@ class Session {
     return true;
   }
 
-  // ---- Greetings. A thread has one word of one rank's.
+  // ---- Greetings. A thread has one word of one rank's. They start with the last, which have no data of a
+  // short call to send.
 
+  __device__ static int greeter() {
+    return kBlockThreads - 1 - static_cast<int>(threadIdx.x);
+  }
   __device__ static int greeted_rank() {
-    return static_cast<int>(threadIdx.x) / kGreetingSlots;
+    return greeter() / kGreetingSlots;
   }
   __device__ static int greeted_word() {
-    return static_cast<int>(threadIdx.x) % kGreetingSlots;
+    return greeter() % kGreetingSlots;
   }
   __device__ bool greets() const {
     return greeted_rank() < call_.ranks && greeted_word() < kGreetingWords;
@@ -230,8 +234,14 @@ class Session {
   // The barrier puts all threads' accesses before the release, which pairs with the acquire in wait().
   __device__ void signal(std::uint32_t steps) const {
     __syncthreads();
-    if (speaks_to_a_peer()) {
-      store_release(&flags(threadIdx.x).steps_done[blockIdx.x][call_.rank], join(steps, epoch_));
+    if (!speaks_to_a_peer()) {
+      return;
+    }
+    std::uint64_t* const word = &flags(threadIdx.x).steps_done[blockIdx.x][call_.rank];
+    if (gridDim.y == call_.ranks) {  // all are images in this launch
+      release_to_gpu(word, join(steps, epoch_));
+    } else {
+      store_release(word, join(steps, epoch_));
     }
   }
 
@@ -248,7 +258,8 @@ class Session {
 
   __device__ void end() const {
     __syncthreads();
-    if (__syncthreads_or(threadIdx.x == 0 && count_in(&control().finished_blocks) == gridDim.x - 1) == 0) {
+    if (gridDim.x != 1 &&
+        __syncthreads_or(threadIdx.x == 0 && count_in(&control().finished_blocks) == gridDim.x - 1) == 0) {
       return;
     }
     if (epoch_ >= kEpochPeriod - 1) {
@@ -258,7 +269,7 @@ class Session {
       report_fault();
       control().finished_blocks = 0;
       control().calls = epoch_ % kEpochPeriod;
-      let_go(&control().holder);
+      release_to_gpu(&control().holder, 0);
       if (call_.has_ended != nullptr) {
         store_release(call_.has_ended, 1);
       }

@@ -54,8 +54,8 @@ __device__ inline bool try_to_hold(std::uint64_t* holder, std::uint64_t ticket) 
   return old == 0 || old == ticket;
 }
 
-__device__ inline void let_go(std::uint64_t* holder) {
-  asm volatile("st.release.gpu.u64 [%0], %1;" : : "l"(holder), "l"(std::uint64_t{0}) : "memory");
+__device__ inline void release_to_gpu(std::uint64_t* to, std::uint64_t value) {
+  asm volatile("st.release.gpu.u64 [%0], %1;" : : "l"(to), "l"(value) : "memory");
 }
 
 }  // namespace weft::coll::gpu

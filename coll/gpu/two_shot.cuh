@@ -21,8 +21,7 @@ class TwoShot {
  public:
   static constexpr bool kSignals = true;
 
-  __device__ TwoShot(const KernelArguments& call, const Session& session)
-      : call_(call), session_(session), rounds_(rounds_for(call, call.largest_bytes, call.owners)) {}
+  __device__ TwoShot(const KernelArguments& call, const Session& session) : call_(call), session_(session) {}
 
   __device__ bool step(std::uint32_t step) const {
     const std::uint32_t round = step / 2;
@@ -33,15 +32,21 @@ class TwoShot {
     if (round != 0) {
       gather(round - 1);
     }
-    if (round != rounds_) {
+    const bool has_data = round == 0 || has_vector(call_.largest_bytes, first_vector_of(round));
+    if (has_data) {
       scatter(round);
     }
-    return round != rounds_;
+    return has_data;
   }
 
  private:
   static constexpr std::uint32_t kInbox = 0;
   static constexpr std::uint32_t kOutbox = 1;
+
+  // Of the whole grid, so that all blocks take as many rounds.
+  __device__ std::size_t first_vector_of(std::uint32_t round) const {
+    return (std::size_t{round} * gridDim.x * call_.owners) << call_.chunk_shift;
+  }
 
   __device__ Place place_in(std::size_t size_bytes, int owner, std::uint32_t round,
                             std::uint32_t offset) const {
@@ -99,7 +104,6 @@ class TwoShot {
 
   const KernelArguments& call_;
   const Session& session_;
-  std::uint32_t rounds_;
 };
 
 }  // namespace weft::coll::gpu

@@ -46,6 +46,9 @@ class Communicator {
   void fail(const Status& failure);
   // Only the first call counts.
   void end(Ending ending);
+  // Nothing uses it any more.
+  void retire() { is_retired_.store(true, std::memory_order_release); }
+  bool is_retired() const { return is_retired_.load(std::memory_order_acquire); }
 
   // Returns when the steps are on the stream, for which NCCL may need the other ranks to call too. Any
   // failure is the communicator's.
@@ -72,6 +75,7 @@ class Communicator {
   bool is_over_ = false;
   std::atomic<bool> has_failed_ = false;
   std::atomic<bool> is_ready_ = false;
+  std::atomic<bool> is_retired_ = false;
 };
 
 }  // namespace weft::coll::nccl

@@ -21,7 +21,7 @@ class Link {
   explicit Link(Parts parts);
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
-  ~Link() { communicator().end(Communicator::Ending::kDestroy); }
+  ~Link() { communicator().retire(); }
 
   Team& team() const { return *parts_.team; }
   const device::Context& context() const { return *parts_.context; }

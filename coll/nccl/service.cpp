@@ -41,6 +41,7 @@ Result<std::shared_ptr<Communicator>> Service::start(const Communicator::Seat& s
                                                      const device::Context& context) {
   Result<Library> found = library();
   WEFT_TRY(found.status());
+  destroy_retired();
   auto communicator = std::make_shared<Communicator>(*found, seat);
   auto life = std::make_shared<std::packaged_task<void()>>(
       [communicator, &context] { communicator->attend(context); });
@@ -48,14 +49,20 @@ Result<std::shared_ptr<Communicator>> Service::start(const Communicator::Seat& s
   Result<std::thread> thread = start_thread("weft-nccl", [life] { (*life)(); });
   WEFT_TRY(thread.status());
   const std::lock_guard lock(mutex_);
-  forget_ended();
   attended_.push_back({communicator, std::move(end), std::move(*thread)});
   return communicator;
 }
 
-void Service::forget_ended() {
+void Service::destroy_retired() {
+  const std::lock_guard lock(mutex_);
+  const auto deadline = std::chrono::steady_clock::now() + kPatienceAtTheEnd;
+  for (const Attended& each : attended_) {
+    if (each.communicator->is_retired()) {
+      each.communicator->end(Communicator::Ending::kDestroy);
+    }
+  }
   for (Attended& each : attended_) {
-    if (each.end.wait_for(0s) == std::future_status::ready) {
+    if (each.communicator->is_retired() && each.end.wait_until(deadline) == std::future_status::ready) {
       each.thread.join();
     }
   }

@@ -22,7 +22,8 @@ class Service {
 
   // The code is kUnsupported if there is simply none to use.
   Result<Library> library();
-  // It joins the other ranks in the background.
+  // It joins the other ranks in the background. Retired ones are destroyed first, as that invalidates a
+  // capture just as a set-up does.
   Result<std::shared_ptr<Communicator>> start(const Communicator::Seat& seat, const device::Context& context);
   // For barriers. Its value means nothing.
   Result<std::byte*> spare_byte(const device::Context& context);
@@ -40,7 +41,7 @@ class Service {
     device::Owned<CUdeviceptr> memory;
   };
 
-  void forget_ended();
+  void destroy_retired();
 
   std::string path_;
   std::set<std::string> explained_;  // under the lane's lock

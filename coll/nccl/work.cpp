@@ -24,7 +24,7 @@ class NcclWork final : public device::stream::KernelWork {
     return {.owner = link_.get(), .blocks = static_cast<int>(link_->team().resources().settings.gpu_blocks)};
   }
 
-  void set_notepads(std::span<Notepad* const> notepads) override {
+  void set_notepads(std::span<Notepad* const> notepads, bool /*is_captured*/) override {
     if (!notepads.empty()) {
       notepad_ = notepads.front();
     }

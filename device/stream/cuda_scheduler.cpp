@@ -20,7 +20,21 @@ CUstream cuda_stream(Handle stream) {
 
 Status CudaScheduler::prepare(Handle stream) {
   identify(stream);
-  return find_station(stream).status();
+  WEFT_TRY(find_station(stream).status());
+  close_forgotten_mappings(stream);
+  return {};
+}
+
+// A program that makes only stream-ordered calls has no other place for that.
+void CudaScheduler::close_forgotten_mappings(Handle stream) {
+  adjust_closing();
+  if (postpones_closing_ || !space_.sharing()->mapper().has_closes_left()) {
+    return;
+  }
+  Result<Capture> capture = unlocked([&] { return find_capture(space_.driver(), cuda_stream(stream)); });
+  if (capture.ok() && capture->graph == nullptr) {
+    space_.sharing()->close_forgotten_mappings();
+  }
 }
 
 Result<Station*> CudaScheduler::find_station(Handle stream) {
@@ -116,10 +130,7 @@ Status CudaScheduler::enqueue_at(const Venue& venue, std::unique_ptr<Work> work)
   const Station::Grid grid = operation.grid();
   const Retirement retirement = operation.retirement();
   adjust_polling();
-  Status submitted = unlocked([&] {
-    space_.sharing()->mapper().wait();  // or a close that has just begun might wait for this kernel
-    return submit(venue, grid, retirement);
-  });
+  Status submitted = unlocked([&] { return submit(venue, grid, retirement); });
   if (!submitted.ok()) {
     retirement->store(true, std::memory_order_release);
   }
@@ -140,10 +151,7 @@ Status CudaScheduler::launch_at(const Venue& venue, std::shared_ptr<KernelWork> 
   const KernelOperation::Launch launch = KernelOperation::plan_launch(
       kernel_operations_, most_blocks(venue.context()) - seated(), settings_.gpu_order_graphs != 0);
   adjust_polling();
-  return unlocked([&] {
-    space_.sharing()->mapper().wait();
-    return launch.submit();
-  });
+  return unlocked([&] { return launch.submit(); });
 }
 
 int CudaScheduler::most_blocks(const Context& context) const {
@@ -207,7 +215,7 @@ Status CudaScheduler::find_gpu_views(const Venue& venue, HostOperation::Call& ca
       continue;
     }
     call.gpu_views.push_back(view);
-    if (view == call.work->source() && !space_.sharing()->would_wait_to_share(venue.context(), *memory)) {
+    if (view == call.work->source()) {
       call.source_share = venue.station->try_share(*memory);
     }
   }
@@ -254,20 +262,28 @@ bool CudaScheduler::advance_all(Operations& operations) {
     happened |= operation->advance(failure);
     failures_.note(operation->venue().name, failure);
     if (operation->is_over()) {
+      // It may be the last to hold a freed team, and this may be any call of the program's.
+      postpone_closing(true);
       operation = operations.erase(operation);
       happened = true;
     } else {
       ++operation;
     }
   }
+  if (happened) {
+    adjust_closing();
+  }
   return happened;
 }
 
 // A close would wait for the operations' kernels, and hold up the calls that let those end.
 void CudaScheduler::adjust_closing() {
-  const bool has_due = !is_closed_ && has_operation([](const Operation& each) { return each.is_due(); });
-  if (std::exchange(postpones_closing_, has_due) != has_due) {
-    space_.sharing()->mapper().postpone_closing(has_due);
+  postpone_closing(!is_closed_ && has_operation([](const Operation& each) { return each.is_due(); }));
+}
+
+void CudaScheduler::postpone_closing(bool is_postponed) {
+  if (std::exchange(postpones_closing_, is_postponed) != is_postponed) {
+    space_.sharing()->mapper().postpone_closing(is_postponed);
   }
 }
 
@@ -322,6 +338,7 @@ void CudaScheduler::fail_operations_of_dead_contexts() {
 
 Status CudaScheduler::take_failure(Handle stream) {
   fail_operations_of_dead_contexts();
+  close_forgotten_mappings(stream);
   const bool is_idle = host_operations_.empty() && kernel_operations_.empty() && failures_.empty();
   return is_idle ? Status() : failures_.take(identify(stream));
 }

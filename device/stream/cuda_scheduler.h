@@ -83,6 +83,8 @@ class CudaScheduler final : public weft::stream::Scheduler, private Task {
   template <class Operations>
   bool advance_all(Operations& operations);
   void adjust_closing();
+  void postpone_closing(bool is_postponed);
+  void close_forgotten_mappings(Handle stream);
   void adjust_polling();
 
   void for_each_operation(FunctionRef<void(Operation&)> visit);

@@ -26,24 +26,25 @@ Status GraphOrder::precede_graphs(const Turn& call) const {
 
 Status GraphOrder::add_nodes(CUgraph graph, Nodes& nodes) const {
   const Driver& driver = context_.driver();
-  auto& [after_graphs, after_calls] = nodes.entry;
-  WEFT_TRY(driver.call(&Driver::graph_add_event_wait_node, &after_graphs, graph, nullptr, 0U, graphs_));
-  WEFT_TRY(driver.call(&Driver::graph_add_event_wait_node, &after_calls, graph, nullptr, 0U, calls_));
-  nodes.before_exit.insert(nodes.entry.begin(), nodes.entry.end());
-  return driver.call(&Driver::graph_add_event_record_node, &nodes.exit, graph, nodes.entry.data(),
-                     nodes.entry.size(), graphs_);
+  CUgraphNode first = nullptr;
+  WEFT_TRY(driver.call(&Driver::graph_add_event_wait_node, &first, graph, nullptr, 0U, graphs_));
+  WEFT_TRY(driver.call(&Driver::graph_add_event_wait_node, &nodes.entry, graph, &first, 1U, calls_));
+  return driver.call(&Driver::graph_add_event_record_node, &nodes.exit, graph, &nodes.entry, 1U, graphs_);
 }
 
-Status GraphOrder::enter(CUgraph graph, CUstream stream, Nodes& nodes) const {
+Status GraphOrder::enter(CUgraph graph, const StreamName& name, CUstream stream, Nodes& nodes) const {
   const std::lock_guard lock(nodes.mutex);
   if (nodes.exit == nullptr) {
     WEFT_TRY(add_nodes(graph, nodes).within("ordering the graph (see WEFT_GPU_ORDER_GRAPHS)"));
   }
-  return context_.driver().call(&Driver::stream_update_capture_dependencies, stream, nodes.entry.data(),
-                                nullptr, nodes.entry.size(), CU_STREAM_ADD_CAPTURE_DEPENDENCIES);
+  if (nodes.before_exit.contains({stream, name.thread})) {
+    return {};
+  }
+  return context_.driver().call(&Driver::stream_update_capture_dependencies, stream, &nodes.entry, nullptr,
+                                1U, CU_STREAM_ADD_CAPTURE_DEPENDENCIES);
 }
 
-Status GraphOrder::leave(CUgraph graph, CUstream stream, Nodes& nodes) const {
+Status GraphOrder::leave(CUgraph graph, const StreamName& name, CUstream stream, Nodes& nodes) const {
   const Driver& driver = context_.driver();
   const std::lock_guard lock(nodes.mutex);
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -52,10 +53,17 @@ Status GraphOrder::leave(CUgraph graph, CUstream stream, Nodes& nodes) const {
   std::size_t count = 0;
   WEFT_TRY(driver.call(&Driver::stream_get_capture_info, stream, &status, nullptr, nullptr, &latest, &edges,
                        &count));
-  for (CUgraphNode node : std::vector(latest, latest + count)) {
-    if (nodes.before_exit.insert(node).second) {
-      WEFT_TRY(driver.call(&Driver::graph_add_dependencies, graph, &node, &nodes.exit, nullptr, 1U));
-    }
+  std::vector<CUgraphNode> now(latest, latest + count);
+  const bool is_first = nodes.before_exit.empty();
+  std::vector<CUgraphNode>& before = nodes.before_exit[{stream, name.thread}];
+  if (is_first) {
+    before = {nodes.entry};
+  }
+  for (CUgraphNode node : std::exchange(before, now)) {
+    WEFT_TRY(driver.call(&Driver::graph_remove_dependencies, graph, &node, &nodes.exit, nullptr, 1U));
+  }
+  for (CUgraphNode node : now) {
+    WEFT_TRY(driver.call(&Driver::graph_add_dependencies, graph, &node, &nodes.exit, nullptr, 1U));
   }
   return {};
 }

@@ -6,12 +6,17 @@
 //   a graph          waits for both events, and records `graphs` after its last collective
 //   any other call   waits for `graphs`. Then a stream of Weft's waits for the call and records `calls`, so
 //                    that calls do not wait for each other.
+//
+// Only a stream's first and last collective get an edge to those nodes. CUDA runs a plain chain of kernels
+// far quicker than one with more edges.
 
-#include <array>
+#include <map>
 #include <mutex>
-#include <set>
+#include <thread>
+#include <vector>
 
 #include "device/context.h"
+#include "device/stream/stream_name.h"
 
 namespace weft::device::stream {
 
@@ -23,9 +28,10 @@ class GraphOrder {
   // What one capture has been given.
   struct Nodes {
     std::mutex mutex;
-    std::array<CUgraphNode, 2> entry{};
+    CUgraphNode entry = nullptr;  // the second of the two waits
     CUgraphNode exit = nullptr;
-    std::set<CUgraphNode> before_exit;
+    // By stream. With none, the entry comes before the exit.
+    std::map<std::pair<CUstream, std::thread::id>, std::vector<CUgraphNode>> before_exit;
   };
 
   explicit GraphOrder(const Context& context) : context_(context) {}
@@ -37,8 +43,8 @@ class GraphOrder {
   Status precede_graphs(const Turn& call) const;
 
   // Before and after one that is.
-  Status enter(CUgraph graph, CUstream stream, Nodes& nodes) const;
-  Status leave(CUgraph graph, CUstream stream, Nodes& nodes) const;
+  Status enter(CUgraph graph, const StreamName& name, CUstream stream, Nodes& nodes) const;
+  Status leave(CUgraph graph, const StreamName& name, CUstream stream, Nodes& nodes) const;
 
  private:
   Status add_nodes(CUgraph graph, Nodes& nodes) const;

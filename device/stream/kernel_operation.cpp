@@ -12,11 +12,11 @@ KernelOperation::KernelOperation(const Venue& venue, std::shared_ptr<KernelWork>
   for (std::size_t index = 0; index < needs_.notepads; ++index) {
     notepads_.push_back(venue.station->take_notepad());
   }
-  work_->set_notepads(notepads_);
+  work_->set_notepads(notepads_, venue.is_captured());
 }
 
 KernelOperation::~KernelOperation() {
-  work_->set_notepads({});
+  work_->set_notepads({}, false);
   for (Notepad* notepad : notepads_) {
     venue().station->give_back(notepad);
   }
@@ -111,7 +111,7 @@ Status KernelOperation::Launch::submit() const {
   std::ignore = turn->record(venue.stream);
   const GraphOrder& order = venue.station->graph_order();
   if (graph_nodes != nullptr) {
-    std::ignore = order.leave(venue.capture.graph, venue.stream, *graph_nodes);
+    std::ignore = order.leave(venue.capture.graph, venue.name, venue.stream, *graph_nodes);
   } else if (meets_graphs) {
     std::ignore = order.precede_graphs(*turn);
   }
@@ -128,7 +128,7 @@ Status KernelOperation::Launch::enqueue_work() const {
     WEFT_TRY(order.precede_graphs(*queued));
   }
   if (graph_nodes != nullptr) {
-    WEFT_TRY(order.enter(venue.capture.graph, venue.stream, *graph_nodes));
+    WEFT_TRY(order.enter(venue.capture.graph, venue.name, venue.stream, *graph_nodes));
   } else if (meets_graphs) {
     WEFT_TRY(order.follow_graphs(venue.stream));
   }

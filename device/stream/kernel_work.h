@@ -18,7 +18,8 @@ class KernelWork {
     // Multiprocessors. Work of different owners runs side by side only while it fits WEFT_GPU_BLOCKS.
     int blocks = 1;
     std::size_t notepads = 1;
-    // Whether its kernels set `has_ended` in every notepad. If not, the stream does so after them.
+    // Whether its kernels set `has_ended` in every notepad. If not, the stream does so after them. A
+    // graph needs neither.
     bool tells_its_end = false;
   };
 
@@ -33,7 +34,7 @@ class KernelWork {
   virtual Needs needs() const = 0;
 
   // It gets its notepads before the launch, and none after the last poll().
-  virtual void set_notepads(std::span<Notepad* const> /*notepads*/) {}
+  virtual void set_notepads(std::span<Notepad* const> /*notepads*/, bool /*is_captured*/) {}
   // Once, with the stream's context current and without the lane's lock.
   virtual Status launch(CUstream stream) = 0;
   // About once a millisecond, also before launch() has returned. It ends the kernels' waits for ranks that

@@ -130,11 +130,9 @@ void a_copy_is_missed_without_sync_memops(const Job& /*job*/) {
   expect(seen.read() != values, "the copy was seen, so ACopyJustBeforeACallIsSeen shows nothing here");
 }
 
-// The service thread exports a window's memory while the default stream may be waiting for it.
-void a_synchronous_allocation_is_exported_at_once(const Job& /*job*/) {
+// Weft exports memory while the default stream may be waiting for it.
+void an_allocation_is_exported_at_once(const Job& /*job*/) {
   const TestBuffer buffer(Memory::kDevice, 1);
-  check(device::synchronize_memory_operations(driver(), examine(driver(), buffer.data()).context,
-                                              buffer.data()));
   const Holdup holdup(std::chrono::seconds(5));
   CUipcMemHandle handle{};
   check(driver().call(&Driver::ipc_get_mem_handle, &handle,
@@ -207,7 +205,7 @@ std::span<const Scenario> driver_probes() {
       {"PointersAreKnownInAThreadWithoutAContext", pointers_are_known_in_a_thread_without_a_context},
       {"ACopyJustBeforeACallIsSeen", a_copy_just_before_a_call_is_seen},
       {"ACopyIsMissedWithoutSyncMemops", a_copy_is_missed_without_sync_memops},
-      {"ASynchronousAllocationIsExportedAtOnce", a_synchronous_allocation_is_exported_at_once},
+      {"AnAllocationIsExportedAtOnce", an_allocation_is_exported_at_once},
       {"SyncMemopsCanBeSetOnEveryKindOfMemory", sync_memops_can_be_set_on_every_kind_of_memory},
       {"AContextThatCannotBeWatchedIsRefused", a_context_that_cannot_be_watched_is_refused},
       {"AfterAKernelFaultOnlyGpuBuffersFail", after_a_kernel_fault_only_gpu_buffers_fail},

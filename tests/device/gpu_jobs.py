@@ -51,7 +51,7 @@ PROBES = (
     "SyncMemopsCanBeSetOnEveryKindOfMemory",
     "ACopyJustBeforeACallIsSeen",
     "ACopyIsMissedWithoutSyncMemops",
-    "ASynchronousAllocationIsExportedAtOnce",
+    "AnAllocationIsExportedAtOnce",
     "AResetIsNoticedThroughPinnedMemory",
     "AContextThatCannotBeWatchedIsRefused",
 )

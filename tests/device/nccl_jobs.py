@@ -22,7 +22,7 @@ MPI_FORMS = (
     "MpisCollectivesDoNotWaitForTheGpu",
     "RefusedMpiCollectivesDoNotCount",
 )
-A_CALL = "NcclTakesACallAndEndsWithItsTeam"
+A_CALL = "NcclTakesACallAndEndsAtTheNextSetUp"
 NO_CALL = "NcclIsPassedOver"
 PAIR = (
     A_CALL,

@@ -53,14 +53,18 @@ class Sum {
   Filled data_;
 };
 
-void nccl_takes_a_call_and_ends_with_its_team(const Job& job) {
+void nccl_takes_a_call_and_ends_at_the_next_set_up(const Job& job) {
   const TestStream stream;
   Job own = duplicate_of(job);
   expect(Sum(own).run(stream), "the path was ", own.last_path());
   expect(calls_of("ncclAllReduce").value_or(1) == 1, "NCCL was not called once");
   expect(calls_of("ncclCommDestroy").value_or(0) == 0, "the communicator has gone before its team");
   MPI_Comm_free(&own.comm);
-  await_call_of("ncclCommDestroy");
+  own = duplicate_of(job);
+  expect(calls_of("ncclCommDestroy").value_or(0) == 0, "it was destroyed when a capture might have begun");
+  expect(Sum(own).run(stream), "the next team's path was ", own.last_path());
+  expect(calls_of("ncclCommDestroy").value_or(1) == 1, "it has outlived the next set-up");
+  MPI_Comm_free(&own.comm);
 }
 
 void nccl_is_not_set_up_in_a_capture(const Job& job) {
@@ -294,11 +298,11 @@ void finalizing_leaves_nccl_to_a_graph(const Job& job) {
   const Sum sum(job);
   const Captured graph(stream, [&] { sum.queue(stream.get()); });
   expect(job.last_path() == "NCCL", "the path was ", job.last_path());
-  const std::optional<int> destroyed = calls_of("ncclCommDestroy");
   graph.launch(stream);
   MPI_Finalize();
   sum.verify();
-  expect(calls_of("ncclCommDestroy") == destroyed, "the communicator was destroyed under the graph");
+  expect(calls_of("ncclCommInitRankConfig").value_or(1) == calls_of("ncclCommDestroy").value_or(0) + 1,
+         "the graph's communicator is not the one that is left");
   leave("finalized");
 }
 
@@ -306,7 +310,7 @@ void finalizing_leaves_nccl_to_a_graph(const Job& job) {
 
 std::span<const Scenario> nccl_scenarios() {
   static constexpr Scenario kScenarios[] = {
-      {"NcclTakesACallAndEndsWithItsTeam", nccl_takes_a_call_and_ends_with_its_team},
+      {"NcclTakesACallAndEndsAtTheNextSetUp", nccl_takes_a_call_and_ends_at_the_next_set_up},
       {"NcclIsNotSetUpInACapture", nccl_is_not_set_up_in_a_capture},
       {"NcclIsPassedOver", nccl_is_passed_over},
       {"RulesChooseNcclBySize", rules_choose_nccl_by_size},

@@ -49,7 +49,7 @@ def sweep(backend: str, **options: Any) -> Job:
 
 
 def tests(*names: str, **options: Any) -> Job:
-    return job(", ".join(names), ["-m", "unittest", *names], {"\nOK\n": 1}, **options)
+    return job(", ".join(names), ["-m", "unittest", *names], {r"\nOK( \(skipped=1\))?\n": 1}, **options)
 
 
 PYTORCH_PROBE = job("a look for CUDA PyTorch", ["-c", "import torch; assert torch.cuda.is_available()"], {})

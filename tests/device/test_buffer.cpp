@@ -97,6 +97,9 @@ TestBuffer::~TestBuffer() {
     case Memory::kPageable:
       std::free(allocation_);
       break;
+    case Memory::kPool:
+      cudaStreamSynchronize(nullptr);  // this free does not wait for a copy that is under way
+      [[fallthrough]];
     default:
       cudaFree(allocation_);
   }

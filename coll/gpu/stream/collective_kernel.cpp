@@ -44,13 +44,13 @@ CollectiveKernel::Needs CollectiveKernel::needs() const {
           .tells_its_end = true};
 }
 
-void CollectiveKernel::set_notepads(std::span<Notepad* const> notepads) {
+void CollectiveKernel::set_notepads(std::span<Notepad* const> notepads, bool is_captured) {
   static_assert(sizeof(Bulletin) <= sizeof(Notepad::words));
 
   has_notepads_ = !notepads.empty();
   for (std::size_t index = 0; index < notepads.size(); ++index) {
     launch_.images[index].bulletin = reinterpret_cast<Bulletin*>(notepads[index]->words);
-    launch_.images[index].has_ended = &notepads[index]->has_ended;
+    launch_.images[index].has_ended = is_captured ? nullptr : &notepads[index]->has_ended;
   }
   tell_trouble(is_in_trouble_);
 }

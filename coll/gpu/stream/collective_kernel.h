@@ -32,7 +32,7 @@ class CollectiveKernel final : public device::stream::KernelWork {
 
   std::string describe() const override { return std::string(description_); }
   Needs needs() const override;
-  void set_notepads(std::span<device::stream::Notepad* const> notepads) override;
+  void set_notepads(std::span<device::stream::Notepad* const> notepads, bool is_captured) override;
   Status launch(CUstream stream) override { return launch_.submit(stream); }
   Status poll() override;
   void close() override;

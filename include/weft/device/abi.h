@@ -193,6 +193,8 @@ enum Routes : u32 {
   kSomeMixed = 2,   // and to a rank that others reach directly
 };
 
+constexpr u32 kBatchOrders = 256;
+
 // One rank's end of a team.
 struct Endpoint {
   Board* board;  // the same in all versions
@@ -226,6 +228,11 @@ struct Endpoint {
   u64 grid_vote;             // names the grid that is telling its threads of a failure; else 0
   alignas(128) u64 collective_rounds;
   u32 collective_lock;  // of the group that is in a collective
+
+  // The executor's. With shared memory it could not start beside a kernel that has left the multiprocessors
+  // none.
+  alignas(128) Order batch[kBatchOrders];
+  u32 batch_count;
 };
 
 // ---- Collectives

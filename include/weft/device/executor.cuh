@@ -22,10 +22,10 @@ __device__ __forceinline__ Order* order_at(const Endpoint* endpoint, u32 number)
   return endpoint->orders + (number & (endpoint->order_count - 1));
 }
 
-// Each field that was read by itself would cost a trip over the link.
+// Plain loads of one line share a trip over the link. Atomic ones would go one after the other.
 __device__ __forceinline__ Order read_order(const Endpoint* endpoint, u32 number) {
   const u64* words = reinterpret_cast<const u64*>(order_at(endpoint, number));
-  const WordPair pairs[] = {load_pair_relaxed(words), load_pair_relaxed(words + 2)};
+  const WordPair pairs[] = {load_pair(words), load_pair(words + 2)};
   Order order;
   memcpy(&order, pairs, sizeof(order));
   return order;
@@ -155,10 +155,9 @@ __device__ __forceinline__ void help_with_orders(Endpoint* endpoint, u32 publish
 
 // ---- By a block
 
-constexpr u32 kBatchOrders = 256;
 constexpr u32 kMostCopyBytesOfLane = 64;
 
-// Orders in shared memory that may run side by side, but for their signals.
+// Orders of the batch that may run side by side, but for their signals.
 struct Stretch {
   const Order* orders;
   u32 count;
@@ -227,25 +226,51 @@ __device__ __forceinline__ void execute_signals(const Stretch& stretch) {
   }
 }
 
+// What a batch has, so that no thread goes through it in vain.
+struct Contents {
+  bool has_barriers = false;
+  bool has_atomics = false;
+  bool has_signals = false;
+  bool has_large_copies = false;
+};
+
 template <class Group>
-__device__ __forceinline__ void execute_batch(const Group& block, const Endpoint* endpoint,
-                                              const Order* orders, u32 count, u64 first_number) {
+__device__ __forceinline__ Contents fetch_batch(const Group& block, Endpoint* endpoint,
+                                                const Stretch& batch) {
+  Contents own;
+  for (u32 index = rank_in(block); index < batch.count; index += size_of(block)) {
+    const Order order = read_order(endpoint, batch.first_number + index);
+    endpoint->batch[index] = order;
+    own.has_barriers |= index != 0 && (order.flags & Order::kAfterAll) != 0;
+    own.has_atomics |= order.kind == Order::Kind::kAtomic;
+    own.has_signals |= order.kind == Order::Kind::kSignal;
+    own.has_large_copies |= is_copy(order) && order.size_bytes > kMostCopyBytesOfLane;
+  }
+  block.sync();
+  return {!block.all(!own.has_barriers), !block.all(!own.has_atomics), !block.all(!own.has_signals),
+          !block.all(!own.has_large_copies)};
+}
+
+template <class Group>
+__device__ __forceinline__ void execute_batch(const Group& block, Endpoint* endpoint, const Stretch& batch) {
   const u32 thread = rank_in(block);
   const u32 threads = size_of(block);
-  for (u32 begin = 0, end = 0; begin != count; begin = end) {
-    bool has_atomics = false;
-    do {
-      has_atomics |= orders[end++].kind == Order::Kind::kAtomic;
-    } while (end != count && (orders[end].flags & Order::kAfterAll) == 0);
-
-    const Stretch stretch{orders + begin, end - begin, first_number + begin};
+  const Contents contents = fetch_batch(block, endpoint, batch);
+  for (u32 begin = 0, end = 0; begin != batch.count; begin = end) {
+    end = contents.has_barriers ? begin + 1 : batch.count;
+    while (end != batch.count && (batch.orders[end].flags & Order::kAfterAll) == 0) {
+      ++end;
+    }
+    const Stretch stretch{batch.orders + begin, end - begin, batch.first_number + begin};
     execute_small_orders(endpoint, stretch, thread, threads);
-    execute_large_copies(endpoint, stretch, thread, threads);
-    if (has_atomics && thread % kWarpThreads == 0) {
+    if (contents.has_large_copies) {
+      execute_large_copies(endpoint, stretch, thread, threads);
+    }
+    if (contents.has_atomics && thread % kWarpThreads == 0) {
       execute_atomics(endpoint, stretch, thread / kWarpThreads, threads / kWarpThreads);
     }
     block.sync();
-    if (thread == 0) {
+    if (contents.has_signals && thread == 0) {
       execute_signals(stretch);
     }
     block.sync();
@@ -268,33 +293,26 @@ __device__ __forceinline__ bool take_over(Endpoint* endpoint) {
 // For a block of whole warps. It returns when no orders are left.
 template <class Group>
 __device__ void execute_orders(const Group& block, Endpoint* endpoint) {
-  __shared__ Order batch[kBatchOrders];
-  __shared__ u64 first_number;
-  __shared__ u32 batch_count;
   const bool leads = rank_in(block) == 0;
   if (!agree(block, endpoint, !leads || take_over(endpoint))) {
     return;
   }
   while (true) {
     if (leads) {
-      first_number = load_relaxed(&endpoint->executed);
-      batch_count = least<u64>(load_acquire(&endpoint->board->published) - first_number, kBatchOrders);
+      const u64 left = load_acquire(&endpoint->board->published) - load_relaxed(&endpoint->executed);
+      endpoint->batch_count = least<u64>(left, abi::kBatchOrders);
     }
     block.sync();
-    const u64 first = first_number;
-    const u32 count = batch_count;
-    if (count == 0) {
+    const Stretch batch{endpoint->batch, endpoint->batch_count, load_relaxed(&endpoint->executed)};
+    if (batch.count == 0) {
       break;
     }
-    for (u32 index = rank_in(block); index < count; index += size_of(block)) {
-      batch[index] = read_order(endpoint, first + index);
-    }
-    block.sync();
-    execute_batch(block, endpoint, batch, count, first);
+    execute_batch(block, endpoint, batch);
     if (leads) {
-      announce_executed(endpoint, first + count);
+      announce_executed(endpoint, batch.first_number + batch.count);
     }
   }
+  block.sync();
   if (leads) {
     unlock(&endpoint->executor_lock);
   }

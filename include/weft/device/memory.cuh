@@ -151,6 +151,16 @@ __device__ __forceinline__ WordPair load_pair_relaxed(const u64* from) {
   return pair;
 }
 
+// Of words that have been acquired.
+__device__ __forceinline__ WordPair load_pair(const u64* from) {
+  WordPair pair;
+  asm volatile("ld.global.v2.u64 {%0, %1}, [%2];"
+               : "=l"(pair.low), "=l"(pair.high)
+               : "l"(in_global(from))
+               : "memory");
+  return pair;
+}
+
 __device__ __forceinline__ void store_pair_relaxed(u64* to, u64 low, u64 high) {
   asm volatile("st.relaxed.sys.global.v2.u64 [%0], {%1, %2};"
                :

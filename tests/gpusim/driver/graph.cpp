@@ -110,6 +110,18 @@ CUresult cuGraphAddDependencies(CUgraph handle, const CUgraphNode* from, const C
   });
 }
 
+CUresult cuGraphRemoveDependencies(CUgraph handle, const CUgraphNode* from, const CUgraphNode* to,
+                                   const CUgraphEdgeData* edge_data, std::size_t count) {
+  return call([&] {
+    const auto graph = find_graph(handle);
+    require(count == 0 || (from != nullptr && to != nullptr));
+    require(edge_data == nullptr, CUDA_ERROR_NOT_SUPPORTED);
+    for (std::size_t index = 0; index < count; ++index) {
+      require(std::erase(graph->node(to[index]).dependencies, from[index]) == 1);
+    }
+  });
+}
+
 CUresult cuGraphGetNodes(CUgraph handle, CUgraphNode* nodes, std::size_t* count) {
   return call([&] {
     const std::vector<CUgraphNode>& all = find_graph(handle)->nodes();

@@ -47,9 +47,6 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr pointer) {
     current_context();
     const AllocationPointer allocation = allocations().find(pointer);
     require(allocation != nullptr && allocation->kind == Allocation::kDevice);
-    if (!std::exchange(allocation->synchronous_memops, true)) {
-      wait_for_default_streams(*allocation->context);
-    }
     const Export source{.file = publish(allocation->file),
                         .charge = allocation->charge->name(),
                         .card = card_of(allocation->context->device),
