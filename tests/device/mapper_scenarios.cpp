@@ -101,7 +101,17 @@ void a_late_mapping_is_used_or_closed(const Job& job) {
 
   open_while_held_up(mapper, *context, one);
   other.expect_to_open(mapper, *context);
+  expect(mapper.has_closes_left(), "the late mapping that nobody wanted was closed while no call waited");
+  mapper.close_now();
   expect(mappings_to_open(one) == 1, "the late mapping that nobody wanted stayed open");
+
+  mapper.close(checked(mapper.open(*context, one.handle())));
+  mapper.postpone_closing(true);
+  mapper.close_now();
+  mapper.postpone_closing(false);
+  expect(mappings_to_open(one) == 0, "a close that had been put off began by itself");
+  mapper.close_now();
+  expect(mappings_to_open(one) == 1, "a close that had been put off was forgotten");
 }
 
 }  // namespace

@@ -229,8 +229,7 @@ struct Endpoint {
   alignas(128) u64 collective_rounds;
   u32 collective_lock;  // of the group that is in a collective
 
-  // The executor's. With shared memory it could not start beside a kernel that has left the multiprocessors
-  // none.
+  // The executor's. It takes no shared memory, of which the program's kernel may have left it none.
   alignas(128) Order batch[kBatchOrders];
   u32 batch_count;
 };
