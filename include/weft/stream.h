@@ -66,7 +66,8 @@ class Stream {
   // Each local image calls from a thread of its own, and not on a default stream. It returns when all have.
   void run(const ImageTeam::Image& image, const Collective& collective) const;
 
-  // Throws the first failure that no call has thrown yet. It does not wait: synchronise the stream first.
+  // Throws the first failure that no call has thrown yet. Synchronise the stream first. Once all calls have
+  // ended it may close old CUDA IPC mappings, which waits for running kernels.
   void check() const;
 
  private:
