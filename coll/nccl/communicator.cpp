@@ -76,12 +76,14 @@ void Communicator::fail(const Status& failure) {
   }
 }
 
-void Communicator::end(Ending ending) {
+bool Communicator::end(Ending ending) {
   const std::lock_guard lock(news_);
-  if (ending_ == Ending::kNone) {
-    ending_ = ending;
-    has_news_.notify_all();
+  if (ending_ != Ending::kNone) {
+    return false;
   }
+  ending_ = ending;
+  has_news_.notify_all();
+  return true;
 }
 
 void Communicator::launch(std::span<const Step> steps, CUstream stream) {

@@ -44,8 +44,8 @@ class Communicator {
   Status failure() const;
   // Has it aborted, which ends its kernels.
   void fail(const Status& failure);
-  // Only the first call counts.
-  void end(Ending ending);
+  // Only the first call counts, and gives true.
+  bool end(Ending ending);
   // Nothing uses it any more.
   void retire() { is_retired_.store(true, std::memory_order_release); }
   bool is_retired() const { return is_retired_.load(std::memory_order_acquire); }

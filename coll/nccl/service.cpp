@@ -1,5 +1,7 @@
 #include "coll/nccl/service.h"
 
+#include <algorithm>
+
 #include "host/base/thread.h"
 
 namespace weft::coll::nccl {
@@ -38,10 +40,13 @@ Result<Library> Service::library() {
 }
 
 Result<std::shared_ptr<Communicator>> Service::start(const Communicator::Seat& seat,
+                                                     std::span<const Peer> members,
                                                      const device::Context& context) {
   Result<Library> found = library();
   WEFT_TRY(found.status());
-  destroy_retired();
+  std::vector<Peer> sorted(members.begin(), members.end());
+  std::ranges::sort(sorted);
+  destroy_retired(sorted);
   auto communicator = std::make_shared<Communicator>(*found, seat);
   auto life = std::make_shared<std::packaged_task<void()>>(
       [communicator, &context] { communicator->attend(context); });
@@ -49,20 +54,25 @@ Result<std::shared_ptr<Communicator>> Service::start(const Communicator::Seat& s
   Result<std::thread> thread = start_thread("weft-nccl", [life] { (*life)(); });
   WEFT_TRY(thread.status());
   const std::lock_guard lock(mutex_);
-  attended_.push_back({communicator, std::move(end), std::move(*thread)});
+  attended_.push_back({communicator, std::move(sorted), std::move(end), std::move(*thread)});
   return communicator;
 }
 
-void Service::destroy_retired() {
+void Service::destroy_retired(const std::vector<Peer>& present) {
   const std::lock_guard lock(mutex_);
-  const auto deadline = std::chrono::steady_clock::now() + kPatienceAtTheEnd;
+  std::vector<const Attended*> ending;
   for (const Attended& each : attended_) {
-    if (each.communicator->is_retired()) {
-      each.communicator->end(Communicator::Ending::kDestroy);
+    if (each.communicator->is_retired() && std::ranges::includes(present, each.members) &&
+        each.communicator->end(Communicator::Ending::kDestroy)) {
+      ending.push_back(&each);
     }
   }
+  const auto deadline = std::chrono::steady_clock::now() + kPatienceAtTheEnd;
+  for (const Attended* each : ending) {
+    each->end.wait_until(deadline);
+  }
   for (Attended& each : attended_) {
-    if (each.communicator->is_retired() && each.end.wait_until(deadline) == std::future_status::ready) {
+    if (each.end.wait_for(0s) == std::future_status::ready) {
       each.thread.join();
     }
   }

@@ -3,9 +3,12 @@
 #include <future>
 #include <list>
 #include <set>
+#include <span>
 #include <thread>
+#include <vector>
 
 #include "coll/nccl/communicator.h"
+#include "host/peers/peer.h"
 #include "host/settings/settings.h"
 
 namespace weft::coll::nccl {
@@ -22,9 +25,10 @@ class Service {
 
   // The code is kUnsupported if there is simply none to use.
   Result<Library> library();
-  // It joins the other ranks in the background. Retired ones are destroyed first, as that invalidates a
-  // capture just as a set-up does.
-  Result<std::shared_ptr<Communicator>> start(const Communicator::Seat& seat, const device::Context& context);
+  // It joins the other ranks in the background. Retired ones of the same processes are destroyed first: that
+  // needs them all, and invalidates a capture just as a set-up does.
+  Result<std::shared_ptr<Communicator>> start(const Communicator::Seat& seat, std::span<const Peer> members,
+                                              const device::Context& context);
   // For barriers. Its value means nothing.
   Result<std::byte*> spare_byte(const device::Context& context);
   // Says why NCCL is not used, once for each cause.
@@ -33,6 +37,7 @@ class Service {
  private:
   struct Attended {
     std::shared_ptr<Communicator> communicator;
+    std::vector<Peer> members;  // sorted
     std::future<void> end;
     std::thread thread;
   };
@@ -41,7 +46,7 @@ class Service {
     device::Owned<CUdeviceptr> memory;
   };
 
-  void destroy_retired();
+  void destroy_retired(const std::vector<Peer>& present);
 
   std::string path_;
   std::set<std::string> explained_;  // under the lane's lock

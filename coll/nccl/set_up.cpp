@@ -88,6 +88,7 @@ class Election {
     }
     if (parts_.communicator != nullptr) {
       parts_.communicator->fail(outcome);
+      parts_.communicator->retire();
     }
     WEFT_TRY(breakdown_);
     return SetUp{.obstacle = outcome};
@@ -156,7 +157,8 @@ class Election {
     Result<std::byte*> spare = parts_.service->spare_byte(*parts_.context);
     WEFT_TRY(spare.status());
     parts_.spare_byte = *spare;
-    Result<std::shared_ptr<Communicator>> started = parts_.service->start(seat, *parts_.context);
+    Result<std::shared_ptr<Communicator>> started =
+        parts_.service->start(seat, parts_.team->group()->members(), *parts_.context);
     WEFT_TRY(started.status());
     parts_.communicator = *started;
     return {};

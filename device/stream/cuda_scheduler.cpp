@@ -345,6 +345,7 @@ Status CudaScheduler::take_failure(Handle stream) {
 
 Status CudaScheduler::take_any_failure() {
   advance_all(kernel_operations_);
+  space_.sharing()->close_forgotten_mappings();  // a caller that watches like this checks no stream
   return failures_.take_all();
 }
 

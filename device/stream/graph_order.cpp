@@ -59,11 +59,15 @@ Status GraphOrder::leave(CUgraph graph, const StreamName& name, CUstream stream,
   if (is_first) {
     before = {nodes.entry};
   }
-  for (CUgraphNode node : std::exchange(before, now)) {
-    WEFT_TRY(driver.call(&Driver::graph_remove_dependencies, graph, &node, &nodes.exit, nullptr, 1U));
-  }
+  // A call that has launched nothing leaves the stream where it was.
   for (CUgraphNode node : now) {
-    WEFT_TRY(driver.call(&Driver::graph_add_dependencies, graph, &node, &nodes.exit, nullptr, 1U));
+    if (std::erase(before, node) == 0) {
+      WEFT_TRY(driver.call(&Driver::graph_add_dependencies, graph, &node, &nodes.exit, nullptr, 1U));
+    }
+  }
+  // CUDA refuses this in a graph that allocates memory, which is then only slower.
+  for (CUgraphNode node : std::exchange(before, now)) {
+    driver.graph_remove_dependencies(graph, &node, &nodes.exit, nullptr, 1U);
   }
   return {};
 }

@@ -29,6 +29,7 @@ Status SwitchTeam::open(NodeRanks& ranks, Workspace& workspace, const Scratch& s
   refusal_ = std::move(*refusal);
   if (!refusal_.empty()) {
     release();
+    sharing_.mapper().close_now();
   }
   return {};
 }
