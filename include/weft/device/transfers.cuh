@@ -20,6 +20,23 @@ __device__ __forceinline__ u32 piece_bytes(const Endpoint* endpoint, const u8* l
          (address_of(local) % kVectorBytes != 0 ? kVectorBytes : 0);
 }
 
+// A few bytes of the caller's, which may be on its stack: PTX has no volatile access there.
+__device__ __forceinline__ u64 load_bytes(const u8* from, u32 size_bytes) {
+  u64 bits = 0;
+#pragma unroll 1
+  for (u32 byte = 0; byte < size_bytes; ++byte) {
+    bits |= u64{from[byte]} << 8 * byte;
+  }
+  return bits;
+}
+
+__device__ __forceinline__ void store_bytes(u8* to, u64 bits, u32 size_bytes) {
+#pragma unroll 1
+  for (u32 byte = 0; byte < size_bytes; ++byte) {
+    to[byte] = static_cast<u8>(bits >> 8 * byte);
+  }
+}
+
 // The first piece of what is left of a transfer. A lane with nothing left only helps the others.
 struct PieceJob {
   __device__ __forceinline__ u32 skew() const { return address_of(local) % kVectorBytes; }
@@ -31,7 +48,7 @@ struct PieceJob {
     const Kind kind = kind_of(head);
     if (kind == Kind::kPutValue || kind == Kind::kGetValue) {
       return {head | left_bytes << abi::kDetailShift, offset,
-              kind == Kind::kPutValue ? load_value(local, left_bytes) : 0};
+              kind == Kind::kPutValue ? load_bytes(local, left_bytes) : 0};
     }
     return has_payload(head) ? Draft{head, offset, payload_bytes, skew()}
                              : Draft{head, offset, left_bytes, address_of(local)};
@@ -54,7 +71,7 @@ struct PieceJob {
     if (round.writes && (kind == Kind::kPut || kind == Kind::kPutFrom || kind == Kind::kGetTo)) {
       fence_system();
     } else if (round.reads && kind == Kind::kGetValue) {
-      store_value(local, load_relaxed(&round.answer()->value), left_bytes);
+      store_bytes(local, load_relaxed(&round.answer()->value), left_bytes);
     }
   }
 

@@ -85,13 +85,11 @@ class Waiter {
       is_watcher_ = is_watcher_ || try_lock(&endpoint_->watcher);
     }
     is_spinning_ = !expects_orders && !is_watcher_ && waited_ns <= kSpinNs;
-    if (is_watcher_) {
-      return look_at_board(endpoint_) ? Verdict::kAborted : Verdict::kGoOn;
-    }
+    // The watcher sleeps too, so that other lanes of its warp get their turn: it may be waiting for them.
     if (waited_ns > kSpinNs) {
-      __nanosleep(static_cast<u32>(least<u64>(waited_ns / 8, longest_sleep_ns)));
+      __nanosleep(static_cast<u32>(least<u64>(waited_ns / 8, is_watcher_ ? kWatcherNs : longest_sleep_ns)));
     }
-    return Verdict::kGoOn;
+    return is_watcher_ && look_at_board(endpoint_) ? Verdict::kAborted : Verdict::kGoOn;
   }
 
   // A pause takes as long as several polls of device memory, so a short wait polls so often between two.
@@ -103,6 +101,7 @@ class Waiter {
 
  private:
   static constexpr u64 kSpinNs = 8'000;
+  static constexpr u32 kWatcherNs = 100;
   static constexpr u32 kSpinningPolls = 12;
   static constexpr u64 kLongNs = 1'000'000;
 
